@@ -1,0 +1,1 @@
+//! Reads CMS conditions into dense, checked tables.

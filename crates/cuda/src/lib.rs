@@ -1,0 +1,1 @@
+//! Runs hitforge's kernels on NVIDIA GPUs.

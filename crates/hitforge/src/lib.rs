@@ -1,0 +1,1 @@
+//! Local reconstruction of the CMS calorimeters and strip tracker.

@@ -1,0 +1,1 @@
+//! The silicon-strip tracker.

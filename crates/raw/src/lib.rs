@@ -1,0 +1,1 @@
+//! Reads CMS event files into batches of FED fragments.

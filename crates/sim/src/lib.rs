@@ -1,0 +1,1 @@
+//! Simulates CMS RAW events and their conditions.
