@@ -4,5 +4,6 @@
 #![forbid(unsafe_code)]
 
 pub mod ecal;
+pub mod fed;
 pub mod hcal;
 pub mod strip;
