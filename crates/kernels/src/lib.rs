@@ -1,9 +1,25 @@
 //! The physics and bit formats of hitforge, written once for CPU and GPU.
+//!
+//! A step of the reconstruction is a [`kernel::Kernel`]: a struct of the slices that it reads and writes, and a
+//! function over a range of independent items. Its arithmetic is generic over [`lanes::Lanes`], which is a SIMD
+//! register on the CPU and a thread on the GPU. Damaged data goes to a [`fault::Log`]. Each detector has a module,
+//! with a file per step.
+//!
+//! The crate allocates nothing and has no `unsafe`, and it is compiled as it is for the GPU.
 
 #![no_std]
 #![forbid(unsafe_code)]
+#![cfg_attr(target_arch = "nvptx64", feature(core_float_math))]
+#![allow(clippy::needless_range_loop, reason = "indices keep the matrix code like its equations")]
+
+#[cfg(not(target_arch = "nvptx64"))]
+extern crate std;
 
 pub mod ecal;
+pub mod fault;
 pub mod fed;
 pub mod hcal;
+pub mod kernel;
+pub mod lanes;
+pub mod math;
 pub mod strip;

@@ -1,1 +1,3 @@
 //! The electromagnetic calorimeter.
+
+pub mod fault;

@@ -1,1 +1,3 @@
 //! The hadron calorimeter.
+
+pub mod fault;

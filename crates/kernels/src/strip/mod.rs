@@ -1,1 +1,3 @@
 //! The silicon-strip tracker.
+
+pub mod fault;
