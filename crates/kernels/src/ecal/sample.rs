@@ -1,0 +1,98 @@
+//! What the front end measures.
+//!
+//! The multi-gain preamplifier (MGPA) shapes a crystal's signal at gains 12, 6 and 1. Every 25 ns a 12-bit ADC
+//! digitises all three, and sends the highest gain that is not saturated.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::bits::Field;
+
+/// Samples in a frame.
+pub const SAMPLES: usize = 10;
+
+const ADC: Field = Field::new(0, 12);
+const GAIN: Field = Field::new(12, 2);
+
+/// The gain of a sample. The values are CMSSW's gain ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Gain {
+    /// Even gain 1 is saturated.
+    Saturated = 0,
+    /// Gain 12, for small signals.
+    X12 = 1,
+    /// Gain 6.
+    X6 = 2,
+    /// Gain 1.
+    X1 = 3,
+}
+
+/// One sample, CMSSW's `EcalMGPASample`: the ADC count in bits 0 to 11, the gain id in bits 12 and 13.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Sample(pub u16);
+
+impl Sample {
+    /// The largest ADC count.
+    pub const MAX_ADC: u16 = ADC.max() as u16;
+    /// The bits that a sample uses.
+    pub const MASK: u16 = (ADC.mask() | GAIN.mask()) as u16;
+
+    /// A sample of `adc` counts, or of [`Self::MAX_ADC`] if that is less.
+    #[inline(always)]
+    pub fn new(adc: u16, gain: Gain) -> Self {
+        Self((ADC.put(adc.min(Self::MAX_ADC).into()) | GAIN.put(gain as u32)) as u16)
+    }
+
+    /// The ADC count.
+    #[inline(always)]
+    pub fn adc(self) -> u16 {
+        ADC.get(self.0) as u16
+    }
+
+    /// The gain as a number, 0 to 3.
+    #[inline(always)]
+    pub fn gain_id(self) -> u8 {
+        GAIN.get(self.0) as u8
+    }
+
+    /// The gain.
+    #[inline(always)]
+    pub fn gain(self) -> Gain {
+        match self.gain_id() {
+            0 => Gain::Saturated,
+            1 => Gain::X12,
+            2 => Gain::X6,
+            _ => Gain::X1,
+        }
+    }
+}
+
+/// The ten samples of one crystal in one event. A pulse from the triggered crossing peaks in sample 5.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C, align(4))]
+pub struct Frame(pub [Sample; SAMPLES]);
+
+impl Frame {
+    /// The frame of these sample words.
+    #[inline(always)]
+    pub fn from_words(words: [u16; SAMPLES]) -> Self {
+        bytemuck::cast(words)
+    }
+
+    /// Its sample words.
+    #[inline(always)]
+    pub fn words(self) -> [u16; SAMPLES] {
+        bytemuck::cast(self)
+    }
+
+    /// Whether every sample has gain 12, as nearly all frames do.
+    #[inline(always)]
+    pub fn is_all_gain12(self) -> bool {
+        const BOTH: u32 = 0x1_0001;
+        let pairs: [u32; SAMPLES / 2] = bytemuck::cast(self);
+        let others =
+            pairs.iter().fold(0, |bits, pair| bits | pair ^ (BOTH * GAIN.put(Gain::X12 as u32) as u32));
+        others & (BOTH * GAIN.mask() as u32) == 0
+    }
+}
