@@ -2,8 +2,10 @@
 
 mod electronics;
 pub mod fault;
+pub mod flags;
 mod id;
 mod outline;
+pub mod quality;
 mod sample;
 mod tower;
 mod trigger;

@@ -1,0 +1,14 @@
+//! The bits of a hit's `quality`: what hitforge knows about a hit, and CMSSW's flags have no place for.
+
+/// The amplitude is not the result of a fit.
+pub const NOT_FITTED: u32 = 1 << 0;
+/// The fit stopped at its limit of iterations.
+pub const NOT_CONVERGED: u32 = 1 << 1;
+/// The amplitude's error is an estimate, where CMSSW's method has no finite result.
+pub const ERROR_ESTIMATED: u32 = 1 << 2;
+/// A value that was not finite was replaced by 0, or one too large for `extra` by the largest that fits.
+pub const VALUE_REPLACED: u32 = 1 << 3;
+/// The laser measurements give no usable correction at the event's time, so it is 1.
+pub const LASER_FALLBACK: u32 = 1 << 4;
+/// The timing method found no time.
+pub const NO_TIME: u32 = 1 << 5;
