@@ -22,5 +22,7 @@ pub mod fed;
 pub mod hcal;
 pub mod kernel;
 pub mod lanes;
+pub mod linalg;
 pub mod math;
+pub mod nnls;
 pub mod strip;
