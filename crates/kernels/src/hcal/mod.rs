@@ -1,10 +1,18 @@
 //! The hadron calorimeter.
 
+pub mod digi;
+mod electronics;
 pub mod fault;
+pub mod frame;
+mod id;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod pulse;
 pub mod qie;
 pub mod slew;
+
+pub use digi::{Digi, DigiView, Format};
+pub use electronics::ElectronicsId;
+pub use id::{HcalId, Subdetector, TriggerTowerId};
 
 /// The time from one sample to the next, which is that between two bunch crossings of the LHC.
 pub const SAMPLE_NS: f32 = 25.0;
