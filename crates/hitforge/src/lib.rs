@@ -1,1 +1,11 @@
 //! Local reconstruction of the CMS calorimeters and strip tracker.
+
+pub mod chain;
+pub mod columns;
+pub mod device;
+mod error;
+pub mod log;
+
+pub use device::Device;
+pub use error::{Error, Result};
+pub use {hitforge_conditions as conditions, hitforge_kernels as kernels, hitforge_raw as raw};

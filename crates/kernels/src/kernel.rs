@@ -120,3 +120,9 @@ impl<T> DerefMut for Out<'_, T> {
 pub fn group_of(offsets: &[u32], item: usize) -> usize {
     offsets.partition_point(|&start| start as usize <= item).saturating_sub(1)
 }
+
+/// The name of a kernel: that of its type.
+pub fn name_of<K: Kernel>() -> &'static str {
+    let path = core::any::type_name::<K>();
+    path.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(path)
+}

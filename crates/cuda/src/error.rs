@@ -1,0 +1,48 @@
+//! What can go wrong with a GPU.
+
+use cudarc::driver::DriverError;
+use cudarc::driver::sys::CUresult;
+
+/// A GPU is missing or has failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The driver's library cannot be loaded.
+    #[error("no NVIDIA driver is installed (libcuda was not found)")]
+    NoDriver,
+    /// There are fewer GPUs than the number asked for.
+    #[error("there is no GPU number {ordinal}: the driver sees {count}")]
+    NoGpu {
+        /// The number asked for, from 0.
+        ordinal: usize,
+        /// How many there are.
+        count: usize,
+    },
+    /// The card is older than the code.
+    #[error("{name} has compute capability {major}.{minor}, and hitforge needs 7.5 or later")]
+    TooOld {
+        /// The card's name.
+        name: String,
+        /// Its major version.
+        major: i32,
+        /// Its minor version.
+        minor: i32,
+    },
+    /// An allocation failed, on the card or in pinned host memory.
+    #[error("the GPU is out of memory")]
+    OutOfMemory,
+    /// The embedded PTX is older than the source.
+    #[error("the GPU code has no kernel {0}: list it in crates/cuda/ptx and run `cargo xtask ptx`")]
+    NoKernel(&'static str),
+    /// Any other failure.
+    #[error("the CUDA driver failed: {0}")]
+    Driver(DriverError),
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        match error.0 {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::OutOfMemory,
+            _ => Self::Driver(error),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! What the pipeline asks of each detector.
+
+use hitforge_kernels::kernel::In;
+use hitforge_raw::Batch;
+
+use crate::Result;
+use crate::columns::Collections;
+use crate::device::{Queue, Upload};
+use crate::log::FaultLog;
+
+/// A batch whose fragments the kernels of a queue can read.
+pub struct Raw<'a> {
+    /// The events and the list of their fragments, with CRCs checked.
+    pub batch: &'a Batch,
+    words: Upload<'a, u64>,
+}
+
+impl<'a> Raw<'a> {
+    /// Brings the batch's buffer to the device, once for all detectors.
+    pub fn upload(queue: &Queue, batch: &'a Batch) -> Result<Self> {
+        Ok(Self { batch, words: queue.upload(batch.words())? })
+    }
+
+    /// The buffer that the fragments point into.
+    pub fn words(&self) -> In<'_, u64> {
+        self.words.read()
+    }
+}
+
+/// The collections to write besides the hits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Keep {
+    /// Digis, trigger primitives and selective-readout flags.
+    pub digis: bool,
+    /// The ECAL fit's results before calibration.
+    pub uncalibrated: bool,
+    /// The strip clusters that were rejected, too.
+    pub candidates: bool,
+}
+
+/// The reconstruction of one detector, with its configuration and the conditions of one interval of validity.
+///
+/// Each detector has a `Chain::new(config, keep, &snapshot)`. It is called again whenever the conditions change.
+pub trait Chain: Send + Sync {
+    /// Reconstructs a batch. It adds the same collections, with the same columns, whatever the batch holds.
+    fn run(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog, out: &mut Collections) -> Result<()>;
+}

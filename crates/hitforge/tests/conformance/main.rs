@@ -1,0 +1,12 @@
+//! Compares hitforge with CMSSW's algorithms, on the reference data in the folder that `HITFORGE_TEST_DATA` names.
+//! Without that variable the tests are reported as ignored.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+fn main() -> std::process::ExitCode {
+    #[rustfmt::skip]
+    let modules = [
+    ];
+    support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
+}

@@ -1,0 +1,25 @@
+//! What the conformance tests, the suite and the benchmarks share.
+
+#![allow(dead_code, reason = "each of the three uses its own part")]
+
+pub mod harness;
+pub mod table;
+
+use std::path::PathBuf;
+
+/// The variable that names the folder of reference data.
+pub const DATA_VARIABLE: &str = "HITFORGE_TEST_DATA";
+
+/// A file or folder of the reference data, which must exist. A relative folder is taken from the project's root.
+pub fn data(path: &str) -> PathBuf {
+    let folder = std::env::var_os(DATA_VARIABLE).unwrap_or_else(|| panic!("{DATA_VARIABLE} is not set"));
+    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let path = root.join(folder).join(path);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}
+
+/// A JSON file of the reference data.
+pub fn json(path: &str) -> serde_json::Value {
+    serde_json::from_slice(&std::fs::read(data(path)).unwrap()).unwrap()
+}
