@@ -73,6 +73,24 @@ impl Dcc {
         self.0 >= 28
     }
 
+    /// The highest tower number that has crystals. Cards 8 and 53 skip towers 18 to 24.
+    #[inline]
+    pub const fn last_tower(self) -> u32 {
+        match self.0 {
+            10..=45 => TOWERS_PER_DCC as u32,
+            1 | 6 | 46 | 51 => 34,
+            2 | 5 | 47 | 50 => 32,
+            8 | 53 => 41,
+            _ => 33,
+        }
+    }
+
+    /// The [place among all towers](ElectronicsId::tower_index) of its `tower`, 1 to 68.
+    #[inline]
+    pub const fn tower_index(self, tower: u32) -> usize {
+        self.index() * TOWERS_PER_DCC + tower as usize - 1
+    }
+
     /// The trigger concentrator card on each of its four trigger inputs. A barrel card uses only the first.
     #[inline]
     pub fn tcc(self, input: u32) -> Option<u32> {
@@ -102,6 +120,12 @@ impl ElectronicsId {
             .then(|| Self((DCC.put(dcc.0) | TOWER.put(tower) | STRIP.put(strip) | XTAL.put(xtal)) as u32))
     }
 
+    /// The channel of `dcc` at `tower` (1 to 68) with this [place in the tower](Self::channel).
+    #[inline]
+    pub fn in_tower(dcc: Dcc, tower: u32, channel: u32) -> Option<Self> {
+        Self::new(dcc, tower, channel / 5 + 1, channel % 5 + 1)
+    }
+
     /// The channel with this raw id, if there is one.
     pub fn from_raw(raw: u32) -> Option<Self> {
         let id = Self(raw);
@@ -114,7 +138,7 @@ impl ElectronicsId {
         let index = u32::try_from(index).ok()?;
         let (tower, channel) = (index / CHANNELS_PER_TOWER as u32, index % CHANNELS_PER_TOWER as u32);
         let dcc = Dcc::new(tower / TOWERS_PER_DCC as u32 + 1)?;
-        Self::new(dcc, tower % TOWERS_PER_DCC as u32 + 1, channel / 5 + 1, channel % 5 + 1)
+        Self::in_tower(dcc, tower % TOWERS_PER_DCC as u32 + 1, channel)
     }
 
     /// CMSSW's raw id.
@@ -156,7 +180,7 @@ impl ElectronicsId {
     /// The place of its tower among all towers, in the order of the data.
     #[inline]
     pub fn tower_index(self) -> usize {
-        self.dcc().index() * TOWERS_PER_DCC + self.tower() as usize - 1
+        self.dcc().tower_index(self.tower())
     }
 
     /// Its place among all channels, in the order of the data.

@@ -1,9 +1,11 @@
 //! The electromagnetic calorimeter.
 
+pub mod dcc;
 mod electronics;
 pub mod fault;
 pub mod flags;
 mod id;
+mod lookup;
 mod outline;
 pub mod quality;
 mod sample;
@@ -14,6 +16,7 @@ pub use electronics::{
     CHANNELS_PER_TOWER, DCCS, Dcc, ElectronicsId, READOUT_CHANNELS, READOUT_TOWERS, TOWERS_PER_DCC,
 };
 pub use id::{BARREL_CRYSTALS, CRYSTALS, ENDCAP_CRYSTALS, EcalId, LASER_REGIONS, Position};
+pub use lookup::{CountDigis, DigiLookup, DigiOffsets};
 pub use sample::{Frame, Gain, SAMPLES, Sample};
 pub use tower::{SUPERCRYSTAL_CELLS, SupercrystalId, TOWERS, TowerId};
 pub use trigger::{READOUT_UNITS, ReadoutUnit, SrFlag, TriggerPrimitive};

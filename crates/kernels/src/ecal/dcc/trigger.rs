@@ -1,0 +1,78 @@
+//! Trigger primitives and selective-readout flags, into dense tables by event.
+
+use core::ops::Range;
+
+use super::format::{DccHeader, srp, tcc};
+use super::{CablingView, FragmentIndex, TowerCabling};
+use crate::ecal::{Dcc, READOUT_UNITS, SrFlag, TOWERS, TowerId, TriggerPrimitive};
+use crate::fed::Fragment;
+use crate::kernel::{In, Kernel, Out};
+use crate::lanes::Lanes;
+
+/// Reads the listed trigger and flag blocks. There are [`Self::ITEMS_PER_FRAGMENT`] items a fragment, a block each.
+#[repr(C)]
+pub struct UnpackTrigger<'a> {
+    /// The batch's words.
+    pub words: In<'a, u64>,
+    /// The fragments.
+    pub fragments: In<'a, Fragment>,
+    /// From [`IndexDcc`](super::IndexDcc).
+    pub index: In<'a, FragmentIndex>,
+    /// The electronics map.
+    pub cabling: CablingView<'a>,
+    /// [`TOWERS`] an event, zeroed.
+    pub primitives: Out<'a, TriggerPrimitive>,
+    /// [`READOUT_UNITS`] an event, zeroed.
+    pub flags: Out<'a, SrFlag>,
+}
+
+impl UnpackTrigger<'_> {
+    /// Four blocks of primitives, and the flags.
+    pub const ITEMS_PER_FRAGMENT: usize = 5;
+
+    #[inline(always)]
+    fn read_primitives(&mut self, event: usize, dcc: Dcc, version: u32, block: &[u64]) {
+        let card = tcc::ID.get(block[0]);
+        for number in 1..tcc::towers(card) + 1 {
+            if let Some((word, field)) = tcc::place(dcc, version, block[0], number)
+                && let Some(tower) = TowerId::from_tcc(card, number)
+            {
+                self.primitives[event * TOWERS + tower.index()] =
+                    TriggerPrimitive::new(field.get(block[word]) as u16);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn read_flags(&mut self, event: usize, dcc: Dcc, version: u32, block: &[u64]) {
+        for tower in 1..dcc.last_tower() + 1 {
+            let (word, field) = srp::place(dcc, version, tower);
+            for unit in self.cabling[dcc.tower_index(tower)].units {
+                if unit != TowerCabling::NO_UNIT {
+                    self.flags[event * READOUT_UNITS + usize::from(unit)] =
+                        SrFlag::new(field.get(block[word]) as u8);
+                }
+            }
+        }
+    }
+}
+
+impl Kernel for UnpackTrigger<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+        for item in items {
+            let (number, part) = (item / Self::ITEMS_PER_FRAGMENT, item % Self::ITEMS_PER_FRAGMENT);
+            let (fragment, index) = (self.fragments[number], &self.index.slice()[number]);
+            let words = fragment.words(self.words.slice());
+            let (Some(dcc), Some(header)) = (Dcc::from_fed(fragment.fed.into()), DccHeader::of(words)) else {
+                continue;
+            };
+            let event = fragment.event as usize;
+            match (index.tcc.get(part), index.srp) {
+                (Some(0), _) | (None, 0) => {}
+                (Some(&at), _) => self.read_primitives(event, dcc, header.version(), &words[at.into()..]),
+                (None, at) => self.read_flags(event, dcc, header.version(), &words[at.into()..]),
+            }
+        }
+    }
+}
