@@ -1,7 +1,8 @@
 //! Which crystals have a digi, and where it is.
 //!
-//! Digis are sorted by event and crystal, so a digi's place is the number of bits before its own in a bitmap by event
-//! and crystal. That sorts them with no comparison, and finds a neighbour with no search.
+//! A batch has its barrel digis first and then its endcap digis, each by event and then by id. So a digi's place is
+//! the number of bits before its own in a bitmap with that order. That sorts digis with no comparison, and finds a
+//! neighbour with no search.
 
 use core::ops::Range;
 
@@ -9,37 +10,69 @@ use super::{BARREL_CRYSTALS, CRYSTALS};
 use crate::kernel::{In, Kernel, Out};
 use crate::lanes::Lanes;
 
+const BARREL_WORDS: usize = BARREL_CRYSTALS.div_ceil(32);
+/// The endcaps' words start where the barrel's last word does, so that a crystal's bit is its index modulo 32.
+const FIRST_ENDCAP_WORD: usize = BARREL_CRYSTALS / 32;
+const ENDCAP_WORDS: usize = CRYSTALS.div_ceil(32) - FIRST_ENDCAP_WORD;
+
+/// The layout of a bitmap with a bit for each crystal of each event.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct DigiLayout {
+    /// The number of events.
+    pub events: u32,
+}
+
+impl DigiLayout {
+    /// The number of groups of digis: each event's barrel, then each event's endcaps.
+    #[inline(always)]
+    pub fn groups(self) -> usize {
+        2 * self.events as usize
+    }
+
+    /// The bitmap's length, with a spare word at the end for the prefix sum.
+    #[inline(always)]
+    pub fn words(self) -> usize {
+        self.first_word(self.groups()) + 1
+    }
+
+    /// The word, and the bit in it, of the crystal with this dense index.
+    #[inline(always)]
+    pub fn bit(self, event: usize, crystal: u32) -> (usize, u32) {
+        let endcap = self.events as usize * BARREL_WORDS + event * ENDCAP_WORDS - FIRST_ENDCAP_WORD;
+        let start = if (crystal as usize) < BARREL_CRYSTALS { event * BARREL_WORDS } else { endcap };
+        (start + crystal as usize / 32, 1 << (crystal % 32))
+    }
+
+    #[inline(always)]
+    fn first_word(self, group: usize) -> usize {
+        let barrels = group.min(self.events as usize);
+        barrels * BARREL_WORDS + (group - barrels) * ENDCAP_WORDS
+    }
+}
+
 /// Finds the digi of a crystal in an event.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct DigiLookup<'a> {
-    /// A [bit](Self::bit) for each crystal of each event.
+    /// The bitmap.
     pub present: In<'a, u32>,
     /// The number of bits set before each word.
     pub before: In<'a, u32>,
+    /// The layout of both.
+    pub layout: DigiLayout,
 }
 
 impl DigiLookup<'_> {
-    /// The words of the bitmap for one event.
-    pub const WORDS_PER_EVENT: usize = CRYSTALS.div_ceil(32);
-
-    /// The word of the bitmap, and the bit in it, for the crystal with this dense index.
-    #[inline(always)]
-    pub fn bit(event: usize, crystal: u32) -> (usize, u32) {
-        (event * Self::WORDS_PER_EVENT + crystal as usize / 32, 1 << (crystal % 32))
-    }
-
     /// The place in the batch of the digi of the crystal with this dense index, if it has one.
     #[inline(always)]
     pub fn find(&self, event: usize, crystal: u32) -> Option<usize> {
-        let (word, bit) = Self::bit(event, crystal);
-        ((crystal as usize) < CRYSTALS && self.present[word] & bit != 0)
-            .then(|| self.rank(word, bit) as usize)
-    }
-
-    #[inline(always)]
-    fn rank(&self, word: usize, bit: u32) -> u32 {
-        self.before[word] + (self.present[word] & (bit - 1)).count_ones()
+        if crystal as usize >= CRYSTALS {
+            return None;
+        }
+        let (word, bit) = self.layout.bit(event, crystal);
+        let present = self.present[word];
+        (present & bit != 0).then(|| (self.before[word] + (present & (bit - 1)).count_ones()) as usize)
     }
 }
 
@@ -61,26 +94,20 @@ impl Kernel for CountDigis<'_> {
     }
 }
 
-/// Finds where each event's barrel and endcap digis start. An item is an event.
+/// Finds where each [group](DigiLayout::groups) of digis starts. An item is a group, or the end of the last.
 #[repr(C)]
 pub struct DigiOffsets<'a> {
     /// The digis.
     pub lookup: DigiLookup<'a>,
-    /// First a 0, then for each event the end of its barrel digis and the end of its endcap digis.
+    /// One an item.
     pub offsets: Out<'a, u32>,
 }
 
 impl Kernel for DigiOffsets<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for event in items {
-            if event == 0 {
-                self.offsets[0] = 0;
-            }
-            for (part, end) in [BARREL_CRYSTALS, CRYSTALS].into_iter().enumerate() {
-                let (word, bit) = DigiLookup::bit(event, end as u32);
-                self.offsets[2 * event + 1 + part] = self.lookup.rank(word, bit);
-            }
+        for group in items {
+            self.offsets[group] = self.lookup.before[self.lookup.layout.first_word(group)];
         }
     }
 }

@@ -16,7 +16,7 @@ pub use electronics::{
     CHANNELS_PER_TOWER, DCCS, Dcc, ElectronicsId, READOUT_CHANNELS, READOUT_TOWERS, TOWERS_PER_DCC,
 };
 pub use id::{BARREL_CRYSTALS, CRYSTALS, ENDCAP_CRYSTALS, EcalId, LASER_REGIONS, Position};
-pub use lookup::{CountDigis, DigiLookup, DigiOffsets};
+pub use lookup::{CountDigis, DigiLayout, DigiLookup, DigiOffsets};
 pub use sample::{Frame, Gain, SAMPLES, Sample};
 pub use tower::{SUPERCRYSTAL_CELLS, SupercrystalId, TOWERS, TowerId};
 pub use trigger::{READOUT_UNITS, ReadoutUnit, SrFlag, TriggerPrimitive};

@@ -8,7 +8,7 @@ use super::format::tower::{self, CRYSTAL_WORDS};
 use super::{CablingView, FragmentIndex, TowerBlock, TowerCabling, TowerLosses};
 use crate::ecal::fault::EcalKind;
 use crate::ecal::{
-    Dcc, DigiLookup, EcalId, ElectronicsId, Frame, Gain, READOUT_TOWERS, SAMPLES, TOWERS_PER_DCC,
+    Dcc, DigiLayout, DigiLookup, EcalId, ElectronicsId, Frame, Gain, READOUT_TOWERS, SAMPLES, TOWERS_PER_DCC,
 };
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
@@ -73,6 +73,8 @@ pub struct CheckTowers<'a> {
     pub cabling: CablingView<'a>,
     /// The bitmap of a [`DigiLookup`], zeroed.
     pub present: Out<'a, u32>,
+    /// Its layout.
+    pub layout: DigiLayout,
     /// The crystals, in no order. It has room for one in every three words of the fragments.
     pub found: Out<'a, FoundCrystal>,
     /// One counter, zeroed: the length of `found`.
@@ -148,7 +150,7 @@ impl CheckTowers<'_> {
                 }
             } else {
                 // A crystal comes at most once in an event, so adding its bit sets it.
-                let (word, bit) = DigiLookup::bit(event as usize, crystal);
+                let (word, bit) = self.layout.bit(event as usize, crystal);
                 l.atomic_add(&mut self.present[word], bit);
                 found.crystal = crystal;
             }
