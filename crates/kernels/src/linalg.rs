@@ -23,7 +23,8 @@ macro_rules! unroll {
     (@ $index:ident, $end:expr, $body:expr, $($value:literal)+) => {{$(
         if const { $crate::linalg::reaches($end, $value) } {
             const $index: usize = $value;
-            #[allow(clippy::absurd_extreme_comparisons, clippy::reversed_empty_ranges, reason = "only for index 0")]
+            #[allow(clippy::absurd_extreme_comparisons, clippy::reversed_empty_ranges, reason = "for index 0 only")]
+            #[allow(clippy::out_of_bounds_indexing, reason = "in turns past the end, which are not compiled")]
             let () = $body;
         }
     )+}};

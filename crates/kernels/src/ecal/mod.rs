@@ -6,6 +6,7 @@ pub mod fault;
 pub mod flags;
 mod id;
 mod lookup;
+pub mod multifit;
 mod outline;
 pub mod quality;
 mod sample;

@@ -27,6 +27,8 @@ use core::ops::{
     Not, Shl, Shr, Sub, SubAssign,
 };
 
+use bytemuck::Pod;
+
 pub use one::{Atomics, Exclusive, One};
 
 /// The largest [`Lanes::WIDTH`], for sizing arrays that hold a value per lane.
@@ -62,6 +64,23 @@ pub trait Lanes: Copy {
     /// Rows move four values at a time, so this is several times faster than `N` calls of [`Self::gather`]. The
     /// GPU does the same where it can see that the row is aligned to 16 bytes.
     fn transpose<'a, const N: usize>(self, row: impl FnMut(usize) -> &'a [f32; N]) -> [Self::F; N];
+
+    /// [`Self::transpose`] for rows that are structs of `N` words. A GPU loads them as widely as they are aligned.
+    #[inline(always)]
+    fn transpose_records<'a, T: Pod, const N: usize>(
+        self,
+        mut record: impl FnMut(usize) -> &'a T,
+    ) -> [Self::F; N] {
+        if Self::WIDTH == 1 {
+            // Only a copy of the whole struct tells the compiler about its alignment.
+            let words: [f32; N] = bytemuck::must_cast(*record(0));
+            return self.transpose(|_| &words);
+        }
+        self.transpose(
+            #[inline(always)]
+            |lane| bytemuck::must_cast_ref(record(lane)),
+        )
+    }
 
     /// Adds to a counter that other items of the launch add to as well, and returns what it held before.
     #[inline(always)]

@@ -1,0 +1,198 @@
+//! The samples, pulses and covariance of a group of digis, one digi in each lane.
+
+use super::constants::{Correlation, at_gain, has_gain};
+use super::{
+    CROSSINGS, Channels, Crystal, IN_TIME, PEAK_SAMPLE, Part, PulseCovariance, TEMPLATE_PEAK,
+    TEMPLATE_SAMPLES, gain_index, signal,
+};
+use crate::ecal::{Frame, Gain, SAMPLES};
+use crate::lanes::{Float, Lanes, MAX_WIDTH, Mask};
+use crate::linalg::Symmetric;
+use crate::unroll;
+
+/// The pulse of crossing number `j` starts in sample `j − LEAD`.
+const LEAD: usize = TEMPLATE_PEAK + IN_TIME - PEAK_SAMPLE;
+
+/// What is fitted in each lane.
+///
+/// `P` counts the unknowns. They are the crossings, and in an extended fit one more before them: the *offset*, which is
+/// the pedestal of a frame with no gain switch, or the shortfall of the bad sample of a frame with one.
+pub(super) struct Model<'a, L: Lanes, const P: usize> {
+    channels: Channels<'a>,
+    digis: &'a [usize; MAX_WIDTH],
+    crystals: [&'a Crystal; MAX_WIDTH],
+    words: [L::U; SAMPLES],
+    template: [L::F; TEMPLATE_SAMPLES],
+    noise: [L::F; 3],
+    gains: [L::F; 3],
+    /// The samples in gain-12 counts, above the pedestal unless that is fitted.
+    pub samples: [L::F; SAMPLES],
+    /// The lanes whose offset is the pedestal.
+    pub fits_pedestal: L::M,
+    has_bad_sample: L::M,
+}
+
+impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
+    /// The place of the first crossing among the unknowns.
+    pub const FIRST: usize = P - CROSSINGS;
+    pub const EXTENDED: bool = Self::FIRST > 0;
+    /// Unknown `j` has no part in the samples before `j − LEAD`.
+    pub const LEAD: usize = LEAD + Self::FIRST;
+
+    #[inline(always)]
+    pub fn load(l: L, channels: Channels<'a>, digis: &'a [usize; MAX_WIDTH]) -> Self {
+        let mut crystals = [channels.crystal(digis[0]); MAX_WIDTH];
+        for lane in 1..L::WIDTH {
+            crystals[lane] = channels.crystal(digis[lane]);
+        }
+        let [template @ .., p12, p6, p1, _, n12, n6, n1, _, g12, g6, g1, _]: [L::F; 24] = l
+            .transpose_records(
+                #[inline(always)]
+                |lane| crystals[lane],
+            );
+        let pairs: [L::F; SAMPLES / 2] = l.transpose_records(
+            #[inline(always)]
+            |lane| &channels.frames[digis[lane]],
+        );
+        let mut model = Self {
+            channels,
+            digis,
+            crystals,
+            words: [l.splat_u32(0); SAMPLES],
+            template,
+            noise: [n12, n6, n1],
+            gains: [g12, g6, g1],
+            samples: [l.splat(0.0); SAMPLES],
+            fits_pedestal: l.mask(0),
+            has_bad_sample: l.mask(0),
+        };
+        model.fits_pedestal = model.lanes_where(l, Part::fits_pedestal);
+        model.has_bad_sample = model.lanes_where(l, Part::has_bad_sample);
+        let pedestals = [model.fits_pedestal.select(l.splat(0.0), p12), p6, p1];
+        unroll!(I in 0..SAMPLES => {
+            model.words[I] = pairs[I / 2].to_bits() >> (I % 2 * 16) as u32;
+            model.samples[I] = signal(model.words[I], pedestals, model.gains);
+        });
+        model
+    }
+
+    /// The lanes to which an option of the extended fit applies.
+    #[inline(always)]
+    fn lanes_where(&self, l: L, applies: impl Fn(&Part, Frame) -> bool) -> L::M {
+        let mut bits = 0;
+        if Self::EXTENDED {
+            for lane in 0..L::WIDTH {
+                bits |= u32::from(applies(self.part(lane), self.channels.frames[self.digis[lane]])) << lane;
+            }
+        }
+        l.mask(bits)
+    }
+
+    #[inline(always)]
+    pub fn part(&self, lane: usize) -> &'a Part {
+        self.channels.part(self.crystals[lane])
+    }
+
+    /// The lanes that have an offset.
+    #[inline(always)]
+    pub fn has_offset(&self) -> L::M {
+        self.fits_pedestal | self.has_bad_sample
+    }
+
+    /// What one unit of each unknown adds to the samples.
+    #[inline(always)]
+    pub fn pulses(&self, l: L) -> [[L::F; SAMPLES]; P] {
+        let mut pulses = [[l.splat(0.0); SAMPLES]; P];
+        if Self::EXTENDED {
+            pulses[0] = [self.fits_pedestal.select(l.splat(1.0), l.splat(0.0)); SAMPLES];
+            pulses[0][PEAK_SAMPLE - 1] =
+                self.has_bad_sample.select(l.splat(-1.0), pulses[0][PEAK_SAMPLE - 1]);
+        }
+        unroll!(J in 0..CROSSINGS => for i in J.saturating_sub(LEAD)..SAMPLES {
+            pulses[Self::FIRST + J][i] = self.template[i + LEAD - J];
+        });
+        pulses
+    }
+
+    /// The covariance of the electronics noise, if all samples have that of the peak sample's gain.
+    #[inline(always)]
+    pub fn noise_at_peak(&self, l: L) -> [L::F; SAMPLES] {
+        let peak = self.words[PEAK_SAMPLE];
+        let rms = at_gain(peak, self.noise) * at_gain(peak, self.gains);
+        self.noise_by_distance(
+            l,
+            rms,
+            l.splat(1.0),
+            #[inline(always)]
+            |lane| gain_index(self.channels.frames[self.digis[lane]].0[PEAK_SAMPLE]),
+        )
+    }
+
+    /// The covariance of two samples at one gain by their distance. The pedestal's uncertainty is scaled by `gain`.
+    #[inline(always)]
+    fn noise_by_distance(
+        &self,
+        l: L,
+        rms: L::F,
+        gain: L::F,
+        gain_index: impl Fn(usize) -> usize,
+    ) -> [L::F; SAMPLES] {
+        let [mut covariance @ .., _, _]: [L::F; Correlation::LEN] = l.transpose_records(
+            #[inline(always)]
+            |lane| self.part(lane).correlation(gain_index(lane)),
+        );
+        let pedestal_variance = l.gather(
+            #[inline(always)]
+            |lane| self.part(lane).pedestal_variance(),
+        );
+        let common = self.fits_pedestal.select(l.splat(0.0), pedestal_variance * gain * gain);
+        for distance in 0..SAMPLES {
+            covariance[distance] = covariance[distance].mul_add(rms * rms, common);
+        }
+        covariance
+    }
+
+    /// `C_noise`, given [`Self::noise_at_peak`].
+    #[inline(always)]
+    pub fn noise_covariance(&self, l: L, at_peak: &[L::F; SAMPLES]) -> Symmetric<L::F, SAMPLES> {
+        let mut covariance = [[l.splat(0.0); SAMPLES]; SAMPLES];
+        unroll!(I in 0..SAMPLES => for k in 0..I + 1 {
+            covariance[I][k] = at_peak[I - k];
+        });
+        let by_sample = self.lanes_where(l, Part::has_noise_by_sample);
+        if Self::EXTENDED && by_sample.any() {
+            for (index, gain) in [Gain::X12, Gain::X6, Gain::X1].into_iter().enumerate() {
+                let (rms, factor) = (self.noise[index] * self.gains[index], self.gains[index]);
+                let noise = self.noise_by_distance(l, rms, factor, |_| index);
+                // Each gain has an amplifier of its own, so samples of different gains are not correlated.
+                unroll!(I in 0..SAMPLES => for k in 0..I + 1 {
+                    let element = has_gain(self.words[k], gain).select(noise[I - k], l.splat(0.0));
+                    let row_is_ours = by_sample & has_gain(self.words[I], gain);
+                    covariance[I][k] = row_is_ours.select(element, covariance[I][k]);
+                });
+            }
+        }
+        covariance
+    }
+
+    /// Adds `Σ a_j² C_pulse,j`.
+    #[inline(always)]
+    pub fn add_pulse_covariance(
+        &self,
+        l: L,
+        covariance: &mut Symmetric<L::F, SAMPLES>,
+        amplitudes: &[L::F; P],
+    ) {
+        let shape: [L::F; PulseCovariance::LEN] = l.transpose_records(
+            #[inline(always)]
+            |lane| &self.channels.covariances[self.crystals[lane].covariance as usize],
+        );
+        unroll!(I in 0..SAMPLES => unroll!(K in 0..I + 1 => for j in 0..CROSSINGS {
+            if j <= K + LEAD {
+                let amplitude = amplitudes[Self::FIRST + j];
+                let element = shape[PulseCovariance::place(I + LEAD - j, K + LEAD - j)];
+                covariance[I][K] = (amplitude * amplitude).mul_add(element, covariance[I][K]);
+            }
+        }));
+    }
+}

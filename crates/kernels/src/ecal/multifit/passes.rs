@@ -1,0 +1,246 @@
+//! The fit itself: passes of non-negative least squares, each with the covariance that the one before implies.
+
+use core::ops::Range;
+
+use super::model::Model;
+use super::{Backlog, CROSSINGS, Channels, Fit, IN_TIME, PEAK_SAMPLE, Worklist};
+use crate::ecal::quality::{NOT_CONVERGED, NOT_FITTED};
+use crate::kernel::{Kernel, Out};
+use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+use crate::nnls::{self, Minimum, Problem};
+
+/// The passes after which CMSSW gives up.
+pub const MAX_PASSES: u32 = 50;
+/// A fit has converged when a pass changes χ² by less than this.
+const CHI2_TOLERANCE: f32 = 1e-3;
+/// Or by less than this fraction, below which single precision cannot follow a χ² in the hundreds.
+const CHI2_RESOLUTION: f32 = 4e-6;
+
+/// Which fit the passes belong to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Stage {
+    /// One pass with the in-time pulse alone. Its result stands if χ² is small, and otherwise the digi goes to the backlog.
+    Prefit,
+    /// The fit of all amplitudes.
+    Amplitudes,
+    /// The same, also giving the error that the in-time amplitude would have if the others were known.
+    AmplitudesAndWidth,
+    /// The fit of all but the in-time amplitude, for [`ScanAmplitude`](super::ScanAmplitude).
+    Displaced,
+}
+
+/// Some passes of the fits whose quality is [`NOT_CONVERGED`]. Those that converge lose that bit.
+#[repr(C)]
+pub struct Passes<'a> {
+    /// The digis.
+    pub channels: Channels<'a>,
+    /// Which of them are the items.
+    pub worklist: Worklist<'a>,
+    /// Each digi's fit so far.
+    pub fits: Out<'a, Fit>,
+    /// Takes the digis that need more passes.
+    pub backlog: Backlog<'a>,
+    /// Which fit it is.
+    pub stage: Stage,
+    /// Bit `j` is set if crossing `j − 5` can have a pulse.
+    pub crossings: u32,
+    /// The number of the first pass to make, from 0.
+    pub first: u32,
+    /// One more than the number of the last.
+    pub end: u32,
+}
+
+/// Makes [`Passes`], if no option is [extended](super::Options::are_extended).
+#[repr(C)]
+pub struct Multifit<'a>(pub Passes<'a>);
+
+/// Makes [`Passes`] with any options, at the cost of an eleventh unknown.
+#[repr(C)]
+pub struct ExtendedMultifit<'a>(pub Passes<'a>);
+
+impl Kernel for Multifit<'_> {
+    const VECTOR: bool = true;
+
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        self.0.run::<L, CROSSINGS>(l, items);
+    }
+}
+
+impl Kernel for ExtendedMultifit<'_> {
+    const VECTOR: bool = true;
+
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        self.0.run::<L, { CROSSINGS + 1 }>(l, items);
+    }
+}
+
+/// The fits of a group of digis.
+struct State<L: Lanes, const P: usize> {
+    unknowns: [L::F; P],
+    chi2: L::F,
+    in_time_curvature: L::F,
+    /// The lanes that need another pass.
+    running: L::M,
+    /// The lanes whose last pass found an exact minimum.
+    exact: L::M,
+}
+
+impl<L: Lanes, const P: usize> State<L, P> {
+    /// Takes over the result of a pass, in the lanes that are running.
+    #[inline(always)]
+    fn advance(&mut self, l: L, unknowns: &[L::F; P], minimum: &Minimum<L, P>) {
+        let running = self.running;
+        for j in 0..P {
+            self.unknowns[j] = running.select(unknowns[j], self.unknowns[j]);
+        }
+        let tolerance = (minimum.chi2 * CHI2_RESOLUTION).at_least(l.splat(CHI2_TOLERANCE));
+        self.running &= (minimum.chi2 - self.chi2).abs().ge(tolerance) & minimum.chi2.is_finite();
+        self.chi2 = running.select(minimum.chi2, self.chi2);
+        self.in_time_curvature =
+            running.select(minimum.curvature[P - CROSSINGS + IN_TIME], self.in_time_curvature);
+        self.exact = running & minimum.exact | !running & self.exact;
+    }
+}
+
+impl Passes<'_> {
+    #[inline(always)]
+    fn run<L: Lanes, const P: usize>(&mut self, l: L, items: Range<usize>) {
+        let Range { mut start, end } = self.worklist.clip(items);
+        while start < end {
+            // Spare lanes repeat the last digi.
+            let mut digis = [0; MAX_WIDTH];
+            for lane in 0..L::WIDTH {
+                digis[lane] = self.worklist.digi((start + lane).min(end - 1));
+            }
+            let mut state = self.load::<L, P>(l, &digis, end - start);
+            let wanted = state.running;
+            if wanted.any() {
+                let model = Model::load(l, self.channels, &digis);
+                self.minimise(l, &model, &mut state);
+                self.store(l, &model, &state, &digis, wanted.bits());
+            }
+            start += L::WIDTH;
+        }
+    }
+
+    #[inline(always)]
+    fn load<L: Lanes, const P: usize>(&self, l: L, digis: &[usize; MAX_WIDTH], count: usize) -> State<L, P> {
+        let [amplitudes @ .., offset, chi2, _, _, _, quality]: [L::F; 16] = l.transpose_records(
+            #[inline(always)]
+            |lane| &self.fits[digis[lane]],
+        );
+        let mut unknowns = [offset; P];
+        unknowns[P - CROSSINGS..].copy_from_slice(&amplitudes);
+        let running = l.first(count) & !(quality.to_bits() & NOT_CONVERGED).equals(l.splat_u32(0));
+        State { unknowns, chi2, in_time_curvature: l.splat(1.0), running, exact: running }
+    }
+
+    #[inline(always)]
+    fn minimise<L: Lanes, const P: usize>(&self, l: L, model: &Model<L, P>, state: &mut State<L, P>) {
+        let in_time = Model::<L, P>::FIRST + IN_TIME;
+        let crossings = match self.stage {
+            Stage::Prefit => 1 << IN_TIME,
+            Stage::Amplitudes | Stage::AmplitudesAndWidth => self.crossings,
+            Stage::Displaced => self.crossings & !(1 << IN_TIME),
+        };
+        let noise = model.noise_at_peak(l);
+
+        for pass in self.first..self.end {
+            // CMSSW begins with no pulses. A pre-fit with nothing but the pulse begins with the peak sample.
+            let mut covariance = model.noise_covariance(l, &noise);
+            let mut unknowns = state.unknowns;
+            if pass > 0 || matches!(self.stage, Stage::Prefit | Stage::Displaced) {
+                let mut amplitudes = unknowns;
+                if self.stage == Stage::Prefit {
+                    amplitudes[in_time] = model.has_offset().select(l.splat(0.0), model.samples[PEAK_SAMPLE]);
+                }
+                model.add_pulse_covariance(l, &mut covariance, &amplitudes);
+            }
+
+            let mut adjustable = [state.running; P];
+            for j in 0..CROSSINGS {
+                adjustable[Model::<L, P>::FIRST + j] &= l.mask(0u32.wrapping_sub(crossings >> j & 1));
+            }
+            let problem = Problem {
+                samples: &model.samples,
+                covariance: &covariance,
+                pulses: &model.pulses(l),
+                lead: Model::<L, P>::LEAD,
+                adjustable: &adjustable,
+            };
+            let minimum = nnls::refine(l, &problem, &mut unknowns, self.sweeps(pass));
+            state.advance(l, &unknowns, &minimum);
+            if !state.running.any() {
+                break;
+            }
+        }
+    }
+
+    /// The sweeps that make a pass quickest.
+    #[inline(always)]
+    fn sweeps(&self, pass: u32) -> u32 {
+        match (self.stage, pass) {
+            (Stage::Amplitudes | Stage::AmplitudesAndWidth, 0) => 7,
+            (Stage::Displaced, 0) => 3,
+            _ => 0,
+        }
+    }
+
+    /// Writes the fits of the lanes whose bits are set in `wanted`.
+    #[inline(always)]
+    fn store<L: Lanes, const P: usize>(
+        &mut self,
+        l: L,
+        model: &Model<L, P>,
+        state: &State<L, P>,
+        digis: &[usize; MAX_WIDTH],
+        wanted: u32,
+    ) {
+        let mut unknowns = [[0.0; MAX_WIDTH]; P];
+        let mut sum = state.chi2;
+        for j in 0..P {
+            state.unknowns[j].store(&mut unknowns[j]);
+            sum += state.unknowns[j];
+        }
+        let mut width = l.splat(0.0);
+        if self.stage == Stage::AmplitudesAndWidth {
+            width = l.splat(1.0) / state.in_time_curvature.sqrt();
+        }
+        let finite = (sum + width).is_finite().bits();
+        let (running, exact) = (state.running.bits(), state.exact.bits());
+
+        for lane in 0..L::WIDTH {
+            let has = |lanes: u32| lanes >> lane & 1 == 1;
+            let (chi2, is_prefit) = (state.chi2.lane(lane), self.stage == Stage::Prefit);
+            if !has(wanted) {
+                continue;
+            }
+            if is_prefit && !model.part(lane).accepts_prefit(chi2) {
+                self.backlog.push(l, digis[lane]);
+                continue;
+            }
+            let fit = &mut self.fits[digis[lane]];
+            if !has(finite) {
+                *fit =
+                    Fit { pedestal: fit.pedestal, flags: fit.flags, quality: NOT_FITTED, ..Fit::default() };
+                continue;
+            }
+            for j in 0..CROSSINGS {
+                fit.amplitudes[j] = unknowns[Model::<L, P>::FIRST + j][lane];
+            }
+            fit.offset = if Model::<L, P>::EXTENDED { unknowns[0][lane] } else { 0.0 };
+            (fit.chi2, fit.error) = (chi2, width.lane(lane));
+            if model.fits_pedestal.lane(lane) {
+                fit.pedestal = fit.offset;
+            }
+            let unfinished = has(running) && !is_prefit;
+            fit.quality = if unfinished || !has(exact) { NOT_CONVERGED } else { 0 };
+            if unfinished {
+                self.backlog.push(l, digis[lane]);
+            }
+        }
+    }
+}

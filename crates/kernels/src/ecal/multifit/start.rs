@@ -1,0 +1,73 @@
+//! The first look at each digi: its flags, and either its amplitude or where its fit starts.
+
+use core::ops::Range;
+
+use super::{Channels, Crystal, Fit, IN_TIME, Options, PEAK_SAMPLE, Part, TEMPLATE_PEAK, gain_index};
+use crate::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, SATURATED};
+use crate::ecal::quality::{NOT_CONVERGED, NOT_FITTED, VALUE_REPLACED};
+use crate::ecal::{Frame, Gain, Sample};
+use crate::kernel::{Kernel, Out};
+use crate::lanes::{Float, Lanes};
+
+/// The amplitude of a pulse that saturates at its peak and not before: the whole range, at a nominal gain ratio of 12.
+pub const SATURATED_AMPLITUDE: f32 = 12.0 * Sample::MAX_ADC as f32;
+
+/// Writes a [`Fit`] for each digi. Those that are yet to be fitted have the quality [`NOT_CONVERGED`].
+#[repr(C)]
+pub struct StartMultifit<'a> {
+    /// The digis, which are the items.
+    pub channels: Channels<'a>,
+    /// One for each digi.
+    pub fits: Out<'a, Fit>,
+}
+
+impl Kernel for StartMultifit<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, _: L, digis: Range<usize>) {
+        for digi in digis {
+            let crystal = self.channels.crystal(digi);
+            self.fits[digi] = start(self.channels.frames[digi], crystal, self.channels.part(crystal));
+        }
+    }
+}
+
+#[inline(always)]
+fn start(frame: Frame, crystal: &Crystal, part: &Part) -> Fit {
+    let flags = if frame.is_all_gain12() { 0 } else { gain_flags(frame.0) };
+    let peak = crystal.signal(frame.0[PEAK_SAMPLE]);
+    let pedestal = crystal.pedestals[gain_index(frame.0[PEAK_SAMPLE])];
+    let mut fit = Fit { pedestal, flags, quality: NOT_FITTED, ..Fit::default() };
+
+    let amplitude = if flags & SATURATED != 0 {
+        fit.pedestal = 0.0;
+        let from_peak = gain_flags(frame.0.into_iter().take(PEAK_SAMPLE)) & SATURATED == 0
+            && frame.0[PEAK_SAMPLE].gain() == Gain::Saturated;
+        if from_peak { SATURATED_AMPLITUDE } else { peak }
+    } else if flags != 0 && part.has(Options::MAX_SAMPLE) {
+        peak / crystal.template[TEMPLATE_PEAK]
+    } else if crystal.noise[0] > 0.0 {
+        fit.quality = NOT_CONVERGED;
+        fit.offset = if part.fits_pedestal(frame) { pedestal.at_least(0.0) } else { 0.0 };
+        peak.at_least(0.0)
+    } else {
+        0.0
+    };
+
+    if amplitude.is_finite() {
+        fit.amplitudes[IN_TIME] = amplitude;
+    } else {
+        fit.quality = NOT_FITTED | VALUE_REPLACED;
+    }
+    fit
+}
+
+#[inline(always)]
+fn gain_flags(samples: impl IntoIterator<Item = Sample>) -> u32 {
+    let flag = |sample: Sample| match sample.gain() {
+        Gain::X12 => 0,
+        Gain::X6 => GAIN_6,
+        Gain::X1 => GAIN_1,
+        Gain::Saturated => SATURATED,
+    };
+    samples.into_iter().fold(0, |flags, sample| flags | flag(sample))
+}

@@ -1,0 +1,53 @@
+//! Lists of the digis that need more work.
+//!
+//! Lanes that share a register, or threads that share a warp, wait for the slowest among them. Most digis take two
+//! passes, but hardly any sixteen in a row do. So a launch makes a few passes and lists the digis that have not
+//! converged, and the next launch takes those side by side. On a GPU the order of a list varies from run to run. No
+//! result depends on it.
+
+use core::ops::Range;
+
+use crate::kernel::{In, Out};
+use crate::lanes::Lanes;
+
+/// The digis that a launch works on. The default is all of them.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Worklist<'a> {
+    /// What a [`Backlog`] wrote, or nothing for all digis.
+    pub digis: In<'a, u32>,
+    /// Its count. The host does not know it, so the launch has an item for every digi.
+    pub len: In<'a, u32>,
+}
+
+impl Worklist<'_> {
+    /// Those of `items` that stand for a digi.
+    #[inline(always)]
+    pub(super) fn clip(&self, items: Range<usize>) -> Range<usize> {
+        items.start..self.len.first().map_or(items.end, |&len| items.end.min(len as usize))
+    }
+
+    #[inline(always)]
+    pub(super) fn digi(&self, item: usize) -> usize {
+        self.digis.get(item).map_or(item, |&digi| digi as usize)
+    }
+}
+
+/// Where a launch lists the digis that it leaves to the next. The default keeps no list.
+#[derive(Default)]
+#[repr(C)]
+pub struct Backlog<'a> {
+    /// Room for every digi.
+    pub digis: Out<'a, u32>,
+    /// One counter, at 0 before the launch.
+    pub len: Out<'a, u32>,
+}
+
+impl Backlog<'_> {
+    #[inline(always)]
+    pub(super) fn push<L: Lanes>(&mut self, l: L, digi: usize) {
+        if let Some(len) = self.len.first_mut() {
+            self.digis[l.atomic_add(len, 1) as usize] = digi as u32;
+        }
+    }
+}
