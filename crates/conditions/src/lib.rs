@@ -1,1 +1,45 @@
-//! Reads CMS conditions into dense, checked tables.
+//! Conditions: the maps and calibrations that turn the detector's counts into physics.
+//!
+//! A [`Record`] is one named table, such as `ecal.pedestals`. The user names [`Source`]s (text
+//! files, conditions folders, CondDB files), which [`Sources`] stacks so that later ones win. A
+//! [`Snapshot`] is the view of that stack at one [`Moment`] of data taking. It loads a record when
+//! it is first asked for, and remembers both records and the tables [derived](Snapshot::derive)
+//! from them for as long as they are valid.
+//!
+//! Most records are a [`Table`] of constants by channel, which needs only its [`Column`]s to be read
+//! from text, patched, checked, listed, stored and handed out as [`Arrays`].
+
+mod arrays;
+mod column;
+pub mod ecal;
+mod error;
+mod file;
+mod folder;
+pub mod hcal;
+mod layer;
+mod listing;
+mod memo;
+mod provenance;
+mod record;
+mod record_set;
+mod snapshot;
+mod source;
+mod sources;
+pub mod strip;
+mod table;
+mod text;
+mod validity;
+
+pub use arrays::{Array, Arrays, Element, Scalar};
+pub use column::Column;
+pub use error::{Error, Invalid, Result};
+pub use listing::Listing;
+pub use provenance::{Origin, Provenance};
+pub use record::{Data, Kind, Nominal, Record};
+pub use record_set::RecordSet;
+pub use snapshot::Snapshot;
+pub use source::{Mode, Source};
+pub use sources::Sources;
+pub use table::{Channel, Table};
+pub use text::{Field, Row, Text};
+pub use validity::{Moment, Validity};

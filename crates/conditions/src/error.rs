@@ -1,0 +1,131 @@
+//! What can be wrong with conditions, and what the user can do about it.
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::Moment;
+
+/// The result of anything that reads or writes conditions.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why conditions could not be supplied.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// The operating system's reason.
+        cause: io::Error,
+    },
+    /// A source cannot be used as it was given.
+    #[error("conditions source {given}: {cause}")]
+    Source {
+        /// The source, as the user wrote it.
+        given: String,
+        /// What is wrong, and what to write instead.
+        cause: String,
+    },
+    /// No record has this name.
+    #[error("there is no conditions record called {name}; did you mean {nearest}?")]
+    UnknownRecord {
+        /// The name that was given.
+        name: String,
+        /// The most similar name of a record.
+        nearest: &'static str,
+    },
+    /// Records are needed that no source supplies.
+    #[error("{}", missing(records, without_nominal))]
+    Missing {
+        /// The names of all of them.
+        records: Vec<&'static str>,
+        /// Those of them that have no nominal value.
+        without_nominal: Vec<&'static str>,
+    },
+    /// The source of a record does not reach the event.
+    #[error(
+        "{record} from {origin} has no interval of validity for {moment}; supply conditions that cover it"
+    )]
+    OutsideIntervals {
+        /// The record's name.
+        record: &'static str,
+        /// Its source.
+        origin: String,
+        /// The event's place in data taking.
+        moment: Moment,
+    },
+    /// A record changes with time, and the event has no time.
+    #[error("{record} from {origin} changes with time, but no time is known for {moment}")]
+    NoTime {
+        /// The record's name.
+        record: &'static str,
+        /// Its source.
+        origin: String,
+        /// The event's place in data taking.
+        moment: Moment,
+    },
+    /// The contents of a record are wrong.
+    #[error("{record} from {origin}: {cause}")]
+    Invalid {
+        /// The record's name.
+        record: &'static str,
+        /// Its source.
+        origin: String,
+        /// What is wrong, and where.
+        cause: Invalid,
+    },
+    /// Records that are sound one by one do not fit together, or do not fit the configuration.
+    #[error("{0}")]
+    Inconsistent(String),
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn bad_source(given: impl Display, cause: impl Display) -> Self {
+        Self::Source { given: given.to_string(), cause: cause.to_string() }
+    }
+}
+
+fn missing(records: &[&str], without_nominal: &[&str]) -> String {
+    let (example, them) = match records {
+        [only] => (*only, "it"),
+        _ => ("RECORD", "each"),
+    };
+    let nominal = match without_nominal.len() {
+        0 => "; or pass --fill-nominal to use nominal constants".to_owned(),
+        n if n == records.len() => String::new(),
+        _ => format!("; --fill-nominal gives nominal constants for all but {}", without_nominal.join(", ")),
+    };
+    format!(
+        "missing conditions: {}. Supply {them} with -c {example}=FILE, or with a conditions folder or \
+         CondDB file that holds it{nominal}",
+        records.join(", ")
+    )
+}
+
+/// What is wrong with the contents of a record. The record's name and source are added by [`Error`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{cause}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+pub struct Invalid {
+    /// The line of a text file, counted from 1.
+    pub line: Option<usize>,
+    /// What was found, and what was expected.
+    pub cause: String,
+}
+
+impl Invalid {
+    /// A fault that belongs to no single line.
+    pub fn new(cause: impl Display) -> Self {
+        Self { line: None, cause: cause.to_string() }
+    }
+
+    /// A fault on one line of a text file.
+    pub fn at(line: usize, cause: impl Display) -> Self {
+        Self { line: Some(line), cause: cause.to_string() }
+    }
+}

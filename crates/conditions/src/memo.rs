@@ -1,0 +1,49 @@
+//! Remembers values for as long as they are valid, in bounded memory.
+
+use std::any::TypeId;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::record::Erased;
+use crate::{Moment, Result, Validity};
+
+/// How many intervals of each value are kept. Events near a boundary come in no strict order, and
+/// threads work on neighbouring batches, so one would not be enough.
+const KEPT: usize = 3;
+
+type Slot = Mutex<VecDeque<(Validity, Arc<Erased>)>>;
+
+/// The most recently used intervals of each value, by its type and a key.
+#[derive(Default)]
+pub(crate) struct Memo {
+    slots: Mutex<HashMap<(TypeId, String), Arc<Slot>>>,
+}
+
+impl Memo {
+    /// The value that is valid at `moment`. Threads that want the same value wait for one of them
+    /// to build it, while others go on.
+    pub fn get(
+        &self,
+        key: (TypeId, String),
+        moment: Moment,
+        build: &mut dyn FnMut() -> Result<(Validity, Arc<Erased>)>,
+    ) -> Result<(Validity, Arc<Erased>)> {
+        let slot = Arc::clone(lock(&self.slots).entry(key).or_default());
+        let mut recent = lock(&slot);
+        let known = recent.iter().position(|(validity, _)| validity.contains(moment));
+        let entry = match known.and_then(|index| recent.remove(index)) {
+            Some(entry) => entry,
+            None => {
+                recent.truncate(KEPT - 1);
+                build()?
+            }
+        };
+        recent.push_front(entry.clone());
+        Ok(entry)
+    }
+}
+
+/// Everything behind these locks is sound between any two statements, so a panic elsewhere is harmless.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,146 @@
+//! What a record is, and the registry of all of them.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Arrays, Column, Error, Invalid, Listing, Result, Snapshot, Text, ecal, hcal, strip};
+
+/// A named table of conditions. The type is only a name: the constants are its [`Data`].
+///
+/// A new record is added to the `RECORDS` of its detector's module, by which users can name it.
+pub trait Record: 'static {
+    /// The constants, usually a [`Table`](crate::Table).
+    type Data: Data;
+    /// The name that users give it, such as `ecal.pedestals`.
+    const NAME: &'static str;
+    /// What it holds, in a few words, with the unit.
+    const ABOUT: &'static str;
+    /// The members of a channel's constants, in the order that they have in memory and in text.
+    const COLUMNS: &'static [Column] = &[];
+    /// The constants under `--fill-nominal`, which may depend on other records, such as a map.
+    const NOMINAL: Option<Nominal<Self::Data>> = None;
+
+    /// Reads the record's text form, where that is not the plain one of its data.
+    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
+        Self::Data::from_text(text, Self::COLUMNS)
+    }
+
+    /// Refuses constants for reasons beyond those of the columns.
+    fn check(_data: &Self::Data) -> Result<(), Invalid> {
+        Ok(())
+    }
+}
+
+/// Makes the nominal constants of a record.
+pub type Nominal<D> = fn(&Snapshot) -> Result<D>;
+
+/// The constants of a record. Each method is given the record's [`COLUMNS`](Record::COLUMNS).
+pub trait Data: Clone + Send + Sync + 'static {
+    /// Reads a text table.
+    fn from_text(text: &Text, columns: &[Column]) -> Result<Self, Invalid>;
+
+    /// Writes the text table.
+    fn list(&self, columns: &[Column], listing: &mut Listing);
+
+    /// The stored form. Users keep it for years, so the arrays' names and meanings never change.
+    fn to_arrays(&self, columns: &[Column]) -> Arrays<'_>;
+
+    /// Reads the stored form, which may be damaged or made by hand.
+    fn from_arrays(arrays: &Arrays, columns: &[Column]) -> Result<Self, Invalid>;
+
+    /// Takes over every channel that `patch` has, and keeps the others.
+    fn patch(&mut self, patch: Self) -> Result<(), Invalid>;
+
+    /// Removes the channels whose constants are unusable, and returns a warning if there were any.
+    fn check(&mut self, _columns: &[Column]) -> Result<Option<String>, Invalid> {
+        Ok(None)
+    }
+}
+
+/// The data of some record.
+pub(crate) type Erased = dyn Any + Send + Sync;
+
+/// A [`Record`] as a value, for when its name is known only at run time.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    /// The name that users give it.
+    pub name: &'static str,
+    /// What it holds.
+    pub about: &'static str,
+    /// The members of a channel's constants.
+    pub columns: &'static [Column],
+    pub(crate) nominal: Option<Nominal<Box<Erased>>>,
+    pub(crate) from_text: fn(&Text) -> Result<Box<Erased>, Invalid>,
+    pub(crate) from_arrays: fn(&Arrays) -> Result<Box<Erased>, Invalid>,
+    pub(crate) to_arrays: fn(&Erased) -> Arrays<'_>,
+    pub(crate) list: fn(&Erased, &mut Listing),
+    pub(crate) clone: fn(&Erased) -> Box<Erased>,
+    pub(crate) patch: fn(&mut Erased, Box<Erased>) -> Result<(), Invalid>,
+    pub(crate) check: fn(&mut Erased) -> Result<Option<String>, Invalid>,
+}
+
+const ONE_TYPE: &str = "one name stands for one type of record";
+
+impl Kind {
+    /// The value that stands for `R`.
+    pub const fn of<R: Record>() -> Self {
+        Self {
+            name: R::NAME,
+            about: R::ABOUT,
+            columns: R::COLUMNS,
+            nominal: match R::NOMINAL {
+                Some(_) => Some(|snapshot| Ok(Box::new(R::NOMINAL.expect("matched above")(snapshot)?))),
+                None => None,
+            },
+            from_text: |text| Ok(Box::new(R::from_text(text)?)),
+            from_arrays: |arrays| Ok(Box::new(R::Data::from_arrays(arrays, R::COLUMNS)?)),
+            to_arrays: |data| data.downcast_ref::<R::Data>().expect(ONE_TYPE).to_arrays(R::COLUMNS),
+            list: |data, listing| data.downcast_ref::<R::Data>().expect(ONE_TYPE).list(R::COLUMNS, listing),
+            clone: |data| Box::new(data.downcast_ref::<R::Data>().expect(ONE_TYPE).clone()),
+            patch: |data, patch| {
+                data.downcast_mut::<R::Data>().expect(ONE_TYPE).patch(*patch.downcast().expect(ONE_TYPE))
+            },
+            check: |data| {
+                let data = data.downcast_mut::<R::Data>().expect(ONE_TYPE);
+                let warning = data.check(R::COLUMNS)?;
+                R::check(data).map(|()| warning)
+            },
+        }
+    }
+
+    /// Every record of every detector.
+    pub fn all() -> impl Iterator<Item = Self> {
+        [ecal::RECORDS, hcal::RECORDS, strip::RECORDS].into_iter().flatten().copied()
+    }
+
+    /// The record of this name, in any letter case.
+    pub fn named(name: &str) -> Result<Self> {
+        let lower = name.to_lowercase();
+        Self::all().find(|kind| kind.name == lower).ok_or_else(|| {
+            let likeness = |kind: &Self| strsim::sorensen_dice(kind.name, &lower);
+            let nearest = Self::all().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            Error::UnknownRecord { name: name.to_owned(), nearest: nearest.map_or("", |kind| kind.name) }
+        })
+    }
+
+    /// Whether `--fill-nominal` can stand in for it.
+    pub fn has_nominal(&self) -> bool {
+        self.nominal.is_some()
+    }
+
+    pub(crate) fn invalid(&self, origin: impl fmt::Display) -> impl FnOnce(Invalid) -> Error {
+        let record = self.name;
+        move |cause| Error::Invalid { record, origin: origin.to_string(), cause }
+    }
+}
+
+impl fmt::Debug for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+pub(crate) fn downcast<T: Any + Send + Sync>(data: Arc<Erased>) -> Arc<T> {
+    data.downcast().expect(ONE_TYPE)
+}

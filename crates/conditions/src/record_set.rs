@@ -1,0 +1,76 @@
+//! Records in memory, as a simulation or a script makes them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::folder::Writer;
+use crate::layer::{Supply, layers};
+use crate::record::Erased;
+use crate::source::Offer;
+use crate::{Arrays, Kind, Moment, Record, Result, Snapshot, Sources, Validity};
+
+/// Records in memory. They can be a [`Source`](crate::Source), or be written as a conditions folder.
+#[derive(Clone)]
+pub struct RecordSet {
+    name: String,
+    preset: Option<String>,
+    records: Vec<(Kind, Validity, Arc<Erased>)>,
+}
+
+impl RecordSet {
+    /// An empty set. `name` is the origin that its records report.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), preset: None, records: Vec::new() }
+    }
+
+    /// The origin that its records report.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Names the preset for events whose run number tells no era.
+    pub fn set_preset(&mut self, preset: &str) {
+        self.preset = Some(preset.to_owned());
+    }
+
+    /// Sets a record for all events, in place of anything that the set had for it.
+    pub fn insert<R: Record>(&mut self, data: impl Into<Arc<R::Data>>) {
+        self.records.retain(|(kind, ..)| kind.name != R::NAME);
+        self.insert_during::<R>(Validity::ALWAYS, data);
+    }
+
+    /// Adds one interval of a record. The intervals of a record must not overlap.
+    pub fn insert_during<R: Record>(&mut self, validity: Validity, data: impl Into<Arc<R::Data>>) {
+        self.records.push((Kind::of::<R>(), validity, data.into()));
+    }
+
+    /// Adds one interval of a record, from arrays like those of [`Snapshot::arrays`].
+    pub fn insert_arrays(&mut self, kind: Kind, validity: Validity, arrays: &Arrays) -> Result<()> {
+        let data = (kind.from_arrays)(arrays).map_err(kind.invalid(&self.name))?;
+        self.records.push((kind, validity, data.into()));
+        Ok(())
+    }
+
+    /// The conditions of run 1, with this set as the only source.
+    pub fn snapshot(self, fill_nominal: bool) -> Result<Snapshot> {
+        Ok(Sources::open([self.into()], fill_nominal)?.at(Moment::run(1)))
+    }
+
+    /// Writes the set as a conditions folder, in place of one that is there.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        self.offer()?;
+        let mut writer = Writer::create(folder, self.preset.clone())?;
+        for (kind, validity, data) in &self.records {
+            writer.add(*kind, *validity, &**data, self.name.clone(), false)?;
+        }
+        writer.finish()
+    }
+
+    pub(crate) fn offer(&self) -> Result<Offer> {
+        let supplies = self
+            .records
+            .iter()
+            .map(|(kind, validity, data)| (*kind, *validity, Supply::Memory(data.clone())));
+        Ok(Offer { layers: layers(&self.name, supplies)?, preset: self.preset.clone() })
+    }
+}

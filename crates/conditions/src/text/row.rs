@@ -1,0 +1,235 @@
+//! One line of a text table, and the numbers in it.
+
+use std::fmt::Display;
+
+use super::split::{Separator, split};
+use crate::Invalid;
+
+/// A number that a field can hold.
+pub trait Field: Sized {
+    /// What a message calls it.
+    fn expected() -> String;
+
+    /// The number that `field` spells, if any.
+    fn parse(field: &str) -> Option<Self>;
+}
+
+macro_rules! integer_fields {
+    ($($type:ident)*) => {$(
+        impl Field for $type {
+            fn expected() -> String {
+                format!("a whole number from {} to {}", Self::MIN, Self::MAX)
+            }
+
+            fn parse(field: &str) -> Option<Self> {
+                field.parse().ok().or_else(|| whole_number(field)?.try_into().ok())
+            }
+        }
+    )*};
+}
+
+macro_rules! float_fields {
+    ($($type:ident)*) => {$(
+        impl Field for $type {
+            fn expected() -> String {
+                "a finite number".to_owned()
+            }
+
+            fn parse(field: &str) -> Option<Self> {
+                field.parse().ok().filter(|value: &Self| value.is_finite())
+            }
+        }
+    )*};
+}
+
+integer_fields!(u8 u16 u32 u64 usize i8 i16 i32 i64);
+float_fields!(f32 f64);
+
+fn hex_digits(field: &str) -> Option<&str> {
+    field.strip_prefix("0x").or_else(|| field.strip_prefix("0X"))
+}
+
+/// A whole number in hexadecimal, or written as a float that has lost none of its digits.
+fn whole_number(field: &str) -> Option<i128> {
+    if let Some(digits) = hex_digits(field) {
+        return i128::from_str_radix(digits, 16).ok();
+    }
+    let (mantissa, exponent) = field.split_once(['e', 'E']).unwrap_or((field, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let (kept, dropped) = fraction.split_at_checked(exponent.parse().ok()?)?;
+    dropped.bytes().all(|digit| digit == b'0').then(|| format!("{whole}{kept}").parse().ok())?
+}
+
+/// The fields of one line, which are taken from left to right.
+#[derive(Clone, Debug)]
+pub struct Row<'a> {
+    text: &'a str,
+    line: usize,
+    fields: Vec<&'a str>,
+    taken: usize,
+    separator: Separator,
+    comment: bool,
+}
+
+impl<'a> Row<'a> {
+    pub(super) fn split(text: &'a str, line: usize) -> Self {
+        // Files joined with `cat` have byte-order marks inside.
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let (comment, content) = match text.split_once('#') {
+            Some(("" | "\"", comment)) => (true, comment.trim_start_matches('#')),
+            Some((content, _)) => (false, content),
+            None => (false, text),
+        };
+        let (fields, separator) = split(content);
+        Self { text, line, fields, taken: 0, separator, comment }
+    }
+
+    pub(crate) fn of_field(field: &'a str) -> Self {
+        Self::split(field, 0)
+    }
+
+    pub(super) fn is_comment(&self) -> bool {
+        self.comment
+    }
+
+    /// Whether this is data rather than a title: it is mostly numbers, or starts with one of `words`.
+    pub(super) fn is_data(&self, words: &[&str]) -> bool {
+        let is_number = |field: &str| {
+            let digits = field.trim_start_matches(['+', '-', '−']);
+            hex_digits(digits).is_some()
+                || digits.starts_with(|c: char| c.is_ascii_digit() || c == '.')
+                    && digits.replace(',', "").parse::<f64>().is_ok()
+        };
+        let fields = &self.fields[self.indent()..];
+        let numbers = fields.iter().filter(|field| is_number(field)).count();
+        let starts_as_data = fields.first().is_some_and(|first| {
+            is_number(first) || words.iter().any(|word| word.eq_ignore_ascii_case(first))
+        });
+        !self.comment && (numbers * 2 > fields.len() || numbers * 2 == fields.len() && starts_as_data)
+    }
+
+    /// The number of empty fields at the start.
+    pub(super) fn indent(&self) -> usize {
+        self.fields.iter().take_while(|field| field.is_empty()).count()
+    }
+
+    pub(super) fn unindent(&mut self, indent: usize) {
+        self.fields.drain(..indent.min(self.indent()));
+    }
+
+    /// The row with its first fields in `order`. Those that it lacks are empty.
+    pub(super) fn arranged(mut self, order: &[usize]) -> Self {
+        if !order.is_sorted() {
+            let listed = order.iter().map(|&column| self.fields.get(column).copied().unwrap_or_default());
+            self.fields = listed.chain(self.fields.iter().copied().skip(order.len())).collect();
+        }
+        self
+    }
+
+    /// The line as it stands in the file.
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    /// The line's number, counted from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// The number of fields, taken or not.
+    pub fn len(&self) -> usize {
+        self.fields.len()
+    }
+
+    /// Whether it has no fields.
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    /// The number of fields not yet taken.
+    pub fn remaining(&self) -> usize {
+        self.fields.len() - self.taken
+    }
+
+    /// The fields not yet taken.
+    pub fn fields(&self) -> impl DoubleEndedIterator<Item = &'a str> + ExactSizeIterator {
+        self.fields[self.taken..].iter().copied()
+    }
+
+    /// The next field, without taking it.
+    pub fn peek(&self) -> Option<&'a str> {
+        self.fields().next()
+    }
+
+    /// Takes the next field as it stands. `what` names it in the message if there is none.
+    pub fn word(&mut self, what: &str) -> Result<&'a str, Invalid> {
+        let Some(field) = self.peek() else {
+            return Err(self.invalid(format!("{what} is missing: there are only {} fields", self.len())));
+        };
+        self.taken += 1;
+        Ok(field)
+    }
+
+    /// Takes the next field as a number. Whole numbers may be hexadecimal, after `0x`.
+    pub fn read<T: Field>(&mut self, what: &str) -> Result<T, Invalid> {
+        let field = self.word(what)?;
+        if let Some(value) = T::parse(field) {
+            return Ok(value);
+        }
+        let plain = field.replace('−', "-");
+        if self.separator != Separator::Semicolon && may_be_thousands(&plain) {
+            let cause = format!("{what} is {field}, in which the comma may mark decimals or thousands");
+            return Err(self.invalid(format!("{cause}; write it with a decimal point")));
+        }
+        T::parse(&plain.replace(',', ".")).ok_or_else(|| self.unexpected(what, field, &T::expected()))
+    }
+
+    /// Takes the next `N` fields as numbers.
+    pub fn read_array<T: Field + Copy + Default, const N: usize>(
+        &mut self,
+        what: &str,
+    ) -> Result<[T; N], Invalid> {
+        let mut values = [T::default(); N];
+        for value in &mut values {
+            *value = self.read(what)?;
+        }
+        Ok(values)
+    }
+
+    /// Takes the next field as a hexadecimal number, with or without `0x`.
+    pub fn read_hex(&mut self, what: &str) -> Result<u32, Invalid> {
+        let field = self.word(what)?;
+        u32::from_str_radix(hex_digits(field).unwrap_or(field), 16)
+            .map_err(|_| self.unexpected(what, field, "a hexadecimal number"))
+    }
+
+    /// Refuses a row that has fields left.
+    pub fn finish(&self) -> Result<(), Invalid> {
+        match self.remaining() {
+            0 => Ok(()),
+            _ => Err(self.invalid(format!("there are {} fields, not {}", self.len(), self.taken))),
+        }
+    }
+
+    /// A fault on this line.
+    pub fn invalid(&self, cause: impl Display) -> Invalid {
+        Invalid::at(self.line, cause)
+    }
+
+    fn unexpected(&self, what: &str, field: &str, expected: &str) -> Invalid {
+        let shown: String = field.chars().take(40).collect();
+        self.invalid(format!("{what} is {shown:?}, but should be {expected}"))
+    }
+}
+
+/// Whether a number has the form of `1,234`.
+fn may_be_thousands(field: &str) -> bool {
+    let digits = |part: &str| part.bytes().all(|digit| digit.is_ascii_digit());
+    field.trim_start_matches(['+', '-']).split_once(',').is_some_and(|(before, after)| {
+        (1..=3).contains(&before.len())
+            && !before.starts_with('0')
+            && after.len() == 3
+            && digits(before)
+            && digits(after)
+    })
+}

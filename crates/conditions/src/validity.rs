@@ -1,0 +1,137 @@
+//! When an event was taken, and for which events a record holds.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+/// An event's place in data taking, which selects its conditions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Moment {
+    /// The run number.
+    pub run: u32,
+    /// The luminosity block within the run.
+    pub lumi: u32,
+    /// CMSSW's time stamp, `seconds << 32 | microseconds` since 1970, if the event has one.
+    pub time: Option<u64>,
+}
+
+impl Moment {
+    /// The first luminosity block of a run, at an unknown time.
+    pub const fn run(run: u32) -> Self {
+        Self { run, lumi: 1, time: None }
+    }
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "run {}, lumi {}", self.run, self.lumi)?;
+        self.time.map_or(Ok(()), |time| write!(f, ", time {}", seconds(time)))
+    }
+}
+
+/// Run and luminosity block, or seconds and microseconds, as one number that sorts like the pair.
+pub(crate) const fn join([high, low]: [u32; 2]) -> u64 {
+    (high as u64) << 32 | low as u64
+}
+
+pub(crate) const fn split(joined: u64) -> [u32; 2] {
+    [(joined >> 32) as u32, joined as u32]
+}
+
+fn seconds(time: u64) -> String {
+    let [seconds, microseconds] = split(time);
+    format!("{seconds}.{:06}", microseconds.min(999_999))
+}
+
+/// A stretch of one axis, with both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Span {
+    pub first: u64,
+    pub last: u64,
+}
+
+impl Span {
+    pub const ALL: Self = Self { first: 0, last: u64::MAX };
+
+    fn contains(self, value: u64) -> bool {
+        (self.first..=self.last).contains(&value)
+    }
+
+    fn within(self, other: Self) -> Self {
+        Self { first: self.first.max(other.first), last: self.last.min(other.last) }
+    }
+}
+
+/// An interval of validity: a range of luminosity blocks and a range of time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Validity {
+    pub(crate) lumis: Span,
+    pub(crate) times: Span,
+}
+
+impl Validity {
+    /// Valid for every event.
+    pub const ALWAYS: Self = Self { lumis: Span::ALL, times: Span::ALL };
+
+    /// Valid for whole runs.
+    pub fn runs(runs: RangeInclusive<u32>) -> Self {
+        Self::lumis([*runs.start(), 0]..=[*runs.end(), u32::MAX])
+    }
+
+    /// Valid from one `[run, lumi]` to another.
+    pub fn lumis(lumis: RangeInclusive<[u32; 2]>) -> Self {
+        Self { lumis: Span { first: join(*lumis.start()), last: join(*lumis.end()) }, ..Self::ALWAYS }
+    }
+
+    /// Valid from one time stamp (`seconds << 32 | microseconds`) to another.
+    pub fn times(times: RangeInclusive<u64>) -> Self {
+        Self { times: Span { first: *times.start(), last: *times.end() }, ..Self::ALWAYS }
+    }
+
+    /// Whether an event lies inside. One with no time lies only in intervals that hold at all times.
+    pub fn contains(&self, moment: Moment) -> bool {
+        self.contains_lumi(moment)
+            && moment.time.map_or(self.times == Span::ALL, |time| self.times.contains(time))
+    }
+
+    pub(crate) fn contains_lumi(&self, moment: Moment) -> bool {
+        self.lumis.contains(join([moment.run, moment.lumi]))
+    }
+
+    /// The part that is also inside `other`.
+    #[must_use]
+    pub fn within(self, other: Self) -> Self {
+        Self { lumis: self.lumis.within(other.lumis), times: self.times.within(other.times) }
+    }
+
+    /// Whether no event can lie inside.
+    pub fn is_empty(&self) -> bool {
+        self.lumis.first > self.lumis.last || self.times.first > self.times.last
+    }
+
+    /// The first and last run, if the range of luminosity blocks is made of whole runs.
+    pub(crate) fn whole_runs(&self) -> Option<[u32; 2]> {
+        match (split(self.lumis.first), split(self.lumis.last)) {
+            ([first, 0], [last, u32::MAX]) => Some([first, last]),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Validity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let describe = |axis: &str, span: Span, end: &dyn Fn(u64) -> String| match span {
+            Span::ALL => None,
+            Span { first, last: u64::MAX } => Some(format!("{axis} from {}", end(first))),
+            Span { first, last } => Some(format!("{axis} {} to {}", end(first), end(last))),
+        };
+        let lumis = match self.whole_runs() {
+            Some(_) => describe("runs", self.lumis, &|end| split(end)[0].to_string()),
+            None => describe("lumis", self.lumis, &|end| split(end).map(|part| part.to_string()).join(":")),
+        };
+        match (lumis, describe("times", self.times, &seconds)) {
+            (None, None) => f.write_str("always"),
+            (Some(one), None) | (None, Some(one)) => f.write_str(&one),
+            (Some(lumis), Some(times)) => write!(f, "{lumis}, {times}"),
+        }
+    }
+}
