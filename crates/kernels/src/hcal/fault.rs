@@ -5,7 +5,47 @@ crate::kinds! {
     pub enum HcalKind in Hcal {
         /// The fragment's CRC-16 is wrong. It was unpacked all the same.
         Crc: Warning,
+        /// The fragment's header or trailer does not agree with its id or length. It was dropped.
+        FedFraming: Error,
+        /// A fragment or a board is in a format that holds no known frames. It was dropped.
+        UnknownFormat: Error,
+        /// A board that takes part in the run sent no data.
+        MissingBoard: Error,
+        /// A uHTR's data is cut into blocks. It was dropped, as in CMSSW.
+        SegmentedBoard: Error,
+        /// A board's length does not fit its fragment or its own contents. It was dropped.
+        BoardLength: Error,
+        /// The DCC found an HTR's CRC wrong. The board was dropped.
+        SpigotCrc: Error,
+        /// The AMC13 found a uHTR's CRC wrong. The board was unpacked all the same.
+        BoardCrc: Warning,
+        /// A board's event number or length was not what the crate expected. It was unpacked all the same.
+        BoardOutOfStep: Warning,
+        /// Words have no channel header, or one of a flavor that this kind of board does not send. They were skipped.
+        UnknownFlavor: Error,
+        /// A frame is from a chip that the cell in the map cannot have. It was dropped.
+        WrongChip: Error,
+        /// A frame has no samples, or another number than its FED's first frame from that kind of chip. It was dropped.
+        FrameLength: Error,
+        /// A frame is marked with a link error, or as not valid. It was dropped.
+        LinkError: Error,
+        /// A frame's capacitor ids do not rotate. It was dropped.
+        CapidError: Error,
+        /// A cell or trigger tower came twice in one event. The first frame was kept, and this one dropped.
+        RepeatedCell: Error,
         /// Channels found in the data.
         Channels: Seen,
+        /// Channels that are not in the electronics map.
+        Uncabled: Unmatched,
+        /// Trigger channels that are not in the electronics map.
+        UncabledTriggers: Normal,
+        /// Channels that read no cell: calibration, laser monitor, ZDC and spare ones.
+        Auxiliary: Normal,
+        /// Words that only fill a board's data up.
+        Padding: Normal,
+        /// Blocks of a uHTR's technical data.
+        TechnicalData: Normal,
+        /// Boards that read no cells: uMNio and technical trigger.
+        ServiceBoards: Normal,
     }
 }

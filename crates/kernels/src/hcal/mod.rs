@@ -9,6 +9,7 @@ mod id;
 pub mod pulse;
 pub mod qie;
 pub mod slew;
+pub mod unpack;
 
 pub use digi::{Digi, DigiView, Format};
 pub use electronics::ElectronicsId;

@@ -41,6 +41,8 @@ pub struct ChannelHeader(pub u16);
 impl ChannelHeader {
     /// The bit that marks a header.
     pub const MARKER: u16 = MARKER.mask() as u16;
+    /// The marker, the flavor and the error bits.
+    pub const STATUS: u16 = (MARKER.mask() | FLAVOR.mask() | LINK_ERROR.mask() | CAPID_ERROR.mask()) as u16;
     /// What CMSSW's simulation pads a uHTR's data with: the header of a channel that does not exist.
     pub const SIMULATED_PADDING: Self = Self(0xd07f);
     /// What the boards pad their data with.

@@ -20,6 +20,9 @@ pub struct Qie10Frame<'a> {
 }
 
 impl<'a> Qie10Frame<'a> {
+    /// The bit of a sample's first word that tells whether it is sound.
+    pub const STATUS: u16 = OK.mask() as u16;
+
     /// A view of a header and the sample words after it.
     #[inline(always)]
     pub fn new(words: &'a [u16]) -> Self {

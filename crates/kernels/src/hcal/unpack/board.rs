@@ -1,0 +1,257 @@
+//! The first pass: where each board's frames are, and how to step from one to the next.
+
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Fragments, amc13, dcc};
+use crate::fault::{Fault, Log};
+use crate::fed::check_framing;
+use crate::hcal::ElectronicsId;
+use crate::hcal::fault::HcalKind;
+use crate::hcal::frame::{ChannelHeader, Encoding, Qie8Sample, TriggerFrame, flags, flavor};
+use crate::kernel::{Kernel, Out};
+use crate::lanes::Lanes;
+
+/// The number of [`Board`]s that each fragment has room for.
+pub const BOARDS_PER_FED: usize = 15;
+
+/// How a board sets its frames apart.
+#[derive(Clone, Copy)]
+pub(super) enum Layout {
+    /// By headers.
+    Uhtr,
+    /// By headers, after trigger primitives that have none.
+    HtrCompact,
+    /// By the channel number in each word.
+    HtrPlain,
+}
+
+/// The data of one board. Positions count the 16-bit words of the batch. All zeros is a board with no data.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub struct Board {
+    /// Where the trigger primitives of an HTR start.
+    pub(super) start: u32,
+    frames: u32,
+    pub(super) end: u32,
+    /// The board's first channel.
+    pub(super) readout: ElectronicsId,
+    /// The mark-and-pass bits of an HTR's precision and trigger chains.
+    marked: [u32; 2],
+    layout: u32,
+    presamples: u16,
+    flags: u16,
+}
+
+/// What a run of a board's words is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// A channel's samples.
+    Frame(Encoding, ElectronicsId),
+    /// Filling, up to a whole 32 or 64 bits.
+    Padding,
+    /// A uHTR's technical data.
+    Technical,
+    /// A flavor that this kind of board does not send, or samples with no header.
+    Unknown,
+}
+
+/// A run of a board's words that belong together.
+#[derive(Clone, Debug)]
+pub struct Channel {
+    /// What they are.
+    pub content: Content,
+    /// Where they are. It is never empty.
+    pub span: Range<usize>,
+}
+
+impl Board {
+    #[inline(always)]
+    pub(super) fn new(layout: Layout, readout: ElectronicsId, frames: Range<u32>, presamples: u32) -> Self {
+        let (start, end, presamples) = (frames.start, frames.end, presamples as u16);
+        Self { start, frames: start, end, readout, layout: layout as u32, presamples, ..Self::zeroed() }
+    }
+
+    #[inline(always)]
+    pub(super) fn set_unsuppressed(&mut self, marked_channels: u32, marked_triggers: u32) {
+        (self.flags, self.marked) = (flags::UNSUPPRESSED, [marked_channels, marked_triggers]);
+    }
+
+    #[inline(always)]
+    fn has(&self, layout: Layout) -> bool {
+        self.layout == layout as u32
+    }
+
+    /// The samples before the one of interest.
+    #[inline(always)]
+    pub(super) fn presamples(&self) -> u8 {
+        self.presamples as u8
+    }
+
+    /// The flag word of the channel `readout`.
+    #[inline(always)]
+    pub(super) fn flags(&self, readout: ElectronicsId) -> u16 {
+        if self.flags == 0 {
+            return 0;
+        }
+        let marks = if readout.is_trigger_chain() { self.marked[1] } else { self.marked[0] };
+        let marked = dcc::mark_and_pass_bit(readout).is_some_and(|bit| marks >> bit & 1 == 1);
+        self.flags | if marked { flags::MARK_AND_PASS } else { 0 }
+    }
+
+    /// The board's runs of words, in order.
+    #[inline(always)]
+    pub fn channels<'a>(&'a self, words: &'a [u16]) -> impl Iterator<Item = Channel> + 'a {
+        let first = self.channel_at(words, self.start as usize);
+        core::iter::successors(first, move |channel| self.channel_at(words, channel.span.end))
+    }
+
+    /// The run that starts at the word `at`, unless the board's data ends there.
+    #[inline(always)]
+    pub(super) fn channel_at(&self, words: &[u16], at: usize) -> Option<Channel> {
+        let is_trigger = at < self.frames as usize;
+        let (&first, rest) =
+            words.get(at..if is_trigger { self.frames } else { self.end } as usize)?.split_first()?;
+        let (dcc, spigot) = (self.readout.dcc(), self.readout.spigot());
+        let (content, more) = if is_trigger || self.has(Layout::HtrPlain) {
+            let sample = Qie8Sample(first);
+            let content = if first == ChannelHeader::PADDING.0 {
+                Content::Padding
+            } else if is_trigger {
+                let (site, channel) = TriggerFrame::slb(first);
+                Content::Frame(
+                    Encoding::TriggerHtr,
+                    self.on_htr(ElectronicsId::vme_trigger(dcc, spigot, site, channel)),
+                )
+            } else {
+                let readout = ElectronicsId::vme(dcc, spigot, sample.fiber(), sample.fiber_channel());
+                Content::Frame(Encoding::Qie8Plain, self.on_htr(readout))
+            };
+            // A trigger word has its SLB site and channel where a sample has its fibre and channel.
+            let same = |word: &&u16| Qie8Sample(**word).fiber_and_channel() == sample.fiber_and_channel();
+            (content, rest.iter().take_while(same).count())
+        } else {
+            let more = rest.iter().take_while(|&&word| !ChannelHeader(word).is_marked()).count();
+            (self.content(ChannelHeader(first), more), more)
+        };
+        Some(Channel { content, span: at..at + 1 + more })
+    }
+
+    /// What `header` and the `more` words after it are.
+    #[inline(always)]
+    fn content(&self, header: ChannelHeader, more: usize) -> Content {
+        let (is_uhtr, flavor) = (self.has(Layout::Uhtr), header.flavor());
+        let known = if is_uhtr {
+            flavor != flavor::QIE8_VERBOSE
+        } else {
+            matches!(flavor, flavor::QIE8 | flavor::QIE8_VERBOSE)
+        };
+        match Encoding::of(header) {
+            _ if more == 0 && matches!(header, ChannelHeader::PADDING | ChannelHeader::SIMULATED_PADDING) => {
+                Content::Padding
+            }
+            _ if !header.is_marked() || !known => Content::Unknown,
+            None => Content::Technical,
+            Some(encoding) if is_uhtr => Content::Frame(encoding, self.uhtr_channel(header, encoding)),
+            Some(encoding) => {
+                let (fiber, channel) = header.fiber_and_channel(encoding);
+                let readout =
+                    ElectronicsId::vme(self.readout.dcc(), self.readout.spigot(), fiber + 1, channel);
+                Content::Frame(encoding, self.on_htr(readout))
+            }
+        }
+    }
+
+    /// The channel of this uHTR that `header` names.
+    #[inline(always)]
+    pub(super) fn uhtr_channel(&self, header: ChannelHeader, encoding: Encoding) -> ElectronicsId {
+        let (fiber, channel) = header.fiber_and_channel(encoding);
+        let readout =
+            ElectronicsId::from_raw(self.readout.raw() | ElectronicsId::utca(0, 0, fiber, channel).raw());
+        if encoding.is_trigger() { readout.in_trigger_chain() } else { readout }
+    }
+
+    #[inline(always)]
+    fn on_htr(&self, channel: ElectronicsId) -> ElectronicsId {
+        channel.with_htr(self.readout.crate_id(), self.readout.slot(), self.readout.is_top() == Some(true))
+    }
+
+    /// A number of digis that the board cannot exceed: its headers, and its words that need none.
+    #[inline(always)]
+    fn most_digis(&self, words: &[u16]) -> u32 {
+        if self.has(Layout::HtrPlain) {
+            return self.end - self.start;
+        }
+        // Sums of 16 bits are twice as many to a register as sums of 32.
+        let headers =
+            |part: &[u16]| part.iter().map(|&word| u16::from(ChannelHeader(word).is_marked())).sum::<u16>();
+        let parts = words[self.frames as usize..self.end as usize].chunks(u16::MAX.into());
+        parts.fold(self.frames - self.start, |count, part| count + u32::from(headers(part)))
+    }
+}
+
+/// What a fragment's headers say about one of its boards. Positions count from the fragment's start.
+pub(super) struct Verdict {
+    pub board: Board,
+    pub finding: Option<HcalKind>,
+    pub byte: u32,
+}
+
+impl Verdict {
+    #[inline(always)]
+    pub fn nothing() -> Self {
+        Self { board: Board::zeroed(), finding: None, byte: 0 }
+    }
+
+    #[inline(always)]
+    pub fn without_data(kind: HcalKind, byte: u32) -> Self {
+        Self { finding: Some(kind), byte, ..Self::nothing() }
+    }
+}
+
+/// Finds and checks the boards. An item is one of the [`BOARDS_PER_FED`] boards of a fragment.
+#[repr(C)]
+pub struct IndexHcalBoards<'a> {
+    /// The fragments.
+    pub fragments: Fragments<'a>,
+    /// Each item's board.
+    pub boards: Out<'a, Board>,
+    /// The room that each item's digis need.
+    pub counts: Out<'a, u32>,
+    /// Where faults go.
+    pub log: Log<'a>,
+}
+
+impl Kernel for IndexHcalBoards<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        for item in items {
+            let (fragment, n) = (self.fragments.list[item / BOARDS_PER_FED], item % BOARDS_PER_FED);
+            let fault = |kind| Fault::new(kind, fragment.event, fragment.fed);
+            if n == 0 && fragment.has_wrong_crc() {
+                self.log.report(l, fault(HcalKind::Crc));
+            }
+            let words = fragment.words(&self.fragments.words);
+            let Verdict { mut board, finding, byte } = match check_framing(fragment.fed, words) {
+                Err(_) if n == 0 => Verdict::without_data(HcalKind::FedFraming, 0),
+                Err(_) => Verdict::nothing(),
+                Ok(_) if words.len() == 2 => Verdict::nothing(),
+                Ok(_) if amc13::VERSION.is_set(words[1]) => amc13::board(words, n),
+                Ok(_) => dcc::board(words, fragment.fed, n),
+            };
+            match finding {
+                Some(HcalKind::ServiceBoards) => self.log.count(l, HcalKind::ServiceBoards, 1),
+                Some(kind) => {
+                    self.log.report(l, Fault { byte, electronics_id: board.readout.raw(), ..fault(kind) })
+                }
+                None => {}
+            }
+            self.counts[item] = board.most_digis(bytemuck::cast_slice(words));
+            for position in [&mut board.start, &mut board.frames, &mut board.end] {
+                *position += 4 * fragment.start;
+            }
+            self.boards[item] = board;
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The electronics map, as the unpacker reads it.
+
+use core::ops::Range;
+
+use crate::hcal::frame::Encoding;
+use crate::hcal::{ElectronicsId, HcalId, Subdetector};
+use crate::kernel::In;
+
+/// A collection of digis. They are in the order of their ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    /// The barrel and the endcaps.
+    Hbhe,
+    /// The outer calorimeter.
+    Ho,
+    /// The forward calorimeters.
+    Hf,
+    /// Trigger primitives.
+    Trigger,
+}
+
+impl Group {
+    /// All four, in order.
+    pub const ALL: [Self; 4] = [Self::Hbhe, Self::Ho, Self::Hf, Self::Trigger];
+
+    /// The collection of the cell or trigger tower with the bits `id`.
+    pub fn of(id: u32) -> Self {
+        match HcalId::from_raw(id).map(HcalId::subdetector) {
+            Some(Subdetector::Hb | Subdetector::He) => Self::Hbhe,
+            Some(Subdetector::Ho) => Self::Ho,
+            Some(Subdetector::Hf) => Self::Hf,
+            None => Self::Trigger,
+        }
+    }
+}
+
+/// The places of the map's cells and towers in a row that is sorted by id.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Places {
+    /// Where each [`Group`] starts, and where the last ends. Each is a multiple of [`Self::BLOCK`].
+    pub starts: [u32; 5],
+}
+
+impl Places {
+    /// The places that are counted and gathered together.
+    pub const BLOCK: usize = 64;
+    /// In place of a place: the map does not have the channel.
+    pub const UNCABLED: u16 = u16::MAX;
+    /// In place of a place: the channel reads no cell, but a calibration diode, the ZDC or the like.
+    pub const AUXILIARY: u16 = u16::MAX - 1;
+
+    /// The length of the row.
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.starts[4] as usize
+    }
+
+    /// The blocks of one collection.
+    #[inline(always)]
+    pub fn blocks(self, group: Group) -> Range<usize> {
+        let block = |i: usize| self.starts[i] as usize / Self::BLOCK;
+        block(group as usize)..block(group as usize + 1)
+    }
+
+    /// The places of the cells that can send a frame in `encoding`.
+    #[inline(always)]
+    pub(super) fn of(self, encoding: Encoding) -> Range<usize> {
+        let [hbhe, ho, hf, trigger, end] = self.starts.map(|start| start as usize);
+        match encoding {
+            Encoding::Qie11He | Encoding::Qie11Hb => hbhe..ho,
+            Encoding::Qie10 => hf..trigger,
+            Encoding::Qie8Packed | Encoding::Qie8Verbose | Encoding::Qie8Plain => hbhe..trigger,
+            Encoding::TriggerUhtr | Encoding::TriggerHtr => trigger..end,
+        }
+    }
+}
+
+/// The map on a device. Its tables have an entry for each [`ElectronicsId::table_index`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CablingView<'a> {
+    /// The id of each precision channel's cell, or 0.
+    pub cells: In<'a, u32>,
+    /// The id of each trigger channel's tower, or 0.
+    pub towers: In<'a, u32>,
+    /// The place of each precision channel's cell.
+    pub cell_places: In<'a, u16>,
+    /// The place of each trigger channel's tower.
+    pub tower_places: In<'a, u16>,
+    /// How the places are shared out.
+    pub places: Places,
+}
+
+impl<'a> CablingView<'a> {
+    /// The id of the cell or tower that a channel reads, or 0.
+    #[inline(always)]
+    pub fn id(&self, readout: ElectronicsId) -> u32 {
+        (if readout.is_trigger_chain() { self.towers } else { self.cells })[readout.table_index()]
+    }
+
+    /// The places of the channel `readout` and of those after it in its chain.
+    #[inline(always)]
+    pub(super) fn places_from(&self, readout: ElectronicsId) -> &'a [u16] {
+        let table = if readout.is_trigger_chain() { self.tower_places } else { self.cell_places };
+        &table.slice()[readout.table_index()..]
+    }
+
+    #[inline(always)]
+    pub(super) fn place(&self, readout: ElectronicsId) -> u16 {
+        self.places_from(readout)[0]
+    }
+}

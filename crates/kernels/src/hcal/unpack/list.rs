@@ -1,0 +1,279 @@
+//! The second pass: a digi for each sound frame of a cabled channel.
+//!
+//! A uHTR sends long runs of frames that differ only in their channel and their samples. Once one has passed every check,
+//! those after it need only be compared with it, in the bits that the checks depend on.
+
+use core::ops::Range;
+
+use super::{BOARDS_PER_FED, Board, CablingView, Channel, Content, Fragments, Places};
+use crate::fault::{Fault, Log};
+use crate::hcal::fault::HcalKind;
+use crate::hcal::frame::{ChannelHeader, Encoding, Frame, Qie10Frame, flags};
+use crate::hcal::{Digi, ElectronicsId, Format};
+use crate::kernel::{In, Kernel, Out};
+use crate::lanes::Lanes;
+
+/// A place that no digi has claimed.
+pub(super) const UNCLAIMED: u32 = u32::MAX;
+/// The words that a [`Template`] compares.
+const WINDOW: usize = 16;
+/// The electronics ids of one uHTR in one chain.
+const UHTR_CHANNELS: usize = 512;
+
+/// Lists the digis of each board, and claims their places. An item is a board.
+#[repr(C)]
+pub struct ListHcalChannels<'a> {
+    /// The fragments.
+    pub fragments: Fragments<'a>,
+    /// Their boards.
+    pub boards: In<'a, Board>,
+    /// Where each board's digis are to start.
+    pub offsets: In<'a, u32>,
+    /// The map.
+    pub cabling: CablingView<'a>,
+    /// Whether frames with a link or capacitor error are dropped.
+    pub filter: bool,
+    /// The digis in FED and byte order, without their ids.
+    pub listed: Out<'a, Digi>,
+    /// Where each board's digis end.
+    pub ends: Out<'a, u32>,
+    /// For each event and place, the first digi that claims it. All bits are set beforehand.
+    pub claims: Out<'a, u32>,
+    /// For each event, 0 if a place was claimed twice. All bits are set beforehand.
+    pub uncontested: Out<'a, u32>,
+    /// Where faults go.
+    pub log: Log<'a>,
+}
+
+/// What becomes of a run of words.
+enum Fate {
+    Listed(Digi, usize),
+    Counted(HcalKind),
+    Lost(HcalKind),
+}
+
+/// The lengths of a FED's QIE10 and QIE11 frames, where they have been looked for.
+#[derive(Default)]
+struct Lengths {
+    qie10: Option<usize>,
+    qie11: Option<usize>,
+}
+
+/// One board's share of the outputs.
+struct Lister<'a> {
+    listed: &'a mut [Digi],
+    claims: &'a mut [u32],
+    next: usize,
+    /// All bits stay set while no place is claimed twice.
+    earlier_claims: u32,
+}
+
+impl Lister<'_> {
+    #[inline(always)]
+    fn push<L: Lanes>(&mut self, l: L, digi: Digi, place: usize) {
+        self.listed[self.next] = digi;
+        self.earlier_claims &= l.atomic_min(&mut self.claims[place], self.next as u32);
+        self.next += 1;
+    }
+}
+
+/// The words of a sound frame, with the bits that the checks read, and the marker of the header after it.
+struct Template {
+    mask: [u16; WINDOW],
+    bits: [u16; WINDOW],
+}
+
+impl Template {
+    /// The template of a frame of `len` words at the start of `window`.
+    #[inline(always)]
+    fn new(encoding: Encoding, window: &[u16; WINDOW], len: usize) -> Self {
+        let (mut mask, mut bits) = ([0; WINDOW], [0; WINDOW]);
+        for i in 0..WINDOW {
+            let status = match i {
+                0 => ChannelHeader::STATUS,
+                _ if i % 2 == 1 && encoding == Encoding::Qie10 => ChannelHeader::MARKER | Qie10Frame::STATUS,
+                _ => ChannelHeader::MARKER,
+            };
+            let next_header = if i as u16 == len as u16 { ChannelHeader::MARKER } else { 0 };
+            let own = if (i as u16) < len as u16 { status } else { 0 };
+            (mask[i], bits[i]) = (own | next_header, window[i] & own | next_header);
+        }
+        Self { mask, bits }
+    }
+
+    #[inline(always)]
+    fn fits(&self, window: &[u16; WINDOW]) -> bool {
+        (0..WINDOW).fold(0, |differences, i| differences | (window[i] & self.mask[i] ^ self.bits[i])) == 0
+    }
+}
+
+/// What an item reads.
+struct Reader<'a> {
+    words: &'a [u16],
+    /// The item's board, after those before it in its fragment.
+    boards: &'a [Board],
+    board: Board,
+    cabling: CablingView<'a>,
+    filter: bool,
+}
+
+impl Reader<'_> {
+    /// Checks one run of words.
+    #[inline(always)]
+    fn judge(&self, channel: &Channel, lengths: &mut Lengths) -> Fate {
+        let (encoding, readout) = match channel.content {
+            Content::Frame(encoding, readout) => (encoding, readout),
+            Content::Padding => return Fate::Counted(HcalKind::Padding),
+            Content::Technical => return Fate::Counted(HcalKind::TechnicalData),
+            Content::Unknown => return Fate::Lost(HcalKind::UnknownFlavor),
+        };
+        let place = match self.cabling.place(readout) {
+            Places::AUXILIARY => return Fate::Counted(HcalKind::Auxiliary),
+            Places::UNCABLED if encoding.is_trigger() => return Fate::Counted(HcalKind::UncabledTriggers),
+            Places::UNCABLED => return Fate::Counted(HcalKind::Uncabled),
+            place => usize::from(place),
+        };
+        if !self.cabling.places.of(encoding).contains(&place) {
+            return Fate::Lost(HcalKind::WrongChip);
+        }
+
+        let (len, samples) = (channel.span.len(), encoding.samples(channel.span.len()));
+        let expected = match encoding {
+            Encoding::Qie10 => Some(&mut lengths.qie10),
+            Encoding::Qie11He | Encoding::Qie11Hb => Some(&mut lengths.qie11),
+            _ => None,
+        };
+        let agrees =
+            expected.is_none_or(|known| *known.get_or_insert_with(|| self.first_length(encoding)) == len);
+        if samples == 0 || !agrees {
+            return Fate::Lost(HcalKind::FrameLength);
+        }
+
+        let (presamples, flag_word) = (self.board.presamples(), self.board.flags(readout));
+        if self.filter {
+            let found = Frame::new(encoding, &self.words[channel.span.clone()], presamples).flags();
+            if found & flags::LINK_ERROR != 0 {
+                return Fate::Lost(HcalKind::LinkError);
+            } else if found & flags::CAPID_ERROR != 0 {
+                return Fate::Lost(HcalKind::CapidError);
+            }
+        }
+        let format = Format::new(encoding, samples, presamples, flag_word);
+        Fate::Listed(Digi { id: 0, readout, start: channel.span.start as u32, format }, place)
+    }
+
+    /// The words of the FED's first whole frame from a cell with the same chip as `encoding`, or 0.
+    #[inline(always)]
+    fn first_length(&self, encoding: Encoding) -> usize {
+        let places = self.cabling.places.of(encoding);
+        for board in self.boards {
+            let mut at = board.start as usize;
+            while let Some(Channel { content, span }) = board.channel_at(self.words, at) {
+                let samples = encoding.samples(span.len());
+                if let Content::Frame(other, readout) = content
+                    && self.cabling.places.of(other) == places
+                    && places.contains(&self.cabling.place(readout).into())
+                    && (1..=Format::MAX_SAMPLES).contains(&samples)
+                    && encoding.words(samples) == span.len()
+                {
+                    return span.len();
+                }
+                at = span.end;
+            }
+        }
+        0
+    }
+
+    /// Lists the frames that follow the sound one of `model`, in `span`, and are like it. Returns where they end.
+    #[inline(always)]
+    fn list_alike<L: Lanes>(&self, l: L, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
+        let (encoding, len) = (model.format.encoding(), span.len());
+        let first_channel = self.board.uhtr_channel(ChannelHeader(0), encoding);
+        let (Some(window), Some(board_places)) = (
+            self.words[span.start..].first_chunk::<WINDOW>(),
+            self.cabling.places_from(first_channel).first_chunk::<UHTR_CHANNELS>(),
+        ) else {
+            return span.end;
+        };
+        // The status of a verbose frame is in how its samples relate to each other, which a template cannot tell.
+        if len >= WINDOW || !model.readout.is_utca() || encoding == Encoding::Qie8Verbose {
+            return span.end;
+        }
+
+        let template = Template::new(encoding, window, len);
+        let places = self.cabling.places.of(encoding);
+        let last = (self.board.end as usize - len).min(self.words.len() - WINDOW);
+        let mut at = span.end;
+        while at <= last
+            && let Some(window) = self.words[at..].first_chunk()
+            && template.fits(window)
+        {
+            let (fiber, channel) = ChannelHeader(window[0]).fiber_and_channel(encoding);
+            let on_board = ElectronicsId::utca(0, 0, fiber, channel).linear_index();
+            let place = usize::from(board_places[on_board]);
+            if place.wrapping_sub(places.start) >= places.len() {
+                break;
+            }
+            let readout = ElectronicsId::from_raw(first_channel.raw() + on_board as u32);
+            lister.push(l, Digi { readout, start: at as u32, ..model }, place);
+            at += len;
+        }
+        at
+    }
+}
+
+impl Kernel for ListHcalChannels<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        let (words, places) =
+            (bytemuck::cast_slice(self.fragments.words.slice()), self.cabling.places.count());
+        for item in items {
+            let fragment = self.fragments.list[item / BOARDS_PER_FED];
+            let (event, board) = (fragment.event as usize, self.boards[item]);
+            let boards = &self.boards[item - item % BOARDS_PER_FED..=item];
+            let reader = Reader { words, boards, board, cabling: self.cabling, filter: self.filter };
+            let mut lister = Lister {
+                listed: &mut self.listed,
+                claims: &mut self.claims[event * places..][..places],
+                next: self.offsets[item] as usize,
+                earlier_claims: UNCLAIMED,
+            };
+
+            let (mut at, mut lengths) = (board.start as usize, Lengths::default());
+            let (mut seen, mut uncabled) = (0, 0);
+            while let Some(channel) = board.channel_at(words, at) {
+                let before = lister.next;
+                let readout =
+                    if let Content::Frame(_, readout) = channel.content { Some(readout) } else { None };
+                at = channel.span.end;
+                match reader.judge(&channel, &mut lengths) {
+                    Fate::Listed(digi, place) => {
+                        lister.push(l, digi, place);
+                        at = reader.list_alike(l, digi, channel.span, &mut lister);
+                    }
+                    Fate::Counted(HcalKind::Uncabled) => uncabled += 1,
+                    Fate::Counted(kind) => self.log.count(l, kind, 1),
+                    Fate::Lost(kind) => {
+                        let fault = Fault {
+                            byte: 2 * (channel.span.start as u32 - 4 * fragment.start),
+                            det_id: readout.map_or(0, |readout| self.cabling.id(readout)),
+                            electronics_id: readout.unwrap_or(board.readout).raw(),
+                            ..Fault::new(kind, fragment.event, fragment.fed)
+                        };
+                        self.log.report(l, fault);
+                    }
+                }
+                if readout.is_some_and(|readout| !readout.is_trigger_chain()) {
+                    seen += (lister.next - before).max(1) as u32;
+                }
+            }
+
+            self.ends[item] = lister.next as u32;
+            if lister.earlier_claims != UNCLAIMED {
+                l.atomic_min(&mut self.uncontested[event], 0);
+            }
+            self.log.count(l, HcalKind::Channels, seen);
+            self.log.count(l, HcalKind::Uncabled, uncabled);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! From FED fragments to digis, sorted by id.
+//!
+//! A fragment holds the data of up to 15 boards: uHTRs behind an AMC13 ([`amc13`]), or HTRs behind a DCC ([`dcc`]).
+//! A board's data is a run of frames, one for each channel that passed zero suppression.
+//!
+//! 1. [`IndexHcalBoards`] checks each board's headers, and counts its frames.
+//! 2. [`ListHcalChannels`] checks each frame, looks its channel up in the map, and lists a digi for it. Each cell has a
+//!    place in the order of the ids, which the digi claims for its event. The first digi in FED and byte order wins.
+//! 3. [`CountHcalClaims`] and [`GatherHcalDigis`] collect the winners in the order of their places, and
+//!    [`ReportHcalRepeats`] reports the others.
+
+pub mod amc13;
+mod board;
+mod cabling;
+pub mod dcc;
+mod list;
+mod sort;
+
+pub use board::{BOARDS_PER_FED, Board, Channel, Content, IndexHcalBoards};
+pub use cabling::{CablingView, Group, Places};
+pub use list::ListHcalChannels;
+pub use sort::{CountHcalClaims, GatherHcalDigis, ReportHcalRepeats};
+
+use crate::fed::Fragment;
+use crate::kernel::In;
+
+/// The HCAL fragments of a batch.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Fragments<'a> {
+    /// Where they are, by event and then by FED.
+    pub list: In<'a, Fragment>,
+    /// The batch's buffer.
+    pub words: In<'a, u64>,
+}

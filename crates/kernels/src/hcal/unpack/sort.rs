@@ -1,0 +1,129 @@
+//! From claims to collections. Places are in the order of the ids, so reading them in turn sorts the digis.
+
+use core::ops::Range;
+
+use super::list::UNCLAIMED;
+use super::{BOARDS_PER_FED, CablingView, Places};
+use crate::fault::{Fault, Log};
+use crate::fed::Fragment;
+use crate::hcal::Digi;
+use crate::hcal::fault::HcalKind;
+use crate::kernel::{In, Kernel, Out};
+use crate::lanes::{Bits, Lanes, Mask};
+
+/// Finds the places that are claimed. An item is a [`Places::BLOCK`] of an event.
+#[repr(C)]
+pub struct CountHcalClaims<'a> {
+    /// For each event and place, the digi that has it.
+    pub claims: In<'a, u32>,
+    /// For each item, a bit for each place that is claimed.
+    pub masks: Out<'a, u64>,
+    /// For each item, the number of those.
+    pub counts: Out<'a, u32>,
+}
+
+impl Kernel for CountHcalClaims<'_> {
+    const VECTOR: bool = true;
+
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        let blocks = self.claims.as_chunks::<{ Places::BLOCK }>().0;
+        for item in items {
+            let mut unclaimed = 0;
+            for first in (0..Places::BLOCK).step_by(L::WIDTH) {
+                let lanes = l.load_u32(&blocks[item][first..]).equals(l.splat_u32(UNCLAIMED));
+                unclaimed |= u64::from(lanes.bits()) << first;
+            }
+            (self.masks[item], self.counts[item]) = (!unclaimed, unclaimed.count_zeros());
+        }
+    }
+}
+
+/// Copies the digis of one collection to their rows. An item is one of the collection's blocks in an event.
+#[repr(C)]
+pub struct GatherHcalDigis<'a> {
+    /// The digis in FED and byte order.
+    pub listed: In<'a, Digi>,
+    /// For each event and place, the digi that has it.
+    pub claims: In<'a, u32>,
+    /// For each event and block, a bit for each place that is claimed.
+    pub masks: In<'a, u64>,
+    /// For each event and block, the places that are claimed before it in the batch.
+    pub ranks: In<'a, u32>,
+    /// The id at each place.
+    pub ids: In<'a, u32>,
+    /// The collection's first block.
+    pub first_block: u32,
+    /// The collection's number of blocks.
+    pub blocks: u32,
+    /// Where each event's digis are to start.
+    pub offsets: In<'a, u32>,
+    /// The collection.
+    pub digis: Out<'a, Digi>,
+}
+
+impl Kernel for GatherHcalDigis<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+        let ids = self.ids.as_chunks::<{ Places::BLOCK }>().0;
+        let claims = self.claims.as_chunks::<{ Places::BLOCK }>().0;
+        for item in items {
+            let (event, block) = ((item as u32 / self.blocks) as usize, (item as u32 % self.blocks) as usize);
+            let first = event * ids.len() + self.first_block as usize;
+            let row = self.offsets[event] + self.ranks[first + block] - self.ranks[first];
+            let (ids, claims) = (&ids[self.first_block as usize + block], &claims[first + block]);
+            let mut mask = self.masks[first + block];
+            for digi in &mut self.digis[row as usize..][..mask.count_ones() as usize] {
+                let place = mask.trailing_zeros() as usize % Places::BLOCK;
+                *digi = Digi { id: ids[place], ..self.listed[claims[place] as usize] };
+                mask &= mask.wrapping_sub(1);
+            }
+        }
+    }
+}
+
+/// Reports each digi whose place an earlier one has. An item is a board.
+#[repr(C)]
+pub struct ReportHcalRepeats<'a> {
+    /// The fragments.
+    pub fragments: In<'a, Fragment>,
+    /// Where each board's digis start.
+    pub offsets: In<'a, u32>,
+    /// Where they end.
+    pub ends: In<'a, u32>,
+    /// The digis in FED and byte order.
+    pub listed: In<'a, Digi>,
+    /// For each event and place, the digi that has it.
+    pub claims: In<'a, u32>,
+    /// For each event, 0 if a place was claimed twice.
+    pub uncontested: In<'a, u32>,
+    /// The map.
+    pub cabling: CablingView<'a>,
+    /// Where faults go.
+    pub log: Log<'a>,
+}
+
+impl Kernel for ReportHcalRepeats<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        for item in items {
+            let fragment = self.fragments[item / BOARDS_PER_FED];
+            if self.uncontested[fragment.event as usize] != 0 {
+                continue;
+            }
+            let claims = &self.claims[fragment.event as usize * self.cabling.places.count()..];
+            for index in self.offsets[item]..self.ends[item] {
+                let digi = self.listed[index as usize];
+                if claims[usize::from(self.cabling.place(digi.readout))] != index {
+                    let fault = Fault {
+                        byte: 2 * (digi.start - 4 * fragment.start),
+                        det_id: self.cabling.id(digi.readout),
+                        electronics_id: digi.readout.raw(),
+                        ..Fault::new(HcalKind::RepeatedCell, fragment.event, fragment.fed)
+                    };
+                    self.log.report(l, fault);
+                }
+            }
+        }
+    }
+}
