@@ -26,3 +26,4 @@ pub mod linalg;
 pub mod math;
 pub mod nnls;
 pub mod strip;
+pub mod worklist;

@@ -13,6 +13,7 @@
 
 mod buffer;
 mod cpu;
+mod list;
 mod queue;
 
 use std::fmt;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 pub use buffer::{Buffer, Download, HostArray, Upload};
 use cpu::Cpu;
 use hitforge_cuda::Gpu;
+pub use list::List;
 pub use queue::{KernelTime, Queue};
 
 use crate::{Error, Result};

@@ -7,10 +7,11 @@
 
 use core::ops::Range;
 
-use super::{Backlog, Fit, IN_TIME, Worklist};
+use super::{Fit, IN_TIME};
 use crate::ecal::quality::{ERROR_ESTIMATED, NOT_CONVERGED};
 use crate::kernel::{Kernel, Out};
 use crate::lanes::{Float, Lanes};
+use crate::worklist::{Backlog, Worklist};
 
 /// The steps of the scan. Between two of them, the trials are fitted with [`Stage::Displaced`](super::Stage).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -19,7 +19,6 @@ mod error;
 mod model;
 mod passes;
 mod start;
-mod worklist;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -27,7 +26,6 @@ pub use constants::{Channels, Crystal, Options, Part, PulseCovariance, gain_inde
 pub use error::{Scan, ScanAmplitude};
 pub use passes::{ExtendedMultifit, MAX_PASSES, Multifit, Passes, Stage};
 pub use start::{SATURATED_AMPLITUDE, StartMultifit};
-pub use worklist::{Backlog, Worklist};
 
 /// The number of bunch crossings that are fitted.
 pub const CROSSINGS: usize = 10;

@@ -3,11 +3,12 @@
 use core::ops::Range;
 
 use super::model::Model;
-use super::{Backlog, CROSSINGS, Channels, Fit, IN_TIME, PEAK_SAMPLE, Worklist};
+use super::{CROSSINGS, Channels, Fit, IN_TIME, PEAK_SAMPLE};
 use crate::ecal::quality::{NOT_CONVERGED, NOT_FITTED};
 use crate::kernel::{Kernel, Out};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 use crate::nnls::{self, Minimum, Problem};
+use crate::worklist::{Backlog, Worklist};
 
 /// The passes after which CMSSW gives up.
 pub const MAX_PASSES: u32 = 50;
@@ -110,11 +111,7 @@ impl Passes<'_> {
     fn run<L: Lanes, const P: usize>(&mut self, l: L, items: Range<usize>) {
         let Range { mut start, end } = self.worklist.clip(items);
         while start < end {
-            // Spare lanes repeat the last digi.
-            let mut digis = [0; MAX_WIDTH];
-            for lane in 0..L::WIDTH {
-                digis[lane] = self.worklist.digi((start + lane).min(end - 1));
-            }
+            let digis = self.worklist.group(l, start..end);
             let mut state = self.load::<L, P>(l, &digis, end - start);
             let wanted = state.running;
             if wanted.any() {

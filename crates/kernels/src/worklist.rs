@@ -8,7 +8,7 @@
 use core::ops::Range;
 
 use crate::kernel::{In, Out};
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, MAX_WIDTH};
 
 /// The digis that a launch works on. The default is all of them.
 #[derive(Clone, Copy, Default)]
@@ -23,13 +23,24 @@ pub struct Worklist<'a> {
 impl Worklist<'_> {
     /// Those of `items` that stand for a digi.
     #[inline(always)]
-    pub(super) fn clip(&self, items: Range<usize>) -> Range<usize> {
+    pub fn clip(&self, items: Range<usize>) -> Range<usize> {
         items.start..self.len.first().map_or(items.end, |&len| items.end.min(len as usize))
     }
 
+    /// The digi that an item stands for.
     #[inline(always)]
-    pub(super) fn digi(&self, item: usize) -> usize {
+    pub fn digi(&self, item: usize) -> usize {
         self.digis.get(item).map_or(item, |&digi| digi as usize)
+    }
+
+    /// The digi of each lane, for the first of `items`. Spare lanes repeat the last digi.
+    #[inline(always)]
+    pub fn group<L: Lanes>(&self, _: L, items: Range<usize>) -> [usize; MAX_WIDTH] {
+        let mut digis = [0; MAX_WIDTH];
+        for lane in 0..L::WIDTH {
+            digis[lane] = self.digi((items.start + lane).min(items.end - 1));
+        }
+        digis
     }
 }
 
@@ -44,8 +55,9 @@ pub struct Backlog<'a> {
 }
 
 impl Backlog<'_> {
+    /// Adds a digi, which must not be on the list yet.
     #[inline(always)]
-    pub(super) fn push<L: Lanes>(&mut self, l: L, digi: usize) {
+    pub fn push<L: Lanes>(&mut self, l: L, digi: usize) {
         if let Some(len) = self.len.first_mut() {
             self.digis[l.atomic_add(len, 1) as usize] = digi as u32;
         }
