@@ -24,7 +24,7 @@ macro_rules! unroll {
         if const { $crate::linalg::reaches($end, $value) } {
             const $index: usize = $value;
             #[allow(clippy::absurd_extreme_comparisons, clippy::reversed_empty_ranges, reason = "for index 0 only")]
-            #[allow(clippy::out_of_bounds_indexing, reason = "in turns past the end, which are not compiled")]
+            #[allow(unconditional_panic, arithmetic_overflow, clippy::out_of_bounds_indexing, reason = "past the end only")]
             let () = $body;
         }
     )+}};
