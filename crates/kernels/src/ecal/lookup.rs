@@ -44,6 +44,15 @@ impl DigiLayout {
         (start + crystal as usize / 32, 1 << (crystal % 32))
     }
 
+    /// The word that holds the same crystals as `word`, in a bitmap by dense index.
+    #[inline(always)]
+    pub fn word_of_crystals(self, word: usize) -> usize {
+        match word.checked_sub(self.events as usize * BARREL_WORDS) {
+            None => word % BARREL_WORDS,
+            Some(word) => FIRST_ENDCAP_WORD + word % ENDCAP_WORDS,
+        }
+    }
+
     #[inline(always)]
     fn first_word(self, group: usize) -> usize {
         let barrels = group.min(self.events as usize);

@@ -4,12 +4,14 @@ pub mod dcc;
 mod electronics;
 pub mod fault;
 pub mod flags;
+pub mod hit;
 mod id;
 mod lookup;
 pub mod multifit;
 mod outline;
 pub mod quality;
 mod sample;
+pub mod time;
 mod tower;
 mod trigger;
 

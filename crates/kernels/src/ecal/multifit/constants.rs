@@ -47,13 +47,13 @@ pub fn gain_index(sample: Sample) -> usize {
 
 /// For the sample in the low half of each lane, the one of `values` that is for its gain.
 #[inline(always)]
-pub(super) fn at_gain<U: Bits>(samples: U, values: [U::Float; 3]) -> U::Float {
+pub(crate) fn at_gain<U: Bits>(samples: U, values: [U::Float; 3]) -> U::Float {
     has_gain(samples, Gain::X12).select(values[0], has_gain(samples, Gain::X6).select(values[1], values[2]))
 }
 
 /// Whether the sample in the low half of each lane has this gain.
 #[inline(always)]
-pub(super) fn has_gain<U: Bits>(samples: U, gain: Gain) -> U::Mask {
+pub(crate) fn has_gain<U: Bits>(samples: U, gain: Gain) -> U::Mask {
     let gain_bits = u32::from(Sample::MASK & !Sample::MAX_ADC);
     (samples & gain_bits).equals(samples.like(Sample::new(0, gain).0.into()))
 }

@@ -16,6 +16,7 @@
 
 mod constants;
 mod error;
+mod group;
 mod model;
 mod passes;
 mod start;
@@ -26,6 +27,7 @@ pub use constants::{Channels, Crystal, Options, Part, PulseCovariance, gain_inde
 pub use error::{Scan, ScanAmplitude};
 pub use passes::{ExtendedMultifit, MAX_PASSES, Multifit, Passes, Stage};
 pub use start::{SATURATED_AMPLITUDE, StartMultifit};
+pub(crate) use {constants::at_gain, constants::has_gain, group::Group};
 
 /// The number of bunch crossings that are fitted.
 pub const CROSSINGS: usize = 10;

@@ -1,0 +1,237 @@
+//! From amplitudes to energies, and from delays to times.
+//!
+//! ```text
+//! energy = amplitude × ADC-to-GeV × intercalibration × laser correction
+//! time   = jitter × 25 ns + time calibration + time offset
+//! ```
+//!
+//! Source: CMSSW's `EcalRecHitWorkerSimple` and `EcalRecHitSimpleAlgo`.
+
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::laser::{self, LaserTimes, Place};
+use super::{Hit, HitColumns, Places, extra};
+use crate::ecal::BARREL_CRYSTALS;
+use crate::ecal::fault::EcalKind;
+use crate::ecal::flags::{rechit, uncalibrated};
+use crate::ecal::multifit::Fit;
+use crate::ecal::quality::{LASER_FALLBACK, VALUE_REPLACED};
+use crate::ecal::time::{CLOCK_NS, Time, code};
+use crate::fault::Log;
+use crate::kernel::{In, Kernel, group_of};
+use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+
+/// The number of channel status codes, which are the low bits of a status word.
+pub const STATUS_CODES: usize = 32;
+
+/// The constants of one crystal.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub struct Calibration {
+    /// ADC-to-GeV times the intercalibration, or NaN for a crystal that some record lacks.
+    pub gev_per_count: f32,
+    /// The time calibration plus the offset, in ns.
+    pub time_shift: f32,
+    /// The laser response that needs no correction.
+    pub reference: f32,
+    /// The power of the laser response that the scintillation light follows.
+    pub alpha: f32,
+    /// The laser response at three times.
+    pub response: [f32; 3],
+    /// The raw detector id.
+    pub id: u32,
+    /// The linear correction at three times.
+    pub drift: [f32; 3],
+    /// Which [`LaserTimes`] it has.
+    pub region: u16,
+    /// The channel status word.
+    pub status: u16,
+}
+
+/// The settings of [`BuildHits`].
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Rules {
+    /// The flag of each channel status code.
+    pub status_flags: [u32; STATUS_CODES],
+    /// The least and the largest laser correction of a good hit, in the barrel and in the endcaps.
+    pub laser_limits: [[f32; 2]; 2],
+    /// 1 if the times' codes are errors.
+    pub has_time_errors: u32,
+}
+
+impl Rules {
+    #[inline(always)]
+    pub(super) fn status_flags(&self, crystal: &Calibration) -> u32 {
+        self.status_flags[usize::from(crystal.status) % STATUS_CODES]
+    }
+}
+
+/// Writes the hit of each digi that has one. An item is a digi.
+#[repr(C)]
+pub struct BuildHits<'a> {
+    /// Each digi's dense index.
+    pub crystals: In<'a, u32>,
+    /// Where each group of digis starts.
+    pub offsets: In<'a, u32>,
+    /// One for each digi.
+    pub fits: In<'a, Fit>,
+    /// One for each digi.
+    pub times: In<'a, Time>,
+    /// By dense index.
+    pub calibrations: In<'a, Calibration>,
+    /// By region; empty for no laser correction.
+    pub laser_times: In<'a, LaserTimes>,
+    /// Each event's timestamp.
+    pub event_times: In<'a, u64>,
+    /// One element.
+    pub rules: In<'a, Rules>,
+    /// Where the hits go.
+    pub places: Places<'a>,
+    /// The hits.
+    pub hits: HitColumns<'a>,
+    /// For the counts.
+    pub log: Log<'a>,
+}
+
+impl Kernel for BuildHits<'_> {
+    const VECTOR: bool = true;
+
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, l: L, mut digis: Range<usize>) {
+        while !digis.is_empty() {
+            let group = group_of(&self.offsets, digis.start);
+            let end = digis.end.min(self.offsets[group + 1] as usize);
+            let event = group % self.event_times.len().max(1);
+            for first in (digis.start..end).step_by(L::WIDTH) {
+                self.build(l, event, first..end.min(first + L::WIDTH));
+            }
+            digis.start = end.max(digis.start + 1);
+        }
+    }
+}
+
+impl BuildHits<'_> {
+    /// The laser correction of each lane, and where there is none that can be used.
+    #[inline(always)]
+    fn laser<L: Lanes>(
+        &self,
+        l: L,
+        event: usize,
+        crystals: &[&Calibration; MAX_WIDTH],
+        row: &[L::F; 12],
+    ) -> (L::F, u32) {
+        if self.laser_times.is_empty() {
+            return (l.splat(1.0), 0);
+        }
+        let mut numbers = [[0.0; 8]; MAX_WIDTH];
+        for lane in 0..L::WIDTH {
+            let [a, b] = self.laser_times[usize::from(crystals[lane].region)].places(self.event_times[event]);
+            numbers[lane] = [a.later, a.elapsed, a.span, 0.0, b.later, b.elapsed, b.span, 0.0];
+        }
+        let n = l.transpose(
+            #[inline(always)]
+            |lane| &numbers[lane],
+        );
+        let [_, _, reference, alpha, r1, r2, r3, _, d1, d2, d3, _] = *row;
+        let response = Place { later: n[0], elapsed: n[1], span: n[2] }.interpolate([r1, r2, r3]);
+        let drift = Place { later: n[4], elapsed: n[5], span: n[6] }.interpolate([d1, d2, d3]);
+        let (factor, usable) = laser::correction(response, drift, reference, alpha);
+        (factor, !usable.bits())
+    }
+
+    /// Builds the hits of at most a register of digis, which are of one event and one part of the calorimeter.
+    #[inline(always)]
+    fn build<L: Lanes>(&mut self, l: L, event: usize, digis: Range<usize>) {
+        let (calibrations, rules) = (self.calibrations.slice(), &self.rules.slice()[0]);
+        let (indices, fits, times) = (
+            &self.crystals.slice()[digis.clone()],
+            &self.fits.slice()[digis.clone()],
+            &self.times.slice()[digis],
+        );
+        let own = |lane: usize| lane.min(indices.len() - 1);
+        let mut crystals = [&calibrations[indices[0] as usize]; MAX_WIDTH];
+        for lane in 1..L::WIDTH {
+            crystals[lane] = &calibrations[indices[own(lane)] as usize];
+        }
+        let row: [L::F; 12] = l.transpose_records(
+            #[inline(always)]
+            |lane| crystals[lane],
+        );
+        let [_, _, _, _, _, amplitude, _, _, _, _, _, chi2, error, _, _, _]: [L::F; 16] = l
+            .transpose_records(
+                #[inline(always)]
+                |lane| &fits[own(lane)],
+            );
+        let [jitter, _, _, packed]: [L::F; 4] = l.transpose_records(
+            #[inline(always)]
+            |lane| &times[own(lane)],
+        );
+
+        let (correction, fallbacks) = self.laser(l, event, &crystals, &row);
+        let [least, largest] = rules.laser_limits[usize::from(indices[0] as usize >= BARREL_CRYSTALS)];
+        let poorly_calibrated = (correction.lt(l.splat(least)) | correction.gt(l.splat(largest))).bits();
+        let scale = row[0] * correction;
+        let mut values = [amplitude * scale, error * scale, jitter.mul_add(l.splat(CLOCK_NS), row[1]), chi2];
+        let mut replaced = values[1].gt(l.splat(extra::MAX_ERROR));
+        for value in &mut values {
+            replaced |= !value.is_finite();
+            *value = value.is_finite().select(*value, l.splat(0.0));
+        }
+        let [energy, energy_error, time, chi2] = values;
+        let extra = extra::pack(chi2, energy_error, packed.to_bits() & u32::from(u8::MAX));
+
+        for lane in 0..indices.len().min(L::WIDTH) {
+            let crystal = crystals[lane];
+            let Some(place) = self.places.measured(event, indices[lane]) else {
+                let kind = if crystal.gev_per_count.is_nan() {
+                    EcalKind::NoConditions
+                } else {
+                    EcalKind::ExcludedStatus
+                };
+                self.log.count(l, kind, 1);
+                continue;
+            };
+            let when = |lanes: u32, bit: u32| (lanes >> lane & 1) * bit;
+            self.log.count(l, EcalKind::LaserFallback, when(fallbacks, 1));
+            let hit = Hit {
+                id: crystal.id,
+                energy: energy.lane(lane),
+                energy_error: energy_error.lane(lane),
+                time: time.lane(lane),
+                time_error: code::error_ns(times[lane].code * rules.has_time_errors as u8),
+                chi2: chi2.lane(lane),
+                flags: flags(fits[lane].flags | u32::from(times[lane].flags))
+                    | when(poorly_calibrated, rechit::POOR_CALIB),
+                status_flags: rules.status_flags(crystal),
+                quality: fits[lane].quality
+                    | u32::from(times[lane].quality)
+                    | when(fallbacks, LASER_FALLBACK)
+                    | when(replaced.bits(), VALUE_REPLACED),
+                extra: extra.lane(lane),
+            };
+            self.hits.set(place, hit);
+        }
+    }
+}
+
+/// A rechit's flags from an uncalibrated hit's.
+#[inline(always)]
+fn flags(from: u32) -> u32 {
+    const GAINS: u32 = uncalibrated::GAIN_6 | uncalibrated::GAIN_1;
+    const MAP: [(u32, u32); 6] = [
+        (uncalibrated::POOR_RECO, rechit::POOR_RECO),
+        (uncalibrated::SATURATED, rechit::SATURATED),
+        (uncalibrated::OUT_OF_TIME, rechit::OUT_OF_TIME),
+        (uncalibrated::LEADING_EDGE_RECOVERED, rechit::LEADING_EDGE_RECOVERED),
+        (uncalibrated::GAIN_6, rechit::GAIN_6),
+        (uncalibrated::GAIN_1, rechit::GAIN_1),
+    ];
+    if from == 0 {
+        return rechit::GOOD;
+    }
+    let good = if from & !GAINS == 0 { rechit::GOOD } else { 0 };
+    MAP.into_iter().fold(good, |flags, (old, new)| flags | if from & old != 0 { new } else { 0 })
+}
