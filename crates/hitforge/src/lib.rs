@@ -3,6 +3,7 @@
 pub mod chain;
 pub mod columns;
 pub mod device;
+pub mod ecal;
 mod error;
 pub mod log;
 

@@ -6,6 +6,8 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod ecal_multifit;
+
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
@@ -17,6 +19,7 @@ type Case = (&'static str, fn(&Queue) -> f64);
 
 #[rustfmt::skip]
 const CASES: &[&[Case]] = &[
+    ecal_multifit::CASES,
 ];
 
 /// The best time of `work` in nanoseconds, divided by the number of things that it works on.

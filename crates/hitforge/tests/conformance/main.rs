@@ -4,9 +4,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod ecal_multifit;
+
 fn main() -> std::process::ExitCode {
     #[rustfmt::skip]
     let modules = [
+        ecal_multifit::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
 }

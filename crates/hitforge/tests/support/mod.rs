@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each of the three uses its own part")]
 
 pub mod harness;
+pub mod multifit;
 pub mod table;
 
 use std::path::PathBuf;

@@ -1,0 +1,3 @@
+//! The electromagnetic calorimeter.
+
+pub mod multifit;

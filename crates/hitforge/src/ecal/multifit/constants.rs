@@ -1,0 +1,130 @@
+//! From plain arrays of constants to the tables that the kernels read.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use hitforge_kernels::ecal::SAMPLES;
+use hitforge_kernels::ecal::multifit::{Crystal, PulseCovariance, TEMPLATE_SAMPLES};
+
+use crate::{Error, Result};
+
+/// The multifit's constants for some channels, as plain arrays.
+///
+/// Each array has an entry for every channel, or one that all share. Values by gain are in the order 12, 6, 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Constants<'a> {
+    /// Whether the channel is in an endcap.
+    pub endcap: &'a [bool],
+    /// The pedestals, in ADC counts.
+    pub pedestals: &'a [[f32; 3]],
+    /// Their r.m.s., in ADC counts.
+    pub noise: &'a [[f32; 3]],
+    /// Gain 12 over gain 6, and gain 6 over gain 1.
+    pub gain_ratios: &'a [[f32; 2]],
+    /// The pulse at 25 ns intervals, with its peak of 1 in the third place.
+    pub templates: &'a [[f32; TEMPLATE_SAMPLES]],
+    /// The covariance of the template. With `covariance_indices`, it is a table of any length.
+    pub covariances: &'a [[[f32; TEMPLATE_SAMPLES]; TEMPLATE_SAMPLES]],
+    /// The channel's place in `covariances`.
+    pub covariance_indices: Option<&'a [u32]>,
+    /// The correlation of the noise for barrel and endcaps, by gain, and by the distance between two samples.
+    pub correlations: [[[f32; SAMPLES]; 3]; 2],
+}
+
+/// The tables that have a row for each channel, or fewer.
+pub(super) struct Tables {
+    pub crystals: Arc<[Crystal]>,
+    pub covariances: Arc<[PulseCovariance]>,
+}
+
+impl Constants<'_> {
+    /// Checks the arrays and makes the tables. If every array is shared, they have one row.
+    pub(super) fn tables(&self) -> Result<Tables> {
+        let channels = self.channels()?;
+        finite("pedestals", self.pedestals)?;
+        finite("noise", self.noise)?;
+        finite("gain_ratios", self.gain_ratios)?;
+        finite("templates", self.templates)?;
+        finite("covariances", self.covariances)?;
+        finite("correlations", &self.correlations)?;
+
+        let (covariances, places) = distinct(self.covariances.iter().map(PulseCovariance::new));
+        let crystal = |channel: usize| {
+            let covariance = match self.covariance_indices {
+                None => entry(&places, channel),
+                Some(indices) => {
+                    let index = entry(indices, channel);
+                    *places.get(index as usize).ok_or_else(|| {
+                        let len = places.len();
+                        Error::Usage(format!(
+                            "covariance_indices[{channel}] is {index}, but covariances has {len} entries"
+                        ))
+                    })?
+                }
+            };
+            let [gain12_over6, gain6_over1] = entry(self.gain_ratios, channel);
+            Ok(Crystal {
+                template: entry(self.templates, channel),
+                pedestals: entry(self.pedestals, channel),
+                covariance,
+                noise: entry(self.noise, channel),
+                part: entry(self.endcap, channel).into(),
+                gains: [1.0, gain12_over6, gain12_over6 * gain6_over1],
+                padding: 0,
+            })
+        };
+        Ok(Tables { crystals: (0..channels).map(crystal).collect::<Result<_>>()?, covariances })
+    }
+
+    /// The length of the arrays that are not shared, or 1.
+    fn channels(&self) -> Result<usize> {
+        let lengths = [
+            ("endcap", self.endcap.len()),
+            ("pedestals", self.pedestals.len()),
+            ("noise", self.noise.len()),
+            ("gain_ratios", self.gain_ratios.len()),
+            ("templates", self.templates.len()),
+            match self.covariance_indices {
+                Some(indices) => ("covariance_indices", indices.len()),
+                None => ("covariances", self.covariances.len()),
+            },
+        ];
+        let mut unshared = lengths.into_iter().filter(|&(_, len)| len != 1);
+        let Some((first, channels)) = unshared.next() else { return Ok(1) };
+        match unshared.find(|&(_, len)| len != channels) {
+            None => Ok(channels),
+            Some((name, len)) => Err(Error::Usage(format!(
+                "{first} has {channels} entries and {name} has {len}: give one for each channel, or one for all"
+            ))),
+        }
+    }
+}
+
+fn entry<T: Copy>(values: &[T], channel: usize) -> T {
+    if let [shared] = values { *shared } else { values[channel] }
+}
+
+fn finite<T: bytemuck::Pod>(name: &str, entries: &[T]) -> Result<()> {
+    let is_finite = |entry: &T| {
+        bytemuck::cast_slice::<T, f32>(std::slice::from_ref(entry)).iter().all(|value| value.is_finite())
+    };
+    match entries.iter().position(|entry| !is_finite(entry)) {
+        None => Ok(()),
+        Some(index) => Err(Error::Usage(format!("{name}[{index}] has a value that is not finite"))),
+    }
+}
+
+/// The different covariances, and where each of the given ones is among them. Crystals often share theirs, and the
+/// table then stays in the cache.
+fn distinct(covariances: impl Iterator<Item = PulseCovariance>) -> (Arc<[PulseCovariance]>, Vec<u32>) {
+    let all: Vec<_> = covariances.collect();
+    let (mut table, mut known) = (Vec::new(), HashMap::new());
+    let place = |covariance| {
+        *known.entry(bytemuck::bytes_of(covariance)).or_insert_with(|| {
+            table.push(*covariance);
+            table.len() as u32 - 1
+        })
+    };
+    let places = all.iter().map(place).collect();
+    (table.into(), places)
+}

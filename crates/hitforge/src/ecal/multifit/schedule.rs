@@ -1,0 +1,110 @@
+//! The launches that make up a multifit.
+
+use hitforge_kernels::ecal::multifit::{
+    Channels, ExtendedMultifit, Fit, MAX_PASSES, Multifit, Passes, Scan, ScanAmplitude, Stage, StartMultifit,
+};
+
+use super::Config;
+use crate::Result;
+use crate::device::{Buffer, List, Queue};
+
+/// The passes before which the unfinished digis are regrouped. All need two, a quarter three, and 1% more.
+const REGROUPINGS: [u32; 2] = [2, 3];
+
+/// What the settings mean for the launches.
+pub(super) struct Schedule {
+    crossings: u32,
+    extended: bool,
+    prefit: bool,
+    error: bool,
+}
+
+impl Schedule {
+    pub fn new(config: &Config) -> Result<Self> {
+        let parts = [&config.barrel, &config.endcap];
+        Ok(Self {
+            crossings: config.crossing_bits()?,
+            extended: parts.iter().any(|part| config.options(part).are_extended()),
+            prefit: parts.iter().any(|part| part.prefit),
+            error: config.amplitude_error,
+        })
+    }
+
+    pub fn run(&self, queue: &Queue, channels: Channels, digis: usize) -> Result<Buffer<Fit>> {
+        let job = Job { schedule: self, queue, channels, digis };
+        let mut fits = queue.scratch(digis)?;
+        queue.launch(digis, StartMultifit { channels, fits: fits.write() })?;
+        let rejected = if self.prefit { job.passes(Stage::Prefit, 0, 1, None, &mut fits)? } else { None };
+        let stage = if self.error { Stage::AmplitudesAndWidth } else { Stage::Amplitudes };
+        job.converge(stage, rejected.as_ref(), &mut fits)?;
+        if self.error {
+            job.scan(&mut fits)?;
+        }
+        Ok(fits)
+    }
+}
+
+/// The fit of one batch.
+struct Job<'a> {
+    schedule: &'a Schedule,
+    queue: &'a Queue,
+    channels: Channels<'a>,
+    digis: usize,
+}
+
+impl Job<'_> {
+    /// Makes passes `first..end` for a list of digis, and returns those that need more, if more are allowed.
+    fn passes(
+        &self,
+        stage: Stage,
+        first: u32,
+        end: u32,
+        list: Option<&List>,
+        fits: &mut Buffer<Fit>,
+    ) -> Result<Option<List>> {
+        let mut rest = (end < MAX_PASSES).then(|| List::new(self.queue, self.digis)).transpose()?;
+        let passes = Passes {
+            channels: self.channels,
+            worklist: List::read(list),
+            fits: fits.write(),
+            backlog: List::write(rest.as_mut()),
+            stage,
+            crossings: self.schedule.crossings,
+            first,
+            end,
+        };
+        if self.schedule.extended {
+            self.queue.launch(self.digis, ExtendedMultifit(passes))?;
+        } else {
+            self.queue.launch(self.digis, Multifit(passes))?;
+        }
+        Ok(rest)
+    }
+
+    /// Makes passes until every fit has converged or has had as many as it may.
+    fn converge(&self, stage: Stage, list: Option<&List>, fits: &mut Buffer<Fit>) -> Result<()> {
+        let (mut first, mut rest) = (0, None);
+        for end in REGROUPINGS.into_iter().chain([MAX_PASSES]) {
+            rest = self.passes(stage, first, end, rest.as_ref().or(list), fits)?;
+            first = end;
+        }
+        Ok(())
+    }
+
+    /// Finds the amplitudes' errors.
+    fn scan(&self, fits: &mut Buffer<Fit>) -> Result<()> {
+        let mut trials = self.queue.scratch(self.digis)?;
+        let mut lowered = List::new(self.queue, self.digis)?;
+        let mut launch = |step, trials: &mut Buffer<Fit>, list: Option<&List>, backlog: Option<&mut List>| {
+            let (worklist, backlog) = (List::read(list), List::write(backlog));
+            let kernel =
+                ScanAmplitude { worklist, fits: fits.write(), trials: trials.write(), backlog, step };
+            self.queue.launch(self.digis, kernel)
+        };
+        launch(Scan::Raise, &mut trials, None, None)?;
+        self.converge(Stage::Displaced, None, &mut trials)?;
+        launch(Scan::Lower, &mut trials, None, Some(&mut lowered))?;
+        self.converge(Stage::Displaced, Some(&lowered), &mut trials)?;
+        launch(Scan::Average, &mut trials, Some(&lowered), None)
+    }
+}

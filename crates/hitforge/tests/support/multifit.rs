@@ -1,0 +1,158 @@
+//! Tables laid out like the reference data's `multifit.parquet`, and the multifit's tolerances.
+
+use hitforge::ecal::multifit::{Config, Constants, Fit, Fitter};
+use hitforge::kernels::ecal::{EcalId, Frame, quality};
+
+use super::table::Table;
+
+/// Rows of a multifit table, with their inputs as plain arrays.
+pub struct Rows {
+    table: Table,
+    /// Which rows of the table these are.
+    pub places: Vec<usize>,
+    pub frames: Vec<Frame>,
+    pub endcap: Vec<bool>,
+    pub pedestals: Vec<[f32; 3]>,
+    pub noise: Vec<[f32; 3]>,
+    pub gain_ratios: Vec<[f32; 2]>,
+    pub templates: Vec<[f32; 12]>,
+    pub covariances: Vec<[[f32; 12]; 12]>,
+    pub covariance_indices: Vec<u32>,
+    pub correlations: [[[f32; 10]; 3]; 2],
+    /// The settings that the table was made with.
+    pub config: Config,
+}
+
+impl Rows {
+    /// The rows of the reference data that belong to one case, or all of them.
+    pub fn reference(case: Option<&str>) -> Self {
+        Self::read(&super::data("reference/ecal"), case)
+    }
+
+    /// The rows that are kept with the tests.
+    pub fn fixture() -> Self {
+        Self::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/multifit").as_ref(), None)
+    }
+
+    fn read(folder: &std::path::Path, case: Option<&str>) -> Self {
+        let table = Table::open(&folder.join("multifit.parquet"));
+        let in_case = |&row: &usize| case.is_none_or(|case| table.get::<String>("case", row) == case);
+        let places: Vec<_> = (0..table.len()).filter(in_case).collect();
+        assert!(!places.is_empty(), "the table has no such rows");
+
+        let conditions = std::fs::read(folder.join("conditions.json")).unwrap();
+        let conditions: serde_json::Value = serde_json::from_slice(&conditions).unwrap();
+        let correlation = |part: &str, gain: &str| {
+            serde_json::from_value(conditions["noise_correlation"][part][gain].clone()).unwrap()
+        };
+        let mut config = Config::default();
+        for (name, part) in [("EB", &mut config.barrel), ("EE", &mut config.endcap)] {
+            part.max_sample_on_gain_switch =
+                conditions["gain_switch_uses_max_sample"][name].as_bool().unwrap();
+        }
+
+        let covariances = Table::open(&folder.join("pulse_covariances.parquet"));
+        let keys: Vec<u32> = covariances.column("cov_index");
+        let place_of = |key: u32| keys.iter().position(|&other| other == key).unwrap() as u32;
+        let is_endcap = |id: u32| !EcalId::from_raw(id).unwrap().is_barrel();
+        let ratios = |&row: &usize| [table.get("gain12_over6", row), table.get("gain6_over1", row)];
+        Self {
+            frames: pick(&table, &places, "samples").into_iter().map(Frame::from_words).collect(),
+            endcap: pick(&table, &places, "det_id").into_iter().map(is_endcap).collect(),
+            pedestals: pick(&table, &places, "ped_mean"),
+            noise: pick(&table, &places, "ped_rms"),
+            gain_ratios: places.iter().map(ratios).collect(),
+            templates: pick(&table, &places, "pulse_template"),
+            covariances: covariances.column::<[f32; 144]>("cov").into_iter().map(bytemuck::cast).collect(),
+            covariance_indices: pick(&table, &places, "cov_index").into_iter().map(place_of).collect(),
+            correlations: ["EB", "EE"]
+                .map(|part| ["gain12", "gain6", "gain1"].map(|gain| correlation(part, gain))),
+            config,
+            table,
+            places,
+        }
+    }
+
+    /// A column of the table, for these rows.
+    pub fn column<T: super::table::Cell>(&self, name: &str) -> Vec<T> {
+        pick(&self.table, &self.places, name)
+    }
+
+    pub fn constants(&self) -> Constants<'_> {
+        Constants {
+            endcap: &self.endcap,
+            pedestals: &self.pedestals,
+            noise: &self.noise,
+            gain_ratios: &self.gain_ratios,
+            templates: &self.templates,
+            covariances: &self.covariances,
+            covariance_indices: Some(&self.covariance_indices),
+            correlations: self.correlations,
+        }
+    }
+
+    pub fn fit(&self, device: &hitforge::Device, config: &Config) -> Vec<Fit> {
+        let fitter = Fitter::new(config, &self.constants()).unwrap();
+        fitter.fit_frames(&device.queue().unwrap(), &self.frames).unwrap().to_vec()
+    }
+
+    /// What CMSSW found.
+    pub fn expected(&self) -> Vec<Fit> {
+        let fit = |&row: &usize| {
+            let mut amplitudes: [f32; 10] = self.table.get("oot_amplitudes", row);
+            amplitudes[5] = self.table.get("amplitude", row);
+            let [chi2, error, pedestal] =
+                ["chi2", "amplitude_error", "pedestal"].map(|name| self.table.get(name, row));
+            Fit { amplitudes, chi2, error, pedestal, flags: self.table.get("flags", row), ..Fit::default() }
+        };
+        self.places.iter().map(fit).collect()
+    }
+}
+
+fn pick<T: super::table::Cell>(table: &Table, rows: &[usize], name: &str) -> Vec<T> {
+    rows.iter().map(|&row| table.get(name, row)).collect()
+}
+
+pub fn is_finite(fit: &Fit) -> bool {
+    fit.amplitudes
+        .iter()
+        .chain([&fit.offset, &fit.chi2, &fit.error, &fit.pedestal])
+        .all(|value| value.is_finite())
+}
+
+/// Asserts that fits agree as well as the reference data's README asks. Where an expected value is not finite, ours
+/// must be, with a quality bit that says why.
+pub fn assert_agreement(fits: &[Fit], expected: &[Fit]) {
+    assert_eq!(fits.len(), expected.len());
+    let pairs = || fits.iter().zip(expected).enumerate();
+    for (row, (fit, expected)) in pairs() {
+        assert!(is_finite(fit), "row {row}: {fit:?}");
+        assert_eq!(fit.flags, expected.flags, "row {row}");
+        let pedestal_is_fitted = expected.offset != 0.0 && expected.pedestal == expected.offset;
+        assert_eq!(
+            fit.pedestal,
+            if pedestal_is_fitted { fit.offset } else { expected.pedestal },
+            "row {row}"
+        );
+        assert!(expected.chi2.is_finite() || fit.quality & quality::NOT_FITTED != 0, "row {row}: {fit:?}");
+        assert!(expected.error.is_finite() || fit.quality != 0, "row {row}: {fit:?}");
+    }
+
+    let check = |what: &str, allowed: f64, agrees: &dyn Fn(&Fit, &Fit) -> bool| {
+        let outside: Vec<_> = pairs().filter(|(_, (fit, expected))| !agrees(fit, expected)).collect();
+        println!("{what}: {} of {} rows are outside the tolerance", outside.len(), fits.len());
+        assert!(outside.len() as f64 <= allowed * fits.len() as f64, "{what}, first {:#?}", outside[0]);
+    };
+    let near =
+        |ours: f32, theirs: f32, tolerance: f32| !theirs.is_finite() || (ours - theirs).abs() <= tolerance;
+    let close = |ours: f32, theirs: f32| near(ours, theirs, 1e-3 * theirs.abs() + 0.01);
+    check("amplitude", 1e-3, &|fit, expected| close(fit.amplitude(), expected.amplitude()));
+    check("chi2", 1e-3, &|fit, expected| close(fit.chi2, expected.chi2));
+    check("error", 1e-3, &|fit, expected| near(fit.error, expected.error, 0.01 * expected.error));
+    check("offset", 1e-3, &|fit, expected| close(fit.offset, expected.offset));
+    check("out-of-time amplitudes", 2e-3, &|fit, expected| {
+        let largest = expected.amplitudes.into_iter().fold(0.0, |a: f32, b| if b > a { b } else { a });
+        let mut pairs = fit.out_of_time_amplitudes().into_iter().zip(expected.out_of_time_amplitudes());
+        pairs.all(|(ours, theirs)| near(ours, theirs, 1e-4 * largest + 0.01))
+    });
+}
