@@ -88,7 +88,7 @@ impl<'a> Row<'a> {
         Self::split(field, 0)
     }
 
-    pub(super) fn is_comment(&self) -> bool {
+    pub(crate) fn is_comment(&self) -> bool {
         self.comment
     }
 

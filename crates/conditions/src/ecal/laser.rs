@@ -1,0 +1,158 @@
+//! The crystals' loss of transparency, which a laser measures every 40 minutes.
+//!
+//! The energy is multiplied by `(ratio / reference)^-alpha` and by a linear correction. The ratio and
+//! the linear correction are interpolated between three points in time, which the crystals of a
+//! laser region share.
+
+use hitforge_kernels::ecal::{EcalId, LASER_REGIONS};
+
+use crate::validity::join;
+use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Table, Text};
+
+/// The response of each crystal to the laser, over that of the reference diode.
+pub struct LaserRatios;
+
+impl Record for LaserRatios {
+    type Data = Drift;
+    const NAME: &str = "ecal.laser_ratios";
+    const ABOUT: &str = "response to the laser at three times";
+    const COLUMNS: &[Column] = Drift::COLUMNS;
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Drift::none()));
+}
+
+/// A further factor on the energy that changes with time.
+pub struct LinearCorrections;
+
+impl Record for LinearCorrections {
+    type Data = Drift;
+    const NAME: &str = "ecal.linear_corrections";
+    const ABOUT: &str = "further factor on the energy at three times";
+    const COLUMNS: &[Column] = Drift::COLUMNS;
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Drift::none()));
+}
+
+/// The response to the laser at which the correction is 1.
+pub struct LaserReference;
+
+impl Record for LaserReference {
+    type Data = Table<EcalId, f32>;
+    const NAME: &str = "ecal.laser_reference";
+    const ABOUT: &str = "response to the laser at which the correction is 1";
+    const COLUMNS: &[Column] = &[Column::of::<f32>("reference|ref|value").unchecked()];
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(1.0, EcalId::all())));
+}
+
+/// The exponent that relates the loss of laser light to the loss of scintillation light.
+pub struct LaserAlpha;
+
+impl Record for LaserAlpha {
+    type Data = Table<EcalId, f32>;
+    const NAME: &str = "ecal.laser_alpha";
+    const ABOUT: &str = "exponent from the loss of laser light to that of scintillation light";
+    const COLUMNS: &[Column] = &[Column::of::<f32>("alpha|value")];
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(1.55, EcalId::all())));
+}
+
+/// A quantity at three points in time.
+///
+/// A crystal whose measurement failed still has an energy, so values of 0 or below are kept here, and
+/// the reconstruction flags the hits that they touch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Drift {
+    /// Each crystal's value at the three times.
+    pub values: Table<EcalId, [f32; 3]>,
+    /// The three time stamps (`seconds << 32 | microseconds`) of each laser region, from region 1.
+    /// A region that was not given has zeros.
+    pub times: [[u64; 3]; LASER_REGIONS],
+}
+
+impl Drift {
+    const COLUMNS: &[Column] = &[
+        Column::of::<f32>("p1").unchecked(),
+        Column::of::<f32>("p2").unchecked(),
+        Column::of::<f32>("p3").unchecked(),
+    ];
+
+    /// 1 at all times.
+    fn none() -> Self {
+        let times = [[0, 1 << 62, i64::MAX as u64]; LASER_REGIONS];
+        Self { values: Table::uniform([1.0; 3], EcalId::all()), times }
+    }
+
+    /// The three time stamps of a crystal.
+    pub fn times_of(&self, crystal: EcalId) -> [u64; 3] {
+        self.times[usize::from(crystal.laser_region()) - 1]
+    }
+
+    /// Takes the times from a row `R region t1 t2 t3` of time stamps, or from the ECAL group's row
+    /// `T t1 t3` and the 92 regions' `t2`, in seconds.
+    fn read_times(times: &mut [[u64; 3]; LASER_REGIONS], row: &mut Row) -> Result<(), Invalid> {
+        let regions = if row.word("R or T")?.eq_ignore_ascii_case("R") {
+            let region: usize = row.read("the laser region")?;
+            if !(1..=LASER_REGIONS).contains(&region) {
+                return Err(row.invalid(format!("laser regions are 1 to {LASER_REGIONS}, not {region}")));
+            }
+            vec![(region - 1, row.read_array("a time stamp")?)]
+        } else {
+            let [t1, t3] = row.read_array("a time in seconds")?;
+            let middles: [u32; LASER_REGIONS] = row.read_array("a laser region's time in seconds")?;
+            middles.into_iter().map(|t2| [t1, t2, t3].map(|seconds| join([seconds, 0]))).enumerate().collect()
+        };
+        for (region, new) in regions {
+            if ![[0; 3], new].contains(&std::mem::replace(&mut times[region], new)) {
+                return Err(row.invalid("the file holds more than one interval; give one of them"));
+            }
+        }
+        row.finish()
+    }
+}
+
+impl Data for Drift {
+    fn from_text(text: &Text, _: &[Column]) -> Result<Self, Invalid> {
+        let mut times = [[0; 3]; LASER_REGIONS];
+        let values = Table::from_rows(text.rows(), |row| {
+            match row.peek() {
+                Some("R" | "r" | "T" | "t") => return Self::read_times(&mut times, row).map(|()| None),
+                Some("P" | "p") => _ = row.word("P")?,
+                _ => {}
+            }
+            let Some(crystal) = EcalId::read(row)? else { return Ok(None) };
+            let points = row.read_array("p1, p2 or p3")?;
+            crystal.check_rest(row).map(|()| Some((crystal, points)))
+        })?;
+        Ok(Self { values, times })
+    }
+
+    fn list(&self, columns: &[Column], listing: &mut Listing) {
+        listing.comment("R region t1 t2 t3");
+        for (region, [t1, t2, t3]) in (1..).zip(self.times) {
+            listing.channel(region, format_args!("R {region}"), format_args!("{t1} {t2} {t3}"));
+        }
+        self.values.list(columns, listing);
+    }
+
+    fn to_arrays(&self, columns: &[Column]) -> Arrays<'_> {
+        let times = Array::of(self.times.as_flattened()).shaped(&[LASER_REGIONS, 3]);
+        self.values.to_arrays(columns).with("times", times)
+    }
+
+    fn from_arrays(arrays: &Arrays, columns: &[Column]) -> Result<Self, Invalid> {
+        let times = bytemuck::try_pod_read_unaligned(bytemuck::cast_slice(&arrays.get::<u64>("times")?))
+            .map_err(|_| Invalid::new(format!("array times must have the shape [{LASER_REGIONS}, 3]")))?;
+        Ok(Self { values: Table::from_arrays(arrays, columns)?, times })
+    }
+
+    fn patch(&mut self, patch: Self) -> Result<(), Invalid> {
+        for (times, new) in self.times.iter_mut().zip(patch.times).filter(|(_, new)| *new != [0; 3]) {
+            *times = new;
+        }
+        self.values.patch(patch.values)
+    }
+
+    fn check(&mut self, _: &[Column]) -> Result<Option<String>, Invalid> {
+        if self.times == [[0; 3]; LASER_REGIONS] {
+            return Err(Invalid::new("it has no times; add a row `R region t1 t2 t3` for each laser region"));
+        }
+        Ok(None)
+    }
+}

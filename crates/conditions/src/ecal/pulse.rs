@@ -1,0 +1,127 @@
+//! What the amplitude fit knows about each crystal: its baseline, gains, pulse and noise.
+
+use bytemuck::{Pod, Zeroable};
+use hitforge_kernels::ecal::EcalId;
+
+use super::{Part, nominal};
+use crate::{Column, Data, Invalid, Nominal, Record, Table, Text};
+
+/// The baseline of one gain, in its ADC counts.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Pedestal {
+    /// The mean of samples with no signal.
+    pub mean: f32,
+    /// Their scatter: the electronic noise.
+    pub rms: f32,
+}
+
+/// The pedestals of gains 12, 6 and 1.
+pub struct Pedestals;
+
+impl Record for Pedestals {
+    type Data = Table<EcalId, [Pedestal; 3]>;
+    const NAME: &str = "ecal.pedestals";
+    const ABOUT: &str = "pedestal and noise of gains 12, 6 and 1, in ADC counts";
+    const COLUMNS: &[Column] = &[
+        Column::of::<f32>("mean_x12|mean12|ped12|ped_x12").not_negative(),
+        Column::of::<f32>("rms_x12|rms12").not_negative(),
+        Column::of::<f32>("mean_x6|mean6|ped6|ped_x6").not_negative(),
+        Column::of::<f32>("rms_x6|rms6").not_negative(),
+        Column::of::<f32>("mean_x1|mean1|ped1|ped_x1").not_negative(),
+        Column::of::<f32>("rms_x1|rms1").not_negative(),
+    ];
+    /// The defaults of CMSSW's `EcalTrivialConditionRetriever`, like the other nominal ECAL constants.
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| {
+        let noise = [[1.1, 0.9, 0.62], [2.5, 2.0, 1.4]];
+        Ok(Table::by_part(noise.map(|gains| gains.map(|rms| Pedestal { mean: 200.0, rms }))))
+    });
+}
+
+/// The ratios of one crystal's three gains.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct GainRatio {
+    /// Gain 12 over gain 6, near 2.
+    pub gain12_over6: f32,
+    /// Gain 6 over gain 1, near 6.
+    pub gain6_over1: f32,
+}
+
+/// The ratios between the gains.
+pub struct GainRatios;
+
+impl Record for GainRatios {
+    type Data = Table<EcalId, GainRatio>;
+    const NAME: &str = "ecal.gain_ratios";
+    const ABOUT: &str = "gain 12 over gain 6, and gain 6 over gain 1";
+    const COLUMNS: &[Column] =
+        &[Column::of::<f32>("gain12_over6").positive(), Column::of::<f32>("gain6_over1").positive()];
+    const NOMINAL: Option<Nominal<Self::Data>> =
+        Some(|_| Ok(Table::uniform(GainRatio { gain12_over6: 2.0, gain6_over1: 6.0 }, EcalId::all())));
+}
+
+/// The pulse at twelve samples. The third is its peak, which falls on sample 5 of an in-time pulse.
+pub struct PulseShapes;
+
+impl Record for PulseShapes {
+    type Data = Table<EcalId, [f32; 12]>;
+    const NAME: &str = "ecal.pulse_shapes";
+    const ABOUT: &str = "pulse template of 12 samples, 1 at its peak";
+    const COLUMNS: &[Column] = &[Column::of::<f32>("template").shaped(&[12])];
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::by_part(nominal::PULSE_SHAPES)));
+}
+
+/// The covariance of the twelve samples of the pulse.
+pub struct PulseCovariances;
+
+impl Record for PulseCovariances {
+    type Data = Table<EcalId, [[f32; 12]; 12]>;
+    const NAME: &str = "ecal.pulse_covariances";
+    const ABOUT: &str = "12 by 12 covariance of the pulse template";
+    const COLUMNS: &[Column] = &[Column::of::<f32>("covariance").shaped(&[12, 12])];
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::by_part(nominal::pulse_covariances())));
+}
+
+/// The correlation of the noise by distance in samples, for gains 12, 6 and 1.
+pub struct SamplesCorrelation;
+
+impl Record for SamplesCorrelation {
+    type Data = Table<Part, [[f32; 10]; 3]>;
+    const NAME: &str = "ecal.samples_correlation";
+    const ABOUT: &str = "correlation of the noise by distance in samples, for each gain";
+    const COLUMNS: &[Column] = &[
+        Column::of::<f32>("gain12").shaped(&[10]),
+        Column::of::<f32>("gain6").shaped(&[10]),
+        Column::of::<f32>("gain1").shaped(&[10]),
+    ];
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::of_parts(nominal::NOISE_CORRELATIONS)));
+
+    /// CMSSW's own file has six bare rows: the barrel's three gains, then the endcaps'.
+    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
+        if text.rows().next().is_none_or(|row| row.len() > 30) {
+            return Data::from_text(text, Self::COLUMNS);
+        }
+        let rows = text
+            .rows()
+            .map(|mut row| row.read_array("a correlation").and_then(|all| row.finish().and(Ok(all))));
+        match rows.collect::<Result<Vec<_>, _>>()?.as_chunks() {
+            (&[barrel, endcap], []) => Ok(Table::of_parts([barrel, endcap])),
+            _ => Err(Invalid::new(
+                "there must be six rows: gains 12, 6 and 1 of the barrel, then of the endcaps",
+            )),
+        }
+    }
+
+    fn check(data: &Self::Data) -> Result<(), Invalid> {
+        data.check_parts()?;
+        let is_sound =
+            |row: &[f32; 10]| (row[0] - 1.0).abs() < 1e-3 && row[1..].iter().all(|c| c.abs() < 1.0);
+        match data.parts().as_flattened().iter().find(|row| !is_sound(row)) {
+            Some(row) => {
+                Err(Invalid::new(format!("correlations start at 1 and stay below it, unlike {row:?}")))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The energy scale of trigger primitives, from which dead front ends are recovered.
+//!
+//! A tower's transverse energy is a 10-bit fraction of the saturation energy, which a look-up table
+//! compresses to the 8-bit code that is sent. Towers are in groups that share a table.
+
+use hitforge_kernels::ecal::{TOWERS, TowerId};
+
+use super::Part;
+use crate::{Channel, Column, Invalid, Kind, Nominal, Record, Result, Row, Snapshot, Table};
+
+const STEPS: usize = 1024;
+
+/// The transverse energy at which a trigger tower saturates.
+pub struct TriggerSaturation;
+
+impl Record for TriggerSaturation {
+    type Data = Table<Part, f64>;
+    const NAME: &str = "ecal.trigger_saturation";
+    const ABOUT: &str = "transverse energy at which a trigger tower saturates, in GeV";
+    const COLUMNS: &[Column] = &[Column::of::<f64>("et|etsat|value").positive()];
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::of_parts([128.0; 2])));
+
+    fn check(data: &Self::Data) -> Result<(), Invalid> {
+        data.check_parts()
+    }
+}
+
+/// Which look-up table each trigger tower uses.
+pub struct TriggerLutGroups;
+
+impl Record for TriggerLutGroups {
+    type Data = Table<TowerId, u32>;
+    const NAME: &str = "ecal.trigger_lut_groups";
+    const ABOUT: &str = "which look-up table each trigger tower uses";
+    const COLUMNS: &[Column] = &[Column::of::<u32>("group")];
+    const NOMINAL: Option<Nominal<Self::Data>> =
+        Some(|_| Ok(Table::uniform(0, (0..TOWERS).filter_map(TowerId::from_index))));
+}
+
+/// The look-up tables, with the code in the low eight bits of each entry.
+pub struct TriggerLuts;
+
+impl Record for TriggerLuts {
+    type Data = Table<LutGroup, [u32; STEPS]>;
+    const NAME: &str = "ecal.trigger_luts";
+    const ABOUT: &str = "8-bit code of each of the 1024 steps of transverse energy";
+    const COLUMNS: &[Column] = &[Column::of::<u32>("code").shaped(&[STEPS])];
+    const NOMINAL: Option<Nominal<Self::Data>> =
+        Some(|_| Ok(Table::uniform(std::array::from_fn(|step| step as u32 / 4), [LutGroup(0)])));
+}
+
+/// The number of a look-up table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LutGroup(pub u32);
+
+impl Channel for LutGroup {
+    const KEYS: &[&[&str]] = &[&["group"]];
+    const ID: &str = "group";
+
+    fn raw(self) -> u32 {
+        self.0
+    }
+
+    fn from_raw(raw: u32) -> Option<Self> {
+        Some(Self(raw))
+    }
+
+    fn read(row: &mut Row) -> Result<Option<Self>, Invalid> {
+        row.read("the group").map(Self::from_raw)
+    }
+
+    fn label(self) -> String {
+        self.0.to_string()
+    }
+}
+
+/// The records that [`trigger_scale`] reads.
+pub const TRIGGER_SCALE_RECORDS: &[Kind] =
+    &[Kind::of::<TriggerSaturation>(), Kind::of::<TriggerLutGroups>(), Kind::of::<TriggerLuts>()];
+
+/// The transverse energy, in GeV, that each 8-bit code of each tower stands for.
+///
+/// As in CMSSW's `EcalTPGScale`, it is the lowest energy that gives the code, or 0 if none does.
+/// A tower that has no look-up table is absent.
+pub fn trigger_scale(snapshot: &Snapshot) -> Result<Table<TowerId, [f32; 256]>> {
+    snapshot.require(TRIGGER_SCALE_RECORDS)?;
+    let saturation = snapshot.get::<TriggerSaturation>()?.parts();
+    let (groups, luts) = (snapshot.get::<TriggerLutGroups>()?, snapshot.get::<TriggerLuts>()?);
+    let scales = groups.iter().filter_map(|(tower, &group)| {
+        let step_gev = saturation[usize::from(!tower.is_barrel())] / STEPS as f64;
+        let mut scale = [0.0; 256];
+        for (step, &entry) in luts.get(LutGroup(group))?.iter().enumerate().rev() {
+            scale[usize::from(entry as u8)] = (step_gev * step as f64) as f32;
+        }
+        Some((tower, scale))
+    });
+    Ok(scales.collect())
+}
