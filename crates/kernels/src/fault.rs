@@ -146,6 +146,12 @@ kinds! {
     pub enum DaqKind in Daq {
         /// The chain of FED headers and trailers is broken, so the bytes at this place belong to no fragment.
         Framing: Error,
+        /// The fragment's size is not a whole number of 64-bit words, so it is dropped.
+        OddSize: Error,
+        /// The FED occurs again in the event, and only its first copy is kept.
+        RepeatedFed: Error,
+        /// The fragment is filed under an id above 4095, so it is dropped.
+        InvalidFedId: Error,
     }
 }
 

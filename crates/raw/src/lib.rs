@@ -1,11 +1,64 @@
 //! Reads CMS event files into batches of FED fragments.
+//!
+//! Reading has two halves, so that one thread can feed many. A [`Reader`] walks through the [`Input`]s and
+//! touches only their headers, to yield a [`Handle`] for each selected event. Any thread may then
+//! [load](Handle::load) a handle into a [`Batch`], which is where the bytes are read, decompressed and checked.
+//!
+//! A file that is damaged gives an [`Error`]. Broken framing within an intact event is only [`Damage`]: the
+//! event goes on without those bytes.
+//!
+//! ```
+//! use hitforge_kernels::fed::{FedId, Header};
+//! use hitforge_raw::{Batch, EventId, FrdWriter, Input, Options, Reader, frame};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("events.raw");
+//! let fragment = frame(Header::new(FedId::new(601).unwrap()), &[0; 10]);
+//! let mut writer = FrdWriter::new(std::fs::File::create(&path)?)?;
+//! writer.write_event(EventId::new(1, 1, 7), [&fragment])?;
+//! writer.finish()?;
+//!
+//! let mut batch = Batch::new();
+//! for handle in Reader::new(Input::resolve([path])?, Options::default())? {
+//!     handle?.load(&mut batch)?;
+//! }
+//! assert_eq!(batch.events()[0].event, 7);
+//! assert_eq!(batch.fragments()[0].words(batch.words()), fragment);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod batch;
+mod codec;
 mod damage;
+mod edm;
+mod error;
 mod event;
+mod file;
+mod format;
 mod fragment;
+mod frd;
+mod handle;
+mod hcal_local;
+mod input;
+pub mod limits;
+mod reader;
+mod records;
+mod remote;
+mod root;
+mod select;
+mod storage;
+mod streamer;
+mod text;
+mod trigger;
 
 pub use batch::Batch;
-pub use damage::{Damage, DamageKind};
+pub use damage::Damage;
+pub use error::{Cause, Error, Loss, Place};
 pub use event::EventId;
+pub use format::Format;
 pub use fragment::{crc16, frame, has_valid_crc, seal};
+pub use frd::FrdWriter;
+pub use handle::Handle;
+pub use input::Input;
+pub use reader::{Options, Reader};
+pub use select::{LumiMask, Pick, Picks, Selection};

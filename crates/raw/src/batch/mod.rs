@@ -1,0 +1,150 @@
+//! A batch of events whose fragments share one buffer.
+
+mod pending;
+
+use std::ops::Range;
+
+use hitforge_kernels::fed::{Fragment, Subdetector};
+
+pub(crate) use self::pending::PendingEvent;
+use crate::{Damage, EventId, has_valid_crc, trigger};
+
+/// Events, and the fragments of their FEDs in one buffer of 64-bit words.
+///
+/// Fragments are listed by event and then by FED id. None is empty, and no FED occurs twice in an event. What
+/// a fragment holds, header and trailer included, is for its unpacker to judge.
+///
+/// ```
+/// use hitforge_kernels::fed::{FedId, Header};
+/// use hitforge_raw::{Batch, EventId, frame};
+///
+/// let words = frame(Header::new(FedId::new(601).unwrap()), &[0; 10]);
+/// let mut batch = Batch::new();
+/// batch.push_event(EventId::new(1, 1, 1), [(601, &words)]);
+/// assert_eq!(batch.fragments()[0].words(batch.words()), words);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    events: Vec<EventId>,
+    fragments: Vec<Fragment>,
+    damage: Vec<Damage>,
+    /// Never shrinks, so that a reused batch is read into without being zeroed first.
+    buffer: Vec<u64>,
+    used: usize,
+}
+
+impl Batch {
+    /// An empty batch.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Empties the batch, and keeps its memory.
+    pub fn clear(&mut self) {
+        self.events.clear();
+        self.fragments.clear();
+        self.damage.clear();
+        self.used = 0;
+    }
+
+    /// The number of events.
+    pub fn len(&self) -> usize {
+        self.events.len()
+    }
+
+    /// Whether there is no event.
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
+    }
+
+    /// The events, in the order in which they were added.
+    pub fn events(&self) -> &[EventId] {
+        &self.events
+    }
+
+    /// The buffer that the fragments point into.
+    pub fn words(&self) -> &[u64] {
+        &self.buffer[..self.used]
+    }
+
+    /// Every fragment, by event and then by FED id.
+    pub fn fragments(&self) -> &[Fragment] {
+        &self.fragments
+    }
+
+    /// The fragments of one subdetector, by event and then by FED id.
+    pub fn fragments_of(&self, subdetector: Subdetector) -> impl Iterator<Item = Fragment> + '_ {
+        self.fragments.iter().copied().filter(move |fragment| Subdetector::of(fragment.fed) == subdetector)
+    }
+
+    /// The fragments of the event with the index `event`, by FED id.
+    pub fn event_fragments(&self, event: usize) -> &[Fragment] {
+        let before = |event| self.fragments.partition_point(|fragment| (fragment.event as usize) < event);
+        &self.fragments[before(event)..before(event + 1)]
+    }
+
+    /// What was dropped from the events because its framing is broken, by event. Each converts into a fault.
+    pub fn damage(&self) -> &[Damage] {
+        &self.damage
+    }
+
+    /// Sets [`Fragment::WRONG_CRC`] on each fragment of `subdetector` that fails its CRC-16.
+    pub fn check_crc(&mut self, subdetector: Subdetector) {
+        for fragment in &mut self.fragments {
+            if Subdetector::of(fragment.fed) == subdetector && !has_valid_crc(fragment.words(&self.buffer)) {
+                fragment.flags |= Fragment::WRONG_CRC;
+            }
+        }
+    }
+
+    /// Gives `time` to every event that has none.
+    pub fn set_missing_times(&mut self, time: u64) {
+        self.events.iter_mut().for_each(|event| event.time = event.time.or(Some(time)));
+    }
+
+    /// A copy of some of the events, with their fragments and damage.
+    pub fn slice(&self, events: Range<usize>) -> Self {
+        let first = events.start as u32;
+        let mut slice = Self { events: self.events[events.clone()].to_vec(), ..Self::default() };
+        for &fragment in events.clone().flat_map(|event| self.event_fragments(event)) {
+            let start = slice.buffer.len() as u32;
+            slice.fragments.push(Fragment { event: fragment.event - first, start, ..fragment });
+            slice.buffer.extend_from_slice(fragment.words(&self.buffer));
+        }
+        slice.used = slice.buffer.len();
+        let damage = self.damage.iter().filter(|damage| events.contains(&(damage.event as usize)));
+        slice.damage.extend(damage.map(|&damage| Damage { event: damage.event - first, ..damage }));
+        slice
+    }
+
+    /// Adds an event from its FED ids and their fragments, as bytes or as words, in any order.
+    ///
+    /// # Panics
+    /// If the batch would pass 2³² words (32 GiB).
+    pub fn push_event<T: bytemuck::Pod>(
+        &mut self,
+        id: EventId,
+        feds: impl IntoIterator<Item = (u16, impl AsRef<[T]>)>,
+    ) {
+        let mut event = self.begin_event();
+        for (fed, data) in feds {
+            event.push_fed(fed.into(), bytemuck::cast_slice(data.as_ref()));
+        }
+        event.finish(id);
+    }
+
+    /// Fills in what the file's headers left out of the last event's identity, from its trigger FEDs.
+    pub(crate) fn complete_last_id(&mut self) {
+        let Some((&(mut id), earlier)) = self.events.split_last() else { return };
+        let last = earlier.len();
+        let feds =
+            self.event_fragments(last).iter().map(|fragment| (fragment.fed, fragment.words(&self.buffer)));
+        trigger::complete(&mut id, feds);
+        self.events[last] = id;
+    }
+
+    /// Starts an event, which leaves no trace unless it is finished.
+    pub(crate) fn begin_event(&mut self) -> PendingEvent<'_> {
+        PendingEvent::new(self)
+    }
+}

@@ -1,0 +1,98 @@
+//! CMSSW's own ROOT files (the event data model, EDM): a tree `Events` with a branch for each product.
+//!
+//! Only two branches are read: `EventAuxiliary` to find the events, and the `FEDRawDataCollection` to load them.
+
+pub(crate) mod objects;
+pub(crate) mod product;
+
+use self::product::{Product, choose_raw};
+use crate::EventId;
+use crate::batch::PendingEvent;
+use crate::error::{Cause, Problem, Result};
+use crate::file::Opened;
+use crate::handle::{Located, Payload};
+use crate::root::{Column, Entries, Entry, Layout, RootFile, Tree};
+use crate::storage::Storage;
+use crate::text::list_some;
+
+pub(crate) const TREE: &str = "Events";
+
+/// How far ROOT split the product into branches, and so what an entry of the innermost one holds.
+#[derive(Clone, Copy)]
+enum Split {
+    Wrapper,
+    Collection,
+    ByteVectors,
+}
+
+struct Edm {
+    auxiliary: Column,
+    raw: Column,
+    split: Split,
+    event_size: u64,
+}
+
+pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Opened> {
+    let Some(auxiliary) = tree.branches.iter().find(|branch| branch.name == "EventAuxiliary") else {
+        let names = list_some(tree.branches.iter().map(|branch| branch.name.as_str()));
+        let message =
+            format!("there is no RAW data. Its Events tree is an ntuple such as NanoAOD, with {names}");
+        return Err(Cause::NoRaw(message).into());
+    };
+    let products: Vec<_> =
+        tree.branches.iter().filter_map(|branch| Product::from_branch(&branch.name)).collect();
+    let product = choose_raw(&products, tag)?;
+    let wrapper =
+        tree.branches.iter().find(|branch| Product::from_branch(&branch.name).as_ref() == Some(product));
+    let wrapper = wrapper.expect("the product was named after a branch");
+
+    let (raw, split) = match wrapper.member("obj") {
+        None => (wrapper, Split::Wrapper),
+        Some(collection) if collection.branches.is_empty() => (collection, Split::Collection),
+        Some(collection) => {
+            let vectors = collection.member("data_").and_then(|feds| feds.member("data_"));
+            let unknown =
+                || Problem::unsupported(format!("the branch {} is split in an unknown way", wrapper.name));
+            (vectors.ok_or_else(unknown)?, Split::ByteVectors)
+        }
+    };
+    let layout =
+        Edm { auxiliary: Column::new(auxiliary), raw: Column::new(raw), split, event_size: raw.entry_size };
+    let description = format!("EDM, {}, collection {}", file.release(), product.tag());
+    let events = Entries { layout, storage: file.storage.clone(), description, count: tree.entries, next: 0 };
+    Ok(Opened { events: Box::new(events), products })
+}
+
+impl Layout for Edm {
+    fn locate(&mut self, storage: &Storage, entry: u64) -> Result<Located> {
+        let id = self.auxiliary.entry(entry)?.decode(storage, objects::event_id)?;
+        let entry = self.raw.entry(entry)?;
+        let (size, bytes) = (self.event_size, entry.basket_bytes());
+        Ok(Located {
+            id,
+            short_number: false,
+            size,
+            bytes,
+            payload: Box::new(Raw { entry, split: self.split }),
+        })
+    }
+
+    fn resume_after(&self, entry: u64) -> Option<u64> {
+        self.auxiliary.basket_end(entry)
+    }
+}
+
+struct Raw {
+    entry: Entry,
+    split: Split,
+}
+
+impl Payload for Raw {
+    fn load(&self, storage: &Storage, event: &mut PendingEvent<'_>, _: &mut EventId) -> Result<()> {
+        self.entry.decode(storage, |cursor| match self.split {
+            Split::Wrapper => objects::wrapper(cursor, event),
+            Split::Collection => objects::collection(cursor, event),
+            Split::ByteVectors => objects::column(cursor, event).map(drop),
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! The two classes of CMSSW that make a RAW event, as ROOT serialises them in EDM and streamer files.
+
+use crate::EventId;
+use crate::batch::PendingEvent;
+use crate::error::{Problem, Result};
+use crate::root::object::{Cursor, last_object, object, version};
+
+/// Decodes the members of an `edm::EventAuxiliary`.
+pub(crate) fn event_id(members: &mut Cursor<'_>) -> Result<EventId> {
+    object(members)?; // processHistoryID_
+    let mut numbers = object(members)?.members;
+    object(members)?; // processGUID_
+    let mut timestamp = object(members)?.members;
+    let old_lumi = members.u32()?;
+    members.skip(1 + 4)?; // isRealData_, experimentType_
+    let bunch_crossing = u16::try_from(members.i32()?).unwrap_or(0);
+
+    let run = numbers.u32()?;
+    let (lumi, event) = match numbers.remaining() {
+        12 => (numbers.u32()?, numbers.u64()?),
+        8 => (numbers.u32()?, numbers.u32()?.into()),
+        4 => (old_lumi, numbers.u32()?.into()),
+        _ => return Err(Problem::malformed("an edm::EventID has an unknown layout")),
+    };
+    let time = u64::from(timestamp.u32()?) | u64::from(timestamp.u32()?) << 32;
+    Ok(EventId { run, lumi, event, bunch_crossing, time: (time != 0).then_some(time) })
+}
+
+/// Adds the fragments in the members of an `edm::Wrapper<FEDRawDataCollection>`.
+pub(crate) fn wrapper(members: &mut Cursor<'_>, event: &mut PendingEvent<'_>) -> Result<()> {
+    collection_members(&mut last_object(members)?.members, event)
+}
+
+/// Adds the fragments of a `FEDRawDataCollection`.
+pub(super) fn collection(cursor: &mut Cursor<'_>, event: &mut PendingEvent<'_>) -> Result<()> {
+    collection_members(&mut object(cursor)?.members, event)
+}
+
+/// Its one member is a vector, indexed by FED id, of `FEDRawData`, whose one member is a vector of bytes.
+fn collection_members(members: &mut Cursor<'_>, event: &mut PendingEvent<'_>) -> Result<()> {
+    let vector = last_object(members)?;
+    let mut elements = vector.members;
+    if vector.member_wise {
+        version(&mut elements)?;
+        let slots = elements.u32()? as usize;
+        let found = if slots == 0 { 0 } else { column(&mut elements, event)? };
+        if found != slots {
+            return Err(Problem::malformed(format!("a FEDRawDataCollection of {slots} FEDs holds {found}")));
+        }
+    } else {
+        for fed in 0..elements.u32()? as usize {
+            let mut bytes = object(&mut object(&mut elements)?.members)?.members;
+            fragment(&mut bytes, fed, event)?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds the fragments in the byte vectors of all FEDs, stored one after the other, and returns their number.
+pub(super) fn column(cursor: &mut Cursor<'_>, event: &mut PendingEvent<'_>) -> Result<usize> {
+    let mut vectors = object(cursor)?.members;
+    let mut fed = 0;
+    while !vectors.at_end() {
+        fragment(&mut vectors, fed, event)?;
+        fed += 1;
+    }
+    Ok(fed)
+}
+
+fn fragment(cursor: &mut Cursor<'_>, fed: usize, event: &mut PendingEvent<'_>) -> Result<()> {
+    let size = cursor.u32()? as usize;
+    event.push_fed(fed, cursor.bytes(size)?);
+    Ok(())
+}

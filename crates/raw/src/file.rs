@@ -1,0 +1,146 @@
+//! One open file of any format, as a sequence of events.
+
+use std::sync::Arc;
+
+use hitforge_kernels::fed::Subdetector;
+
+use crate::edm::product::Product;
+use crate::error::{Cause, Problem, Result, contain_panic};
+use crate::frd::Frd;
+use crate::handle::{Handle, Located};
+use crate::records::Records;
+use crate::root::RootFile;
+use crate::storage::Storage;
+use crate::text::list_some;
+use crate::{Batch, Error, EventId, Format, Input, Loss, edm, hcal_local, streamer};
+
+/// The light half of reading a format: finding one event after another.
+pub(crate) trait Events: Send {
+    fn next(&mut self) -> Result<Option<Located>>;
+
+    /// Moves past the damage on which [`next`](Self::next) has just failed.
+    fn recover(&mut self) -> Result<Loss>;
+
+    /// Moves from the start to `entry`, or to the end, if the format has an index. Returns the entry reached.
+    fn jump_towards(&mut self, _entry: u64) -> u64 {
+        0
+    }
+
+    /// The share of the file that has been passed.
+    fn progress(&self) -> f64;
+
+    /// The format, for users.
+    fn describe(&self) -> String;
+}
+
+/// What opening a file gives.
+pub(crate) struct Opened {
+    pub events: Box<dyn Events>,
+    /// What else the events hold, in the formats of CMSSW.
+    pub products: Vec<Product>,
+}
+
+pub(crate) struct EventFile {
+    storage: Arc<Storage>,
+    opened: Opened,
+    /// The position of the next event, and the event before it.
+    entry: u64,
+    previous: Option<EventId>,
+}
+
+impl EventFile {
+    pub fn open(input: &Input, raw_label: Option<&str>) -> Result<Self> {
+        let storage = Arc::new(Storage::open(&input.path)?);
+        if storage.len() == 0 {
+            return Err(Problem::malformed("it is empty"));
+        }
+        let opened = contain_panic(|| match input.format {
+            Format::Frd => Ok(Opened {
+                events: Box::new(Records::new(storage.clone(), Frd::default())),
+                products: Vec::new(),
+            }),
+            Format::Root => open_root(storage.clone(), raw_label),
+            Format::Streamer => streamer::open(storage.clone(), raw_label),
+            Format::Parquet | Format::Arrow => Err(table_refusal()),
+        })?;
+        Ok(Self { storage, opened, entry: 0, previous: None })
+    }
+
+    pub fn entry(&self) -> u64 {
+        self.entry
+    }
+
+    pub fn events(&self) -> &dyn Events {
+        &*self.opened.events
+    }
+
+    pub fn next(&mut self) -> Result<Option<Handle>> {
+        let Some(located) = contain_panic(|| self.opened.events.next())? else { return Ok(None) };
+        let (entry, previous) = (self.entry, self.previous.replace(located.id));
+        self.entry += 1;
+        Ok(Some(Handle { storage: self.storage.clone(), located, entry, previous, salvage: false }))
+    }
+
+    /// Moves on to `entry`, or to the end of the file.
+    pub fn advance_to(&mut self, entry: u64) -> Result<()> {
+        if self.entry == 0 {
+            self.entry = self.opened.events.jump_towards(entry);
+        }
+        while self.entry < entry && self.next()?.is_some() {}
+        Ok(())
+    }
+
+    /// Moves past the damage on which [`next`](Self::next) has just failed.
+    pub fn recover(&mut self) -> Result<Loss> {
+        let loss = contain_panic(|| self.opened.events.recover())?;
+        self.entry += loss.events.unwrap_or(0);
+        Ok(loss)
+    }
+
+    /// Places a problem at the next event.
+    pub fn error(&self, problem: Problem) -> Error {
+        let mut error = problem.in_file(self.storage.path());
+        (error.place.entry, error.place.last_good) = (Some(self.entry), self.previous);
+        error
+    }
+
+    /// Fails if the file has approximate clusters, and its first event no strip FED.
+    pub fn require_strip_feds(&self, input: &Input, raw_label: Option<&str>) -> Result<()> {
+        let Some(clusters) = self.opened.products.iter().find(|product| product.is_approximate_clusters())
+        else {
+            return Ok(());
+        };
+        let mut batch = Batch::new();
+        let first = Self::open(input, raw_label)?.next().ok().flatten();
+        if first.is_none_or(|event| event.load(&mut batch).is_err())
+            || batch.fragments_of(Subdetector::Strip).next().is_some()
+        {
+            return Ok(());
+        }
+        let message = format!(
+            "it holds approximate strip clusters ({}) in place of the strip FEDs, so no clusters can be made from it. \
+             Reconstruct the calorimeters with --detectors ecal,hcal",
+            clusters.tag()
+        );
+        Err(Cause::NoRaw(message).into())
+    }
+}
+
+pub(crate) fn table_refusal() -> Problem {
+    Cause::NoRaw("this is a table, such as hitforge writes, and holds no RAW data".into()).into()
+}
+
+fn open_root(storage: Arc<Storage>, raw_label: Option<&str>) -> Result<Opened> {
+    let file = RootFile::open(storage)?;
+    if let Some(tree) = file.tree(edm::TREE)? {
+        edm::open(&file, &tree, raw_label)
+    } else if let Some(tree) = file.tree(hcal_local::TREE)? {
+        hcal_local::open(&file, &tree)
+    } else {
+        let objects: Vec<_> = file.contents().map(|(name, class)| format!("{name} ({class})")).collect();
+        let (events, local, objects) =
+            (edm::TREE, hcal_local::TREE, list_some(objects.iter().map(String::as_str)));
+        Err(Cause::NoRaw(format!("there is no RAW data (no TTree {events} or {local}). It holds {objects}"))
+            .into())
+    }
+}

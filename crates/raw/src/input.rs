@@ -1,0 +1,94 @@
+//! From what a user names to the event files themselves.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Cause, Problem, Result};
+use crate::file::EventFile;
+use crate::storage::Storage;
+use crate::{Error, Format, remote, text};
+
+/// A local file of events.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input {
+    /// Where it is.
+    pub path: PathBuf,
+    /// What its first bytes say it is.
+    pub format: Format,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+impl Input {
+    /// The event files that `names` stand for, in order. A name is an event file, or a text file that lists one on
+    /// each line. Every file is looked at, so that a mistake in the last shows before the first is read.
+    pub fn resolve(names: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<Self>, Error> {
+        let mut inputs = Vec::new();
+        for name in names {
+            let path = without_scheme(name.as_ref());
+            let found = Self::probe(path)
+                .and_then(|input| input.map_or_else(|| listed_in(path), |one| Ok(vec![one])));
+            inputs.extend(found.map_err(|problem| problem.in_file(path))?);
+        }
+        Ok(inputs)
+    }
+
+    /// The number of events, from the file's headers alone. `raw_label` is as in [`Options`](crate::Options).
+    pub fn count_events(&self, raw_label: Option<&str>) -> Result<u64, Error> {
+        let mut file = EventFile::open(self, raw_label).map_err(|problem| problem.in_file(&self.path))?;
+        file.advance_to(u64::MAX).map_err(|problem| file.error(problem))?;
+        Ok(file.entry())
+    }
+
+    /// The input at `path`, or nothing if that is a text file.
+    fn probe(path: &Path) -> Result<Option<Self>> {
+        if let Some(command) = path.to_str().and_then(remote::fetch_command).filter(|_| !path.exists()) {
+            return Err(Cause::NotLocal { command }.into());
+        }
+        let storage = Storage::open(path)?;
+        Ok(Format::of(&storage)?.map(|format| Self { path: path.to_owned(), format, size: storage.len() }))
+    }
+}
+
+/// `name` without the `file:` that CMSSW's configurations put before a local path.
+fn without_scheme(name: &Path) -> &Path {
+    let path = name.to_str().and_then(|name| name.strip_prefix("file://").or(name.strip_prefix("file:")));
+    path.filter(|_| !name.exists()).map_or(name, Path::new)
+}
+
+fn listed_in(list: &Path) -> Result<Vec<Input>> {
+    let text = text::read(list)?;
+    let inputs = text::lines(&text).map(|(line, entry)| {
+        // A list that was cut from a configuration keeps its quotes and commas.
+        let name = entry.trim_end_matches(',').trim_matches(['"', '\'']);
+        let input = locate(without_scheme(Path::new(name)), list).and_then(|path| Input::probe(&path));
+        let input =
+            input.and_then(|input| input.ok_or_else(|| Problem::unsupported("this is text, not events")));
+        input.map_err(|problem| match problem.cause {
+            Cause::NotLocal { .. } => problem.on_line(line),
+            cause => {
+                let name: String = name.chars().take(300).collect();
+                Problem::from(Cause::Syntax(format!("read as a list of files, it names {name:?}: {cause}")))
+                    .on_line(line)
+            }
+        })
+    });
+    let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
+    if inputs.is_empty() {
+        Err(Cause::Syntax("this list of files names none".into()).into())
+    } else {
+        Ok(inputs)
+    }
+}
+
+/// The file that a list means by `name`, which may count from the working directory or from the list's folder.
+fn locate(name: &Path, list: &Path) -> Result<PathBuf> {
+    let beside = list.parent().unwrap_or(list).join(name);
+    match (name.canonicalize(), beside.canonicalize()) {
+        (Ok(here), Ok(there)) if here != there => {
+            let (here, there) = (here.display(), there.display());
+            Err(Problem::unsupported(format!("that could be {here} or {there}. Give the whole path")))
+        }
+        (Err(_), Ok(_)) => Ok(beside),
+        _ => Ok(name.to_owned()),
+    }
+}

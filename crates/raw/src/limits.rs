@@ -1,0 +1,17 @@
+//! The largest things that a file may claim to hold. Each is checked before memory is allocated.
+
+use crate::error::{Cause, Result};
+
+/// The size of one event. The whole strip tracker without zero suppression gives about 25 MB.
+pub const EVENT_BYTES: u64 = 256 << 20;
+/// The size of one ROOT record (a basket, a tree's description or the list of keys), stored or decompressed.
+pub const RECORD_BYTES: u64 = 256 << 20;
+/// The depth to which a ROOT tree's branches nest.
+pub const BRANCH_DEPTH: usize = 32;
+/// The size of a list of inputs, a list of events or a luminosity mask.
+pub const TEXT_BYTES: u64 = 64 << 20;
+
+/// `size` as an amount to allocate, if it is within `limit`.
+pub(crate) fn check(what: &'static str, size: u64, limit: u64) -> Result<usize> {
+    if size <= limit { Ok(size as usize) } else { Err(Cause::TooLarge { what, size, limit }.into()) }
+}

@@ -1,0 +1,164 @@
+//! Goes through many files, and yields a handle for each event that is wanted.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::file::{EventFile, table_refusal};
+use crate::{Error, EventId, Format, Handle, Input, Loss, Selection};
+
+/// What to read, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The events wanted, over all the inputs.
+    pub selection: Selection,
+    /// The entries of each file to consider, before the selection. This is how a file is shared among jobs.
+    pub entries: Option<Range<u64>>,
+    /// The `FEDRawDataCollection` to read from files that have several, as `label[:instance[:process]]`.
+    pub raw_label: Option<String>,
+    /// Whether to go on after damage. Each place is still an error, with [`Place::lost`](crate::Place::lost) set.
+    pub salvage: bool,
+    /// Whether to refuse a file that holds approximate clusters in place of the strips' FEDs.
+    pub needs_strips: bool,
+}
+
+/// An iterator over the selected events of some inputs. It reads only headers, and opens one file at a time.
+///
+/// It ends after an error, unless that error's [`Place::lost`](crate::Place::lost) is set.
+pub struct Reader {
+    inputs: Vec<Input>,
+    options: Options,
+    /// The number of inputs that have been opened, and the last of them while it has events left.
+    opened: usize,
+    file: Option<EventFile>,
+    description: String,
+    last: Option<EventId>,
+    yielded: u64,
+    failed: bool,
+}
+
+impl Reader {
+    /// Starts before the first event.
+    pub fn new(inputs: Vec<Input>, options: Options) -> Result<Self, Error> {
+        if let Some(table) =
+            inputs.iter().find(|input| matches!(input.format, Format::Parquet | Format::Arrow))
+        {
+            return Err(table_refusal().in_file(&table.path));
+        }
+        Ok(Self {
+            inputs,
+            options,
+            opened: 0,
+            file: None,
+            description: String::new(),
+            last: None,
+            yielded: 0,
+            failed: false,
+        })
+    }
+
+    /// The selection as it stands, which knows the picked events that have not been found.
+    pub fn selection(&self) -> &Selection {
+        &self.options.selection
+    }
+
+    /// The format of the file read last, in words: its version and, where there is a choice, the collection.
+    pub fn description(&self) -> String {
+        self.file.as_ref().map_or_else(|| self.description.clone(), |file| file.events().describe())
+    }
+
+    /// How many events there will be in all, if the rest of the inputs is like what has been passed.
+    pub fn estimated_events(&self) -> u64 {
+        let size = |inputs: &[Input]| inputs.iter().map(|input| input.size as f64).sum::<f64>();
+        let unread = self.file.as_ref().map_or(0.0, |file| 1.0 - file.events().progress());
+        let passed = size(&self.inputs[..self.opened])
+            - unread * size(&self.inputs[..self.opened][self.opened.saturating_sub(1)..]);
+        let estimate = match &self.options.entries {
+            Some(entries) => {
+                entries.end.saturating_sub(entries.start).saturating_mul(self.inputs.len() as u64)
+            }
+            None => (self.yielded as f64 * size(&self.inputs) / passed.max(1.0)).round() as u64,
+        };
+        estimate
+            .min(self.yielded.saturating_add(self.options.selection.limit.unwrap_or(u64::MAX)))
+            .max(self.yielded)
+    }
+
+    fn open_next(&mut self) -> Result<EventFile, Error> {
+        let (input, label) = (&self.inputs[self.opened], self.options.raw_label.as_deref());
+        self.opened += 1;
+        let open = || {
+            let file = EventFile::open(input, label)?;
+            if self.options.needs_strips {
+                file.require_strip_feds(input, label)?;
+            }
+            Ok(file)
+        };
+        open().map_err(|problem: crate::error::Problem| {
+            let mut error = problem.in_file(&input.path);
+            let whole = Loss { bytes: Some(0..input.size), events: None };
+            error.place.lost = (self.options.salvage && error.cause.is_damage()).then_some(whole);
+            error
+        })
+    }
+
+    /// The next selected event of `file`.
+    fn next_in(&mut self, file: &mut EventFile) -> Result<Option<Handle>> {
+        let entries = self.options.entries.clone().unwrap_or(0..u64::MAX);
+        file.advance_to(entries.start)?;
+        while file.entry() < entries.end {
+            let Some(handle) = file.next()? else { break };
+            if self.options.selection.admit_number(handle.id(), handle.located.short_number) {
+                return Ok(Some(handle));
+            }
+        }
+        Ok(None)
+    }
+
+    fn find(&mut self) -> Result<Option<Handle>, Error> {
+        while !self.options.selection.is_complete() {
+            let mut file = match self.file.take() {
+                Some(file) => file,
+                None if self.opened < self.inputs.len() => self.open_next()?,
+                None => break,
+            };
+            let found = self.next_in(&mut file).map_err(|problem| {
+                let mut error = file.error(problem);
+                if self.options.salvage && error.cause.is_damage() {
+                    error.place.lost = file.recover().ok();
+                }
+                error
+            });
+            if !matches!(found, Ok(None)) {
+                self.file = Some(file);
+                return found;
+            }
+            self.description = file.events().describe();
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Handle, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.failed {
+            return None;
+        }
+        Some(match self.find().transpose()? {
+            Ok(handle) => {
+                self.yielded += 1;
+                Ok(Handle {
+                    previous: self.last.replace(handle.id()),
+                    salvage: self.options.salvage,
+                    ..handle
+                })
+            }
+            Err(mut error) => {
+                error.place.last_good = self.last.or(error.place.last_good);
+                self.failed = error.place.lost.is_none();
+                Err(error)
+            }
+        })
+    }
+}

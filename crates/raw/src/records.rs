@@ -1,0 +1,105 @@
+//! Files that are a plain sequence of records, each of which gives its own length: FRD and streamer files.
+
+use std::sync::Arc;
+
+use crate::Loss;
+use crate::error::Result;
+use crate::file::Events;
+use crate::handle::Located;
+use crate::storage::Storage;
+
+/// How many bytes of a record [`Framing::starts_event`] is shown at least, where the file has them.
+pub(crate) const HEAD_BYTES: usize = 64;
+
+/// A format's way of delimiting records.
+pub(crate) trait Framing: Send {
+    /// The length of the record at `offset`, which is not 0, and its event if it is one.
+    fn record(&mut self, storage: &Storage, offset: u64) -> Result<(u64, Option<Located>)>;
+
+    /// Whether an event begins at `offset`, where the file reads `head`. Chance must hardly ever say yes.
+    fn starts_event(storage: &Storage, offset: u64, head: &[u8]) -> bool;
+
+    /// Fails, once, if the file promised more than it held.
+    fn end(&mut self, _storage: &Storage) -> Result<()> {
+        Ok(())
+    }
+
+    /// The format, for users.
+    fn describe(&self) -> String;
+}
+
+pub(crate) struct Records<F> {
+    framing: F,
+    storage: Arc<Storage>,
+    offset: u64,
+    /// Where a search after damage begins: within the record before, whose length may be what was damaged.
+    search_from: u64,
+}
+
+impl<F: Framing> Records<F> {
+    pub fn new(storage: Arc<Storage>, framing: F) -> Self {
+        Self { framing, storage, offset: 0, search_from: 1 }
+    }
+
+    /// The offset of the first event that begins within `from..to`.
+    pub fn search(storage: &Storage, from: u64, to: u64) -> Result<Option<u64>> {
+        const STEP: usize = 1 << 16;
+        for start in (from..to.min(storage.len())).step_by(STEP) {
+            let window = storage.read_up_to(start, STEP + HEAD_BYTES)?;
+            let starts = |&at: &usize| F::starts_event(storage, start + at as u64, &window[at..]);
+            if let Some(at) = (0..window.len().min(STEP)).find(starts) {
+                return Ok(Some(start + at as u64));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl<F: Framing> Events for Records<F> {
+    fn next(&mut self) -> Result<Option<Located>> {
+        while self.offset < self.storage.len() {
+            let (length, event) =
+                self.framing.record(&self.storage, self.offset).map_err(|p| p.at(self.offset))?;
+            self.search_from = self.offset + 1;
+            self.offset += length;
+            if event.is_some() {
+                return Ok(event);
+            }
+        }
+        self.framing.end(&self.storage).map_err(|problem| problem.at(self.offset))?;
+        Ok(None)
+    }
+
+    fn recover(&mut self) -> Result<Loss> {
+        let (failed, end) = (self.offset, self.storage.len());
+        if failed == end {
+            return Ok(Loss { bytes: None, events: None });
+        }
+        let mut found = Self::search(&self.storage, self.search_from, end)?;
+        if found == Some(failed) {
+            found = Self::search(&self.storage, failed + 1, end)?;
+        }
+        self.offset = found.unwrap_or(end);
+        self.search_from = self.offset + 1;
+        Ok(match self.offset {
+            // The record before claimed too much, and is reported when it is loaded.
+            next if next < failed => Loss { bytes: None, events: Some(0) },
+            next => Loss { bytes: Some(failed..next), events: None },
+        })
+    }
+
+    fn progress(&self) -> f64 {
+        self.offset as f64 / self.storage.len() as f64
+    }
+
+    fn describe(&self) -> String {
+        self.framing.describe()
+    }
+}
+
+/// The little-endian number of `N` bytes at `offset`, if `bytes` reaches that far.
+pub(crate) fn little_endian<const N: usize>(bytes: &[u8], offset: usize) -> Option<u64> {
+    let mut number = [0; 8];
+    number[..N].copy_from_slice(bytes.get(offset..)?.first_chunk::<N>()?);
+    Some(u64::from_le_bytes(number))
+}

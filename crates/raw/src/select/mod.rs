@@ -1,0 +1,49 @@
+//! Which events a job wants.
+
+mod mask;
+mod picks;
+
+pub use self::mask::LumiMask;
+pub use self::picks::{Pick, Picks};
+use crate::EventId;
+
+/// Filters that apply in the order of the fields. The default admits every event.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Only these luminosity blocks.
+    pub mask: Option<LumiMask>,
+    /// Only these events.
+    pub picks: Option<Picks>,
+    /// How many events are still to be passed over.
+    pub skip: u64,
+    /// How many events are still to be admitted.
+    pub limit: Option<u64>,
+}
+
+impl Selection {
+    /// Whether the next event of the inputs is wanted. Each event is to be offered once, in order.
+    pub fn admit(&mut self, id: EventId) -> bool {
+        self.admit_number(id, false)
+    }
+
+    /// As [`admit`](Self::admit), for an event whose number may be only its low 32 bits.
+    pub(crate) fn admit_number(&mut self, id: EventId, short_number: bool) -> bool {
+        let passes = !self.is_complete()
+            && self.mask.as_ref().is_none_or(|mask| mask.contains(id.run, id.lumi))
+            && self.picks.as_mut().is_none_or(|picks| picks.find(id, short_number));
+        if !passes {
+            false
+        } else if self.skip > 0 {
+            self.skip -= 1;
+            false
+        } else {
+            self.limit = self.limit.map(|limit| limit - 1);
+            true
+        }
+    }
+
+    /// Whether no further event will be admitted.
+    pub fn is_complete(&self) -> bool {
+        self.limit == Some(0)
+    }
+}
