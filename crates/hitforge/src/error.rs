@@ -10,6 +10,9 @@ pub enum Error {
     /// An argument or a setting is wrong.
     #[error("{0}")]
     Usage(String),
+    /// The conditions are missing or cannot be read.
+    #[error(transparent)]
+    Conditions(#[from] hitforge_conditions::Error),
     /// The conditions were read, but do not suit the data or each other.
     #[error("{0}")]
     Mismatch(String),

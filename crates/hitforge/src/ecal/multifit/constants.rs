@@ -48,7 +48,7 @@ impl Constants<'_> {
         finite("covariances", self.covariances)?;
         finite("correlations", &self.correlations)?;
 
-        let (covariances, places) = distinct(self.covariances.iter().map(PulseCovariance::new));
+        let (covariances, places) = distinct(self.covariances);
         let crystal = |channel: usize| {
             let covariance = match self.covariance_indices {
                 None => entry(&places, channel),
@@ -62,14 +62,14 @@ impl Constants<'_> {
                     })?
                 }
             };
-            let [gain12_over6, gain6_over1] = entry(self.gain_ratios, channel);
+
             Ok(Crystal {
                 template: entry(self.templates, channel),
                 pedestals: entry(self.pedestals, channel),
                 covariance,
                 noise: entry(self.noise, channel),
                 part: entry(self.endcap, channel).into(),
-                gains: [1.0, gain12_over6, gain12_over6 * gain6_over1],
+                gains: gains(entry(self.gain_ratios, channel)),
                 padding: 0,
             })
         };
@@ -100,6 +100,11 @@ impl Constants<'_> {
     }
 }
 
+/// The gain-12 counts that one count at each gain is worth.
+pub(super) fn gains([gain12_over6, gain6_over1]: [f32; 2]) -> [f32; 3] {
+    [1.0, gain12_over6, gain12_over6 * gain6_over1]
+}
+
 fn entry<T: Copy>(values: &[T], channel: usize) -> T {
     if let [shared] = values { *shared } else { values[channel] }
 }
@@ -116,15 +121,21 @@ fn finite<T: bytemuck::Pod>(name: &str, entries: &[T]) -> Result<()> {
 
 /// The different covariances, and where each of the given ones is among them. Crystals often share theirs, and the
 /// table then stays in the cache.
-fn distinct(covariances: impl Iterator<Item = PulseCovariance>) -> (Arc<[PulseCovariance]>, Vec<u32>) {
-    let all: Vec<_> = covariances.collect();
-    let (mut table, mut known) = (Vec::new(), HashMap::new());
-    let place = |covariance| {
-        *known.entry(bytemuck::bytes_of(covariance)).or_insert_with(|| {
-            table.push(*covariance);
-            table.len() as u32 - 1
-        })
+pub(super) fn distinct<'a>(
+    matrices: impl IntoIterator<Item = &'a [[f32; TEMPLATE_SAMPLES]; TEMPLATE_SAMPLES]>,
+) -> (Arc<[PulseCovariance]>, Vec<u32>) {
+    let (mut table, mut known, mut last) = (Vec::new(), HashMap::new(), (&[][..], 0));
+    let place = |matrix| {
+        let bytes = bytemuck::bytes_of(matrix);
+        if bytes != last.0 {
+            let add = || {
+                table.push(PulseCovariance::new(matrix));
+                table.len() as u32 - 1
+            };
+            last = (bytes, *known.entry(bytes).or_insert_with(add));
+        }
+        last.1
     };
-    let places = all.iter().map(place).collect();
+    let places = matrices.into_iter().map(place).collect();
     (table.into(), places)
 }

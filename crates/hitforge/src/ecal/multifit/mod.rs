@@ -24,18 +24,22 @@
 //! # Ok::<_, hitforge::Error>(())
 //! ```
 
+mod conditions;
 mod config;
 mod constants;
 mod schedule;
 
 use std::sync::Arc;
 
+pub use conditions::RECORDS;
 pub use config::{Config, PartConfig};
 pub use constants::Constants;
 use constants::Tables;
-use hitforge_kernels::ecal::Frame;
+use hitforge_conditions::Snapshot;
+use hitforge_conditions::ecal::{Pedestals, SamplesCorrelation};
 pub use hitforge_kernels::ecal::multifit::Fit;
-use hitforge_kernels::ecal::multifit::{Channels, Part};
+use hitforge_kernels::ecal::multifit::{Channels, Crystal, Part};
+use hitforge_kernels::ecal::{Frame, SAMPLES};
 use schedule::Schedule;
 
 use crate::device::{Buffer, HostArray, Queue};
@@ -54,11 +58,36 @@ impl Fitter {
         Self::with_tables(config, Arc::new(constants.tables()?), constants.correlations)
     }
 
-    fn with_tables(config: &Config, tables: Arc<Tables>, correlations: [[[f32; 10]; 3]; 2]) -> Result<Self> {
+    /// A fitter for the whole ECAL, whose channels are the crystals by dense index.
+    ///
+    /// Real pedestals scatter by about 8 counts around the nominal one, so nominal pedestals are always fitted.
+    pub fn from_conditions(config: &Config, snapshot: &Snapshot) -> Result<Self> {
+        snapshot.require(RECORDS)?;
+        let mut config = config.clone();
+        if snapshot.is_nominal::<Pedestals>()? {
+            (config.barrel.dynamic_pedestals, config.endcap.dynamic_pedestals) = (true, true);
+        }
+        Self::with_tables(
+            &config,
+            conditions::tables(snapshot)?,
+            snapshot.get::<SamplesCorrelation>()?.parts(),
+        )
+    }
+
+    fn with_tables(
+        config: &Config,
+        tables: Arc<Tables>,
+        correlations: [[[f32; SAMPLES]; 3]; 2],
+    ) -> Result<Self> {
         config.validate()?;
         let [barrel, endcap] = correlations;
         let parts = [config.part(&config.barrel, barrel), config.part(&config.endcap, endcap)];
         Ok(Self { tables, parts: parts.into(), schedule: Schedule::new(config)? })
+    }
+
+    /// The constants of each channel.
+    pub fn crystals(&self) -> &[Crystal] {
+        &self.tables.crystals
     }
 
     /// A kernel's view of digis and their constants. `rows` says which channel each frame is from.

@@ -28,6 +28,12 @@ pub struct Crystal {
 }
 
 impl Crystal {
+    /// False for the row of zeros that stands for a crystal which the conditions lack. Its digis are not fitted.
+    #[inline(always)]
+    pub fn is_known(&self) -> bool {
+        self.gains[0] != 0.0
+    }
+
     /// A sample above its pedestal, in gain-12 counts.
     #[inline(always)]
     pub fn signal(&self, sample: Sample) -> f32 {

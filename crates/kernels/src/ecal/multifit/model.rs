@@ -1,9 +1,10 @@
 //! The samples, pulses and covariance of a group of digis, one digi in each lane.
 
 use super::constants::{Correlation, at_gain, has_gain};
+use super::group::Group;
 use super::{
-    CROSSINGS, Channels, Crystal, IN_TIME, PEAK_SAMPLE, Part, PulseCovariance, TEMPLATE_PEAK,
-    TEMPLATE_SAMPLES, gain_index, signal,
+    CROSSINGS, Channels, Crystal, IN_TIME, PEAK_SAMPLE, Part, PulseCovariance, TEMPLATE_PEAK, gain_index,
+    signal,
 };
 use crate::ecal::{Frame, Gain, SAMPLES};
 use crate::lanes::{Float, Lanes, MAX_WIDTH, Mask};
@@ -21,10 +22,7 @@ pub(super) struct Model<'a, L: Lanes, const P: usize> {
     channels: Channels<'a>,
     digis: &'a [usize; MAX_WIDTH],
     crystals: [&'a Crystal; MAX_WIDTH],
-    words: [L::U; SAMPLES],
-    template: [L::F; TEMPLATE_SAMPLES],
-    noise: [L::F; 3],
-    gains: [L::F; 3],
+    group: Group<L>,
     /// The samples in gain-12 counts, above the pedestal unless that is fitted.
     pub samples: [L::F; SAMPLES],
     /// The lanes whose offset is the pedestal.
@@ -45,34 +43,15 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
         for lane in 1..L::WIDTH {
             crystals[lane] = channels.crystal(digis[lane]);
         }
-        let [template @ .., p12, p6, p1, _, n12, n6, n1, _, g12, g6, g1, _]: [L::F; 24] = l
-            .transpose_records(
-                #[inline(always)]
-                |lane| crystals[lane],
-            );
-        let pairs: [L::F; SAMPLES / 2] = l.transpose_records(
-            #[inline(always)]
-            |lane| &channels.frames[digis[lane]],
-        );
-        let mut model = Self {
-            channels,
-            digis,
-            crystals,
-            words: [l.splat_u32(0); SAMPLES],
-            template,
-            noise: [n12, n6, n1],
-            gains: [g12, g6, g1],
-            samples: [l.splat(0.0); SAMPLES],
-            fits_pedestal: l.mask(0),
-            has_bad_sample: l.mask(0),
-        };
+        let group = Group::load(l, channels, digis);
+        let (samples, none) = ([l.splat(0.0); SAMPLES], l.mask(0));
+        let mut model =
+            Self { channels, digis, crystals, group, samples, fits_pedestal: none, has_bad_sample: none };
         model.fits_pedestal = model.lanes_where(l, Part::fits_pedestal);
         model.has_bad_sample = model.lanes_where(l, Part::has_bad_sample);
-        let pedestals = [model.fits_pedestal.select(l.splat(0.0), p12), p6, p1];
-        unroll!(I in 0..SAMPLES => {
-            model.words[I] = pairs[I / 2].to_bits() >> (I % 2 * 16) as u32;
-            model.samples[I] = signal(model.words[I], pedestals, model.gains);
-        });
+        let Group { words, mut pedestals, gains, .. } = model.group;
+        pedestals[0] = model.fits_pedestal.select(l.splat(0.0), pedestals[0]);
+        unroll!(I in 0..SAMPLES => model.samples[I] = signal(words[I], pedestals, gains));
         model
     }
 
@@ -109,7 +88,7 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
                 self.has_bad_sample.select(l.splat(-1.0), pulses[0][PEAK_SAMPLE - 1]);
         }
         unroll!(J in 0..CROSSINGS => for i in J.saturating_sub(LEAD)..SAMPLES {
-            pulses[Self::FIRST + J][i] = self.template[i + LEAD - J];
+            pulses[Self::FIRST + J][i] = self.group.template[i + LEAD - J];
         });
         pulses
     }
@@ -117,8 +96,8 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
     /// The covariance of the electronics noise, if all samples have that of the peak sample's gain.
     #[inline(always)]
     pub fn noise_at_peak(&self, l: L) -> [L::F; SAMPLES] {
-        let peak = self.words[PEAK_SAMPLE];
-        let rms = at_gain(peak, self.noise) * at_gain(peak, self.gains);
+        let peak = self.group.words[PEAK_SAMPLE];
+        let rms = at_gain(peak, self.group.noise) * at_gain(peak, self.group.gains);
         self.noise_by_distance(
             l,
             rms,
@@ -162,12 +141,13 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
         let by_sample = self.lanes_where(l, Part::has_noise_by_sample);
         if Self::EXTENDED && by_sample.any() {
             for (index, gain) in [Gain::X12, Gain::X6, Gain::X1].into_iter().enumerate() {
-                let (rms, factor) = (self.noise[index] * self.gains[index], self.gains[index]);
+                let (rms, factor) =
+                    (self.group.noise[index] * self.group.gains[index], self.group.gains[index]);
                 let noise = self.noise_by_distance(l, rms, factor, |_| index);
                 // Each gain has an amplifier of its own, so samples of different gains are not correlated.
                 unroll!(I in 0..SAMPLES => for k in 0..I + 1 {
-                    let element = has_gain(self.words[k], gain).select(noise[I - k], l.splat(0.0));
-                    let row_is_ours = by_sample & has_gain(self.words[I], gain);
+                    let element = has_gain(self.group.words[k], gain).select(noise[I - k], l.splat(0.0));
+                    let row_is_ours = by_sample & has_gain(self.group.words[I], gain);
                     covariance[I][k] = row_is_ours.select(element, covariance[I][k]);
                 });
             }
