@@ -1,0 +1,27 @@
+//! The list of kernels. An entry point has the name of its kernel's type.
+
+macro_rules! entries {
+    ($($($module:ident)::+ => $($kernel:ident),+;)+) => {$(
+        entries!(@ [$($module)::+] $($kernel)+);
+    )+};
+    (@ $module:tt $($kernel:ident)+) => {$(
+        entries!(@one $module $kernel);
+    )+};
+    (@one [$($module:tt)+] $kernel:ident) => {
+        #[allow(non_snake_case, improper_ctypes_definitions)]
+        #[unsafe(no_mangle)]
+        extern "ptx-kernel" fn $kernel(kernel: hitforge_kernels::$($module)+::$kernel, items: usize) {
+            crate::thread::run(kernel, items);
+        }
+    };
+}
+
+entries! {
+    ecal => CountDigis, DigiOffsets;
+    ecal::dcc => IndexDcc, CheckTowers, FillDigis, UnpackTrigger;
+
+    ecal::multifit => StartMultifit, Multifit, ExtendedMultifit, ScanAmplitude;
+
+    hcal::digi => WriteHcalFrames, ReadHcalFrames;
+    hcal::unpack => IndexHcalBoards, ListHcalChannels, CountHcalClaims, GatherHcalDigis, ReportHcalRepeats;
+}

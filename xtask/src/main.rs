@@ -1,0 +1,45 @@
+//! Routine chores of the project: `cargo xtask CHORE`.
+
+mod ptx;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "usage: cargo xtask CHORE
+
+  ptx            compile the kernels for the GPU, and update crates/cuda/kernels.ptx.zst
+  ptx --check    fail if that file is not what the source compiles to
+  ptx --report   only compile, and print each kernel's registers and stack (needs ptxas)";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let done = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["ptx"] => ptx::update(),
+        ["ptx", "--check"] => ptx::check(),
+        ["ptx", "--report"] => ptx::report(),
+        _ => Err(USAGE.into()),
+    };
+    done.map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// A path within the project.
+fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+}
+
+/// Runs a command, which must succeed.
+fn run(command: &mut Command) -> Result {
+    let program = command.get_program().display().to_string();
+    match command.status().map_err(|error| format!("cannot run {program}: {error}"))? {
+        status if status.success() => Ok(()),
+        status => Err(format!("{program} failed: {status}").into()),
+    }
+}
