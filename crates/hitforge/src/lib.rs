@@ -2,6 +2,7 @@
 
 pub mod chain;
 pub mod columns;
+pub mod config;
 pub mod device;
 pub mod ecal;
 mod error;

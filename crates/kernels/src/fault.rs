@@ -19,10 +19,23 @@ pub enum Severity {
     /// A count of channels that were left out because the maps or constants do not know them. A few are normal. When
     /// they are most of those [`Seen`](Self::Seen), the conditions do not belong to the data.
     Unmatched,
+    /// A count of channels that is harmless when small, and a sign of a wrong set-up when it is most of them.
+    Unusual,
     /// A count of something else that is normal.
     Normal,
     /// The count of all channels found in the data.
     Seen,
+}
+
+impl Severity {
+    /// The name that users see.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            _ => "normal",
+        }
+    }
 }
 
 /// The part of the experiment that a kind belongs to.
