@@ -6,6 +6,7 @@ pub mod config;
 pub mod device;
 pub mod ecal;
 mod error;
+pub mod hcal;
 pub mod log;
 
 pub use device::Device;

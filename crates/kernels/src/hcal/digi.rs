@@ -155,29 +155,3 @@ impl Kernel for WriteHcalFrames<'_> {
         }
     }
 }
-
-/// Reads the samples and flags of each digi's frame. An item is a digi.
-#[repr(C)]
-pub struct ReadHcalFrames<'a> {
-    /// The collection.
-    pub digis: DigiView<'a>,
-    /// Where each digi's samples are to start.
-    pub first_samples: In<'a, u32>,
-    /// The samples of all digis.
-    pub samples: Out<'a, Sample>,
-    /// All [`frame::flags`] of each digi.
-    pub flags: Out<'a, u16>,
-}
-
-impl Kernel for ReadHcalFrames<'_> {
-    #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for i in items {
-            let (frame, first) = (self.digis.frame(i), self.first_samples[i] as usize);
-            for sample in 0..self.digis.digis[i].format.samples() {
-                self.samples[first + sample] = frame.sample(sample);
-            }
-            self.flags[i] = self.digis.flags(i);
-        }
-    }
-}

@@ -1,6 +1,7 @@
 //! The hadron calorimeter.
 
 pub mod digi;
+pub mod digi_columns;
 mod electronics;
 pub mod fault;
 pub mod frame;

@@ -1,5 +1,6 @@
 //! The uTCA format: an AMC13 lists its crate's boards, a word for each, and then sends their data one after the other.
 
+use super::CablingView;
 use super::board::{Board, Layout, Verdict};
 use crate::bits::Field;
 use crate::hcal::ElectronicsId;
@@ -52,17 +53,15 @@ pub mod uhtr {
     pub const SLOT: Field = Field::new(8, 4);
     /// In the second word: the samples before the one of interest.
     pub const PRESAMPLES: Field = Field::new(12, 4);
-    /// In the second word: [`FRAMES`] or [`UMNIO`].
+    /// In the second word: what the payload is.
     pub const FORMAT: Field = Field::new(44, 4);
     /// The [`FORMAT`] of a uHTR.
     pub const FRAMES: u32 = 1;
-    /// The [`FORMAT`] of a uMNio, the board that records the laser's and the run's state.
-    pub const UMNIO: u32 = 2;
 }
 
 /// Judges board `n` of a fragment.
 #[inline(always)]
-pub(super) fn board(words: &[u64], n: usize) -> Verdict {
+pub(super) fn board(words: &[u64], n: usize, cabling: &CablingView) -> Verdict {
     let boards = BOARDS.get(words[1]) as usize;
     let Some(list) = words.get(HEADER_WORDS..HEADER_WORDS + boards) else {
         return if n == 0 { Verdict::without_data(HcalKind::BoardLength, 8) } else { Verdict::nothing() };
@@ -84,13 +83,14 @@ pub(super) fn board(words: &[u64], n: usize) -> Verdict {
     let Some(&[_, header, ref frames @ .., _]) = words.get(start..start + size(&entry)) else {
         return Verdict::without_data(HcalKind::BoardLength, byte);
     };
-    match uhtr::FORMAT.get(header) {
-        uhtr::FRAMES => {}
-        uhtr::UMNIO => return Verdict::without_data(HcalKind::ServiceBoards, byte),
-        _ => return Verdict::without_data(HcalKind::UnknownFormat, byte),
+    let readout = ElectronicsId::utca(entry::CRATE.get(entry), entry::SLOT.get(entry), 0, 0);
+    if uhtr::FORMAT.get(header) != uhtr::FRAMES {
+        // Another format is that of a uMNio, which records the state of the run, unless cells are cabled to the board.
+        let kind =
+            if cabling.has_cells_on(readout) { HcalKind::UnknownFormat } else { HcalKind::ServiceBoards };
+        return Verdict::without_data(kind, byte);
     }
 
-    let readout = ElectronicsId::utca(entry::CRATE.get(entry), entry::SLOT.get(entry), 0, 0);
     let first = 4 * (start as u32 + 2);
     let span = first..first + 4 * frames.len() as u32;
     let finding = if !entry::CRC_OK.is_set(entry) {

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Fragments, amc13, dcc};
+use super::{CablingView, Fragments, amc13, dcc};
 use crate::fault::{Fault, Log};
 use crate::fed::check_framing;
 use crate::hcal::ElectronicsId;
@@ -215,6 +215,8 @@ impl Verdict {
 pub struct IndexHcalBoards<'a> {
     /// The fragments.
     pub fragments: Fragments<'a>,
+    /// The map.
+    pub cabling: CablingView<'a>,
     /// Each item's board.
     pub boards: Out<'a, Board>,
     /// The room that each item's digis need.
@@ -237,7 +239,7 @@ impl Kernel for IndexHcalBoards<'_> {
                 Err(_) if n == 0 => Verdict::without_data(HcalKind::FedFraming, 0),
                 Err(_) => Verdict::nothing(),
                 Ok(_) if words.len() == 2 => Verdict::nothing(),
-                Ok(_) if amc13::VERSION.is_set(words[1]) => amc13::board(words, n),
+                Ok(_) if amc13::VERSION.is_set(words[1]) => amc13::board(words, n, &self.cabling),
                 Ok(_) => dcc::board(words, fragment.fed, n),
             };
             match finding {

@@ -6,6 +6,9 @@ use crate::hcal::frame::Encoding;
 use crate::hcal::{ElectronicsId, HcalId, Subdetector};
 use crate::kernel::In;
 
+/// The electronics ids of one uHTR in one chain.
+const UHTR_CHANNELS: usize = 512;
+
 /// A collection of digis. They are in the order of their ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
@@ -99,15 +102,26 @@ impl<'a> CablingView<'a> {
         (if readout.is_trigger_chain() { self.towers } else { self.cells })[readout.table_index()]
     }
 
-    /// The places of the channel `readout` and of those after it in its chain.
+    /// The place of the cell or tower that a channel reads.
     #[inline(always)]
-    pub(super) fn places_from(&self, readout: ElectronicsId) -> &'a [u16] {
-        let table = if readout.is_trigger_chain() { self.tower_places } else { self.cell_places };
-        &table.slice()[readout.table_index()..]
+    pub(super) fn place(&self, readout: ElectronicsId) -> u16 {
+        self.places_in_chain(readout)[readout.table_index()]
+    }
+
+    /// The places of all channels that are on the same uHTR as `readout`, and in the same chain.
+    #[inline(always)]
+    pub(super) fn uhtr_places(&self, readout: ElectronicsId) -> &'a [u16; UHTR_CHANNELS] {
+        &self.places_in_chain(readout).as_chunks().0[readout.table_index() / UHTR_CHANNELS]
+    }
+
+    /// Whether any cell is read by the same uHTR as `readout`.
+    #[inline(always)]
+    pub(super) fn has_cells_on(&self, readout: ElectronicsId) -> bool {
+        self.uhtr_places(readout).iter().any(|&place| place < Places::AUXILIARY)
     }
 
     #[inline(always)]
-    pub(super) fn place(&self, readout: ElectronicsId) -> u16 {
-        self.places_from(readout)[0]
+    fn places_in_chain(&self, readout: ElectronicsId) -> &'a [u16] {
+        (if readout.is_trigger_chain() { self.tower_places } else { self.cell_places }).slice()
     }
 }

@@ -17,8 +17,6 @@ use crate::lanes::Lanes;
 pub(super) const UNCLAIMED: u32 = u32::MAX;
 /// The words that a [`Template`] compares.
 const WINDOW: usize = 16;
-/// The electronics ids of one uHTR in one chain.
-const UHTR_CHANNELS: usize = 512;
 
 /// Lists the digis of each board, and claims their places. An item is a board.
 #[repr(C)]
@@ -188,18 +186,14 @@ impl Reader<'_> {
     #[inline(always)]
     fn list_alike<L: Lanes>(&self, l: L, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
         let (encoding, len) = (model.format.encoding(), span.len());
-        let first_channel = self.board.uhtr_channel(ChannelHeader(0), encoding);
-        let (Some(window), Some(board_places)) = (
-            self.words[span.start..].first_chunk::<WINDOW>(),
-            self.cabling.places_from(first_channel).first_chunk::<UHTR_CHANNELS>(),
-        ) else {
-            return span.end;
-        };
+        let Some(window) = self.words[span.start..].first_chunk::<WINDOW>() else { return span.end };
         // The status of a verbose frame is in how its samples relate to each other, which a template cannot tell.
         if len >= WINDOW || !model.readout.is_utca() || encoding == Encoding::Qie8Verbose {
             return span.end;
         }
 
+        let first_channel = self.board.uhtr_channel(ChannelHeader(0), encoding);
+        let board_places = self.cabling.uhtr_places(first_channel);
         let template = Template::new(encoding, window, len);
         let places = self.cabling.places.of(encoding);
         let last = (self.board.end as usize - len).min(self.words.len() - WINDOW);

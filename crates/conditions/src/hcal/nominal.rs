@@ -1,0 +1,162 @@
+//! The constants under `--fill-nominal`: those of CMSSW's `HcalDbHardcode` for a detector with no radiation damage.
+//!
+//! They are made for the cells of the electronics map, and depend on each cell's chip. Unless `hcal.qie_types` says which
+//! that is, the map tells: the upgraded chips came with finer segmentation.
+
+use std::collections::HashSet;
+
+use hitforge_kernels::hcal::qie::Coder;
+use hitforge_kernels::hcal::{HcalId, SAMPLE_NS, Subdetector};
+
+use super::{
+    Cells, ElectronicsMap, Pedestal, PedestalWidths, Pedestals, QieType, QieTypes, RecoParam,
+    SipmCharacteristic, SipmCharacteristics, SipmParameter, SipmParameters, SipmType,
+};
+use crate::{Result, Snapshot, Table};
+
+/// The constants of one subdetector with one chip.
+struct Typical {
+    pedestal_fc: f32,
+    width_fc: f32,
+    /// In GeV/fC: for HF the long and the short fibres, for HO the central ring and the outer ones.
+    gains: [f32; 2],
+    /// By range.
+    offsets: [f32; 4],
+    slopes: [f32; 4],
+    pulse_shape: u32,
+    fc_by_pe: f32,
+}
+
+#[rustfmt::skip]
+fn typical(cell: HcalId, chip: QieType) -> Typical {
+    let (pedestal_fc, width_fc, gains, offsets, slopes, pulse_shape, fc_by_pe) = match (cell.subdetector(), chip) {
+        (Subdetector::Hb | Subdetector::He, QieType::QIE11) =>
+            (17.3, 1.5, [0.000_625_2; 2], [0.0; 4], [0.05376; 4], 208, 40.0),
+        (Subdetector::Hb, _) =>
+            (3.285, 0.809, [0.19; 2], [-0.49, 1.8, 7.2, 37.9], [0.912, 0.917, 0.922, 0.923], 105, 0.3305),
+        (Subdetector::He, _) =>
+            (3.163, 0.9698, [0.23; 2], [-0.38, 2.0, 7.6, 39.6], [0.912, 0.916, 0.920, 0.922], 105, 0.3305),
+        (Subdetector::Ho, _) =>
+            (12.06, 0.6285, [0.006, 0.0087], [-0.44, 1.4, 7.1, 38.5], [0.907, 0.915, 0.920, 0.921], 201, 4.0),
+        (Subdetector::Hf, QieType::QIE10) =>
+            (13.33, 3.33, [0.14, 0.135], [0.0697, -0.7405, 12.38, -671.9], [0.297, 0.298, 0.298, 0.313], 301, 0.0),
+        (Subdetector::Hf, _) =>
+            (9.354, 2.516, [0.14, 0.135], [-0.87, 1.4, 7.8, -29.6], [0.359, 0.358, 0.360, 0.367], 301, 0.0),
+    };
+    Typical { pedestal_fc, width_fc, gains, offsets, slopes, pulse_shape, fc_by_pe }
+}
+
+/// HB and HE were upgraded by 20° wedges, which then had depths that they had not had before. HF was upgraded at once,
+/// after a test of a few second anodes in 2016.
+pub(super) fn qie_types(snapshot: &Snapshot) -> Result<Cells<QieType>> {
+    let cells = snapshot.get::<ElectronicsMap>()?.cells();
+    let wedge = |cell: &HcalId| (cell.subdetector(), cell.zside(), (cell.iphi() + 1) / 4 % 18);
+    let is_new = |cell: &&HcalId| cell.depth() > if cell.subdetector() == Subdetector::Hb { 2 } else { 3 };
+    let upgraded: HashSet<_> = cells.iter().filter(is_new).map(wedge).collect();
+    let anodes = cells.iter().filter(|cell| cell.subdetector() == Subdetector::Hf);
+    let hf_is_upgraded = 4 * anodes.clone().filter(|cell| cell.is_second_anode()).count() > anodes.count();
+    let chip = |cell: &HcalId| match cell.subdetector() {
+        Subdetector::Hb | Subdetector::He if upgraded.contains(&wedge(cell)) => QieType::QIE11,
+        Subdetector::Hf if hf_is_upgraded || cell.is_second_anode() => QieType::QIE10,
+        _ => QieType::QIE8,
+    };
+    Ok(cells.iter().map(|cell| (*cell, chip(cell))).collect())
+}
+
+fn by_chip<V>(snapshot: &Snapshot, value: impl Fn(HcalId, QieType, Typical) -> V) -> Result<Cells<V>> {
+    let chips = snapshot.get::<QieTypes>()?;
+    Ok(chips.iter().map(|(cell, &chip)| (cell, value(cell, chip, typical(cell, chip)))).collect())
+}
+
+pub(super) fn uniform<V>(snapshot: &Snapshot, value: V) -> Result<Cells<V>> {
+    Ok(Cells::uniform(value, snapshot.get::<ElectronicsMap>()?.cells()))
+}
+
+pub(super) fn qie_data(snapshot: &Snapshot) -> Result<Cells<Coder>> {
+    let for_each_capacitor = |ranges: [f32; 4]| std::array::from_fn(|i| ranges[i % 4]);
+    by_chip(snapshot, |_, _, typical| Coder {
+        offsets: for_each_capacitor(typical.offsets),
+        slopes: for_each_capacitor(typical.slopes),
+    })
+}
+
+pub(super) fn pedestals(snapshot: &Snapshot) -> Result<Cells<Pedestal>> {
+    by_chip(snapshot, |_, _, typical| Pedestal::new([typical.pedestal_fc; 4], false))
+}
+
+pub(super) fn widths(snapshot: &Snapshot) -> Result<Cells<Pedestal>> {
+    by_chip(snapshot, |_, _, typical| Pedestal::new([typical.width_fc; 4], false))
+}
+
+/// The `plain` table, with `add(value, mean, variance)` for the dark current's charge in a sample. Rows in ADC counts
+/// are measured ones, and stay as they are.
+fn with_dark_current(
+    snapshot: &Snapshot,
+    plain: &Cells<Pedestal>,
+    add: fn(f32, f32, f32) -> f32,
+) -> Result<Cells<Pedestal>> {
+    let (sipms, types) = (snapshot.get::<SipmParameters>()?, snapshot.get::<SipmCharacteristics>()?);
+    let effective = |cell, row: &Pedestal| {
+        let sipm = sipms.get(cell).filter(|_| !row.is_adc())?;
+        let survival = 1.0 - types.get(sipm.sipm_type)?.crosstalk;
+        let mean = sipm.dark_current * SAMPLE_NS / survival;
+        let variance = mean * sipm.fc_by_pe / (survival * survival);
+        Some(Pedestal::new(row.values.map(|value| add(value, mean, variance)), false))
+    };
+    Ok(plain.iter().map(|(cell, row)| (cell, effective(cell, row).unwrap_or(*row))).collect())
+}
+
+pub(super) fn effective_pedestals(snapshot: &Snapshot) -> Result<Cells<Pedestal>> {
+    with_dark_current(snapshot, &*snapshot.get::<Pedestals>()?, |pedestal, mean, _| pedestal + mean)
+}
+
+pub(super) fn effective_widths(snapshot: &Snapshot) -> Result<Cells<Pedestal>> {
+    with_dark_current(snapshot, &*snapshot.get::<PedestalWidths>()?, |width, _, variance| {
+        (width * width + variance).sqrt()
+    })
+}
+
+pub(super) fn gains(snapshot: &Snapshot) -> Result<Cells<[f32; 4]>> {
+    by_chip(snapshot, |cell, _, typical| {
+        let second =
+            if cell.subdetector() == Subdetector::Ho { cell.ieta().abs() > 4 } else { cell.depth() % 2 == 0 };
+        [typical.gains[usize::from(second)]; 4]
+    })
+}
+
+/// CMSSW takes the larger SiPM for cells of more than four layers. A map does not tell layers, so all get the smaller.
+pub(super) fn sipm_parameters(snapshot: &Snapshot) -> Result<Cells<SipmParameter>> {
+    by_chip(snapshot, |cell, chip, typical| {
+        let (sipm_type, dark_current, noise_correlation) = match (cell.subdetector(), chip) {
+            (Subdetector::Hb, QieType::QIE11) => (SipmType::HB_SMALL, 0.01, 0.26),
+            (Subdetector::He, QieType::QIE11) => (SipmType::HE_SMALL, 0.01, 0.26),
+            (Subdetector::Hb | Subdetector::He, _) => (SipmType::HPD, 0.0, 0.0),
+            (Subdetector::Ho, _) => (SipmType::HO, 0.0, 0.0),
+            (Subdetector::Hf, _) => (SipmType::NONE, 0.0, 0.0),
+        };
+        SipmParameter { sipm_type, fc_by_pe: typical.fc_by_pe, dark_current, auxiliary: 0, noise_correlation }
+    })
+}
+
+pub(super) fn sipm_characteristics() -> Table<SipmType, SipmCharacteristic> {
+    let linear = |pixels| SipmCharacteristic { pixels, nonlinearity: [1.0, 0.0, 0.0], crosstalk: 0.0 };
+    let small = SipmCharacteristic {
+        pixels: 27370,
+        nonlinearity: [1.00985, 7.84089e-6, 2.86282e-10],
+        crosstalk: 0.17,
+    };
+    let large = SipmCharacteristic {
+        pixels: 38018,
+        nonlinearity: [1.00546, 6.40239e-6, 1.27011e-10],
+        crosstalk: 0.196,
+    };
+    (1..).map(SipmType).zip([linear(36000), linear(2500), small, large, small, large, linear(0)]).collect()
+}
+
+pub(super) fn reco_params(snapshot: &Snapshot) -> Result<Cells<RecoParam>> {
+    by_chip(snapshot, |cell, _, typical| match cell.subdetector() {
+        Subdetector::Hb | Subdetector::He => RecoParam::new(typical.pulse_shape, 4, 2, Some(6.0), true),
+        Subdetector::Ho => RecoParam::new(typical.pulse_shape, 4, 4, Some(13.0), true),
+        Subdetector::Hf => RecoParam::new(typical.pulse_shape, 2, 1, None, false),
+    })
+}

@@ -1,0 +1,175 @@
+//! The records that are a few plain numbers for each cell, or for each type of SiPM.
+
+use bytemuck::{Pod, Zeroable};
+use hitforge_kernels::hcal::qie::Coder;
+
+use super::cell::read_cells;
+use super::{Cells, nominal};
+use crate::{Channel, Column, Invalid, Nominal, Record, Row, Table, Text};
+
+macro_rules! records {
+    ($($name:ident: $data:ty, $key:literal, $about:literal, $columns:expr, $nominal:expr, { $($rest:item)* })*) => {$(
+        #[doc = concat!("`", $key, "`: ", $about, ".")]
+        pub struct $name;
+
+        impl Record for $name {
+            type Data = $data;
+            const NAME: &'static str = $key;
+            const ABOUT: &'static str = $about;
+            const COLUMNS: &'static [Column] = &$columns;
+            const NOMINAL: Option<Nominal<Self::Data>> = Some($nominal);
+            $($rest)*
+        }
+    )*};
+}
+
+records! {
+    QieTypes: Cells<QieType>, "hcal.qie_types", "the chip of each cell: 0 for QIE8, 1 for QIE10, 2 for QIE11",
+    [Column::of::<u32>("type|value")], nominal::qie_types, {
+        fn check(data: &Self::Data) -> Result<(), Invalid> {
+            match data.iter().find(|(_, chip)| chip.0 > QieType::QIE11.0) {
+                Some((cell, chip)) => Err(Invalid::new(format!("the type of {cell} is {}, not 0, 1 or 2", chip.0))),
+                None => Ok(()),
+            }
+        }
+    }
+
+    QieData: Cells<Coder>, "hcal.qie_data", "the offset, and the slope per fC, of each capacitor and range",
+    [Column::of::<f32>("offset").shaped(&[4, 4]), Column::of::<f32>("slope").shaped(&[4, 4]).positive()],
+    nominal::qie_data, {}
+
+    Gains: Cells<[f32; 4]>, "hcal.gains", "the gain of each capacitor, in GeV/fC",
+    [Column::of::<f32>("gain").shaped(&[4]).positive()], nominal::gains, {}
+
+    ResponseCorrections: Cells<f32>, "hcal.response_corrections", "a factor on the gain",
+    [Column::of::<f32>("factor|value").positive()], |snapshot| nominal::uniform(snapshot, 1.0), {}
+
+    TimeCorrections: Cells<f32>, "hcal.time_corrections", "what is taken off a hit's time, in ns",
+    [Column::of::<f32>("time|value")], |snapshot| nominal::uniform(snapshot, 0.0), {}
+
+    ChannelQuality: Cells<u32>, "hcal.channel_quality", "the status bits of CMSSW's HcalChannelStatus",
+    [Column::of::<u32>("status")], |snapshot| nominal::uniform(snapshot, 0), {
+        fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
+            read_cells(text, Self::COLUMNS, read_status)
+        }
+    }
+
+    SipmParameters: Cells<SipmParameter>, "hcal.sipm_parameters", "the photodetector's type, gain and noise",
+    [
+        Column::of::<u32>("type"),
+        Column::of::<f32>("fcByPE").not_negative(),
+        Column::of::<f32>("darkCurrent"),
+        Column::of::<i32>("auxi1"),
+        Column::of::<f32>("noiseCorrelation|auxi2"),
+    ],
+    nominal::sipm_parameters, {}
+
+    SipmCharacteristics: Table<SipmType, SipmCharacteristic>, "hcal.sipm_characteristics",
+    "the pixels, non-linearity and crosstalk of each type of SiPM",
+    [
+        Column::of::<u32>("pixels"),
+        Column::of::<f32>("parLin1").positive(),
+        Column::of::<f32>("parLin2"),
+        Column::of::<f32>("parLin3"),
+        Column::of::<f32>("crossTalk").not_negative(),
+    ],
+    |_| Ok(nominal::sipm_characteristics()), {}
+}
+
+/// A status word follows `(hex)` or `(dec)`. In the oldest tables it stands alone, and is decimal.
+fn read_status(row: &mut Row) -> Result<u32, Invalid> {
+    let base = row.peek().filter(|field| field.starts_with('(')).map(str::to_ascii_lowercase);
+    if base.is_some() {
+        row.word("the base")?;
+    }
+    match base.as_deref() {
+        Some("(hex)") => row.read_hex("the status"),
+        Some("(dec)") | None => row.read("the status"),
+        Some(other) => Err(row.invalid(format!("the base is {other}, but should be (hex) or (dec)"))),
+    }
+}
+
+/// A generation of the charge integrator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct QieType(pub u32);
+
+impl QieType {
+    /// All of HCAL until 2016, and HO since.
+    pub const QIE8: Self = Self(0);
+    /// HF since 2017.
+    pub const QIE10: Self = Self(1);
+    /// HE since 2018, and HB in Run 3.
+    pub const QIE11: Self = Self(2);
+}
+
+/// A type of photodetector, by CMSSW's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct SipmType(pub u32);
+
+impl SipmType {
+    /// HF's photomultipliers.
+    pub const NONE: Self = Self(0);
+    /// The SiPMs of HO.
+    pub const HO: Self = Self(2);
+    /// The 2.8 mm SiPMs of HE.
+    pub const HE_SMALL: Self = Self(3);
+    /// The 3.3 mm SiPMs of HE, for cells of more than four layers.
+    pub const HE_LARGE: Self = Self(4);
+    /// The 2.8 mm SiPMs of HB.
+    pub const HB_SMALL: Self = Self(5);
+    /// The 3.3 mm SiPMs of HB.
+    pub const HB_LARGE: Self = Self(6);
+    /// The hybrid photodiodes that SiPMs replaced.
+    pub const HPD: Self = Self(7);
+}
+
+impl Channel for SipmType {
+    const KEYS: &'static [&'static [&'static str]] = &[&["type"]];
+    const ID: &'static str = "type";
+
+    fn raw(self) -> u32 {
+        self.0
+    }
+
+    fn from_raw(raw: u32) -> Option<Self> {
+        Some(Self(raw))
+    }
+
+    fn read(row: &mut Row) -> Result<Option<Self>, Invalid> {
+        row.read("type").map(Self::from_raw)
+    }
+
+    fn label(self) -> String {
+        self.0.to_string()
+    }
+}
+
+/// The photodetector of one cell.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct SipmParameter {
+    /// Its row of [`SipmCharacteristics`].
+    pub sipm_type: SipmType,
+    /// The charge of one photoelectron.
+    pub fc_by_pe: f32,
+    /// In µA, which is fC per ns.
+    pub dark_current: f32,
+    /// A word that the reconstruction does not use.
+    pub auxiliary: i32,
+    /// The correlation of the noise in neighbouring samples.
+    pub noise_correlation: f32,
+}
+
+/// What all SiPMs of one type share.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct SipmCharacteristic {
+    /// The number of pixels.
+    pub pixels: u32,
+    /// The factor that undoes saturation: its constant, linear and quadratic terms in the number of fired pixels.
+    pub nonlinearity: [f32; 3],
+    /// The probability that a pixel fires another.
+    pub crosstalk: f32,
+}

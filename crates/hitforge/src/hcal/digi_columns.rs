@@ -1,0 +1,157 @@
+//! Digis as the collections `DigiHBHE`, `DigiHO`, `DigiHF` and `HcalTrigPrim`, and back.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{ArrowPrimitiveType, Int16Type, UInt8Type, UInt16Type, UInt32Type};
+use arrow_array::{Array, ArrayRef, StructArray};
+use hitforge_kernels::hcal::digi_columns::{DescribeHcalDigis, ReadHcalFrames, SAMPLE_FIELDS};
+use hitforge_kernels::hcal::frame::{Encoding, Sample};
+use hitforge_kernels::hcal::unpack::Group;
+use hitforge_kernels::hcal::{ElectronicsId, Format};
+
+use super::{Collection, DigiList, Digis};
+use crate::columns::{Collections, Columns};
+use crate::device::{Buffer, Queue};
+use crate::{Error, Result};
+
+/// The name of each [`Group`]'s collection.
+static NAMES: [&str; 4] = ["DigiHBHE", "DigiHO", "DigiHF", "HcalTrigPrim"];
+/// Presamples that put the sample of interest past the end of any QIE8 frame.
+const NO_SOI: u8 = 15;
+
+/// The column of each member of a [`Sample`], where the collection has one.
+fn sample_columns(group: Group) -> [Option<&'static str>; SAMPLE_FIELDS] {
+    let (adc, capid, marks) = (Some("adc"), Some("capid"), Some("marks"));
+    match group {
+        Group::Hbhe => [adc, capid, Some("tdc"), None, None, marks],
+        Group::Ho => [adc, capid, None, None, None, marks],
+        Group::Hf => [adc, capid, Some("tdc"), Some("trailingTdc"), None, marks],
+        Group::Trigger => [Some("compressedEt"), None, None, None, Some("fineGrain"), marks],
+    }
+}
+
+impl Digis<'_> {
+    /// Adds the four collections to the output. On a GPU this waits once for each.
+    pub fn add_to(&self, queue: &Queue, out: &mut Collections) -> Result<()> {
+        for (group, collection) in Group::ALL.into_iter().zip([&self.hbhe, &self.ho, &self.hf, &self.trigger])
+        {
+            let name = std::slice::from_ref(&NAMES[group as usize]);
+            out.add(name, queue.copy(collection.offsets())?, columns(queue, collection, group)?);
+        }
+        Ok(())
+    }
+
+    /// The digis that [`add_to`](Self::add_to) stored. `stored` gives a collection's array, with a row for each event.
+    pub fn from_stored<'s>(queue: &Queue, stored: impl Fn(&str) -> Option<&'s ArrayRef>) -> Result<Self> {
+        let load = |group: Group| {
+            let name = NAMES[group as usize];
+            let (list, samples) = stored(name).and_then(|array| read(array, group)).ok_or_else(|| {
+                Error::Mismatch(format!(
+                    "the input has no {name} as `--keep digis` writes it, with its digis in order"
+                ))
+            })?;
+            list.upload_samples(queue, &samples)
+        };
+        Ok(Self {
+            hbhe: load(Group::Hbhe)?,
+            ho: load(Group::Ho)?,
+            hf: load(Group::Hf)?,
+            trigger: load(Group::Trigger)?,
+        })
+    }
+}
+
+fn columns(queue: &Queue, collection: &Collection, group: Group) -> Result<Columns> {
+    let (digis, rows) = (collection.view(), collection.len());
+    let (mut det_id, mut electronics_id) = (queue.scratch(rows)?, queue.scratch(rows)?);
+    let (mut ieta, mut iphi, mut depth) = (queue.scratch(rows)?, queue.scratch(rows)?, queue.scratch(rows)?);
+    let (mut encoding, mut soi, mut flags) =
+        (queue.scratch(rows)?, queue.scratch(rows)?, queue.scratch(rows)?);
+    let mut starts = queue.scratch(rows + 1)?;
+    let describe = DescribeHcalDigis {
+        digis,
+        det_id: det_id.write(),
+        ieta: ieta.write(),
+        iphi: iphi.write(),
+        depth: depth.write(),
+        electronics_id: electronics_id.write(),
+        encoding: encoding.write(),
+        soi: soi.write(),
+        flags: flags.write(),
+        samples: starts.write(),
+    };
+    queue.launch(rows, describe)?;
+
+    let (samples, names) = (queue.total(&mut starts)?, sample_columns(group));
+    let mut lists: [Option<(Buffer<u32>, Buffer<u8>)>; SAMPLE_FIELDS] = Default::default();
+    let mut read = ReadHcalFrames {
+        digis,
+        starts: starts.read(),
+        offsets: Default::default(),
+        values: Default::default(),
+    };
+    for (field, list) in lists.iter_mut().enumerate().filter(|(field, _)| names[*field].is_some()) {
+        let (offsets, values) = list.insert((queue.scratch(rows + 1)?, queue.scratch(samples)?));
+        (read.offsets[field], read.values[field]) = (offsets.write(), values.write());
+    }
+    queue.launch(rows + 1, read)?;
+
+    let columns = Columns::new()
+        .with("detId", det_id)
+        .with("ieta", ieta)
+        .with("iphi", iphi)
+        .with("depth", depth)
+        .with("electronicsId", electronics_id)
+        .with("encoding", encoding)
+        .with("soi", soi)
+        .with("flags", flags);
+    let lists = names.into_iter().flatten().zip(lists.into_iter().flatten());
+    Ok(lists.fold(columns, |columns, (name, (offsets, values))| columns.with_lists(name, offsets, values)))
+}
+
+fn numbers<'a, T: ArrowPrimitiveType>(rows: &'a StructArray, name: &str) -> Option<&'a [T::Native]> {
+    Some(rows.column_by_name(name)?.as_primitive_opt::<T>()?.values())
+}
+
+/// The digis and samples of a stored collection, if it is one.
+fn read(array: &dyn Array, group: Group) -> Option<(DigiList, Vec<Sample>)> {
+    let events = array.as_list_opt::<i32>()?;
+    let rows = events.values().as_struct_opt()?;
+    let (ids, readouts) =
+        (numbers::<UInt32Type>(rows, "detId")?, numbers::<UInt32Type>(rows, "electronicsId")?);
+    let (encodings, flags) = (numbers::<UInt8Type>(rows, "encoding")?, numbers::<UInt16Type>(rows, "flags")?);
+    let sois = numbers::<Int16Type>(rows, "soi")?;
+    let mut lists = Vec::new();
+    for (field, name) in
+        sample_columns(group).into_iter().enumerate().filter_map(|(i, name)| Some((i, name?)))
+    {
+        let list = rows.column_by_name(name)?.as_list_opt::<i32>()?;
+        lists.push((field, list.value_offsets(), list.values().as_primitive_opt::<UInt8Type>()?.values()));
+    }
+
+    let (mut digis, mut samples) = (DigiList::new(), Vec::new());
+    for event in events.value_offsets().windows(2).map(|ends| ends[0] as usize..ends[1] as usize) {
+        let sorted = ids[event.clone()].is_sorted_by(|a, b| a < b);
+        for row in event {
+            let (first, count) = (samples.len(), (lists[0].1[row + 1] - lists[0].1[row]) as usize);
+            let encoding = Encoding::from_code(encodings[row]);
+            let fits = count <= Format::MAX_SAMPLES && encoding.samples(encoding.words(count)) == count;
+            if !sorted || !fits || Group::of(ids[row]) != group {
+                return None;
+            }
+            samples.resize(first + count, [0; SAMPLE_FIELDS]);
+            for (field, offsets, values) in &lists {
+                let values = values[offsets[row] as usize..offsets[row + 1] as usize].get(..count)?;
+                samples[first..].iter_mut().zip(values).for_each(|(sample, &value)| sample[*field] = value);
+            }
+            let format = Format::new(
+                encoding,
+                count,
+                u8::try_from(sois[row]).map_or(NO_SOI, |soi| soi.min(NO_SOI)),
+                flags[row],
+            );
+            digis.push_formatted(ids[row], ElectronicsId::from_raw(readouts[row]), format, &[]);
+        }
+        digis.end_event();
+    }
+    Some((digis, bytemuck::cast_vec(samples)))
+}

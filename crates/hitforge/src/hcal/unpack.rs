@@ -1,0 +1,130 @@
+//! From a batch's HCAL fragments to its digis. [`hitforge_kernels::hcal::unpack`] tells how.
+
+use hitforge_kernels::fed::{Fragment, Subdetector};
+use hitforge_kernels::hcal::Digi;
+use hitforge_kernels::hcal::unpack::{
+    BOARDS_PER_FED, CountHcalClaims, Fragments, GatherHcalDigis, Group, IndexHcalBoards, ListHcalChannels,
+    Places, ReportHcalRepeats,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Cabling, Collection, Digis};
+use crate::Result;
+use crate::chain::Raw;
+use crate::device::{Buffer, Queue};
+use crate::log::FaultLog;
+
+/// The settings of the unpacker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UnpackConfig {
+    /// Whether frames with a link or capacitor error are dropped, each with a fault, as in CMSSW. If not, they become
+    /// digis with those flags, and their hits may be wrong.
+    pub filter_data_quality: bool,
+}
+
+impl Default for UnpackConfig {
+    fn default() -> Self {
+        Self { filter_data_quality: true }
+    }
+}
+
+/// Unpacks the HCAL fragments of a batch. The digis point into `raw`. On a GPU this waits twice.
+pub fn unpack<'a>(
+    queue: &Queue,
+    raw: &'a Raw,
+    cabling: &Cabling,
+    config: &UnpackConfig,
+    log: &mut FaultLog,
+) -> Result<Digis<'a>> {
+    let list: Vec<Fragment> = raw.batch.fragments_of(Subdetector::Hcal).collect();
+    let (events, slots) = (raw.batch.len(), list.len() * BOARDS_PER_FED);
+    let list = queue.upload(&list)?;
+    let (fragments, map) = (Fragments { list: list.read(), words: raw.words() }, cabling.view(queue)?);
+
+    let (mut boards, mut offsets) = (queue.scratch(slots)?, queue.scratch(slots + 1)?);
+    let index = IndexHcalBoards {
+        fragments,
+        cabling: map,
+        boards: boards.write(),
+        counts: offsets.write(),
+        log: log.view(),
+    };
+    queue.launch(slots, index)?;
+
+    let (mut listed, mut ends) = (queue.scratch(queue.total(&mut offsets)?)?, queue.scratch(slots)?);
+    let (mut claims, mut uncontested) =
+        (queue.filled(events * map.places.count(), 0xff)?, queue.filled(events, 0xff)?);
+    let channels = ListHcalChannels {
+        fragments,
+        boards: boards.read(),
+        offsets: offsets.read(),
+        cabling: map,
+        filter: config.filter_data_quality,
+        listed: listed.write(),
+        ends: ends.write(),
+        claims: claims.write(),
+        uncontested: uncontested.write(),
+        log: log.view(),
+    };
+    queue.launch(slots, channels)?;
+    let repeats = ReportHcalRepeats {
+        fragments: fragments.list,
+        offsets: offsets.read(),
+        ends: ends.read(),
+        listed: listed.read(),
+        claims: claims.read(),
+        uncontested: uncontested.read(),
+        cabling: map,
+        log: log.view(),
+    };
+    queue.launch(slots, repeats)?;
+    sort(queue, raw, cabling, map.places, &listed, &claims)
+}
+
+/// Gathers the digis that hold a claim into their collections.
+fn sort<'a>(
+    queue: &Queue,
+    raw: &'a Raw,
+    cabling: &Cabling,
+    places: Places,
+    listed: &Buffer<Digi>,
+    claims: &Buffer<u32>,
+) -> Result<Digis<'a>> {
+    let (events, per_event) = (raw.batch.len(), places.count() / Places::BLOCK);
+    let (mut masks, mut ranks) = (queue.scratch(events * per_event)?, queue.scratch(events * per_event + 1)?);
+    queue.launch(
+        masks.len(),
+        CountHcalClaims { claims: claims.read(), masks: masks.write(), counts: ranks.write() },
+    )?;
+    queue.prefix_sum(&mut ranks)?;
+    let host_ranks = queue.to_vec(&ranks)?;
+
+    let gather = |group| -> Result<_> {
+        let blocks = places.blocks(group);
+        let mut offsets = vec![0];
+        for (event, first) in (0..events).map(|event| (event, event * per_event)) {
+            offsets.push(offsets[event] + host_ranks[first + blocks.end] - host_ranks[first + blocks.start]);
+        }
+        let (mut digis, device_offsets) = (queue.scratch(offsets[events] as usize)?, queue.copy(&offsets)?);
+        let kernel = GatherHcalDigis {
+            listed: listed.read(),
+            claims: claims.read(),
+            masks: masks.read(),
+            ranks: ranks.read(),
+            ids: queue.resident(&cabling.sorted)?,
+            first_block: blocks.start as u32,
+            blocks: blocks.len() as u32,
+            offsets: device_offsets.read(),
+            digis: digis.write(),
+        };
+        queue.launch(events * blocks.len(), kernel)?;
+        Ok(Collection::in_batch(raw, digis, offsets, device_offsets))
+    };
+    Ok(Digis {
+        hbhe: gather(Group::Hbhe)?,
+        ho: gather(Group::Ho)?,
+        hf: gather(Group::Hf)?,
+        trigger: gather(Group::Trigger)?,
+    })
+}
