@@ -7,6 +7,7 @@
 mod support;
 
 mod ecal_multifit;
+mod ecal_unpack;
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -20,6 +21,7 @@ type Case = (&'static str, fn(&Queue) -> f64);
 #[rustfmt::skip]
 const CASES: &[&[Case]] = &[
     ecal_multifit::CASES,
+    ecal_unpack::CASES,
 ];
 
 /// The best time of `work` in nanoseconds, divided by the number of things that it works on.

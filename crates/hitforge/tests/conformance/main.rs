@@ -5,11 +5,13 @@
 mod support;
 
 mod ecal_multifit;
+mod ecal_unpack;
 
 fn main() -> std::process::ExitCode {
     #[rustfmt::skip]
     let modules = [
         ecal_multifit::TESTS,
+        ecal_unpack::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
 }

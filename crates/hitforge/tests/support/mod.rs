@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each of the three uses its own part")]
 
+pub mod dcc;
 pub mod harness;
 pub mod multifit;
 pub mod table;

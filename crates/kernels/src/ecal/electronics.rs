@@ -127,6 +127,7 @@ impl ElectronicsId {
     }
 
     /// The channel with this raw id, if there is one.
+    #[inline]
     pub fn from_raw(raw: u32) -> Option<Self> {
         let id = Self(raw);
         Self::new(Dcc::new(DCC.get(raw))?, id.tower(), id.strip(), id.xtal()).filter(|id| id.0 == raw)

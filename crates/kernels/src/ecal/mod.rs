@@ -1,6 +1,7 @@
 //! The electromagnetic calorimeter.
 
 pub mod dcc;
+mod digi_columns;
 mod electronics;
 pub mod fault;
 pub mod flags;
@@ -15,6 +16,7 @@ pub mod time;
 mod tower;
 mod trigger;
 
+pub use digi_columns::DigiColumns;
 pub use electronics::{
     CHANNELS_PER_TOWER, DCCS, Dcc, ElectronicsId, READOUT_CHANNELS, READOUT_TOWERS, TOWERS_PER_DCC,
 };

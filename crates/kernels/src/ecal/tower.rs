@@ -130,6 +130,12 @@ impl SupercrystalId {
         })
     }
 
+    /// The supercrystal with this CMSSW detector id, if there is one.
+    pub fn from_raw(raw: u32) -> Option<Self> {
+        let (ix, iy, iz) = Self(raw).position();
+        Self::new(ix, iy, iz).filter(|id| id.0 == raw)
+    }
+
     /// The supercrystal with this [index](Self::index), if that cell holds a crystal.
     #[inline]
     pub fn from_index(index: usize) -> Option<Self> {

@@ -24,6 +24,12 @@ impl ReadoutUnit {
         crystal.barrel_tower().map(Self::Tower).or_else(|| crystal.supercrystal().map(Self::Supercrystal))
     }
 
+    /// The unit with this CMSSW detector id, if there is one.
+    pub fn from_raw(raw: u32) -> Option<Self> {
+        let tower = TowerId::from_raw(raw).filter(|tower| tower.is_barrel());
+        tower.map(Self::Tower).or_else(|| SupercrystalId::from_raw(raw).map(Self::Supercrystal))
+    }
+
     /// The unit with this [index](Self::index), if there is one.
     #[inline]
     pub fn from_index(index: usize) -> Option<Self> {

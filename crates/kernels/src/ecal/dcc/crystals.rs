@@ -7,9 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::format::tower::{self, CRYSTAL_WORDS};
 use super::{CablingView, FragmentIndex, TowerBlock, TowerCabling, TowerLosses};
 use crate::ecal::fault::EcalKind;
-use crate::ecal::{
-    Dcc, DigiLayout, DigiLookup, EcalId, ElectronicsId, Frame, Gain, READOUT_TOWERS, SAMPLES, TOWERS_PER_DCC,
-};
+use crate::ecal::{Dcc, DigiLayout, DigiLookup, EcalId, ElectronicsId, Frame, Gain, SAMPLES, TOWERS_PER_DCC};
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
 use crate::kernel::{In, Kernel, Out};
@@ -143,10 +141,12 @@ impl CheckTowers<'_> {
                 false => Some(EcalKind::CrystalId),
             };
             if let Some(kind) = problem {
-                self.losses[event as usize * READOUT_TOWERS + dcc.tower_index(number)].add_crystal(channel);
-                match cabling.dead >> channel & 1 {
-                    0 => self.log.report(l, fault(kind, start, channel, crystal)),
-                    _ => self.log.count(l, EcalKind::KnownDead, 1),
+                if cabling.dead >> channel & 1 == 1 {
+                    self.log.count(l, EcalKind::KnownDead, 1);
+                } else {
+                    let fault = fault(kind, start, channel, crystal);
+                    self.log.report(l, fault);
+                    TowerLosses::note(&mut self.losses, fault);
                 }
             } else {
                 // A crystal comes at most once in an event, so adding its bit sets it.

@@ -7,10 +7,10 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::CablingView;
 use super::format::{DccHeader, Readout, srp, status, tcc, tower};
+use super::{CablingView, TowerLosses};
 use crate::ecal::fault::EcalKind;
-use crate::ecal::{CHANNELS_PER_TOWER, Dcc, ElectronicsId, READOUT_TOWERS, SAMPLES, TOWERS_PER_DCC};
+use crate::ecal::{Dcc, ElectronicsId, SAMPLES, TOWERS_PER_DCC};
 use crate::fault::{Fault, Log};
 use crate::fed::{Fragment, Header, check_framing};
 use crate::kernel::{In, Kernel, Out};
@@ -42,32 +42,6 @@ pub struct TowerBlock {
     pub unsuppressed: u8,
 }
 
-/// What a tower lost to the faults that CMSSW's recovery of dead channels looks at.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
-#[repr(transparent)]
-pub struct TowerLosses(u32);
-
-impl TowerLosses {
-    const WHOLE: Self = Self(1 << CHANNELS_PER_TOWER);
-
-    /// Whether the block had a wrong tower number or length.
-    #[inline(always)]
-    pub fn whole_tower(self) -> bool {
-        self.0 & Self::WHOLE.0 != 0
-    }
-
-    /// Whether the crystal at this [place in the tower](ElectronicsId::channel) had a wrong gain or number.
-    #[inline(always)]
-    pub fn crystal(self, channel: usize) -> bool {
-        channel < CHANNELS_PER_TOWER && self.0 >> channel & 1 == 1
-    }
-
-    #[inline(always)]
-    pub(super) fn add_crystal(&mut self, channel: u32) {
-        self.0 |= 1 << channel;
-    }
-}
-
 /// Lists the sound blocks of each fragment, and reports the others. An item is a fragment.
 #[repr(C)]
 pub struct IndexDcc<'a> {
@@ -81,7 +55,7 @@ pub struct IndexDcc<'a> {
     pub index: Out<'a, FragmentIndex>,
     /// Room for [`TOWERS_PER_DCC`] a fragment.
     pub blocks: Out<'a, TowerBlock>,
-    /// [`READOUT_TOWERS`] an event, zeroed.
+    /// [`READOUT_TOWERS`](crate::ecal::READOUT_TOWERS) an event, zeroed.
     pub losses: Out<'a, TowerLosses>,
     /// For the faults.
     pub log: Log<'a>,
@@ -327,13 +301,9 @@ impl<L: Lanes> Walk<'_, '_, L> {
     fn report(&mut self, kind: EcalKind, at: usize, number: u32) {
         let Fragment { event, fed, .. } = self.fragment;
         let electronics_id = ElectronicsId::in_tower(self.dcc, number, 0).map_or(0, ElectronicsId::raw);
-        self.out
-            .log
-            .report(self.l, Fault { byte: 8 * at as u32, electronics_id, ..Fault::new(kind, event, fed) });
-        if matches!(kind, EcalKind::TowerId | EcalKind::BlockLength) {
-            self.out.losses[event as usize * READOUT_TOWERS + self.dcc.tower_index(number)] =
-                TowerLosses::WHOLE;
-        }
+        let fault = Fault { byte: 8 * at as u32, electronics_id, ..Fault::new(kind, event, fed) };
+        self.out.log.report(self.l, fault);
+        TowerLosses::note(&mut self.out.losses, fault);
     }
 }
 

@@ -13,9 +13,11 @@ mod cabling;
 mod crystals;
 pub mod format;
 mod index;
+mod losses;
 mod trigger;
 
 pub use cabling::{CablingView, TowerCabling};
 pub use crystals::{CheckTowers, FillDigis, FoundCrystal, gain_fault};
-pub use index::{FragmentIndex, IndexDcc, TowerBlock, TowerLosses};
+pub use index::{FragmentIndex, IndexDcc, TowerBlock};
+pub use losses::TowerLosses;
 pub use trigger::UnpackTrigger;

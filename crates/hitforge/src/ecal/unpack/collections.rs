@@ -1,0 +1,167 @@
+//! Digis, trigger primitives and flags as collections of the output, and back.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{UInt8Type, UInt16Type, UInt32Type};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch};
+use hitforge_kernels::ecal::dcc::TowerLosses;
+use hitforge_kernels::ecal::{
+    DigiColumns, EcalId, Frame, READOUT_TOWERS, READOUT_UNITS, ReadoutUnit, SAMPLES, SrFlag, TOWERS, TowerId,
+    TriggerPrimitive,
+};
+use hitforge_kernels::fault::Fault;
+
+use super::{Trigger, Unpacked};
+use crate::columns::{Collections, Columns, Element};
+use crate::device::{Buffer, Queue};
+use crate::ecal::Digis;
+use crate::{Error, Result};
+
+const BARREL: &str = "DigiEB";
+const ENDCAPS: &str = "DigiEE";
+const PRIMITIVES: &str = "EcalTrigPrim";
+const FLAGS: &str = "EcalSrFlag";
+
+impl Unpacked {
+    /// Adds `DigiEB` and `DigiEE`, and with the trigger's data also `EcalTrigPrim` and `EcalSrFlag`.
+    pub fn add_collections(&self, queue: &Queue, out: &mut Collections) -> Result<()> {
+        add_digis(queue, &self.digis, true, out)?;
+        add_digis(queue, &self.digis, false, out)?;
+        self.trigger.as_ref().map_or(Ok(()), |trigger| add_trigger(queue, trigger, out))
+    }
+
+    /// What [`add_collections`](Self::add_collections) stored, from `events` with a row each, and their `faults`.
+    pub fn from_collections(queue: &Queue, events: &RecordBatch, faults: &[Fault]) -> Result<Self> {
+        let count = events.num_rows();
+        let mut digis = vec![Vec::new(); count];
+        for name in [BARREL, ENDCAPS] {
+            each_row::<UInt16Type, SAMPLES>(events, name, "samples", |event, id, samples| {
+                digis[event].push((EcalId::from_raw(id)?, Frame::from_words(samples)));
+                Some(())
+            })?;
+        }
+        let mut primitives = vec![TriggerPrimitive::default(); count * TOWERS];
+        each_row::<UInt16Type, 1>(events, PRIMITIVES, "word", |event, id, [word]| {
+            primitives[event * TOWERS + TowerId::from_raw(id)?.index()] = TriggerPrimitive::new(word);
+            Some(())
+        })?;
+        let mut flags = vec![SrFlag::default(); count * READOUT_UNITS];
+        each_row::<UInt8Type, 1>(events, FLAGS, "flag", |event, id, [flag]| {
+            flags[event * READOUT_UNITS + ReadoutUnit::from_raw(id)?.index()] = SrFlag::new(flag);
+            Some(())
+        })?;
+        let mut losses = vec![TowerLosses::default(); count * READOUT_TOWERS];
+        faults.iter().for_each(|&fault| TowerLosses::note(&mut losses, fault));
+        Ok(Self {
+            digis: Digis::from_host(queue, &digis)?,
+            losses: queue.copy(&losses)?,
+            trigger: Some(Trigger { primitives: queue.copy(&primitives)?, flags: queue.copy(&flags)? }),
+        })
+    }
+}
+
+fn add_digis(queue: &Queue, digis: &Digis, barrel: bool, out: &mut Collections) -> Result<()> {
+    let events = digis.order.events();
+    let offsets = &digis.order.host_offsets[if barrel { 0 } else { events }..][..=events];
+    let (first, rows) = (offsets[0], (offsets[events] - offsets[0]) as usize);
+    let (mut det_id, mut samples) = (queue.scratch(rows)?, queue.scratch(rows)?);
+    let (mut u, mut v, mut side) = (queue.scratch(rows)?, queue.scratch(rows)?, queue.scratch(rows)?);
+    let kernel = DigiColumns {
+        crystals: digis.crystals.read(),
+        frames: digis.frames.read(),
+        first,
+        det_id: det_id.write(),
+        eta_or_x: u.write(),
+        phi_or_y: v.write(),
+        side: side.write(),
+        samples: samples.write(),
+    };
+    queue.launch(rows, kernel)?;
+    let columns = Columns::new().with("detId", det_id);
+    let (names, columns): (&[_], _) = match barrel {
+        true => (&[BARREL], columns.with("ieta", u).with("iphi", v)),
+        false => (&[ENDCAPS], columns.with("ix", u).with("iy", v).with("iz", side)),
+    };
+    let offsets: Vec<u32> = offsets.iter().map(|offset| offset - first).collect();
+    out.add(names, queue.copy(&offsets)?, columns.with("samples", samples.cast::<[u16; SAMPLES]>()));
+    Ok(())
+}
+
+fn add_trigger(queue: &Queue, trigger: &Trigger, out: &mut Collections) -> Result<()> {
+    let (offsets, rows) = present(queue, &trigger.primitives, TOWERS, |index, primitive| {
+        Some((TowerId::from_index(index)?, primitive.word()?))
+    })?;
+    let columns = Columns::new()
+        .with("detId", column(queue, &rows, |(tower, _)| tower.raw())?)
+        .with("ieta", column(queue, &rows, |(tower, _)| tower.ieta() as i16)?)
+        .with("iphi", column(queue, &rows, |(tower, _)| tower.iphi() as i16)?)
+        .with(
+            "compressedEt",
+            column(queue, &rows, |(_, word)| TriggerPrimitive::COMPRESSED_ET.get(word) as u8)?,
+        )
+        .with("word", column(queue, &rows, |(_, word)| word)?);
+    out.add(&[PRIMITIVES], offsets, columns);
+
+    let (offsets, rows) = present(queue, &trigger.flags, READOUT_UNITS, |index, flag| {
+        let flag = flag.value()?;
+        Some((ReadoutUnit::from_index(index)?, flag))
+    })?;
+    let columns = Columns::new()
+        .with("detId", column(queue, &rows, |(unit, _)| unit.raw())?)
+        .with("flag", column(queue, &rows, |(_, flag)| flag)?);
+    out.add(&[FLAGS], offsets, columns);
+    Ok(())
+}
+
+/// The event offsets and the rows of a table with `width` cells an event, some of them empty.
+fn present<T: bytemuck::Pod, R>(
+    queue: &Queue,
+    table: &Buffer<T>,
+    width: usize,
+    row: impl Fn(usize, T) -> Option<R>,
+) -> Result<(Buffer<u32>, Vec<R>)> {
+    let (mut offsets, mut rows) = (vec![0], Vec::with_capacity(table.len()));
+    for cells in queue.to_vec(table)?.chunks(width) {
+        rows.extend(cells.iter().enumerate().filter_map(|(index, &cell)| row(index, cell)));
+        offsets.push(rows.len() as u32);
+    }
+    Ok((queue.copy(&offsets)?, rows))
+}
+
+fn column<R: Copy, T: Element>(queue: &Queue, rows: &[R], value: impl Fn(R) -> T) -> Result<Buffer<T>> {
+    queue.copy(&rows.iter().copied().map(value).collect::<Vec<_>>())
+}
+
+/// Gives `take` the event, the id and the `N` values of `field` in each row of a stored collection. It answers `None`
+/// to an id that names nothing.
+fn each_row<T: ArrowPrimitiveType, const N: usize>(
+    events: &RecordBatch,
+    name: &str,
+    field: &str,
+    mut take: impl FnMut(usize, u32, [T::Native; N]) -> Option<()>,
+) -> Result<()> {
+    let parts = || {
+        let lists = events.column_by_name(name)?.as_list_opt::<i32>()?;
+        let rows = lists.values().as_struct_opt()?;
+        let ids = rows.column_by_name("detId")?.as_primitive_opt::<UInt32Type>()?.values();
+        let values: &ArrayRef = rows.column_by_name(field)?;
+        let values = values.as_fixed_size_list_opt().map_or(values, |lists| lists.values());
+        let values = values.as_primitive_opt::<T>()?.values();
+        (values.len() == N * rows.len()).then(|| (lists.value_offsets(), ids, values.as_chunks().0))
+    };
+    let Some((offsets, ids, values)) = parts() else {
+        return Err(Error::Usage(format!(
+            "the input has no {name} with the columns detId and {field}; write it with `--detectors ecal --keep digis`"
+        )));
+    };
+    for (event, ends) in offsets.windows(2).enumerate() {
+        let rows: Range<usize> = ends[0] as usize..ends[1] as usize;
+        for (&id, &values) in ids[rows.clone()].iter().zip(&values[rows]) {
+            take(event, id, values).ok_or_else(|| {
+                Error::Usage(format!("{name} of the input holds {id:#x}, which is no valid id"))
+            })?;
+        }
+    }
+    Ok(())
+}
