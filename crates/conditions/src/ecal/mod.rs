@@ -1,6 +1,7 @@
 //! The records of the ECAL.
 
 mod channels;
+mod electronics_map;
 mod energy;
 mod laser;
 pub mod nominal;
@@ -9,6 +10,7 @@ mod timing;
 mod trigger;
 
 pub use channels::Part;
+pub use electronics_map::{ElectronicsMap, Wiring};
 pub use energy::{AdcToGev, ChannelStatus, Intercalibration};
 pub use laser::{Drift, LaserAlpha, LaserRatios, LaserReference, LinearCorrections};
 pub use pulse::{
@@ -25,6 +27,7 @@ use crate::Kind;
 
 /// Every record of this detector.
 pub const RECORDS: &[Kind] = &[
+    Kind::of::<ElectronicsMap>(),
     Kind::of::<Pedestals>(),
     Kind::of::<GainRatios>(),
     Kind::of::<PulseShapes>(),

@@ -2,14 +2,30 @@
 
 use std::sync::Arc;
 
+use hitforge_conditions::ecal::{ChannelStatus, ElectronicsMap};
+use hitforge_conditions::{Result, Snapshot};
 use hitforge_kernels::ecal::dcc::TowerCabling;
+use hitforge_kernels::ecal::hit::STATUS_CODES;
 use hitforge_kernels::ecal::{EcalId, ElectronicsId, READOUT_TOWERS, READOUT_UNITS, ReadoutUnit};
+
+/// The channel status codes from "stuck in gain 0" to "no data and no trigger primitive".
+const DEAD_CODES: std::ops::RangeInclusive<usize> = 10..=14;
 
 /// What the unpacker needs of the conditions.
 #[derive(Clone)]
 pub struct Cabling(pub(super) Arc<[TowerCabling]>);
 
 impl Cabling {
+    /// The cabling of `ecal.electronics_map`, with the dead channels of `ecal.channel_status` if there is one.
+    pub fn from_conditions(snapshot: &Snapshot) -> Result<Self> {
+        let cabling = snapshot.derive((), |snapshot| {
+            let (map, status) = (snapshot.get::<ElectronicsMap>()?, snapshot.optional::<ChannelStatus>()?);
+            let code = |id| Some(usize::from(*status.as_ref()?.get(id)?) % STATUS_CODES);
+            Ok(Self::new(|id| map.channel(id), |id| code(id).is_some_and(|code| DEAD_CODES.contains(&code))))
+        })?;
+        Ok(Self::clone(&cabling))
+    }
+
     /// The cabling that needs no conditions. The endcaps' blocks are checked, but their channels count as uncabled.
     pub fn barrel_only() -> Self {
         Self::new(ElectronicsId::of_barrel_crystal, |_| false)

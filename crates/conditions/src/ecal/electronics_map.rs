@@ -1,0 +1,108 @@
+//! Which channel reads each endcap crystal, and which trigger tower it adds to. The barrel's map is arithmetic.
+
+use bytemuck::{Pod, Zeroable};
+use hitforge_kernels::ecal::{Dcc, ENDCAP_CRYSTALS, EcalId, ElectronicsId, READOUT_CHANNELS, TowerId};
+
+use crate::{Channel, Column, Data, Invalid, Record, Table, Text};
+
+/// The endcaps' electronics map. It has no nominal form.
+pub struct ElectronicsMap;
+
+/// How an endcap crystal is connected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Wiring {
+    /// The data concentrator card, 1 to 9 or 46 to 54.
+    pub dcc: u8,
+    /// The tower in that card.
+    pub tower: u8,
+    /// The strip in the tower, 1 to 5.
+    pub strip: u8,
+    /// The crystal in the strip, 1 to 5.
+    pub xtal: u8,
+    /// The trigger concentrator card, 1 to 36 or 73 to 108.
+    pub tcc: u8,
+    /// The trigger tower in that card.
+    pub tcc_tower: u8,
+}
+
+impl Wiring {
+    fn channel(self) -> Option<ElectronicsId> {
+        let dcc = Dcc::new(self.dcc.into()).filter(|dcc| !dcc.is_barrel())?;
+        ElectronicsId::new(dcc, self.tower.into(), self.strip.into(), self.xtal.into())
+            .filter(|channel| channel.tower() <= dcc.last_tower())
+    }
+
+    fn trigger_tower(self) -> Option<TowerId> {
+        TowerId::from_tcc(self.tcc.into(), self.tcc_tower.into()).filter(|tower| !tower.is_barrel())
+    }
+}
+
+/// In the data of a loaded [`ElectronicsMap`], both of these have an answer for every crystal.
+impl Table<EcalId, Wiring> {
+    /// The channel that reads a crystal of the barrel or the endcaps.
+    pub fn channel(&self, crystal: EcalId) -> Option<ElectronicsId> {
+        ElectronicsId::of_barrel_crystal(crystal).or_else(|| self.get(crystal)?.channel())
+    }
+
+    /// The trigger tower of a crystal of the barrel or the endcaps.
+    pub fn trigger_tower(&self, crystal: EcalId) -> Option<TowerId> {
+        crystal.barrel_tower().or_else(|| self.get(crystal)?.trigger_tower())
+    }
+}
+
+/// The fields in a row of CMSSW's `EEMap.txt`.
+const EEMAP_FIELDS: usize = 12;
+
+impl Record for ElectronicsMap {
+    type Data = Table<EcalId, Wiring>;
+    const NAME: &str = "ecal.electronics_map";
+    const ABOUT: &str = "read-out channel and trigger tower of each endcap crystal, as in CMSSW's EEMap.txt";
+    const COLUMNS: &[Column] = &[
+        Column::of::<u8>("dcc"),
+        Column::of::<u8>("tower|ccu"),
+        Column::of::<u8>("strip"),
+        Column::of::<u8>("xtal|crystal"),
+        Column::of::<u8>("tcc"),
+        Column::of::<u8>("tcc_tower|tt"),
+    ];
+
+    /// `EEMap.txt` has a number that we do not use before our columns, and two after them.
+    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
+        if text.rows().next().is_none_or(|row| row.len() != EEMAP_FIELDS) {
+            return Data::from_text(text, Self::COLUMNS);
+        }
+        Table::from_rows(text.rows(), |row| {
+            let crystal = EcalId::read(row)?;
+            row.word("the crystal's number in its supercrystal")?;
+            let wiring = bytemuck::cast(row.read_array::<u8, 6>("a card, tower, strip or crystal number")?);
+            row.read_array::<u8, 2>("a pseudo-strip's number")?;
+            row.finish().map(|()| crystal.map(|crystal| (crystal, wiring)))
+        })
+    }
+
+    /// A crystal left out would look like a channel with nothing on it, and be lost in silence.
+    fn check(map: &Self::Data) -> Result<(), Invalid> {
+        let mut crystals = vec![None; READOUT_CHANNELS];
+        for (crystal, &wiring) in map.iter() {
+            if crystal.is_barrel() {
+                return Err(Invalid::new(format!(
+                    "it has a row for {crystal}, but the barrel's map is fixed"
+                )));
+            }
+            let (Some(channel), Some(_)) = (wiring.channel(), wiring.trigger_tower()) else {
+                return Err(Invalid::new(format!("{crystal} has {wiring:?}, which the endcaps do not have")));
+            };
+            if let Some(other) = crystals[channel.index()].replace(crystal) {
+                return Err(Invalid::new(format!("{other} and {crystal} are both on {channel}")));
+            }
+        }
+        match EcalId::all().find(|&crystal| !crystal.is_barrel() && map.get(crystal).is_none()) {
+            Some(first) => Err(Invalid::new(format!(
+                "it has {} of the {ENDCAP_CRYSTALS} endcap crystals; the first one missing is {first}",
+                map.len()
+            ))),
+            None => Ok(()),
+        }
+    }
+}
