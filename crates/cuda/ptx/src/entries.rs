@@ -17,7 +17,7 @@ macro_rules! entries {
 }
 
 entries! {
-    ecal => CountDigis, DigiOffsets;
+    ecal => CountDigis, DigiOffsets, DigiColumns;
     ecal::dcc => IndexDcc, CheckTowers, FillDigis, UnpackTrigger;
 
     ecal::multifit => StartMultifit, Multifit, ExtendedMultifit, ScanAmplitude;

@@ -5,6 +5,8 @@ mod digi_columns;
 mod electronics;
 pub mod fault;
 pub mod flags;
+#[cfg(not(target_arch = "nvptx64"))]
+mod geometry;
 pub mod hit;
 mod id;
 mod lookup;

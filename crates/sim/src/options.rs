@@ -1,0 +1,72 @@
+//! What to simulate.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// The settings of a [`Simulation`](crate::Simulation).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Decides the constants and the events.
+    pub seed: u64,
+    /// How busy the events are. The constants do not depend on it.
+    pub occupancy: Occupancy,
+    /// Whether to simulate the ECAL.
+    pub ecal: bool,
+    /// Whether to simulate the HCAL.
+    pub hcal: bool,
+    /// Whether to simulate the strip tracker.
+    pub strip: bool,
+}
+
+impl Options {
+    /// All detectors, with seed 1.
+    pub const fn new(occupancy: Occupancy) -> Self {
+        Self { seed: 1, occupancy, ecal: true, hcal: true, strip: true }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new(Occupancy::Standard)
+    }
+}
+
+/// How busy the events are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occupancy {
+    /// Every FED answers, but no channel is read out.
+    Empty,
+    /// Run 3 at a pile-up of 60 to 70.
+    Standard,
+    /// A central collision of lead ions.
+    HeavyIon,
+    /// The standard event with no zero suppression in the calorimeters.
+    Full,
+}
+
+impl Occupancy {
+    /// All of them.
+    pub const ALL: [Self; 4] = [Self::Empty, Self::Standard, Self::HeavyIon, Self::Full];
+
+    /// The name that users give it.
+    pub const fn name(self) -> &'static str {
+        ["empty", "standard", "heavy-ion", "full"][self as usize]
+    }
+}
+
+impl fmt::Display for Occupancy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Occupancy {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let known = Self::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(name));
+        known.ok_or_else(|| {
+            format!("no occupancy is called `{name}`: use {}", Self::ALL.map(Self::name).join(", "))
+        })
+    }
+}
