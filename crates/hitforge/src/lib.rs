@@ -8,6 +8,7 @@ pub mod ecal;
 mod error;
 pub mod hcal;
 pub mod log;
+pub mod strip;
 
 pub use device::Device;
 pub use error::{Error, Result};

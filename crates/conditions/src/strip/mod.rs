@@ -1,6 +1,36 @@
 //! The records of the silicon strip tracker.
 
+mod bad;
+mod cabling;
+mod gain;
+mod key;
+mod module;
+mod noise;
+
+pub use bad::{BadApvs, BadModules, BadStrips, StripSet};
+pub use cabling::{Cabling, Connection};
+pub use gain::{Gain, ParticleGain, TickHeights, gains};
+pub use key::Apv;
+pub use module::{ModuleConstants, Modules};
+pub use noise::Noise;
+
 use crate::Kind;
 
 /// Every record of this detector.
-pub const RECORDS: &[Kind] = &[];
+pub const RECORDS: &[Kind] = &[
+    Kind::of::<Cabling>(),
+    Kind::of::<Modules>(),
+    Kind::of::<Noise>(),
+    Kind::of::<Gain>(),
+    Kind::of::<TickHeights>(),
+    Kind::of::<ParticleGain>(),
+    Kind::of::<BadStrips>(),
+    Kind::of::<BadApvs>(),
+    Kind::of::<BadModules>(),
+];
+
+#[cfg(test)]
+fn read<R: crate::Record>(text: &str) -> Result<R::Data, String> {
+    let data = R::from_text(&crate::Text::decode(text.as_bytes())).map_err(|invalid| invalid.to_string())?;
+    R::check(&data).map(|()| data).map_err(|invalid| invalid.to_string())
+}

@@ -24,4 +24,11 @@ entries! {
 
     hcal::digi => WriteHcalFrames, ReadHcalFrames;
     hcal::unpack => IndexHcalBoards, ListHcalChannels, CountHcalClaims, GatherHcalDigis, ReportHcalRepeats;
+
+    strip::index => IndexStripFeds, MeasureStripSpans;
+    strip::unpack => UnpackStripChannels;
+    strip::digi => CountStripDigis, ListStripDigis, PickStripEventRows;
+    strip::shots => RemoveApvShots;
+    strip::clusterizer => FindStripClusters;
+    strip::cluster => WriteStripClusters;
 }

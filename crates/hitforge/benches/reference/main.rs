@@ -8,6 +8,7 @@ mod support;
 
 mod ecal_multifit;
 mod ecal_unpack;
+mod strip;
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -22,6 +23,7 @@ type Case = (&'static str, fn(&Queue) -> f64);
 const CASES: &[&[Case]] = &[
     ecal_multifit::CASES,
     ecal_unpack::CASES,
+    strip::CASES,
 ];
 
 /// The best time of `work` in nanoseconds, divided by the number of things that it works on.

@@ -6,12 +6,16 @@ mod support;
 
 mod ecal_multifit;
 mod ecal_unpack;
+mod strip_clusters;
+mod strip_unpack;
 
 fn main() -> std::process::ExitCode {
     #[rustfmt::skip]
     let modules = [
         ecal_multifit::TESTS,
         ecal_unpack::TESTS,
+        strip_clusters::TESTS,
+        strip_unpack::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
 }

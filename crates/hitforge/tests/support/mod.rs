@@ -5,6 +5,7 @@
 pub mod dcc;
 pub mod harness;
 pub mod multifit;
+pub mod strip;
 pub mod table;
 
 use std::path::PathBuf;

@@ -1,3 +1,43 @@
 //! The silicon-strip tracker.
+//!
+//! A module has 512 or 768 strips, read by four or six APV25 chips of 128 strips. Each pair of APVs shares an optical
+//! fibre to one of a FED's 96 channels, and the FED sends on the strips that pass its zero suppression. The steps are:
+//!
+//! 1. [`index`] checks each FED's [`buffer`], and files its channels in the order of the modules;
+//! 2. [`unpack`] decodes each [`channel`] into [`digi`]s;
+//! 3. [`shots`] takes the common mode off APVs that fired as a whole;
+//! 4. [`clusterizer`] finds groups of strips by three thresholds on the signal-to-noise ratio;
+//! 5. [`cluster`] applies the gains, and writes the clusters' columns.
 
+pub mod buffer;
+pub mod calibration;
+pub mod channel;
+pub mod cluster;
+pub mod clusterizer;
+pub mod digi;
 pub mod fault;
+pub mod header;
+mod id;
+pub mod index;
+pub mod mode;
+pub mod shots;
+pub mod unpack;
+
+pub use id::{ElectronicsId, ModuleId, Partition};
+
+/// The strips of an APV25 chip.
+pub const APV_STRIPS: usize = 128;
+/// The strips of a pair of APVs, and so of a FED channel.
+pub const PAIR_STRIPS: usize = 2 * APV_STRIPS;
+/// The APV pairs of the largest modules.
+pub const MAX_PAIRS: usize = 3;
+/// The APVs of the largest modules.
+pub const MAX_APVS: usize = 2 * MAX_PAIRS;
+/// The strips of the largest modules.
+pub const MAX_STRIPS: usize = MAX_PAIRS * PAIR_STRIPS;
+/// The front-end units of a FED.
+pub const UNITS: usize = 8;
+/// The channels of a front-end unit.
+pub const UNIT_CHANNELS: usize = 12;
+/// The channels of a FED.
+pub const FED_CHANNELS: usize = UNITS * UNIT_CHANNELS;

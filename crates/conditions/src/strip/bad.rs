@@ -1,0 +1,222 @@
+//! The strips, APVs and modules that are known to be bad. The three records are merged, as in CMSSW.
+
+use std::ops::Range;
+
+use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS, ModuleId};
+
+use super::Apv;
+use super::key::{DET_ID, read_apv, read_module};
+use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Snapshot, Text};
+
+const ALL_STRIPS: u16 = MAX_STRIPS as u16;
+const RANGE_COLUMNS: [&str; 3] = [DET_ID, "firstStrip", "count"];
+
+/// A set of strips, as ranges in the order of their modules. A patch adds to it.
+///
+/// Its text has a header, `detId firstStrip count`, and counts strips from 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StripSet(Vec<(ModuleId, Range<u16>)>);
+
+impl StripSet {
+    /// The strips that any of [`BadStrips`], [`BadApvs`] and [`BadModules`] holds.
+    pub fn all_bad(snapshot: &Snapshot) -> crate::Result<Self> {
+        let parts = [
+            snapshot.optional::<BadStrips>()?,
+            snapshot.optional::<BadApvs>()?,
+            snapshot.optional::<BadModules>()?,
+        ];
+        Ok(parts.iter().flatten().flat_map(|part| part.iter()).collect())
+    }
+
+    /// The ranges, none of which touch.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (ModuleId, Range<u16>)> {
+        self.0.iter().cloned()
+    }
+
+    /// Whether it holds all of these strips of a module.
+    pub fn covers(&self, module: ModuleId, strips: Range<u16>) -> bool {
+        let after = self.0.partition_point(|(own, range)| (*own, range.start) <= (module, strips.start));
+        self.0[..after].last().is_some_and(|(own, range)| *own == module && range.end >= strips.end)
+    }
+
+    /// Reads the text of ranges if the header says so, and otherwise rows with these columns.
+    fn read(
+        text: &Text,
+        columns: &[&str],
+        read_row: impl Fn(&mut Row) -> Result<(ModuleId, Range<u16>), Invalid>,
+    ) -> Result<Self, Invalid> {
+        if text.has_columns(&RANGE_COLUMNS) {
+            return Self::from_text(text, &[]);
+        }
+        text.rows_by(columns)?.map(|mut row| read_row(&mut row)).collect()
+    }
+}
+
+impl FromIterator<(ModuleId, Range<u16>)> for StripSet {
+    fn from_iter<I: IntoIterator<Item = (ModuleId, Range<u16>)>>(ranges: I) -> Self {
+        let clip = |(module, strips): (_, Range<u16>)| (module, strips.start..strips.end.min(ALL_STRIPS));
+        let mut ranges: Vec<_> =
+            ranges.into_iter().map(clip).filter(|(_, strips)| !strips.is_empty()).collect();
+        ranges.sort_by_key(|(module, strips)| (*module, strips.start));
+        ranges.dedup_by(|(module, next), (kept_module, kept)| {
+            let touches = module == kept_module && next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+        Self(ranges)
+    }
+}
+
+/// `count` strips from `first`, if a module can have them.
+fn strips(first: u16, count: u16) -> Result<Range<u16>, String> {
+    match first.saturating_add(count) {
+        end @ ..=ALL_STRIPS => Ok(first..end),
+        _ => Err(format!(
+            "strips {first} to {} pass a module's last, 767",
+            u32::from(first) + u32::from(count) - 1
+        )),
+    }
+}
+
+impl Data for StripSet {
+    fn from_text(text: &Text, _: &[Column]) -> Result<Self, Invalid> {
+        let read = |mut row: Row| {
+            let (module, first, count) =
+                (read_module(&mut row)?, row.read("firstStrip")?, row.read("count")?);
+            Ok((module, strips(first, count).map_err(|cause| row.invalid(cause))?))
+        };
+        text.rows_by(&RANGE_COLUMNS)?.map(read).collect()
+    }
+
+    fn list(&self, _: &[Column], listing: &mut Listing) {
+        listing.header(&RANGE_COLUMNS);
+        for (module, strips) in self.iter() {
+            listing.channel(module.raw(), format_args!("{module} {}", strips.start), strips.len());
+        }
+    }
+
+    fn to_arrays(&self, _: &[Column]) -> Arrays<'_> {
+        Arrays::default()
+            .with("detId", Array::collect(self.iter().map(|(module, _)| module.raw())))
+            .with("firstStrip", Array::collect(self.iter().map(|(_, strips)| strips.start)))
+            .with("count", Array::collect(self.iter().map(|(_, strips)| strips.end - strips.start)))
+    }
+
+    fn from_arrays(arrays: &Arrays, _: &[Column]) -> Result<Self, Invalid> {
+        let (ids, firsts, counts) =
+            (arrays.get::<u32>("detId")?, arrays.get("firstStrip")?, arrays.get("count")?);
+        if ids.len() != firsts.len() || ids.len() != counts.len() {
+            return Err(Invalid::new("the arrays detId, firstStrip and count differ in length"));
+        }
+        let range = |(id, (first, count))| {
+            let module =
+                ModuleId::from_raw(id).ok_or_else(|| format!("{id} is not the id of a strip module"))?;
+            Ok((module, strips(first, count)?))
+        };
+        let ranges = ids.into_iter().zip(firsts.into_iter().zip(counts)).map(range);
+        ranges.collect::<Result<_, String>>().map_err(Invalid::new)
+    }
+
+    fn patch(&mut self, patch: Self) -> Result<(), Invalid> {
+        *self = self.iter().chain(patch.0).collect();
+        Ok(())
+    }
+}
+
+/// The bad strips. Text is that of a [`StripSet`], or has a row per strip.
+///
+/// Under a header `detId strip`, strips count from 0. Without one, the rows are CMSSW's `detId channel [flag]`, in
+/// which they count from 1.
+pub struct BadStrips;
+
+impl Record for BadStrips {
+    type Data = StripSet;
+    const NAME: &'static str = "strip.bad_strips";
+    const ABOUT: &'static str = "the strips that join no cluster";
+    const NOMINAL: Option<Nominal<StripSet>> = Some(|_| Ok(StripSet::default()));
+
+    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
+        let (name, first) = if text.has_columns(&[DET_ID, "strip"]) { ("strip", 0) } else { ("channel", 1) };
+        StripSet::read(text, &[DET_ID, name], |row| {
+            let (module, number) = (read_module(row)?, row.read::<u16>(name)?);
+            match number.checked_sub(first) {
+                Some(strip @ ..ALL_STRIPS) => Ok((module, strip..strip + 1)),
+                _ => Err(row.invalid(format!(
+                    "there is no strip {number}: they count from 0 to 767 under a header `detId strip`, and from 1 to \
+                     768 without one"
+                ))),
+            }
+        })
+    }
+}
+
+/// The bad APVs, which is optional. Text is that of a [`StripSet`], or has the rows `detId apv`.
+pub struct BadApvs;
+
+impl Record for BadApvs {
+    type Data = StripSet;
+    const NAME: &'static str = "strip.bad_apvs";
+    const ABOUT: &'static str = "the APVs whose strips are all bad; optional";
+
+    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
+        StripSet::read(text, Apv::KEYS[0], |row| {
+            let apv = read_apv(row)?;
+            let first = (apv.number() * APV_STRIPS) as u16;
+            Ok((apv.module(), first..first + APV_STRIPS as u16))
+        })
+    }
+}
+
+/// The bad modules, which is optional. Text is that of a [`StripSet`], or has a `detId` on each row.
+pub struct BadModules;
+
+impl Record for BadModules {
+    type Data = StripSet;
+    const NAME: &'static str = "strip.bad_modules";
+    const ABOUT: &'static str = "the modules whose strips are all bad; optional";
+
+    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
+        let has_header = text.has_columns(&[DET_ID]);
+        StripSet::read(text, &[DET_ID], |row| {
+            let module = read_module(row)?;
+            // More ids on the line, or the strips of another table, must not be passed over.
+            if !has_header {
+                row.finish()?;
+            }
+            Ok((module, 0..ALL_STRIPS))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::read;
+    use super::*;
+
+    #[test]
+    fn every_form_gives_merged_ranges() {
+        let ranges = read::<BadStrips>("detId firstStrip count\n369120278 3 2\n369120278 767 1").unwrap();
+        assert_eq!(read::<BadStrips>("369120278 768 2\n369120278 5 64\n369120278 4 2").unwrap(), ranges);
+        assert_eq!(
+            read::<BadStrips>("strip,detid\n3,369120278\n4,369120278\n767,369120278").unwrap(),
+            ranges
+        );
+        assert_eq!(StripSet::from_arrays(&ranges.to_arrays(&[]), &[]).unwrap(), ranges);
+        assert!(read::<BadStrips>("369120278 0").unwrap_err().contains("from 1 to 768"));
+        assert!(read::<BadModules>("369120278 369120277").is_err());
+    }
+
+    #[test]
+    fn a_patch_adds_strips() {
+        let module = ModuleId::from_raw(369_120_278).unwrap();
+        let mut bad = read::<BadApvs>("369120278 2").unwrap();
+        assert!(
+            bad.covers(module, 256..384) && !bad.covers(module, 256..512) && !bad.covers(module, 255..300)
+        );
+        bad.patch(read::<BadApvs>("369120278 3").unwrap()).unwrap();
+        assert!(bad.covers(module, 256..512));
+        assert!(read::<BadModules>("369120278").unwrap().covers(module, 0..768));
+    }
+}

@@ -1,0 +1,108 @@
+//! The modules and their sizes, and a way to make all their records from plain arrays.
+
+use std::ops::Range;
+
+use hitforge_kernels::strip::{APV_STRIPS, ModuleId};
+
+use super::key::{DET_ID, read_module};
+use super::{Apv, BadStrips, Gain, Noise};
+use crate::{Column, Error, Invalid, Record, RecordSet, Result, Snapshot, Table, Text};
+
+/// The number of each module's APVs, 4 or 6. Text is CMSSW's `SiStripDetInfo.dat`: `detId apvs`, and any other columns.
+///
+/// With a header, `apvPairs` or `strips` may replace `apvs`.
+pub struct Modules;
+
+impl Modules {
+    /// Every APV of every module.
+    pub(super) fn apvs(snapshot: &Snapshot) -> Result<Vec<Apv>> {
+        Ok(snapshot.get::<Self>()?.iter().flat_map(|(module, &apvs)| Apv::of(module, apvs.into())).collect())
+    }
+}
+
+impl Record for Modules {
+    type Data = Table<ModuleId, u8>;
+    const NAME: &'static str = "strip.modules";
+    const ABOUT: &'static str = "the number of APVs of each module";
+    const COLUMNS: &'static [Column] = &[Column::of::<u8>("apvs")];
+
+    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
+        // The names of the column, and its values for 4 and 6 APVs.
+        const SIZES: [(&str, [u16; 2]); 3] =
+            [("apvs|nApvs", [4, 6]), ("apvPairs|nApvPairs", [2, 3]), ("strips|nStrips", [512, 768])];
+        let (name, [small, large]) =
+            SIZES.into_iter().find(|(name, _)| text.has_columns(&[name])).unwrap_or(SIZES[0]);
+        Table::from_rows(text.rows_by(&[DET_ID, name])?, |row| {
+            let (module, size) = (read_module(row)?, row.read::<u16>("the size")?);
+            if size != small && size != large {
+                return Err(row.invalid(format!("the size is {size}, but should be {small} or {large}")));
+            }
+            Ok(Some((module, if size == small { 4 } else { 6 })))
+        })
+    }
+
+    fn check(table: &Self::Data) -> Result<(), Invalid> {
+        match table.iter().find(|(_, apvs)| !matches!(apvs, 4 | 6)) {
+            Some((module, apvs)) => Err(Invalid::new(format!("module {module} has {apvs} APVs, not 4 or 6"))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// All that the clusterizer needs to know of one module.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModuleConstants {
+    /// The module.
+    pub id: ModuleId,
+    /// The noise of each of its 512 or 768 strips, in tenths of an ADC count.
+    pub noise_tenths: Vec<u16>,
+    /// The gain of each of its APVs.
+    pub gains: Vec<f32>,
+    /// Its bad strips.
+    pub bad: Vec<Range<u16>>,
+}
+
+impl ModuleConstants {
+    /// Sets the records [`Modules`], [`Noise`], [`Gain`] and [`BadStrips`] to those of `modules`.
+    pub fn insert_all(modules: &[Self], records: &mut RecordSet) -> Result<()> {
+        for Self { id, noise_tenths, gains, .. } in modules {
+            let (strips, apvs) = (noise_tenths.len(), gains.len());
+            if !matches!(apvs, 4 | 6) || strips != apvs * APV_STRIPS {
+                return Err(Error::Inconsistent(format!(
+                    "module {id} has {strips} noise values and {apvs} gains, not 512 and 4 or 768 and 6"
+                )));
+            }
+        }
+        let apvs = || modules.iter().flat_map(|module| Apv::of(module.id, module.gains.len()));
+        let sizes: Table<_, _> = modules.iter().map(|module| (module.id, module.gains.len() as u8)).collect();
+        if sizes.len() < modules.len() {
+            return Err(Error::Inconsistent("a strip module is given more than once".to_owned()));
+        }
+        let noise = modules.iter().flat_map(|module| module.noise_tenths.as_chunks().0).copied();
+        let gains = modules.iter().flat_map(|module| &module.gains).copied();
+        let bad =
+            modules.iter().flat_map(|module| module.bad.iter().map(|strips| (module.id, strips.clone())));
+        records.insert::<Modules>(sizes);
+        records.insert::<Noise>(apvs().zip(noise).collect::<Table<_, _>>());
+        records.insert::<Gain>(apvs().zip(gains).collect::<Table<_, _>>());
+        records.insert::<BadStrips>(bad.collect::<super::StripSet>());
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::read;
+    use super::*;
+
+    #[test]
+    fn sizes_are_apvs_unless_the_header_says_otherwise() {
+        let plain = read::<Modules>("369120278 6 11.6885 0.029\n436232232 4 18.3 0.047").unwrap();
+        assert_eq!(plain.iter().map(|(_, &apvs)| apvs).collect::<Vec<_>>(), [6, 4]);
+        assert_eq!(read::<Modules>("n_strips,det_id\n768,369120278\n512,436232232").unwrap(), plain);
+        assert_eq!(
+            read::<Modules>("369120278 3").unwrap_err(),
+            "line 1: the size is 3, but should be 4 or 6"
+        );
+    }
+}

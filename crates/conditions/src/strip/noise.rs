@@ -1,0 +1,112 @@
+//! The noise of each strip.
+
+use std::collections::BTreeMap;
+
+use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS};
+
+use super::key::{DET_ID, read_module};
+use super::{Apv, Modules};
+use crate::{Channel, Column, Data, Invalid, Nominal, Record, Table, Text};
+
+/// The noise of each strip before gain, in tenths of an ADC count as in CMSSW. A strip with 0 has none.
+///
+/// Text has a row per APV, `detId apv` and 128 values in tenths, or a row per strip, `detId strip noise` with strips
+/// counted from 0 and the noise in ADC counts.
+pub struct Noise;
+
+impl Noise {
+    /// The noise of every strip under `--fill-nominal`: 5 ADC counts.
+    pub const NOMINAL_TENTHS: u16 = 50;
+}
+
+impl Record for Noise {
+    type Data = Table<Apv, [u16; APV_STRIPS]>;
+    const NAME: &'static str = "strip.noise";
+    const ABOUT: &'static str = "the noise of each strip, in tenths of an ADC count";
+    const COLUMNS: &'static [Column] = &[Column::of::<u16>("noiseTenths").shaped(&[APV_STRIPS]).unchecked()];
+    const NOMINAL: Option<Nominal<Self::Data>> =
+        Some(|snapshot| Ok(Table::uniform([Self::NOMINAL_TENTHS; APV_STRIPS], Modules::apvs(snapshot)?)));
+
+    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
+        match text.rows().next() {
+            Some(row) if row.len() < APV_STRIPS => by_strip(text),
+            _ => Table::from_text(text, Self::COLUMNS),
+        }
+    }
+
+    /// Real noise is 3 to 10 counts, so a table in the wrong unit shows.
+    fn check(table: &Self::Data) -> Result<(), Invalid> {
+        let mut sample: Vec<u16> =
+            table.iter().map(|(_, noise)| noise[APV_STRIPS / 2]).filter(|&n| n > 0).collect();
+        if sample.is_empty() {
+            return Err(Invalid::new("no strip has a noise above 0"));
+        }
+        let middle = sample.len() / 2;
+        match *sample.select_nth_unstable(middle).1 {
+            10..=250 => Ok(()),
+            median => Err(Invalid::new(format!(
+                "the median noise is {} ADC counts, not 1 to 25; a row per strip takes ADC counts, and anything else \
+                 tenths of a count",
+                f32::from(median) / 10.0
+            ))),
+        }
+    }
+}
+
+fn by_strip(text: &Text) -> Result<Table<Apv, [u16; APV_STRIPS]>, Invalid> {
+    const MISSING: u16 = u16::MAX;
+    let mut apvs = BTreeMap::new();
+    for mut row in text.rows_by(&[DET_ID, "strip", "noise"])? {
+        let (module, strip, noise) =
+            (read_module(&mut row)?, row.read::<usize>("strip")?, row.read::<f32>("noise")?);
+        let apv = Apv::new(module, strip / APV_STRIPS).ok_or_else(|| {
+            row.invalid(format!("strip is {strip}, but should be from 0 to {}", MAX_STRIPS - 1))
+        })?;
+        if !(0.0..1024.0).contains(&noise) {
+            return Err(row.invalid(format!("noise is {noise}, but should be from 0 to 1023")));
+        }
+        let (tenths, cell) = (
+            (noise * 10.0).round() as u16,
+            &mut apvs.entry(apv).or_insert([MISSING; APV_STRIPS])[strip % APV_STRIPS],
+        );
+        if ![MISSING, tenths].contains(&std::mem::replace(cell, tenths)) {
+            return Err(row.invalid(format!("strip {strip} of module {module} already has another noise")));
+        }
+    }
+    for (apv, noise) in &apvs {
+        if let Some(strip) = noise.iter().position(|&tenths| tenths == MISSING) {
+            let (strip, label) = (apv.number() * APV_STRIPS + strip, apv.label());
+            return Err(Invalid::new(format!(
+                "APV {label} lacks strip {strip}; give whole APVs, counting strips from 0"
+            )));
+        }
+    }
+    Ok(apvs.into_iter().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::read;
+    use super::*;
+
+    fn rows(strips: std::ops::Range<usize>, noise: &str) -> String {
+        strips.map(|strip| format!("369120278 {strip} {noise}\n")).collect()
+    }
+
+    #[test]
+    fn rows_per_strip_and_per_apv_agree() {
+        let by_apv = read::<Noise>(&format!("369120278 1{}", " 57".repeat(APV_STRIPS))).unwrap();
+        assert_eq!(read::<Noise>(&rows(128..256, "5.68")).unwrap(), by_apv);
+    }
+
+    #[test]
+    fn the_wrong_unit_and_strips_counted_from_one_are_refused() {
+        assert!(read::<Noise>(&rows(0..128, "57")).unwrap_err().contains("median noise is 57 ADC"));
+        assert!(
+            read::<Noise>(&format!("369120278 1{}", " 5".repeat(APV_STRIPS)))
+                .unwrap_err()
+                .contains("is 0.5 ADC")
+        );
+        assert!(read::<Noise>(&rows(1..513, "5.7")).unwrap_err().contains("lacks strip 0"));
+    }
+}

@@ -1,0 +1,30 @@
+//! Strip fragments to the columns of their clusters, as the trigger does it.
+
+use hitforge::chain::{Chain as _, Keep, Raw};
+use hitforge::columns::Collections;
+use hitforge::device::Queue;
+use hitforge::log::FaultLog;
+use hitforge::strip::{Chain, Config};
+
+use crate::support::strip::{batch, conditions, json};
+use crate::{Case, best};
+
+pub const CASES: &[Case] = &[
+    ("strip_real", |queue| time(queue, "real_event")),
+    ("strip_pileup70", |queue| time(queue, "simulated_pu70")),
+];
+
+/// A GPU gets a large batch, and is timed without the transfers.
+fn time(queue: &Queue, set: &str) -> f64 {
+    let copies = if queue.is_wide() { 64 } else { 1 };
+    let (batch, digis) =
+        (batch(set, copies), json(set, "summary")["digis"]["count"].as_u64().unwrap() as usize);
+    let chain = Chain::new(&Config::preset("run3-hlt").unwrap(), Keep::default(), &conditions(set)).unwrap();
+    let raw = Raw::upload(queue, &batch).unwrap();
+    let work = |log: &mut FaultLog| {
+        let mut out = Collections::default();
+        chain.run(queue, &raw, log, &mut out)?;
+        if queue.is_wide() { Ok(Vec::new()) } else { out.download(queue) }
+    };
+    best(copies * digis, || FaultLog::record(queue, work).unwrap())
+}

@@ -1,0 +1,177 @@
+//! From digis to clusters.
+
+use std::sync::Arc;
+
+use hitforge_conditions::strip::{self as records, Apv, StripSet};
+use hitforge_conditions::{Kind, Snapshot, Table};
+use hitforge_kernels::strip::APV_STRIPS;
+use hitforge_kernels::strip::calibration::{Calibration, Cuts, Level, LoudStrip, StripCode, WEIGHT_STRIDE};
+use hitforge_kernels::strip::cluster::WriteStripClusters;
+use hitforge_kernels::strip::clusterizer::{FindStripClusters, found_offset};
+use hitforge_kernels::strip::digi::MODULE_STRIDE;
+
+use super::{Clusters, Config, Digis, Modules};
+use crate::device::Queue;
+use crate::log::FaultLog;
+use crate::{Error, Result};
+
+/// The three-threshold clusterizer, with its cuts and the constants of every strip.
+pub struct Clusterizer {
+    constants: Arc<Constants>,
+    levels: Arc<[[Level; 256]]>,
+    cuts: Cuts,
+}
+
+impl Clusterizer {
+    /// The records that it needs. Tick heights, if given, stand in for the gain.
+    pub fn records(snapshot: &Snapshot) -> Vec<Kind> {
+        let heights = Kind::of::<records::TickHeights>();
+        let gain = if snapshot.sources().supplies(heights) { heights } else { Kind::of::<records::Gain>() };
+        vec![
+            Kind::of::<records::Modules>(),
+            Kind::of::<records::Noise>(),
+            gain,
+            Kind::of::<records::BadStrips>(),
+        ]
+    }
+
+    /// With `keep_candidates`, what has a seed but fails a later cut is kept, and marked as no true cluster.
+    pub fn new(config: &Config, keep_candidates: bool, snapshot: &Snapshot) -> Result<Self> {
+        config.validate()?;
+        snapshot.require(&Self::records(snapshot))?;
+        let cuts = config.cuts(keep_candidates);
+        Ok(Self {
+            constants: snapshot.derive((), Constants::new)?,
+            levels: [Level::table(&cuts)].into(),
+            cuts,
+        })
+    }
+
+    /// The modules that it has constants for.
+    pub fn modules(&self) -> &Modules {
+        &self.constants.modules
+    }
+
+    /// Finds the clusters. The digis must be of the same [`Modules`].
+    pub fn run(&self, queue: &Queue, digis: &Digis, log: &mut FaultLog) -> Result<Clusters> {
+        let Constants { modules, codes, loud, weights, inverse_thickness } = &*self.constants;
+        if digis.modules != *modules {
+            return Err(Error::Mismatch(
+                "the strip digis were not unpacked with the clusterizer's strip.modules".into(),
+            ));
+        }
+        let calibration = Calibration {
+            codes: queue.resident(codes)?,
+            loud: queue.resident(loud)?,
+            weights: queue.resident(weights)?,
+            inverse_thickness: queue.resident(inverse_thickness)?,
+            levels: queue.resident(&self.levels)?,
+            cuts: self.cuts,
+        };
+
+        let spans = digis.span_count();
+        let mut found = queue.scratch(found_offset(digis.digis.len() as u32))?;
+        let (mut span_clusters, mut span_adcs) = (queue.zeroed(spans + 1)?, queue.zeroed(spans + 1)?);
+        let kernel = FindStripClusters {
+            digis: digis.view(),
+            calibration,
+            found: found.write(),
+            clusters: span_clusters.write(),
+            strips: span_adcs.write(),
+            log: log.view(),
+        };
+        queue.launch(spans, kernel)?;
+        queue.prefix_sum(&mut span_adcs)?;
+        let (count, strips) = (queue.total(&mut span_clusters)?, queue.get(&span_adcs, spans)? as usize);
+
+        let mut clusters = Clusters {
+            event_offsets: digis.event_rows(queue, &span_clusters)?,
+            det_id: queue.scratch(count)?,
+            first_strip: queue.scratch(count)?,
+            size: queue.scratch(count)?,
+            adc_offsets: if count == 0 { queue.zeroed(1)? } else { queue.scratch(count + 1)? },
+            adcs: queue.scratch(strips)?,
+            barycenter: queue.scratch(count)?,
+            charge: queue.scratch(count)?,
+            true_cluster: self.cuts.keep_candidates.then(|| queue.scratch(count)).transpose()?,
+        };
+        let kernel = WriteStripClusters {
+            digis: digis.view(),
+            calibration,
+            det_ids: queue.resident(&modules.det_ids)?,
+            found: found.read(),
+            span_clusters: span_clusters.read(),
+            span_adcs: span_adcs.read(),
+            det_id: clusters.det_id.write(),
+            first_strip: clusters.first_strip.write(),
+            size: clusters.size.write(),
+            adc_offsets: clusters.adc_offsets.write(),
+            adcs: clusters.adcs.write(),
+            barycenter: clusters.barycenter.write(),
+            charge: clusters.charge.write(),
+            true_cluster: clusters.true_cluster.as_mut().map(|flags| flags.write()).unwrap_or_default(),
+        };
+        queue.launch(count, kernel)?;
+        Ok(clusters)
+    }
+}
+
+/// The tables of a [`Calibration`] that come from the conditions.
+struct Constants {
+    modules: Modules,
+    codes: Arc<[StripCode]>,
+    loud: Arc<[LoudStrip]>,
+    weights: Arc<[f32]>,
+    inverse_thickness: Arc<[f32]>,
+}
+
+impl Constants {
+    fn new(snapshot: &Snapshot) -> hitforge_conditions::Result<Self> {
+        let modules = Modules::new(snapshot)?;
+        let mut weights = vec![0.0; modules.det_ids.len() * WEIGHT_STRIDE];
+        for (apv, gain) in placed(&modules, &records::gains(snapshot)?) {
+            weights[apv] = Some(1.0 / gain).filter(|weight| weight.is_finite()).unwrap_or(0.0);
+        }
+
+        let mut shared: Arc<[_]> =
+            std::iter::repeat_n(StripCode::UNCALIBRATED, weights.len() * APV_STRIPS).collect();
+        let (codes, mut loud) = (Arc::make_mut(&mut shared), Vec::new());
+        for (apv, noise) in
+            placed(&modules, &*snapshot.get::<records::Noise>()?).filter(|&(apv, _)| weights[apv] > 0.0)
+        {
+            let first = apv * APV_STRIPS;
+            codes[first..][..APV_STRIPS].copy_from_slice(&noise.map(StripCode::of));
+            if codes[first..][..APV_STRIPS].iter().fold(false, |any, &code| any | (code == StripCode::LOUD)) {
+                let strips = (first as u32..)
+                    .zip(noise)
+                    .filter(|&(_, &noise)| StripCode::of(noise) == StripCode::LOUD);
+                loud.extend(strips.map(|(place, &noise)| LoudStrip { place, noise_tenths: noise.into() }));
+            }
+        }
+
+        // Read even when nominal, so that the output's metadata says so.
+        snapshot.get::<records::BadStrips>()?;
+        for (id, strips) in StripSet::all_bad(snapshot)?.iter() {
+            if let Some(module) = modules.find(id.raw()) {
+                let [start, end] =
+                    [strips.start, strips.end].map(|strip| usize::from(strip.min(modules.strips[module])));
+                codes[module * MODULE_STRIDE..][start..end].fill(StripCode::BAD);
+            }
+        }
+        let inverse_thickness =
+            snapshot.get::<records::Modules>()?.iter().map(|(id, _)| 1.0 / id.thickness_cm()).collect();
+        Ok(Self { modules, codes: shared, loud: loud.into(), weights: weights.into(), inverse_thickness })
+    }
+}
+
+/// The values of the APVs that exist, each with its place in the table of weights.
+fn placed<'a, V>(modules: &'a Modules, table: &'a Table<Apv, V>) -> impl Iterator<Item = (usize, &'a V)> {
+    let mut module = 0;
+    table.iter().filter_map(move |(apv, value)| {
+        let det_id = apv.module().raw();
+        module += modules.det_ids[module..].iter().take_while(|&&other| other < det_id).count();
+        let exists = modules.det_ids.get(module) == Some(&det_id)
+            && apv.number() * APV_STRIPS < modules.strips[module].into();
+        exists.then_some((module * WEIGHT_STRIDE + apv.number(), value))
+    })
+}

@@ -1,0 +1,98 @@
+//! The settings of the strip chain.
+
+use hitforge_kernels::strip::calibration::Cuts;
+use hitforge_kernels::strip::index::Policy;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// Which of CMSSW's two ways from RAW to clusters to follow where data is damaged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Path {
+    /// Drops a FED with a wrong CRC, and the whole of a channel whose strips are out of order.
+    Offline,
+    /// Keeps a FED with a wrong CRC, and the strips before one that is out of order.
+    Trigger,
+}
+
+/// The `[strip]` table of the configuration. Thresholds are in units of the noise.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// `offline` or `trigger`.
+    pub chain: Path,
+    /// Drops the front-end units whose APVs disagree with the APV emulator. A misaligned emulator then costs all their hits.
+    pub apv_emulator_check: bool,
+    /// Keeps the channels whose status bits flag a problem. Their strips may belong to another bunch crossing.
+    pub unpack_bad_channels: bool,
+    /// Subtracts the median of an APV that has more than 64 digis. Without it, such an APV gives very wide clusters.
+    pub remove_apv_shots: bool,
+    /// From here a strip joins a cluster. Too low, noise widens clusters; too high, they lose their tails and split.
+    pub channel_threshold: f32,
+    /// One strip of a cluster must reach this. Too low, noise makes clusters; too high, inclined tracks make none.
+    pub seed_threshold: f32,
+    /// A cluster as a whole must reach this. Too low, noise makes clusters; too high, hits are lost.
+    pub cluster_threshold: f32,
+    /// The longest gap that a cluster bridges. Too high, the hits of neighbouring tracks merge.
+    pub max_sequential_holes: u8,
+    /// The longest gap of bad strips that a cluster bridges. At 0, a bad strip splits a cluster in two.
+    pub max_sequential_bad: u8,
+    /// The most bad strips added, as zeros, at each end of a cluster. They change its size and not its barycenter.
+    pub max_adjacent_bad: u8,
+    /// Wider clusters are dropped. Too low, hits in dense jets and of slow particles are lost.
+    pub max_cluster_size: u16,
+    /// The charge after gain, in ADC counts per cm of sensor, that a cluster must exceed; 0 is no cut. Around 1620 it
+    /// rejects hits of other bunch crossings; too high, it costs efficiency.
+    pub min_charge_per_cm: f32,
+}
+
+impl Config {
+    /// The settings of a preset, such as `run3`.
+    pub fn preset(name: &str) -> Result<Self> {
+        Ok(crate::config::layered(super::PRESETS, name))
+    }
+
+    /// Refuses values that make no sense.
+    pub fn validate(&self) -> Result<()> {
+        let numbers = [
+            ("channel_threshold", self.channel_threshold),
+            ("seed_threshold", self.seed_threshold),
+            ("cluster_threshold", self.cluster_threshold),
+            ("min_charge_per_cm", self.min_charge_per_cm),
+        ];
+        if let Some((key, value)) = numbers.into_iter().find(|(_, value)| !(0.0..=f32::MAX).contains(value)) {
+            return Err(Error::Usage(format!(
+                "strip.{key} is {value}, but must be a finite number, 0 or more"
+            )));
+        }
+        if self.max_cluster_size == 0 {
+            return Err(Error::Usage(
+                "strip.max_cluster_size is 0, which drops every cluster; 768 is no limit".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn policy(&self) -> Policy {
+        Policy {
+            offline: self.chain == Path::Offline,
+            emulator_check: self.apv_emulator_check,
+            keep_flagged: self.unpack_bad_channels,
+        }
+    }
+
+    pub(super) fn cuts(&self, keep_candidates: bool) -> Cuts {
+        Cuts {
+            channel: self.channel_threshold,
+            seed: self.seed_threshold,
+            cluster: self.cluster_threshold,
+            charge_per_cm: self.min_charge_per_cm,
+            max_size: self.max_cluster_size,
+            max_holes: self.max_sequential_holes,
+            max_bad: self.max_sequential_bad,
+            max_adjacent_bad: self.max_adjacent_bad,
+            keep_candidates,
+        }
+    }
+}

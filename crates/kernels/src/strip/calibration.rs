@@ -1,0 +1,215 @@
+//! What the clusterizer knows of each strip: its noise, whether it is bad, and its APV's gain.
+//!
+//! There are nine million strips, and reading their constants is most of the clusterizer's memory traffic. So a strip
+//! has one byte, a [`StripCode`], and everything that follows from its noise is in a table of 256 [`Level`]s.
+
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::APV_STRIPS;
+use super::channel::MAX_ADC;
+use super::digi::{Digi, MODULE_STRIDE};
+use crate::kernel::In;
+use crate::lanes::{Bits, Float, Mask};
+
+/// The 8-bit code of every value from itself to 1022. The code above it stands for 1023 and more.
+pub const SATURATED: u32 = 254;
+
+/// The distance between the weights of neighbouring modules.
+pub const WEIGHT_STRIDE: usize = MODULE_STRIDE / APV_STRIPS;
+
+/// A strip's noise in tenths of an ADC count, or one of three marks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct StripCode(pub u8);
+
+impl StripCode {
+    /// The strip does not exist, or lacks a noise or a gain.
+    pub const UNCALIBRATED: Self = Self(0);
+    /// The noise is too large for a byte, and is listed as a [`LoudStrip`].
+    pub const LOUD: Self = Self(254);
+    /// The strip is bad.
+    pub const BAD: Self = Self(255);
+
+    /// The code of a good strip with this noise.
+    #[inline(always)]
+    pub fn of(noise_tenths: u16) -> Self {
+        Self(noise_tenths.min(Self::LOUD.0.into()) as u8)
+    }
+}
+
+/// The noise of a strip that is marked [`StripCode::LOUD`].
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct LoudStrip {
+    /// Its place in [`Calibration::codes`].
+    pub place: u32,
+    /// Its noise, in tenths of an ADC count.
+    pub noise_tenths: u32,
+}
+
+/// The cuts of the clusterizer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Cuts {
+    /// The signal-to-noise ratio from which a strip joins a cluster.
+    pub channel: f32,
+    /// The ratio that one strip of a cluster must reach.
+    pub seed: f32,
+    /// The ratio that a cluster as a whole must reach.
+    pub cluster: f32,
+    /// The charge per cm of sensor that a cluster must exceed, if positive.
+    pub charge_per_cm: f32,
+    /// The most strips in a cluster.
+    pub max_size: u16,
+    /// The longest gap that a cluster bridges.
+    pub max_holes: u8,
+    /// The longest gap that it bridges if all strips there are bad.
+    pub max_bad: u8,
+    /// The most bad strips added at each end.
+    pub max_adjacent_bad: u8,
+    /// Whether to keep what has a seed and fails a later cut.
+    pub keep_candidates: bool,
+}
+
+/// The thresholds of a strip, in ADC counts.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(8))]
+pub struct Level {
+    /// The least value that joins a cluster.
+    pub channel: u16,
+    /// The least value that seeds one.
+    pub seed: u16,
+    /// The noise, squared.
+    pub variance: f32,
+}
+
+impl Level {
+    /// What the three marks have: no value reaches it.
+    const UNREACHABLE: Self = Self { channel: u16::MAX, seed: u16::MAX, variance: 0.0 };
+
+    /// The level of each [`StripCode`].
+    pub fn table(cuts: &Cuts) -> [Self; 256] {
+        core::array::from_fn(|code| match StripCode(code as u8) {
+            StripCode::UNCALIBRATED | StripCode::LOUD | StripCode::BAD => Self::UNREACHABLE,
+            _ => Self::new(code as u32, cuts),
+        })
+    }
+
+    /// As in CMSSW, the thresholds are rounded down to a byte.
+    #[inline(always)]
+    fn new(noise_tenths: u32, cuts: &Cuts) -> Self {
+        let noise = 0.1 * noise_tenths as f32;
+        let threshold = |ratio: f32| u16::from((noise * ratio) as u8);
+        Self { channel: threshold(cuts.channel), seed: threshold(cuts.seed), variance: noise * noise }
+    }
+}
+
+/// The constants of the modules, in the order of their ids, and the cuts.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Calibration<'a> {
+    /// The code of each strip, [`MODULE_STRIDE`] a module.
+    pub codes: In<'a, StripCode>,
+    /// The loud strips, by place.
+    pub loud: In<'a, LoudStrip>,
+    /// One over the gain of each APV, [`WEIGHT_STRIDE`] a module.
+    pub weights: In<'a, f32>,
+    /// One over the thickness of each module, in 1/cm.
+    pub inverse_thickness: In<'a, f32>,
+    /// [`Level::table`] of the cuts.
+    pub levels: In<'a, [Level; 256]>,
+    /// The cuts.
+    pub cuts: Cuts,
+}
+
+impl<'a> Calibration<'a> {
+    /// The constants of a span's modules, by [`Digi::address`].
+    #[inline(always)]
+    pub(super) fn of(&self, modules: Range<usize>) -> Constants<'a> {
+        Constants {
+            codes: &self.codes.slice()[modules.start * MODULE_STRIDE..modules.end * MODULE_STRIDE],
+            first_place: (modules.start * MODULE_STRIDE) as u32,
+            loud: self.loud.slice(),
+            weights: &self.weights.slice()[modules.start * WEIGHT_STRIDE..modules.end * WEIGHT_STRIDE],
+            levels: &self.levels.slice()[0],
+            cuts: self.cuts,
+        }
+    }
+}
+
+/// The constants of a span.
+pub(super) struct Constants<'a> {
+    codes: &'a [StripCode],
+    first_place: u32,
+    loud: &'a [LoudStrip],
+    weights: &'a [f32],
+    levels: &'a [Level; 256],
+    pub cuts: Cuts,
+}
+
+impl Constants<'_> {
+    /// The code at an address, if that is a strip's of the span.
+    #[inline(always)]
+    pub fn code(&self, address: u32) -> Option<StripCode> {
+        self.codes.get(address as usize).copied()
+    }
+
+    #[inline(always)]
+    pub fn is_bad(&self, address: u32) -> bool {
+        self.code(address) == Some(StripCode::BAD)
+    }
+
+    /// One over the gain at an address.
+    #[inline(always)]
+    pub fn weight(&self, address: u32) -> f32 {
+        self.weights.get(address as usize / APV_STRIPS).copied().unwrap_or(0.0)
+    }
+
+    /// The 8-bit value of a digi and its strip's level, if it is on a good strip and reaches the channel threshold.
+    #[inline(always)]
+    pub fn admit(&self, digi: Digi) -> Option<(u32, Level)> {
+        let code = self.code(digi.address())?;
+        let (adc, level) = (digi.adc(), self.levels[usize::from(code.0)]);
+        if adc >= level.channel.into() && adc <= u8::MAX.into() {
+            return Some((adc, level));
+        }
+        rarely();
+        let level = if code == StripCode::LOUD { self.loud_level(digi.address())? } else { level };
+        let adc = eight_bits(adc);
+        (adc >= level.channel.into()).then_some((adc, level))
+    }
+
+    #[inline(always)]
+    fn loud_level(&self, address: u32) -> Option<Level> {
+        let found =
+            self.loud.binary_search_by_key(&(self.first_place + address), |strip| strip.place).ok()?;
+        Some(Level::new(self.loud[found].noise_tenths, &self.cuts))
+    }
+}
+
+/// Marks a branch as seldom taken.
+#[cold]
+#[inline(always)]
+pub(super) fn rarely() {}
+
+/// A value in the FED's 8-bit code.
+#[inline(always)]
+pub fn saturate<U: Bits>(value: U) -> U {
+    let (saturated, full_scale) = (value.like(SATURATED), value.like(MAX_ADC.into()));
+    value.lt(saturated).select(value, value.lt(full_scale).select(saturated, value.like(SATURATED + 1)))
+}
+
+/// The 8-bit value of a digi of any packing. One that fits is taken to be in that code already.
+#[inline(always)]
+pub(super) fn eight_bits<U: Bits>(adc: U) -> U {
+    adc.lt(adc.like(256)).select(adc, saturate(adc))
+}
+
+/// An 8-bit value divided by the gain and rounded. The two codes of saturation stay as they are.
+#[inline(always)]
+pub(super) fn apply_gain<U: Bits>(adc: U, weight: U::Float) -> U {
+    let charge = (adc.to_float() * weight + 0.5).at_most(weight.like(MAX_ADC.into())).to_int();
+    adc.lt(adc.like(SATURATED)).select(saturate(charge), adc)
+}

@@ -1,0 +1,226 @@
+//! Digis, and how a batch's digis are laid out.
+//!
+//! The modules of an event, in the order of their ids, are divided into *spans*. A span is the item of most strip
+//! kernels, and has a stretch of each buffer to itself. On the CPU it holds hundreds of modules, so that loops are long
+//! and their ends are seldom mispredicted. On the GPU it holds one. No result depends on its size.
+
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::APV_STRIPS;
+use super::mode::Content;
+use crate::bits::Field;
+use crate::kernel::{In, Kernel, Out};
+use crate::lanes::Lanes;
+
+/// The distance between the [`Digi::address`]es of neighbouring modules. It leaves a gap that no cluster can bridge.
+pub const MODULE_STRIDE: usize = 1024;
+
+/// The ADC value of one strip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Digi(u32);
+
+impl Digi {
+    pub(super) const ADC: Field = Field::new(0, 10);
+    const ADDRESS: Field = Field::new(10, 22);
+    const STRIP: Field = Field::new(10, 10);
+    const MODULE: Field = Field::new(20, 8);
+    const SCOPE_PAIR: Field = Field::new(28, 2);
+    const CONTENT: Field = Field::new(30, 2);
+
+    /// The digi of a strip of module number `module` within its span.
+    ///
+    /// In scope mode, `strip` is [`MODULE_STRIDE`] times the APV pair, plus the sample's number.
+    #[inline(always)]
+    pub const fn new(content: Content, module: usize, strip: usize, adc: u16) -> Self {
+        let place = Self::MODULE.put(module as u32)
+            | Self::SCOPE_PAIR.put((strip / MODULE_STRIDE) as u32)
+            | Self::STRIP.put(strip as u32);
+        Self((Self::CONTENT.put(content as u32) | place | Self::ADC.put(adc as u32)) as u32)
+    }
+
+    /// The zero-suppressed digi at an address of a span. The ADC value must fit in ten bits.
+    #[inline(always)]
+    pub(super) const fn at(address: u32, adc: u32) -> Self {
+        Self(address * (Self::ADC.max() + 1) + adc)
+    }
+
+    /// The ADC value.
+    #[inline(always)]
+    pub fn adc(self) -> u32 {
+        Self::ADC.get(self.0)
+    }
+
+    /// The strip within the module.
+    #[inline(always)]
+    pub fn strip(self) -> usize {
+        Self::SCOPE_PAIR.get(self.0) as usize * MODULE_STRIDE + Self::STRIP.get(self.0) as usize
+    }
+
+    /// The module's number within the span.
+    #[inline(always)]
+    pub fn module(self) -> usize {
+        Self::MODULE.get(self.0) as usize
+    }
+
+    /// What the value is.
+    #[inline(always)]
+    pub fn content(self) -> Content {
+        Content::ALL[Self::CONTENT.get(self.0) as usize]
+    }
+
+    /// [`MODULE_STRIDE`] times the module, plus the strip. Unless the digi is zero-suppressed, it lies beyond any span.
+    #[inline(always)]
+    pub fn address(self) -> u32 {
+        Self::ADDRESS.get(self.0)
+    }
+
+    /// A number that the digis of one APV share.
+    #[inline(always)]
+    pub fn apv(self) -> u32 {
+        self.address() / APV_STRIPS as u32
+    }
+}
+
+/// How the modules of each event are divided into spans.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Spans {
+    modules: u32,
+    size: u32,
+    per_event: u32,
+}
+
+impl Spans {
+    /// The most modules in a span.
+    pub const MAX_SIZE: usize = Digi::MODULE.max() as usize + 1;
+
+    /// Spans of `size` modules, as far as that is possible, in a detector of `modules`.
+    pub fn new(modules: usize, size: usize) -> Self {
+        let size = size.clamp(1, Self::MAX_SIZE);
+        Self { modules: modules as u32, size: size as u32, per_event: modules.div_ceil(size).max(1) as u32 }
+    }
+
+    /// The modules of the detector.
+    #[inline(always)]
+    pub fn modules(self) -> usize {
+        self.modules as usize
+    }
+
+    /// The modules of every span but an event's last.
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.size as usize
+    }
+
+    /// The spans of an event.
+    #[inline(always)]
+    pub fn per_event(self) -> usize {
+        self.per_event as usize
+    }
+
+    /// The event and the modules of a span of the batch.
+    #[inline(always)]
+    pub fn locate(self, span: usize) -> (u32, Range<usize>) {
+        let (span, per_event) = (span as u32, self.per_event.max(1));
+        let first = span % per_event * self.size;
+        (span / per_event, first as usize..(first + self.size).min(self.modules) as usize)
+    }
+}
+
+/// The digis of a batch, by event, module and strip.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct DigiView<'a> {
+    /// Each span's digis, and unused room after them.
+    pub digis: In<'a, Digi>,
+    /// Where each span's room starts, and last where it ends. It is even, and at least the span's digis plus its runs
+    /// of neighbouring strips.
+    pub starts: In<'a, u32>,
+    /// The number of each span's digis.
+    pub lens: In<'a, u32>,
+    /// What the spans are.
+    pub spans: Spans,
+}
+
+impl<'a> DigiView<'a> {
+    /// The digis of a span.
+    #[inline(always)]
+    pub fn of(&self, span: usize) -> &'a [Digi] {
+        &self.digis.slice()[self.starts[span] as usize..][..self.lens[span] as usize]
+    }
+}
+
+/// Copies the number of each span's digis, for a prefix sum to turn into rows. An item is a span.
+#[repr(C)]
+pub struct CountStripDigis<'a> {
+    /// [`DigiView::lens`].
+    pub lens: In<'a, u32>,
+    /// The copy.
+    pub counts: Out<'a, u32>,
+}
+
+impl Kernel for CountStripDigis<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+        for span in items {
+            self.counts[span] = self.lens[span];
+        }
+    }
+}
+
+/// Writes the digis as columns. An item is a span.
+#[repr(C)]
+pub struct ListStripDigis<'a> {
+    /// The digis.
+    pub digis: DigiView<'a>,
+    /// The id of each module.
+    pub det_ids: In<'a, u32>,
+    /// The row of each span's first digi.
+    pub rows: In<'a, u32>,
+    /// The module of each digi.
+    pub det_id: Out<'a, u32>,
+    /// Its strip.
+    pub strip: Out<'a, u16>,
+    /// Its value.
+    pub adc: Out<'a, u16>,
+    /// Its [`Content`].
+    pub content: Out<'a, u8>,
+}
+
+impl Kernel for ListStripDigis<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+        for span in items {
+            let det_ids = &self.det_ids[self.digis.spans.locate(span).1];
+            for (digi, row) in self.digis.of(span).iter().zip(self.rows[span] as usize..) {
+                self.det_id[row] = det_ids[digi.module()];
+                self.strip[row] = digi.strip() as u16;
+                self.adc[row] = digi.adc() as u16;
+                self.content[row] = digi.content() as u8;
+            }
+        }
+    }
+}
+
+/// Picks, from the first row of each span, the first row of each event. An item is an event, or the batch's end.
+#[repr(C)]
+pub struct PickStripEventRows<'a> {
+    /// What the spans are.
+    pub spans: Spans,
+    /// The first row of each span, and last the number of rows.
+    pub span_rows: In<'a, u32>,
+    /// The same for each event.
+    pub event_rows: Out<'a, u32>,
+}
+
+impl Kernel for PickStripEventRows<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+        for event in items {
+            self.event_rows[event] = self.span_rows[event * self.spans.per_event()];
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The ids of a module and of a FED channel.
+
+use core::fmt;
+use core::ops::RangeInclusive;
+
+use super::FED_CHANNELS;
+use crate::bits::Field;
+
+/// One of the four parts of the strip tracker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Partition {
+    /// The inner barrel.
+    Tib = 3,
+    /// The inner disks.
+    Tid = 4,
+    /// The outer barrel.
+    Tob = 5,
+    /// The endcaps.
+    Tec = 6,
+}
+
+/// CMSSW's detector id of a strip module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ModuleId(u32);
+
+impl ModuleId {
+    const DETECTOR: Field = Field::new(28, 4);
+    const TRACKER: u32 = 1;
+    const PARTITION: Field = Field::new(25, 3);
+    const LAYER: Field = Field::new(14, 3);
+    const TID_WHEEL: Field = Field::new(11, 2);
+    const TEC_WHEEL: Field = Field::new(14, 4);
+    const TEC_RING: Field = Field::new(5, 3);
+
+    /// The module with this raw id, if it is one of the strip tracker's.
+    pub fn from_raw(raw: u32) -> Option<Self> {
+        let partitions = Partition::Tib as u32..=Partition::Tec as u32;
+        (Self::DETECTOR.get(raw) == Self::TRACKER && partitions.contains(&Self::PARTITION.get(raw)))
+            .then_some(Self(raw))
+    }
+
+    /// The id of a module in a [`layer`](Self::layer), which `place` tells from the others there.
+    ///
+    /// `place` fills the bits below the layer's: 11 in the inner disks, and 14 elsewhere.
+    pub fn new(partition: Partition, layer: u8, place: u16) -> Self {
+        let rest =
+            Self::DETECTOR.put(Self::TRACKER) | Self::PARTITION.put(partition as u32) | u64::from(place);
+        Self(Self::layer_field(partition).replace(rest, layer.into()) as u32)
+    }
+
+    /// The raw id.
+    pub const fn raw(self) -> u32 {
+        self.0
+    }
+
+    /// The part of the tracker that the module is in.
+    pub fn partition(self) -> Partition {
+        [Partition::Tib, Partition::Tid, Partition::Tob, Partition::Tec]
+            [(Self::PARTITION.get(self.0) - Partition::Tib as u32) as usize]
+    }
+
+    /// The layer in a barrel, or the wheel in the disks and endcaps, counted from 1.
+    pub fn layer(self) -> u8 {
+        Self::layer_field(self.partition()).get(self.0) as u8
+    }
+
+    /// The depleted thickness of the sensor in cm, as CMSSW's cluster charge cut takes it.
+    pub fn thickness_cm(self) -> f32 {
+        match self.partition() {
+            Partition::Tob => 0.047,
+            Partition::Tec if Self::TEC_RING.get(self.0) >= 5 => 0.047,
+            _ => 0.029,
+        }
+    }
+
+    fn layer_field(partition: Partition) -> Field {
+        match partition {
+            Partition::Tib | Partition::Tob => Self::LAYER,
+            Partition::Tid => Self::TID_WHEEL,
+            Partition::Tec => Self::TEC_WHEEL,
+        }
+    }
+}
+
+impl fmt::Display for ModuleId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A channel of a strip FED, numbered by its order in the FED's buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ElectronicsId {
+    fed: u16,
+    channel: u8,
+}
+
+impl ElectronicsId {
+    /// The ids of the strip tracker's FEDs.
+    pub const FEDS: RangeInclusive<u16> = 50..=489;
+    /// The number of channels of all FEDs.
+    pub const COUNT: usize = (*Self::FEDS.end() - *Self::FEDS.start() + 1) as usize * FED_CHANNELS;
+
+    /// Channel 0 to 95 of FED 50 to 489.
+    #[inline(always)]
+    pub fn new(fed: u16, channel: u8) -> Option<Self> {
+        (Self::FEDS.contains(&fed) && usize::from(channel) < FED_CHANNELS).then_some(Self { fed, channel })
+    }
+
+    /// The channel with this [`index`](Self::index).
+    #[inline(always)]
+    pub fn from_index(index: usize) -> Option<Self> {
+        let fed = u16::try_from(index / FED_CHANNELS + usize::from(*Self::FEDS.start())).ok()?;
+        Self::new(fed, (index % FED_CHANNELS) as u8)
+    }
+
+    /// The channel with this [`raw`](Self::raw) id.
+    pub fn from_raw(raw: u32) -> Option<Self> {
+        Self::new((raw >> 16) as u16, u8::try_from(raw & 0xffff).ok()?)
+    }
+
+    /// Every channel, in order.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..).map_while(Self::from_index)
+    }
+
+    /// The FED's id.
+    #[inline(always)]
+    pub const fn fed(self) -> u16 {
+        self.fed
+    }
+
+    /// The channel within the FED.
+    #[inline(always)]
+    pub const fn channel(self) -> u8 {
+        self.channel
+    }
+
+    /// Its place among all [`Self::COUNT`] channels.
+    #[inline(always)]
+    pub const fn index(self) -> usize {
+        (self.fed - *Self::FEDS.start()) as usize * FED_CHANNELS + self.channel as usize
+    }
+
+    /// CMSSW's FED index, `fed << 16 | channel`.
+    #[inline(always)]
+    pub const fn raw(self) -> u32 {
+        (self.fed as u32) << 16 | self.channel as u32
+    }
+}
+
+impl fmt::Display for ElectronicsId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "FED {} channel {}", self.fed, self.channel)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fed::Subdetector;
+
+    #[test]
+    fn module_ids_tell_place_and_thickness() {
+        let describe =
+            |raw| ModuleId::from_raw(raw).map(|id| (id.partition(), id.layer(), id.thickness_cm()));
+        assert_eq!(describe(369_120_278), Some((Partition::Tib, 1, 0.029)));
+        assert_eq!(describe(402_677_416), Some((Partition::Tid, 3, 0.029)));
+        assert_eq!(describe(436_232_232), Some((Partition::Tob, 1, 0.047)));
+        assert_eq!(describe(470_345_285), Some((Partition::Tec, 3, 0.029)));
+        assert_eq!(describe(470_444_260), Some((Partition::Tec, 9, 0.047)));
+        assert_eq!(describe(302_055_684), None, "a pixel module");
+        assert_eq!(ModuleId::new(Partition::Tib, 1, 5142).raw(), 369_120_278);
+    }
+
+    #[test]
+    fn channels_are_those_of_the_strip_feds() {
+        assert!((0..4096).all(|fed| ElectronicsId::FEDS.contains(&fed) == (Subdetector::of(fed) == Subdetector::Strip)));
+        assert!(ElectronicsId::all().map(ElectronicsId::index).eq(0..ElectronicsId::COUNT));
+        assert_eq!(ElectronicsId::new(116, 2).map(ElectronicsId::raw), Some(7_602_178));
+        assert_eq!(ElectronicsId::new(116, 96), None);
+    }
+}
