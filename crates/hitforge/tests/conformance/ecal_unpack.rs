@@ -1,17 +1,20 @@
 //! ECAL ids, the electronics map and the DCC unpacker against `channels.parquet` and `raw.parquet`, exactly.
 
 use hitforge::Device;
+use hitforge::conditions::ecal::ElectronicsMap;
+use hitforge::conditions::{Kind, Moment, Source, Sources};
 use hitforge::kernels::ecal::fault::EcalKind;
-use hitforge::kernels::ecal::{CRYSTALS, EcalId, ElectronicsId, SAMPLES};
+use hitforge::kernels::ecal::{CRYSTALS, EcalId, SAMPLES};
 use hitforge::kernels::fault::Severity;
 use hitforge::log::Findings;
 
+use crate::support::data;
 use crate::support::dcc::{reference_batch, reference_cabling, reference_channels, reference_events, unpack};
 use crate::support::table::{Cell, Table};
 
 crate::tests! {
     device: [whole_events_match, each_fragment_matches, each_injected_fault_that_loses_digis_is_reported],
-    host: [ids_match, the_barrel_map_matches],
+    host: [ids_match, the_electronics_map_matches],
 }
 
 const RAW: &str = "reference/ecal/raw.parquet";
@@ -37,10 +40,15 @@ fn ids_match() {
     }
 }
 
-fn the_barrel_map_matches() {
-    let channels = reference_channels();
-    for id in EcalId::all().filter(|id| id.is_barrel()) {
-        assert_eq!(ElectronicsId::of_barrel_crystal(id), Some(channels[&id]), "{id}");
+fn the_electronics_map_matches() {
+    let file = Source::record(Kind::of::<ElectronicsMap>(), data("real/conditions/ecal/EEMap.txt.zst"));
+    let map = Sources::open([file], false).unwrap().at(Moment::run(1)).get::<ElectronicsMap>().unwrap();
+    for (id, channel) in reference_channels() {
+        assert_eq!(map.channel(id), Some(channel), "{id}");
+        // The trigger towers of the map and the nominal directions are independent, so each checks the other.
+        let tower = map.trigger_tower(id).unwrap();
+        let apart = (id.phi().to_degrees() - (tower.iphi() as f32 - 0.5) * 5.0).rem_euclid(360.0);
+        assert!(apart.min(360.0 - apart) < 12.0 && tower.ieta() as f32 * id.eta() > 0.0, "{id}");
     }
 }
 

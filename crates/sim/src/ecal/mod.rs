@@ -47,7 +47,7 @@ struct Activity {
 
 impl Activity {
     fn of(occupancy: Occupancy) -> Self {
-        let standard = Self { showers: 110.0, single_crystals: 3950.0, pile_up: 1.0, read_all: false };
+        let standard = Self { showers: 110.0, single_crystals: 4350.0, pile_up: 1.0, read_all: false };
         match occupancy {
             Occupancy::Empty => Self { showers: 0.0, single_crystals: 0.0, ..standard },
             Occupancy::Standard => standard,

@@ -110,8 +110,6 @@ struct Walk<'k, 'a, L> {
 struct Resume {
     at: usize,
     tower: u32,
-    /// Where the bad header was.
-    searched_from: usize,
 }
 
 impl Resume {
@@ -198,7 +196,7 @@ impl<L: Lanes> Walk<'_, '_, L> {
         let stamp = self.header.tower_stamp() | tower::SAMPLES.put(SAMPLES as u32);
         let checked = self.header.stamp_mask() | tower::SAMPLES.mask() | tower::ID.mask();
         let shortest = if unsuppressed { tower::FULL_WORDS } else { 1 + tower::CRYSTAL_WORDS };
-        let mut resume = Resume { at: 0, tower: Resume::NEVER, searched_from: 0 };
+        let mut resume = Resume { at: 0, tower: Resume::NEVER };
         let (mut listed, mut channels, mut chain_is_whole) = (0, 0, true);
 
         for (number, state) in announced_towers(self.header, self.dcc) {
@@ -260,18 +258,18 @@ impl<L: Lanes> Walk<'_, '_, L> {
         }
     }
 
-    /// The first header of a tower above `number` after the word where the chain broke. While the chain stays broken
-    /// there, the search goes on from its `last` result, so that it reads each word once.
+    /// The first header of a tower above `number` after the word where the chain broke. What the `last` search passed
+    /// over cannot be it, so all searches together read the fragment once.
     #[inline(always)]
     fn search(&self, last: Resume, number: u32, stamp: u64) -> Resume {
-        let mut at = if last.searched_from == self.at { last.at } else { self.at + 1 };
+        let mut at = last.at.max(self.at + 1);
         while let Some(&word) = self.words.get(at) {
             if word & tower::SIGNATURE == tower::MARKER | stamp && tower::ID.get(word) > number {
-                return Resume { at, tower: tower::ID.get(word), searched_from: self.at };
+                return Resume { at, tower: tower::ID.get(word) };
             }
             at += 1;
         }
-        Resume { at, tower: Resume::NEVER, searched_from: self.at }
+        Resume { at, tower: Resume::NEVER }
     }
 
     /// Only monitoring blocks may lie between the last tower and the trailer.
