@@ -24,6 +24,11 @@ entries! {
 
     hcal::digi => WriteHcalFrames, ReadHcalFrames;
     hcal::unpack => IndexHcalBoards, ListHcalChannels, CountHcalClaims, GatherHcalDigis, ReportHcalRepeats;
+    hcal::charge => HbheCharges;
+    hcal::mahi => Mahi, MahiCorrelationTime, MahiDerivativeTime;
+    hcal::hf => HfAnodes, HfPhototubes;
+    hcal::sum => HoHits;
+    hcal::collect => HcalHitOffsets, CollectHbhe, CollectHf, CollectHo;
 
     strip::index => IndexStripFeds, MeasureStripSpans;
     strip::unpack => UnpackStripChannels;

@@ -8,6 +8,7 @@ mod support;
 
 mod ecal_multifit;
 mod ecal_unpack;
+mod hcal_mahi;
 mod strip;
 
 use std::hint::black_box;
@@ -22,6 +23,7 @@ type Case = (&'static str, fn(&Queue) -> f64);
 #[rustfmt::skip]
 const CASES: &[&[Case]] = &[
     ecal_multifit::CASES,
+    hcal_mahi::CASES,
     ecal_unpack::CASES,
     strip::CASES,
 ];

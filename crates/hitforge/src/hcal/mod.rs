@@ -1,10 +1,28 @@
 //! The hadron calorimeter, from fragments to hits.
+//!
+//! A [`Chain`] does all of it: [`unpack`] makes [`Digis`], and a [`Reconstructor`] makes hits of those. The second step
+//! also works alone, on a [`DigiList`] and the plain values of a [`Calibration`].
 
 mod cabling;
+mod chain;
+mod config;
+pub mod containment;
 mod digi_columns;
 mod digis;
+mod hits;
+mod reconstructor;
+mod records;
+mod tables;
 mod unpack;
 
 pub use cabling::Cabling;
+pub use chain::Chain;
+pub use config::{Config, HbheConfig, HfConfig, MahiConfig, TimeMethod};
 pub use digis::{Collection, DigiList, Digis};
+pub use hits::{HbheHits, HfHits, Hits};
+pub use reconstructor::Reconstructor;
+pub use tables::Calibration;
 pub use unpack::{UnpackConfig, unpack};
+
+/// The values of [`Config`] in each preset, as TOML.
+pub const PRESETS: &str = include_str!("presets.toml");

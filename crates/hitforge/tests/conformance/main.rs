@@ -6,6 +6,7 @@ mod support;
 
 mod ecal_multifit;
 mod ecal_unpack;
+mod hcal_hits;
 mod strip_clusters;
 mod strip_unpack;
 
@@ -13,6 +14,7 @@ fn main() -> std::process::ExitCode {
     #[rustfmt::skip]
     let modules = [
         ecal_multifit::TESTS,
+        hcal_hits::TESTS,
         ecal_unpack::TESTS,
         strip_clusters::TESTS,
         strip_unpack::TESTS,

@@ -4,6 +4,8 @@
 
 pub mod dcc;
 pub mod harness;
+pub mod hf_ho;
+pub mod mahi;
 pub mod multifit;
 pub mod strip;
 pub mod table;

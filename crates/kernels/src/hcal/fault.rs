@@ -47,5 +47,47 @@ crate::kinds! {
         TechnicalData: Normal,
         /// Boards that read no cells: uMNio and technical trigger.
         ServiceBoards: Normal,
+        /// A frame marks no sample of interest, or one past its end. It has no hit.
+        NoSampleOfInterest: Error,
+        /// A frame is from another kind of chip than `hcal.qie_types` says, so the constants are not its own. It has no hit.
+        WrongQieType: Error,
+        /// `hcal.qie_types` has no usable row for a cell with data. It has no hit.
+        NoQieType: Error,
+        /// `hcal.qie_data` has no usable row for a cell with data. It has no hit.
+        NoQieData: Error,
+        /// `hcal.pedestals` has no usable row for a cell with data. It has no hit.
+        NoPedestal: Error,
+        /// `hcal.pedestal_widths` has no usable row for a cell with data. It has no hit.
+        NoPedestalWidth: Error,
+        /// `hcal.effective_pedestals` has no usable row for a cell with data. It has no hit.
+        NoEffectivePedestal: Error,
+        /// `hcal.effective_pedestal_widths` has no usable row for a cell with data. It has no hit.
+        NoEffectivePedestalWidth: Error,
+        /// `hcal.gains` has no usable row for a cell with data. It has no hit.
+        NoGain: Error,
+        /// `hcal.response_corrections` has no usable row for a cell with data. It has no hit.
+        NoResponseCorrection: Error,
+        /// `hcal.time_corrections` has no usable row for a cell with data. It has no hit.
+        NoTimeCorrection: Error,
+        /// `hcal.channel_quality` has no usable row for a cell with data. It has no hit.
+        NoChannelQuality: Error,
+        /// `hcal.sipm_parameters` has no usable row for a cell with data. It has no hit.
+        NoSipmParameter: Error,
+        /// `hcal.sipm_characteristics` has no usable row for a cell with data. It has no hit.
+        NoSipmCharacteristic: Error,
+        /// `hcal.reco_params` has no usable row for a cell with data. It has no hit.
+        NoRecoParam: Error,
+        /// A cell's constants make no sense together, such as a SiPM with no gain or a sum of no samples. It has no hit.
+        UnusableConstants: Error,
+        /// Channels that have no hit because their constants are missing or are not theirs.
+        Uncalibrated: Unmatched,
+        /// Channels that `hcal.channel_quality` marks as bad. They have no hit.
+        BadChannel: Normal,
+        /// Channels that zero suppression would have dropped. They have no hit.
+        MarkAndPass: Normal,
+        /// HB and HE frames whose sample of interest is out of place. They were fitted, but the readout's timing is off.
+        ShiftedSampleOfInterest: Unusual,
+        /// Fits that did not converge. Their hits have that quality bit.
+        FitNotConverged: Unusual,
     }
 }

@@ -1,15 +1,25 @@
 //! The hadron calorimeter.
 
+pub mod channel;
+pub mod charge;
+pub mod collect;
+pub mod containment;
 pub mod digi;
 pub mod digi_columns;
 mod electronics;
 pub mod fault;
 pub mod frame;
+pub mod hb_minus;
+pub mod hf;
+pub mod hit;
 mod id;
+pub mod mahi;
+mod method0;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod pulse;
 pub mod qie;
 pub mod slew;
+pub mod sum;
 pub mod unpack;
 
 pub use digi::{Digi, DigiView, Format};

@@ -8,6 +8,7 @@ use crate::math::ln;
 
 /// The delay for one setting of the bias, in ns.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Slew {
     at_one_fc: f32,
     slope: f32,
@@ -16,6 +17,8 @@ pub struct Slew {
 }
 
 impl Slew {
+    /// No delay at all.
+    pub const NONE: Self = Self { at_one_fc: 0.0, slope: 0.0, longest: 0.0 };
     /// The setting of HO.
     pub const SLOW: Self = Self { at_one_fc: 23.960177, slope: -3.178648, longest: 16.0 };
     /// The setting of HB and HE.

@@ -1,0 +1,24 @@
+//! HB and HE, from digi words to the columns of Method 0 and MAHI.
+
+use hitforge::columns::Collections;
+use hitforge::device::Queue;
+use hitforge::hcal::Reconstructor;
+use hitforge::log::FaultLog;
+
+use crate::support::mahi::{Rows, preset};
+use crate::{Case, best};
+
+pub const CASES: &[Case] =
+    &[("hcal_mahi", |queue| time(queue, "run3")), ("hcal_mahi_run2", |queue| time(queue, "run2"))];
+
+fn time(queue: &Queue, preset_name: &str) -> f64 {
+    let rows = Rows::reference(Some("bulk"));
+    let reconstructor = Reconstructor::new(&preset(preset_name), &rows.calibrations).unwrap();
+    let digis = rows.digis.upload(queue).unwrap();
+    let work = |log: &mut FaultLog| {
+        let mut out = Collections::default();
+        reconstructor.hbhe(queue, &digis, log)?.add_to(queue, &digis, Default::default(), log, &mut out)?;
+        out.download(queue)
+    };
+    best(digis.len(), || FaultLog::record(queue, work).unwrap())
+}

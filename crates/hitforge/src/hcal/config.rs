@@ -1,0 +1,191 @@
+//! The settings of the HCAL chain. `presets.toml` has their values.
+
+use hitforge_kernels::hcal::hb_minus::Damage;
+use hitforge_kernels::hcal::hf::Cuts;
+use hitforge_kernels::hcal::mahi::Row;
+use serde::{Deserialize, Serialize};
+
+use super::UnpackConfig;
+use crate::{Error, Result};
+
+/// The most passes that a fit may be allowed, which bounds the time that one channel can take.
+const MOST_PASSES: u32 = 10_000;
+/// The limit on the mean time of a pulse, in ns either way.
+const MOST_MEAN_TIME_NS: f32 = 10.0;
+
+/// The settings of the HCAL chain.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// The bits of `hcal.channel_quality` that keep a channel from having a hit. With too few, dead and masked channels
+    /// give hits of noise; with too many, good energy is lost.
+    pub bad_status_bits: Vec<u8>,
+    /// Whether channels that zero suppression would have dropped get no hit. If they get one, events that were read
+    /// out whole have more noise than others. HF's QIE10 channels always get one.
+    pub drop_mark_and_pass: bool,
+    /// The unpacker's settings.
+    pub unpack: UnpackConfig,
+    /// The charges and Method 0 of HB and HE.
+    pub hbhe: HbheConfig,
+    /// The fit of HB and HE.
+    pub mahi: MahiConfig,
+    /// The checks of HF's anodes.
+    pub hf: HfConfig,
+}
+
+/// The settings for the charges and Method 0 of HB and HE.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HbheConfig {
+    /// Whether SiPM channels use the effective pedestals and widths. If not, their dark current is taken for signal.
+    pub effective_pedestals: bool,
+    /// How many samples after the sample of interest Method 0's sum begins. Any other value than 0 loses signal that
+    /// the containment correction does not make up for, unless the pulses are out of time.
+    pub method0_shift: i8,
+    /// Whether the containment phase of `hcal.reco_params` counts as in simulation, which is so since Run 3. The wrong
+    /// choice changes Method 0 by up to 10%.
+    pub phase_as_in_simulation: bool,
+    /// The iphi, 6 or 32, of the damaged photodiodes in HB- whose energies are corrected. Simulation never is.
+    pub damaged_photodiodes: Vec<u8>,
+}
+
+/// How a hit of HB or HE gets its time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TimeMethod {
+    /// It is 0.
+    None,
+    /// From the fit's residuals and the derivative of the pulse.
+    Derivative,
+    /// From the shift at which the pulse is most like the samples.
+    CrossCorrelation,
+}
+
+/// The settings of MAHI.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MahiConfig {
+    /// 25 or 50. At 50 every second pulse is left out of the fit, which lowers the noise, and biases the energy if
+    /// those crossings do have collisions.
+    pub bunch_spacing_ns: u32,
+    /// The energy that the sample of interest must exceed for a fit. A higher value saves time, and sets small hits to 0.
+    pub fit_threshold_gev: f32,
+    /// Whether to try the in-time pulse alone first.
+    pub prefit: bool,
+    /// The χ² up to which that pre-fit stands. Too high a value takes pile-up for signal; too low a value only costs time.
+    pub prefit_max_chi2: f32,
+    /// The passes after which a fit is given up. Nearly all need fewer than 10; a higher limit costs time on noise bursts.
+    pub max_passes: u32,
+    /// A fit has converged when a pass changes χ² by less than this. A higher value stops short of the minimum; a lower
+    /// one costs passes.
+    pub chi2_step: f32,
+    /// Whether small pulses are expected later than large ones. If not, the energy of small pulses is biased.
+    pub time_slew: bool,
+    /// When pulses are expected, as a multiple of 0.5. With a wrong value, part of the signal is taken for pile-up.
+    pub mean_time_ns: f32,
+    /// The spread in time of a SiPM's pulses, as a multiple of 0.5. Too low a value gives large pulses a high χ²; too
+    /// high a value blurs their separation from pile-up.
+    pub sipm_time_sigma_ns: f32,
+    /// The same for a hybrid photodiode.
+    pub hpd_time_sigma_ns: f32,
+    /// How a hit gets its time.
+    pub time: TimeMethod,
+    /// The energy below which cross-correlation gives no time. A lower value costs time, and gives times of noise.
+    pub min_energy_for_time_gev: f32,
+}
+
+/// The checks of HF's QIE10 anodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HfConfig {
+    /// The charge below which an anode passes without a check of its time, and gives none. Too low a value rejects
+    /// small pulses, which cross the TDC's threshold late; too high a value lets anomalous signals through.
+    pub min_timing_charge_fc: f32,
+    /// The earliest and the latest TDC time that pass. Too narrow a window loses hits; too wide a one lets through
+    /// particles that hit the phototube, which come early.
+    pub time_window_ns: [f32; 2],
+    /// The charge of both anodes from which their asymmetry is checked. Too low a value flags mere fluctuations.
+    pub min_asymmetry_charge_fc: f32,
+    /// The lowest and the highest (second - first) / (second + first) that are not flagged.
+    pub asymmetry_window: [f32; 2],
+}
+
+impl Config {
+    /// Checks that the values make sense.
+    pub fn validate(&self) -> Result<()> {
+        macro_rules! check {
+            ($($key:ident).+, $holds:expr, $($rule:tt)+) => {
+                let value = &self.$($key).+;
+                if !$holds(value) {
+                    let (key, rule) = ([$(stringify!($key)),+].join("."), format!($($rule)+));
+                    return Err(Error::Usage(format!("hcal.{key} is {value:?}: it must {rule}")));
+                }
+            };
+        }
+        let positive = |value: &f32| value.is_finite() && *value > 0.0;
+        let not_negative = |value: &f32| value.is_finite() && *value >= 0.0;
+        let finite = |value: &f32| value.is_finite();
+        let window = |ends: &[f32; 2]| ends.iter().all(finite) && ends[0] <= ends[1];
+        let in_steps = |low, high| move |ns: &f32| (low..=high).contains(ns) && ns % Row::STEP_NS == 0.0;
+        let (step, mean, sigma) = (Row::STEP_NS, MOST_MEAN_TIME_NS, Row::EARLIEST_NS - MOST_MEAN_TIME_NS);
+
+        check!(bad_status_bits, |bits: &[u8]| bits.iter().all(|&bit| bit < 32), "list bits from 0 to 31");
+        check!(hbhe.method0_shift, |shift| (-7..=7).contains(shift), "be from -7 to 7 samples");
+        check!(
+            hbhe.damaged_photodiodes,
+            |list: &[u8]| list.iter().all(|iphi| [6, 32].contains(iphi)),
+            "list only 6 and 32"
+        );
+        check!(mahi.bunch_spacing_ns, |ns| [25, 50].contains(ns), "be 25 or 50");
+        check!(mahi.fit_threshold_gev, not_negative, "be finite, and 0 or more");
+        check!(
+            mahi.prefit_max_chi2,
+            positive,
+            "be finite and positive; `prefit = false` turns the pre-fit off"
+        );
+        check!(mahi.max_passes, |passes| (1..=MOST_PASSES).contains(passes), "be from 1 to {MOST_PASSES}");
+        check!(mahi.chi2_step, positive, "be finite and positive");
+        check!(mahi.mean_time_ns, in_steps(-mean, mean), "be a multiple of {step} from -{mean} to {mean}");
+        check!(
+            mahi.sipm_time_sigma_ns,
+            in_steps(step, sigma),
+            "be a multiple of {step} from {step} to {sigma}"
+        );
+        check!(
+            mahi.hpd_time_sigma_ns,
+            in_steps(step, sigma),
+            "be a multiple of {step} from {step} to {sigma}"
+        );
+        check!(mahi.min_energy_for_time_gev, not_negative, "be finite, and 0 or more");
+        check!(hf.min_timing_charge_fc, finite, "be finite");
+        check!(hf.time_window_ns, window, "be two finite times, the earlier first");
+        check!(hf.min_asymmetry_charge_fc, finite, "be finite");
+        check!(hf.asymmetry_window, window, "be two finite values, the lower first");
+        Ok(())
+    }
+
+    /// Whether a channel with this status word gets no hit.
+    pub(super) fn is_bad(&self, status: u32) -> bool {
+        self.bad_status_bits.iter().any(|bit| status >> bit & 1 == 1)
+    }
+}
+
+impl HbheConfig {
+    pub(super) fn damage(&self) -> Damage {
+        Damage {
+            iphi_6: self.damaged_photodiodes.contains(&6),
+            iphi_32: self.damaged_photodiodes.contains(&32),
+        }
+    }
+}
+
+impl HfConfig {
+    pub(super) fn cuts(&self) -> Cuts {
+        Cuts {
+            min_timing_charge: self.min_timing_charge_fc,
+            time_window: self.time_window_ns,
+            min_asymmetry_charge: self.min_asymmetry_charge_fc,
+            asymmetry_window: self.asymmetry_window,
+        }
+    }
+}

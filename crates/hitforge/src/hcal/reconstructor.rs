@@ -1,0 +1,193 @@
+//! From digis to hits.
+
+use std::sync::Arc;
+
+use hitforge_conditions::Snapshot;
+use hitforge_kernels::hcal::channel::Input;
+use hitforge_kernels::hcal::charge::HbheCharges;
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::hb_minus::Damage;
+use hitforge_kernels::hcal::hf::{HfAnodes, HfPhototubes};
+use hitforge_kernels::hcal::mahi::{Mahi, MahiCorrelationTime, MahiDerivativeTime, Pulses, Stage};
+use hitforge_kernels::hcal::slew::Slew;
+use hitforge_kernels::hcal::sum::HoHits;
+use hitforge_raw::EventId;
+
+use super::hits::{HbheHits, HfHits, Hits};
+use super::tables::{Builder, Tables};
+use super::{Calibration, Collection, Config, Digis, TimeMethod, records};
+use crate::columns::Collections;
+use crate::device::{List, Queue};
+use crate::log::FaultLog;
+use crate::{Error, Result};
+
+/// The passes before which the fits that are still running are regrouped. Three in four need no more than three.
+const REGROUP_BEFORE: [u32; 2] = [3, 6];
+/// The run number of simulated events.
+const SIMULATED_RUN: u32 = 1;
+
+/// The reconstruction of HCAL digis, with its configuration and constants. No step waits for the device.
+pub struct Reconstructor {
+    config: Config,
+    tables: Arc<Tables>,
+}
+
+impl Reconstructor {
+    /// One that takes its constants from plain values: one for each digi of a collection, or one for all.
+    pub fn new(config: &Config, calibrations: &[Calibration]) -> Result<Self> {
+        config.validate()?;
+        let mut builder = Builder::new(config);
+        for (index, calibration) in calibrations.iter().enumerate() {
+            if calibration.is_bad {
+                builder.refuse(HcalKind::BadChannel);
+                continue;
+            }
+            let added =
+                calibration.flaw().map_or_else(|| builder.add(calibration), |flaw| Err(flaw.to_owned()));
+            added.map_err(|why| {
+                Error::Usage(format!("the constants of HCAL channel {index} are wrong: {why}"))
+            })?;
+        }
+        Ok(Self { config: config.clone(), tables: Arc::new(builder.finish(false)) })
+    }
+
+    /// One that looks up each digi's cell in the conditions.
+    pub fn from_conditions(config: &Config, snapshot: &Snapshot) -> Result<Self> {
+        config.validate()?;
+        let tables = snapshot.derive(config, |snapshot| records::tables(config, snapshot))?;
+        Ok(Self { config: config.clone(), tables })
+    }
+
+    fn input<'a>(&'a self, queue: &Queue, digis: &'a Collection) -> Result<Input<'a>> {
+        if let Some(channels) = self.tables.digis().filter(|&channels| channels != digis.len()) {
+            return Err(Error::Usage(format!(
+                "there are {} HCAL digis and constants for {channels}: give them for each digi, or once for all",
+                digis.len()
+            )));
+        }
+        let constants = self.tables.constants(queue)?;
+        Ok(Input { digis: digis.view(), constants, drops_marked: self.config.drop_mark_and_pass })
+    }
+
+    /// Adds `RecHitHBHE`, `RecHitHF` and `RecHitHO`, made from the digis of `events`.
+    pub fn add_hits(
+        &self,
+        queue: &Queue,
+        digis: &Digis,
+        events: &[EventId],
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        let is_simulation = events.iter().all(|event| event.run <= SIMULATED_RUN);
+        let damage = if is_simulation { Damage::default() } else { self.config.hbhe.damage() };
+        self.hbhe(queue, &digis.hbhe, log)?.add_to(queue, &digis.hbhe, damage, log, out)?;
+        self.hf(queue, &digis.hf, log)?.add_to(queue, &digis.hf, out)?;
+        self.ho(queue, &digis.ho, log)?.add_to(queue, &digis.ho, out)
+    }
+
+    /// Method 0 and MAHI, for digis of HB and HE.
+    pub fn hbhe(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<HbheHits> {
+        let count = digis.len();
+        let (mut kept, mut to_fit) = (queue.scratch(count + 1)?, List::new(queue, count)?);
+        let (mut windows, mut hits) = (queue.scratch(count)?, queue.scratch(count)?);
+        let charges = HbheCharges {
+            input: self.input(queue, digis)?,
+            fit_threshold: self.config.mahi.fit_threshold_gev,
+            method0_shift: self.config.hbhe.method0_shift.into(),
+            kept: kept.write(),
+            windows: windows.write(),
+            hits: hits.write(),
+            to_fit: List::write(Some(&mut to_fit)),
+            log: log.view(),
+        };
+        queue.launch(count, charges)?;
+
+        let mut result =
+            HbheHits { hits: Hits::new(queue, kept, hits)?, windows, fits: queue.scratch(count)? };
+        self.fit(queue, to_fit, &mut result)?;
+        Ok(result)
+    }
+
+    fn fit(&self, queue: &Queue, mut list: List, result: &mut HbheHits) -> Result<()> {
+        let (mahi, count) = (&self.config.mahi, result.windows.len());
+        let (windows, fits, hits) = (result.windows.read(), &mut result.fits, &mut result.hits.slots);
+        let slew = if mahi.time_slew { Slew::MEDIUM } else { Slew::NONE };
+        let pulses = Pulses { rows: queue.resident(&self.tables.rows)?, slew };
+
+        let mut to_time = (mahi.time != TimeMethod::None).then(|| List::new(queue, count)).transpose()?;
+        for stage in self.stages() {
+            let mut backlog = List::new(queue, count)?;
+            let passes = Mahi {
+                worklist: List::read(Some(&list)),
+                windows,
+                pulses,
+                stage,
+                fits: fits.write(),
+                hits: hits.write(),
+                backlog: List::write(Some(&mut backlog)),
+                to_time: List::write(to_time.as_mut()),
+            };
+            queue.launch(count, passes)?;
+            list = backlog;
+        }
+
+        let (worklist, profiles) = (List::read(to_time.as_ref()), queue.resident(&self.tables.profiles)?);
+        let (fits, hits) = (fits.read(), hits.write());
+        match mahi.time {
+            TimeMethod::None => Ok(()),
+            TimeMethod::Derivative => {
+                queue.launch(count, MahiDerivativeTime { worklist, windows, pulses, profiles, fits, hits })
+            }
+            TimeMethod::CrossCorrelation => {
+                queue.launch(count, MahiCorrelationTime { worklist, windows, profiles, slew, fits, hits })
+            }
+        }
+    }
+
+    /// The launches of the fit. Each takes the digis that the one before left unfinished.
+    fn stages(&self) -> Vec<Stage> {
+        let mahi = &self.config.mahi;
+        let whole = Stage {
+            first: 0,
+            end: mahi.max_passes,
+            limit: mahi.max_passes,
+            chi2_step: mahi.chi2_step,
+            prefit_chi2: 0.0,
+            alternate_crossings: mahi.bunch_spacing_ns == 50,
+            time_threshold: if mahi.time == TimeMethod::CrossCorrelation {
+                mahi.min_energy_for_time_gev
+            } else {
+                0.0
+            },
+        };
+        let mut stages =
+            Vec::from_iter(mahi.prefit.then_some(Stage { prefit_chi2: mahi.prefit_max_chi2, ..whole }));
+        let mut first = 0;
+        for end in REGROUP_BEFORE.into_iter().filter(|&end| end < whole.limit).chain([whole.limit]) {
+            stages.push(Stage { first, end, ..whole });
+            first = end;
+        }
+        stages
+    }
+
+    /// The hit of each phototube, for digis of HF. Those of an event must be in the order of their ids.
+    pub fn hf(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<HfHits> {
+        let (input, count) = (self.input(queue, digis)?, digis.len());
+        let (mut anodes, mut kept, mut hits) =
+            (queue.scratch(count)?, queue.scratch(count + 1)?, queue.scratch(count)?);
+        queue.launch(count, HfAnodes { input, anodes: anodes.write(), log: log.view() })?;
+        queue.launch(
+            count,
+            HfPhototubes { input, anodes: anodes.read(), kept: kept.write(), hits: hits.write() },
+        )?;
+        Ok(HfHits { hits: Hits::new(queue, kept, hits)?, anodes })
+    }
+
+    /// The hit of each digi of HO.
+    pub fn ho(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<Hits> {
+        let (input, count) = (self.input(queue, digis)?, digis.len());
+        let (mut kept, mut hits) = (queue.scratch(count + 1)?, queue.scratch(count)?);
+        queue.launch(count, HoHits { input, kept: kept.write(), hits: hits.write(), log: log.view() })?;
+        Hits::new(queue, kept, hits)
+    }
+}

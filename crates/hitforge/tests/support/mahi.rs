@@ -1,0 +1,248 @@
+//! Tables laid out like the reference data's `mahi.parquet`, and the tolerances of its README.
+
+use hitforge::Device;
+use hitforge::conditions::hcal::QieType;
+use hitforge::hcal::{Calibration, Config, DigiList, PRESETS, Reconstructor, TimeMethod};
+use hitforge::kernels::hcal::charge::{HbheHit, Window};
+use hitforge::kernels::hcal::frame::{ChannelHeader, Encoding};
+use hitforge::kernels::hcal::hit::{flags, quality};
+use hitforge::kernels::hcal::mahi::Fit;
+use hitforge::kernels::hcal::qie::Coder;
+use hitforge::kernels::hcal::{ElectronicsId, Subdetector};
+use hitforge::log::FaultLog;
+
+use super::table::{Cell, Table};
+
+/// HCAL's part of a preset.
+pub fn preset(name: &str) -> Config {
+    hitforge::config::layered(PRESETS, name)
+}
+
+/// Adds a digi from its words on the wire, the header first.
+pub fn push_words(digis: &mut DigiList, id: u32, presamples: u8, words: &[u16]) {
+    digis.push(
+        id,
+        ElectronicsId::default(),
+        Encoding::of(ChannelHeader(words[0])).unwrap(),
+        presamples,
+        words,
+    );
+}
+
+/// The QIE constants in the columns that begin with `prefix`.
+pub fn coder(table: &Table, prefix: &str, row: usize) -> Coder {
+    let column = |name| table.get(&format!("{prefix}qie_{name}"), row);
+    Coder { offsets: column("offsets"), slopes: column("slopes") }
+}
+
+/// Rows of a MAHI table, with their inputs.
+pub struct Rows {
+    table: Table,
+    /// Which rows of the table these are.
+    places: Vec<usize>,
+    pub digis: DigiList,
+    pub calibrations: Vec<Calibration>,
+}
+
+/// What the reconstruction made of each digi. The window and the fit are unspecified where there are none.
+pub struct Results {
+    pub hits: Vec<Option<HbheHit>>,
+    pub windows: Vec<Window>,
+    pub fits: Vec<Fit>,
+}
+
+/// Reconstructs HB and HE digis with constants for each, or for all.
+pub fn reconstruct(
+    device: &Device,
+    config: &Config,
+    digis: &DigiList,
+    calibrations: &[Calibration],
+) -> Results {
+    let (queue, reconstructor) = (device.queue().unwrap(), Reconstructor::new(config, calibrations).unwrap());
+    let digis = digis.upload(&queue).unwrap();
+    let (result, _) = FaultLog::record(&queue, |log| reconstructor.hbhe(&queue, &digis, log)).unwrap();
+    Results {
+        hits: result.hits.to_vec(&queue).unwrap(),
+        windows: queue.to_vec(&result.windows).unwrap(),
+        fits: queue.to_vec(&result.fits).unwrap(),
+    }
+}
+
+impl Rows {
+    /// The rows of the reference data that belong to one case, or all of them.
+    pub fn reference(case: Option<&str>) -> Self {
+        Self::of(Table::reference("reference/hcal/mahi.parquet"), case)
+    }
+
+    /// The rows that are kept with the tests.
+    pub fn fixture() -> Self {
+        Self::of(
+            Table::open(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/hcal/mahi.parquet").as_ref()),
+            None,
+        )
+    }
+
+    fn of(table: Table, case: Option<&str>) -> Self {
+        let in_case = |&row: &usize| case.is_none_or(|case| table.get::<String>("case", row) == case);
+        let places: Vec<_> = (0..table.len()).filter(in_case).collect();
+        assert!(!places.is_empty(), "the table has no such rows");
+        let mut digis = DigiList::new();
+        for &row in &places {
+            let words: Vec<u16> = table.get("digi_words", row);
+            push_words(&mut digis, table.get("det_id", row), table.get("presamples", row), &words);
+        }
+        digis.end_event();
+
+        let calibration = |&row: &usize| {
+            let (chip, four) = (QieType(table.get("qie_type", row)), |name| table.get(name, row));
+            Calibration {
+                widths: four("pedestal_width"),
+                effective_pedestals: four("eff_pedestal"),
+                effective_widths: four("eff_pedestal_width"),
+                fc_by_pe: table.get("fc_by_pe", row),
+                noise_correlation: table.get("noise_corr", row),
+                nonlinearity: table.get("sipm_nonlin", row),
+                pulse_shape: table.get("pulse_shape", row),
+                samples_to_add: 2,
+                containment_phase_ns: Some(6.0),
+                ..Calibration::new(
+                    Subdetector::Hb,
+                    chip,
+                    coder(&table, "", row),
+                    four("pedestal"),
+                    four("gain"),
+                )
+            }
+        };
+        Self { calibrations: places.iter().map(calibration).collect(), digis, table, places }
+    }
+
+    pub fn column<T: Cell>(&self, name: &str) -> Vec<T> {
+        self.places.iter().map(|&row| self.table.get(name, row)).collect()
+    }
+
+    /// A result for every row, since the table has them for dropped channels too.
+    fn run(&self, device: &Device, config: Config, calibrations: &[Calibration]) -> (Vec<HbheHit>, Results) {
+        let results =
+            reconstruct(device, &Config { drop_mark_and_pass: false, ..config }, &self.digis, calibrations);
+        (results.hits.iter().map(|hit| hit.expect("every row has a hit")).collect(), results)
+    }
+
+    /// The charge of each row's largest sample, before the pedestal is taken off. Rounding errors scale with it.
+    fn scales(&self) -> Vec<f32> {
+        let (decoded, factors) = (self.column::<[f32; 8]>("decoded_fc"), self.column::<f32>("sipm_factor"));
+        let largest = |row: usize| {
+            decoded[row].into_iter().chain(self.calibrations[row].effective_pedestals).fold(0.0, f32::max)
+        };
+        (0..decoded.len()).map(|row| largest(row) * factors[row].abs()).collect()
+    }
+
+    pub fn check_charges(&self, device: &Device) {
+        let (hits, Results { windows, .. }) = self.run(device, preset("run3"), &self.calibrations);
+        let each = |value: fn(&Window) -> u32| windows.iter().map(value).collect::<Vec<_>>();
+        assert_eq!(each(|window| window.first_sample), self.column::<u32>("first_sample"));
+        assert_eq!(each(|window| window.soi), self.column::<u32>("soi"));
+        assert_eq!(hits.iter().map(|hit| hit.tdc_time).collect::<Vec<_>>(), self.column::<f32>("tdc_time"));
+        for (name, bit) in [("link_error", quality::LINK_ERROR), ("capid_error", quality::CAPID_ERROR)] {
+            assert!(
+                hits.iter().map(|hit| hit.hit.quality & bit != 0).eq(self.column::<bool>(name)),
+                "{name}"
+            );
+        }
+        let kept = reconstruct(device, &preset("run3"), &self.digis, &self.calibrations).hits;
+        assert!(kept.iter().map(Option::is_none).eq(self.column::<bool>("dropped")));
+
+        let (charges, variances) =
+            (self.column::<[f32; 8]>("charge"), self.column::<[f32; 8]>("noise_variance"));
+        for (row, (window, scale)) in windows.iter().zip(self.scales()).enumerate() {
+            for k in 0..8 {
+                assert!((window.charges[k] - charges[row][k]).abs() <= 1e-6 * scale, "row {row}: {window:?}");
+                // CMSSW takes the ADC's step from a difference of charges, which costs it a few digits.
+                assert!(
+                    (window.variances[k] / variances[row][k] - 1.0).abs() <= 1e-4,
+                    "row {row}: {window:?}"
+                );
+            }
+        }
+    }
+
+    pub fn check_method0(&self, device: &Device) {
+        let plain = self.calibrations.iter().map(|own| Calibration { containment_phase_ns: None, ..*own });
+        let (scales, times) = (self.scales(), self.column::<f32>("m0_time"));
+        for (name, calibrations) in
+            [("m0_energy", &self.calibrations), ("m0_energy_uncorrected", &plain.collect())]
+        {
+            let (hits, _) = self.run(device, preset("run3"), calibrations);
+            for (row, (hit, energy)) in hits.iter().zip(self.column::<f32>(name)).enumerate() {
+                let tolerance = 2e-6 * scales[row] * calibrations[row].gains[0];
+                assert!(
+                    (hit.raw_energy - energy).abs() <= tolerance,
+                    "{name} of row {row} is {energy}: {hit:?}"
+                );
+                assert!((hit.raw_time - times[row]).abs() <= 1e-3, "row {row} has {}: {hit:?}", times[row]);
+            }
+        }
+    }
+
+    /// Checks the columns of the Run 3 settings, which begin with `mahi`.
+    pub fn check_run3_fit(&self, device: &Device) {
+        let Results { fits, .. } = self.check_fit(device, preset("run3"), "mahi", 0.0);
+        let (amplitudes, stable) =
+            (self.column::<[f32; 8]>("mahi_amplitudes"), self.column::<bool>("mahi_stable"));
+        let pulses = self.column::<u32>("mahi_pulses");
+        require("mahi_amplitudes", (0..fits.len()).filter(|&row| stable[row] && pulses[row] > 0), |row| {
+            let largest = amplitudes[row].into_iter().fold(0.0, f32::max);
+            let tolerance = 1e-3 * largest + 1e-3 / self.calibrations[row].gains[0];
+            fits[row]
+                .amplitudes
+                .iter()
+                .zip(amplitudes[row])
+                .all(|(ours, theirs)| (ours - theirs).abs() <= tolerance)
+        });
+    }
+
+    /// Checks the columns of the settings with a pre-fit, which begin with `switch`.
+    pub fn check_switched_fit(&self, device: &Device) {
+        let mut config = preset("run3");
+        (config.mahi.prefit, config.mahi.time) = (true, TimeMethod::Derivative);
+        self.check_fit(device, config, "switch", 0.05);
+    }
+
+    fn check_fit(&self, device: &Device, config: Config, prefix: &str, time_tolerance: f32) -> Results {
+        let (hits, results) = self.run(device, config, &self.calibrations);
+        let numbers = |name| self.column::<f32>(&format!("{prefix}_{name}"));
+        let rows_where = |name| {
+            let holds = self.column::<bool>(&format!("{prefix}_{name}"));
+            (0..holds.len()).filter(move |&row| holds[row])
+        };
+        let pulses =
+            |hit: &HbheHit| match (hit.hit.quality & quality::NOT_FITTED, hit.hit.flags & flags::PULSE_FIT) {
+                (0, 0) => 1.0,
+                (0, _) => 8.0,
+                _ => 0.0,
+            };
+        assert!(hits.iter().map(pulses).eq(numbers("pulses")), "{prefix}_pulses");
+
+        let (energy, chi2, time) = (numbers("energy"), numbers("chi2"), numbers("time"));
+        let near = |ours: f32, theirs: f32, relative: f32, absolute: f32| {
+            (ours - theirs).abs() <= relative * theirs.abs() + absolute
+        };
+        require("stable energies", rows_where("stable"), |row| {
+            near(hits[row].hit.energy, energy[row], 1e-4, 1e-4)
+        });
+        require("stable chi2", rows_where("stable"), |row| near(hits[row].chi2, chi2[row], 1e-3, 2e-3));
+        require("all energies", 0..hits.len(), |row| near(hits[row].hit.energy, energy[row], 1e-3, 1e-3));
+        require("times", rows_where("time_stable"), |row| {
+            near(hits[row].hit.time, time[row], 0.0, time_tolerance)
+        });
+        results
+    }
+}
+
+/// Asks that `agrees` holds for 99.9% of the rows.
+fn require(what: &str, rows: impl Iterator<Item = usize>, agrees: impl Fn(usize) -> bool) {
+    let (good, bad): (Vec<_>, Vec<_>) = rows.partition(|&row| agrees(row));
+    let total = good.len() + bad.len();
+    println!("{what}: {} of {total} rows differ", bad.len());
+    assert!(total > 0 && 1000 * bad.len() <= total, "{what}: of {total} rows, these differ: {bad:?}");
+}

@@ -1,0 +1,185 @@
+//! The constants of one channel, and the checks that a digi passes before it is reconstructed.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::containment::Curve;
+use super::fault::HcalKind;
+use super::frame::{Frame, Sample, flags};
+use super::hf::Cuts;
+use super::qie::{Coder, Scale};
+use super::{DigiView, Subdetector};
+use crate::fault::{Fault, Kind, Log};
+use crate::kernel::{In, group_of};
+use crate::lanes::Lanes;
+
+/// Everything that the reconstruction knows about a channel. Arrays of four go by capacitor.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub struct Channel {
+    /// From ADC counts to fC.
+    pub coder: Coder,
+    /// The pedestals of the electronics alone, in fC.
+    pub pedestals: [f32; 4],
+    /// What a SiPM's dark current adds to them.
+    pub dark_charges: [f32; 4],
+    /// The noise of a sample without signal, in fC.
+    pub widths: [f32; 4],
+    /// In GeV per fC, with the response correction.
+    pub gains: [f32; 4],
+    /// The correction for a SiPM's saturation: a polynomial in the number of pixels fired, the constant first.
+    pub nonlinearity: [f32; 3],
+    /// The charge of one photoelectron, in fC.
+    pub photoelectron: f32,
+    /// The correlation of the noise in neighbouring samples.
+    pub noise_correlation: f32,
+    /// What is taken off the times of HO, and of HF with QIE8, in ns.
+    pub time_correction: f32,
+    /// The containment correction of a sum of samples.
+    pub containment: Curve,
+    /// The checks of an HF anode.
+    pub cuts: Cuts,
+    /// Which of MAHI's [`Pulses`](super::mahi::Pulses) describes it.
+    pub pulse: u16,
+    /// 0 for QIE8, 1 for QIE10 and 2 for QIE11.
+    pub qie_type: u8,
+    /// The first sample of a sum in HO and HF. [`Self::FROM_FRAME`] stands for the sample of interest.
+    pub first_sample: u8,
+    /// The number of samples in a sum.
+    pub summed_samples: u8,
+    /// Whether times in HO and HF are corrected for time slew: 0 or 1.
+    pub corrects_slew: u8,
+    /// Whether the other anode of its phototube is marked bad: 0 or 1.
+    pub has_bad_partner: u8,
+    /// Nothing.
+    pub spare: u8,
+}
+
+impl Channel {
+    /// A value of [`Self::first_sample`].
+    pub const FROM_FRAME: u8 = u8::MAX;
+
+    /// The charge of a sample above the pedestal of the electronics, in fC.
+    #[inline(always)]
+    pub fn signal(&self, scale: Scale, sample: Sample) -> f32 {
+        let capacitor = usize::from(sample.capid) % 4;
+        self.coder.charge(scale, sample.adc, capacitor) - self.pedestals[capacitor]
+    }
+
+    /// The gain of a sample's capacitor.
+    #[inline(always)]
+    pub fn gain(&self, sample: Sample) -> f32 {
+        self.gains[usize::from(sample.capid) % 4]
+    }
+}
+
+/// Where a cell's [`Channel`] is, or why it has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Entry(u32);
+
+impl Entry {
+    const REFUSED: u32 = 0xffff_0000;
+
+    /// The entry of the channel with this index.
+    pub const fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    /// The entry of a cell that gets no hit.
+    pub fn refused(reason: HcalKind) -> Self {
+        Self(Self::REFUSED | Kind::from(reason).index() as u32)
+    }
+}
+
+/// The constants of all channels.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Constants<'a> {
+    /// One for each dense index if `by_cell`. Otherwise one for each digi, or one for all.
+    pub entries: In<'a, Entry>,
+    /// What the entries point to.
+    pub channels: In<'a, Channel>,
+    /// What their [`Curve`]s point to.
+    pub containment: In<'a, [f32; 2]>,
+    /// How the entries are ordered.
+    pub by_cell: bool,
+}
+
+/// A digi that can be reconstructed.
+pub struct Admitted<'a> {
+    /// Its constants.
+    pub channel: &'a Channel,
+    /// Its samples.
+    pub frame: Frame<'a>,
+    /// The index of its sample of interest.
+    pub soi: usize,
+    /// Its [`flags`].
+    pub flags: u16,
+}
+
+/// A collection of digis with their constants.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Input<'a> {
+    /// The digis.
+    pub digis: DigiView<'a>,
+    /// Their constants.
+    pub constants: Constants<'a>,
+    /// Whether QIE8 and QIE11 frames that zero suppression would have dropped are left out.
+    pub drops_marked: bool,
+}
+
+impl<'a> Input<'a> {
+    /// Digi `i` if it can be reconstructed. If not, the reason, which has then been logged.
+    #[inline(always)]
+    pub fn admit<L: Lanes>(&self, l: L, log: &mut Log, i: usize) -> Result<Admitted<'a>, Kind> {
+        let reason = match self.check(i) {
+            Ok(admitted) => return Ok(admitted),
+            Err(reason) => reason,
+        };
+        if reason == HcalKind::BadChannel.into() || reason == HcalKind::MarkAndPass.into() {
+            log.count(l, reason, 1);
+        } else {
+            log.report(l, self.fault(reason, i));
+            log.count(l, HcalKind::Uncalibrated, u32::from(reason != HcalKind::NoSampleOfInterest.into()));
+        }
+        Err(reason)
+    }
+
+    /// A fault of digi `i`.
+    #[inline(always)]
+    fn fault(&self, kind: impl Into<Kind>, i: usize) -> Fault {
+        let digi = self.digis.digis[i];
+        let fault = Fault::new(kind, group_of(&self.digis.offsets, i) as u32, Fault::NO_FED);
+        Fault { det_id: digi.id, electronics_id: bytemuck::cast(digi.readout), ..fault }
+    }
+
+    /// The constants of digi `i`, or why it has none.
+    #[inline(always)]
+    pub fn channel(&self, i: usize) -> Result<&'a Channel, Kind> {
+        let Constants { entries, channels, by_cell, .. } = self.constants;
+        let last = entries.len().wrapping_sub(1);
+        let index = if by_cell { self.digis.digis[i].cell().dense_index() } else { Some(i.min(last)) };
+        let entry = index.and_then(|index| entries.get(index)).ok_or(HcalKind::NoQieData)?;
+        channels.slice().get(entry.0 as usize).ok_or(bytemuck::cast(entry.0 as u16))
+    }
+
+    #[inline(always)]
+    fn check(&self, i: usize) -> Result<Admitted<'a>, Kind> {
+        let (cell, channel) = (self.digis.digis[i].cell(), self.channel(i)?);
+        let (frame, flags) = (self.digis.frame(i), self.digis.flags(i));
+        let qie_type = match (frame, cell.subdetector()) {
+            (Frame::Qie8(_), _) => 0,
+            (Frame::Qie10(_), Subdetector::Hf) => 1,
+            (Frame::Qie11(_), Subdetector::Hb | Subdetector::He) => 2,
+            _ => return Err(HcalKind::WrongQieType.into()),
+        };
+        if self.drops_marked && flags & flags::MARK_AND_PASS != 0 && !matches!(frame, Frame::Qie10(_)) {
+            return Err(HcalKind::MarkAndPass.into());
+        }
+        if qie_type != channel.qie_type {
+            return Err(HcalKind::WrongQieType.into());
+        }
+        Ok(Admitted { channel, frame, soi: frame.soi().ok_or(HcalKind::NoSampleOfInterest)?, flags })
+    }
+}

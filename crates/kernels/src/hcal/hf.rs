@@ -1,0 +1,273 @@
+//! HF: Cherenkov light from quartz fibres, seen by phototubes.
+//!
+//! The pulse fits into one sample. Since 2017 each tube has two anodes with a QIE10 each, in order to recognise
+//! particles that cross the tube itself: their signal comes early, and on one anode only. So each anode is checked,
+//! and one that fails is replaced by counting its partner twice. The time is the mean of the TDC times, weighted by
+//! energy. Before that a tube had one QIE8, and its hit is a [sum of samples](super::sum).
+
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::channel::{Admitted, Input};
+use super::fault::HcalKind;
+use super::frame::{Frame, Sample};
+use super::hit::{Hit, flags};
+use super::qie::Scale;
+use super::sum::{Forward, add_samples};
+use super::{Digi, DigiView};
+use crate::fault::Log;
+use crate::kernel::{In, Kernel, Out, group_of};
+use crate::lanes::Lanes;
+
+/// The values of [`Anode::status`], which are CMSSW's.
+pub mod status {
+    /// It counts.
+    pub const GOOD: u32 = 0;
+    /// The tube has one anode, read by a QIE8.
+    pub const NOT_DUAL: u32 = 1;
+    /// There is no digi, or none that can be used.
+    pub const NOT_READ_OUT: u32 = 2;
+    /// The sample of interest lacks its OK bit.
+    pub const HARDWARE_ERROR: u32 = 3;
+    /// The conditions mark it as bad.
+    pub const FLAGGED_BAD: u32 = 4;
+    /// Its time is outside the window, or is an error code.
+    pub const FAILED_TIMING: u32 = 5;
+}
+
+/// The time of a hit whose anodes have none.
+const NO_TIME: f32 = -100.0;
+/// From this TDC code on, the chip's delay loop is not locked or the pulse did not cross the threshold in the sample.
+const FIRST_EDGELESS_TDC: u8 = 59;
+
+/// The checks of an anode. Those of the asymmetry are taken from the tube's first anode.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Cuts {
+    /// The charge in fC below which the TDC is not trusted: the anode passes, and gives no time.
+    pub min_timing_charge: f32,
+    /// The earliest and the latest time that pass, in ns.
+    pub time_window: [f32; 2],
+    /// The charge of both anodes in fC from which the asymmetry is checked.
+    pub min_asymmetry_charge: f32,
+    /// The lowest and the highest value of (second - first) / (second + first) that pass.
+    pub asymmetry_window: [f32; 2],
+}
+
+/// What one digi measured.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub struct Anode {
+    /// Its energy and time. A QIE10's time is the TDC's, and is trusted if it has [`flags::TIME_FROM_TDC`].
+    pub hit: Hit,
+    /// In fC.
+    pub charge: f32,
+    /// A [`status`].
+    pub status: u32,
+    /// The status of the other anode if that has no digi.
+    pub absent_partner: u32,
+    /// Nothing.
+    pub spare: u32,
+}
+
+impl Anode {
+    #[inline(always)]
+    fn without_signal(status: u32) -> Self {
+        Self { status, absent_partner: status::NOT_READ_OUT, ..Self::zeroed() }
+    }
+
+    #[inline(always)]
+    fn of_qie10(digi: &Admitted) -> Self {
+        let (channel, sample) = (digi.channel, digi.frame.sample(digi.soi));
+        let mut hit = Hit::new(digi.flags, sample.adc == Scale::EightBit.max_adc());
+        let charge = hit.finite(channel.signal(Scale::EightBit, sample));
+        (hit.energy, hit.time) = (hit.finite(charge * channel.gain(sample)), sample.tdc_time());
+
+        let has_no_edge = sample.tdc >= FIRST_EDGELESS_TDC;
+        let [earliest, latest] = channel.cuts.time_window;
+        let status = if sample.has(Sample::INVALID) {
+            status::HARDWARE_ERROR
+        } else if charge < channel.cuts.min_timing_charge || has_no_edge {
+            status::GOOD
+        } else if hit.time > NO_TIME && (earliest..=latest).contains(&hit.time) {
+            hit.flags = flags::TIME_FROM_TDC;
+            status::GOOD
+        } else {
+            status::FAILED_TIMING
+        };
+        let absent_partner =
+            if channel.has_bad_partner == 1 { status::FLAGGED_BAD } else { status::NOT_READ_OUT };
+        Self { hit, charge, status, absent_partner, spare: 0 }
+    }
+}
+
+/// Measures and checks each HF digi.
+#[repr(C)]
+pub struct HfAnodes<'a> {
+    /// The digis, which are the items.
+    pub input: Input<'a>,
+    /// One for each digi.
+    pub anodes: Out<'a, Anode>,
+    /// Where faults go.
+    pub log: Log<'a>,
+}
+
+impl Kernel for HfAnodes<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        for i in items {
+            self.anodes[i] = match self.input.admit(l, &mut self.log, i) {
+                Ok(digi) if matches!(digi.frame, Frame::Qie10(_)) => Anode::of_qie10(&digi),
+                Ok(digi) => {
+                    let (hit, charge) = add_samples::<Forward>(&digi, &self.input.constants.containment);
+                    Anode { hit, charge, status: status::GOOD, absent_partner: status::NOT_DUAL, spare: 0 }
+                }
+                Err(reason) if reason == HcalKind::BadChannel.into() => {
+                    Anode::without_signal(status::FLAGGED_BAD)
+                }
+                Err(_) => Anode::without_signal(status::NOT_READ_OUT),
+            };
+        }
+    }
+}
+
+/// The hit of one phototube.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub struct HfHit {
+    /// Its energy and time.
+    pub hit: Hit,
+    /// Its id, which is that of its first anode.
+    pub id: u32,
+    /// The charge of each anode, in fC.
+    pub charges: [f32; 2],
+    /// The [`status`] of each anode.
+    pub statuses: [u16; 2],
+}
+
+/// Joins the anodes of each phototube.
+#[repr(C)]
+pub struct HfPhototubes<'a> {
+    /// The digis, which are the items.
+    pub input: Input<'a>,
+    /// One for each digi.
+    pub anodes: In<'a, Anode>,
+    /// A slot for each digi, in the order of the tubes: 1 if it holds a hit and 0 if not.
+    pub kept: Out<'a, u32>,
+    /// The same slots.
+    pub hits: Out<'a, HfHit>,
+}
+
+impl Kernel for HfPhototubes<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+        let mut event = Event::default();
+        for i in items {
+            if i >= event.seconds.end {
+                event = Event::around(&self.input.digis, i);
+            }
+            let (cell, anode) = (self.input.digis.digis[i].cell(), self.anodes[i]);
+            let (slot, partner) = event.place(&self.input.digis.digis, i);
+            let absent = Anode::without_signal(anode.absent_partner);
+            let anodes = match (cell.is_second_anode(), partner) {
+                (false, partner) => Some([anode, partner.map_or(absent, |partner| self.anodes[partner])]),
+                (true, None) => Some([absent, anode]),
+                (true, Some(_)) => None,
+            };
+            let cuts = self.input.channel(i).ok().map(|channel| &channel.cuts);
+            let hit = anodes.and_then(|anodes| join(cell.first_anode().raw(), anodes, cuts));
+            self.kept[slot] = u32::from(hit.is_some());
+            if let Some(hit) = hit {
+                self.hits[slot] = hit;
+            }
+        }
+    }
+}
+
+/// The digis of one event. Sorted by id, all first anodes come before all second ones.
+#[derive(Default)]
+struct Event {
+    firsts: Range<usize>,
+    seconds: Range<usize>,
+}
+
+impl Event {
+    #[inline(always)]
+    fn around(view: &DigiView, digi: usize) -> Self {
+        let event = group_of(&view.offsets, digi);
+        let (start, end) = (view.offsets[event] as usize, view.offsets[event + 1] as usize);
+        let split =
+            start + count_while(&view.digis[start..end], (end - start) / 2, |d| !d.cell().is_second_anode());
+        Self { firsts: start..split, seconds: split..end }
+    }
+
+    /// Where a digi would be if the two lists were merged by tube, and the digi of the tube's other anode.
+    #[inline(always)]
+    fn place(&self, digis: &[Digi], digi: usize) -> (usize, Option<usize>) {
+        let cell = digis[digi].cell();
+        let (own, others, wanted) = match cell.is_second_anode() {
+            false => (&self.firsts, &self.seconds, cell.second_anode().raw()),
+            true => (&self.seconds, &self.firsts, cell.first_anode().raw()),
+        };
+        let (rank, candidates) = (digi - own.start, &digis[others.clone()]);
+        let before = count_while(candidates, rank, |other| other.id < wanted);
+        let partner =
+            candidates.get(before).filter(|other| other.id == wanted).map(|_| others.start + before);
+        let follows_partner = cell.is_second_anode() && partner.is_some();
+        (self.firsts.start + rank + before + usize::from(follows_partner), partner)
+    }
+}
+
+/// The number of leading digis for which `holds`. HF is nearly always read out whole, which makes `guess` right.
+#[inline(always)]
+fn count_while(digis: &[Digi], guess: usize, holds: impl Fn(&Digi) -> bool) -> usize {
+    match digis.get(guess.wrapping_sub(1)..).unwrap_or_default() {
+        [last, next, ..] if holds(last) && !holds(next) => guess,
+        _ => digis.partition_point(holds),
+    }
+}
+
+/// The hit of a tube, unless no anode is good.
+#[inline(always)]
+fn join(id: u32, anodes: [Anode; 2], cuts: Option<&Cuts>) -> Option<HfHit> {
+    let statuses = anodes.map(|anode| anode.status);
+    let weight = match statuses {
+        [status::GOOD, other] | [other, status::GOOD] => 1.0 + f32::from(other >= status::HARDWARE_ERROR),
+        _ => return None,
+    };
+    let charges = anodes.map(|anode| anode.charge);
+    let mut tube = HfHit { hit: Hit::default(), id, charges, statuses: statuses.map(|status| status as u16) };
+    if let Some(single) = anodes.iter().find(|anode| anode.absent_partner == status::NOT_DUAL) {
+        return Some(HfHit { hit: single.hit, ..tube });
+    }
+
+    let hit = &mut tube.hit;
+    let (mut energy, mut weighted, mut plain) = (0.0, (0.0, 0.0), (0.0, 0.0));
+    for anode in anodes.iter().filter(|anode| anode.status == status::GOOD) {
+        let share = weight * anode.hit.energy;
+        energy += share;
+        hit.flags |= anode.hit.flags;
+        hit.quality |= anode.hit.quality;
+        if anode.hit.flags & flags::TIME_FROM_TDC != 0 {
+            plain = (plain.0 + anode.hit.time, plain.1 + 1.0);
+            if share > 0.0 {
+                weighted = (weighted.0 + anode.hit.time * share, weighted.1 + share);
+            }
+        }
+    }
+    let (sum, count) = if weighted.1 > 0.0 { weighted } else { plain };
+    (hit.energy, hit.time) =
+        (hit.finite(energy), if count > 0.0 { hit.finite(sum / count) } else { NO_TIME });
+
+    let total = charges[0] + charges[1];
+    if let Some(&Cuts { min_asymmetry_charge, asymmetry_window: [lowest, highest], .. }) = cuts
+        && statuses == [status::GOOD; 2]
+        && total > 0.0
+        && total >= min_asymmetry_charge
+        && !(lowest..=highest).contains(&((charges[1] - charges[0]) / total))
+    {
+        hit.flags |= flags::ASYMMETRY;
+    }
+    Some(tube)
+}
