@@ -65,7 +65,8 @@ pub(crate) fn structs(columns: impl IntoIterator<Item = (&'static str, ArrayRef)
 #[derive(Default)]
 pub struct Columns {
     buffers: Vec<Buffer<u8>>,
-    builds: Vec<(&'static str, Build)>,
+    /// Each column's name in each collection; the last name also holds for any further ones.
+    builds: Vec<(Vec<Option<&'static str>>, Build)>,
 }
 
 impl Columns {
@@ -76,13 +77,20 @@ impl Columns {
 
     fn push<const N: usize>(mut self, name: &'static str, buffers: [Buffer<u8>; N], build: Build) -> Self {
         self.buffers.extend(buffers);
-        self.builds.push((name, build));
+        self.builds.push((vec![Some(name)], build));
         self
     }
 
     /// Adds a column of numbers, or of arrays of a fixed length.
     pub fn with<T: Element>(self, name: &'static str, values: Buffer<T>) -> Self {
         self.push(name, [values.cast()], Box::new(|next| T::array(next())))
+    }
+
+    /// Adds a column that has another name in each collection, and is left out of those where it has none.
+    pub fn with_names<T: Element>(mut self, names: &[Option<&'static str>], values: Buffer<T>) -> Self {
+        self.buffers.push(values.cast());
+        self.builds.push((names.to_vec(), Box::new(|next| T::array(next()))));
+        self
     }
 
     /// Adds a column of booleans, which are true where the byte is not 0.
@@ -128,11 +136,15 @@ impl Collections {
         let mut collections = Vec::new();
         for (names, builds) in plans {
             let offsets = ScalarBuffer::<i32>::from(next());
-            let rows = structs(builds.into_iter().map(|(name, build)| (name, build(&mut next))));
+            let arrays: Vec<_> = builds.into_iter().map(|(names, build)| (names, build(&mut next))).collect();
             let events = (offsets.len() - 1) / names.len();
             for (index, &name) in names.iter().enumerate() {
                 let own = &offsets[index * events..][..=events];
-                let rows = rows.slice(own[0] as usize, (own[events] - own[0]) as usize);
+                let named = |(names, array): &(Vec<Option<_>>, ArrayRef)| {
+                    Some((names[index.min(names.len() - 1)]?, array.clone()))
+                };
+                let rows = structs(arrays.iter().filter_map(named))
+                    .slice(own[0] as usize, (own[events] - own[0]) as usize);
                 collections.push((name, lists(own.iter().map(|offset| offset - own[0]).collect(), rows)));
             }
         }

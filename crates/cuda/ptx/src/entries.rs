@@ -21,6 +21,8 @@ entries! {
     ecal::dcc => IndexDcc, CheckTowers, FillDigis, UnpackTrigger;
 
     ecal::multifit => StartMultifit, Multifit, ExtendedMultifit, ScanAmplitude;
+    ecal::time => RatioTime, CorrelationTime;
+    ecal::hit => MarkDead, MergeHits, BuildHits, RecoverHits, FlagSpikes, Coordinates, UncalibratedColumns;
 
     hcal::digi => WriteHcalFrames, ReadHcalFrames;
     hcal::unpack => IndexHcalBoards, ListHcalChannels, CountHcalClaims, GatherHcalDigis, ReportHcalRepeats;

@@ -7,6 +7,7 @@
 mod support;
 
 mod ecal_multifit;
+mod ecal_time;
 mod ecal_unpack;
 mod hcal_mahi;
 mod strip;
@@ -26,6 +27,7 @@ const CASES: &[&[Case]] = &[
     hcal_mahi::CASES,
     ecal_unpack::CASES,
     strip::CASES,
+    ecal_time::CASES,
 ];
 
 /// The best time of `work` in nanoseconds, divided by the number of things that it works on.

@@ -4,7 +4,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod ecal_hits;
 mod ecal_multifit;
+mod ecal_time;
 mod ecal_unpack;
 mod hcal_hits;
 mod strip_clusters;
@@ -18,6 +20,8 @@ fn main() -> std::process::ExitCode {
         ecal_unpack::TESTS,
         strip_clusters::TESTS,
         strip_unpack::TESTS,
+        ecal_time::TESTS,
+        ecal_hits::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
 }

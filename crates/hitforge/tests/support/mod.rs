@@ -5,10 +5,13 @@
 pub mod dcc;
 pub mod harness;
 pub mod hf_ho;
+pub mod hits;
 pub mod mahi;
 pub mod multifit;
+pub mod rechit;
 pub mod strip;
 pub mod table;
+pub mod times;
 
 use std::path::PathBuf;
 

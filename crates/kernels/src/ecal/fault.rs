@@ -57,7 +57,7 @@ crate::kinds! {
         /// conditions of its run, or check the event's time.
         LaserTime: Warning,
         /// Hits for which the laser measurements give no usable correction, so that none was made.
-        LaserFallback: Normal,
+        LaserFallback: Unusual,
         /// Digis that give no hit because of their channel's status.
         ExcludedStatus: Normal,
         /// Digis that give no hit because a conditions record has no row for their crystal.

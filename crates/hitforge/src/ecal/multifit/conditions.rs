@@ -27,7 +27,7 @@ struct Covariances {
 }
 
 /// The tables by dense index. A crystal that is absent from a record has a row of zeros.
-pub(super) fn tables(snapshot: &Snapshot) -> Result<Arc<Tables>> {
+pub(crate) fn tables(snapshot: &Snapshot) -> Result<Arc<Tables>> {
     snapshot.derive((), |snapshot| {
         let covariances = snapshot.derive((), covariances)?;
         let (pedestals, ratios) = (snapshot.get::<Pedestals>()?, snapshot.get::<GainRatios>()?);

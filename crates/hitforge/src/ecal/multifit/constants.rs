@@ -32,7 +32,7 @@ pub struct Constants<'a> {
 }
 
 /// The tables that have a row for each channel, or fewer.
-pub(super) struct Tables {
+pub(crate) struct Tables {
     pub crystals: Arc<[Crystal]>,
     pub covariances: Arc<[PulseCovariance]>,
 }

@@ -32,6 +32,7 @@ mod schedule;
 use std::sync::Arc;
 
 pub use conditions::RECORDS;
+pub(super) use conditions::tables;
 pub use config::{Config, PartConfig};
 pub use constants::Constants;
 use constants::Tables;

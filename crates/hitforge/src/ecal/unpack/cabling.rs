@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use hitforge_conditions::ecal::{ChannelStatus, ElectronicsMap};
 use hitforge_conditions::{Result, Snapshot};
-use hitforge_kernels::ecal::dcc::TowerCabling;
+use hitforge_kernels::ecal::dcc::{CablingView, TowerCabling};
 use hitforge_kernels::ecal::hit::STATUS_CODES;
 use hitforge_kernels::ecal::{EcalId, ElectronicsId, READOUT_TOWERS, READOUT_UNITS, ReadoutUnit};
+
+use crate::device::Queue;
 
 /// The channel status codes from "stuck in gain 0" to "no data and no trigger primitive".
 const DEAD_CODES: std::ops::RangeInclusive<usize> = 10..=14;
 
 /// What the unpacker needs of the conditions.
 #[derive(Clone)]
-pub struct Cabling(pub(super) Arc<[TowerCabling]>);
+pub struct Cabling(Arc<[TowerCabling]>);
 
 impl Cabling {
     /// The cabling of `ecal.electronics_map`, with the dead channels of `ecal.channel_status` if there is one.
@@ -24,6 +26,11 @@ impl Cabling {
             Ok(Self::new(|id| map.channel(id), |id| code(id).is_some_and(|code| DEAD_CODES.contains(&code))))
         })?;
         Ok(Self::clone(&cabling))
+    }
+
+    /// The table, for a kernel to read.
+    pub fn view<'a>(&'a self, queue: &Queue) -> crate::Result<CablingView<'a>> {
+        queue.resident(&self.0)
     }
 
     /// The cabling that needs no conditions. The endcaps' blocks are checked, but their channels count as uncabled.

@@ -52,7 +52,7 @@ pub fn unpack(
     read: Blocks,
     log: &mut FaultLog,
 ) -> Result<Unpacked> {
-    let (events, words, cabling) = (raw.batch.len(), raw.words(), queue.resident(&cabling.0)?);
+    let (events, words, cabling) = (raw.batch.len(), raw.words(), cabling.view(queue)?);
     let listed: Vec<Fragment> = raw.batch.fragments_of(Subdetector::Ecal).collect();
     let uploaded = queue.upload(&listed)?;
     let fragments = uploaded.read();

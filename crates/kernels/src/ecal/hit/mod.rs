@@ -10,6 +10,7 @@
 //! 4. [`FlagSpikes`] compares each large hit with its neighbours.
 
 mod build;
+mod columns;
 mod dead;
 pub mod extra;
 mod laser;
@@ -20,6 +21,7 @@ mod spike;
 use core::ops::Range;
 
 pub use build::{BuildHits, Calibration, Rules, STATUS_CODES};
+pub use columns::{Coordinates, UncalibratedColumns};
 pub use dead::{Damage, Health, MarkDead, Switches};
 pub use laser::LaserTimes;
 pub use recover::{RecoverHits, TriggerTower};
@@ -106,7 +108,7 @@ impl Places<'_> {
     }
 }
 
-/// Makes the bitmap of all hits, and counts its bits for a prefix sum. An item is a word.
+/// Makes the bitmap of all hits. An item is a word.
 #[repr(C)]
 pub struct MergeHits<'a> {
     /// The digis.
@@ -117,8 +119,6 @@ pub struct MergeHits<'a> {
     pub recovered: In<'a, u32>,
     /// The bitmap.
     pub present: Out<'a, u32>,
-    /// The number of bits in each word.
-    pub counts: Out<'a, u32>,
 }
 
 impl Kernel for MergeHits<'_> {
@@ -126,8 +126,7 @@ impl Kernel for MergeHits<'_> {
     fn run<L: Lanes>(&mut self, _: L, words: Range<usize>) {
         for word in words {
             let accepted = self.accepted[self.digis.layout.word_of_crystals(word)];
-            let present = self.digis.present[word] & accepted | self.recovered[word];
-            (self.present[word], self.counts[word]) = (present, present.count_ones());
+            self.present[word] = self.digis.present[word] & accepted | self.recovered[word];
         }
     }
 }

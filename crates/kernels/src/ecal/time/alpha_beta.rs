@@ -108,11 +108,11 @@ impl<F: Float> Ratio<F> {
     #[inline(always)]
     pub(super) fn of(early: &Point<F>, late: &Point<F>, pedestal_share: F) -> Self {
         let (one, margin) = (pedestal_share.like(1.0), pedestal_share.like(MARGIN));
-        let inverse = one / late.counts;
-        let value = early.counts * inverse;
+        // A true division: counts are whole or half numbers, and their ratio is often exactly at a limit.
+        let value = early.counts / late.counts;
         // The noise of the two samples, and that of the pedestal, which they share.
         let late_share = value.mul_add(value, (value - 1.0) * (value - 1.0) * pedestal_share);
-        let error = late_share.mul_add(late.variance, early.variance + ROUNDING).sqrt() * inverse;
+        let error = late_share.mul_add(late.variance, early.variance + ROUNDING).sqrt() / late.counts;
         let limit = early.decay / late.decay;
         let positive = early.counts.at_most(late.counts).gt(one.like(MIN_COUNTS));
         let usable = positive & error.lt(one) & value.gt(margin) & value.lt(limit - margin);

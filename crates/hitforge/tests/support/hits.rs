@@ -1,0 +1,64 @@
+//! The ECAL's presets, and rechits from the host.
+
+use hitforge::Device;
+use hitforge::columns::Collections;
+use hitforge::ecal::Config;
+use hitforge::ecal::hits::{Builder, Uncalibrated};
+use hitforge::log::{FaultLog, Findings};
+use hitforge::raw::EventId;
+
+use super::table::Table;
+
+pub fn preset(name: &str) -> Config {
+    hitforge::config::layered(include_str!("../../src/ecal/presets.toml"), name)
+}
+
+/// One row of `RecHitEB` or `RecHitEE`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hit {
+    pub id: u32,
+    pub energy: f32,
+    pub energy_error: f32,
+    pub time: f32,
+    pub time_error: f32,
+    pub chi2: f32,
+    pub flags: u32,
+    pub status_flags: u32,
+    pub quality: u32,
+    pub extra: u32,
+}
+
+/// The hits of one event of our output: the barrel's, then the endcaps'.
+pub fn hits_of(output: &Table, event: usize) -> Vec<Hit> {
+    let rows = |table: Table| {
+        (0..table.len()).map(move |row| Hit {
+            id: table.get("detId", row),
+            energy: table.get("energy", row),
+            energy_error: table.get("energyError", row),
+            time: table.get("time", row),
+            time_error: table.get("timeError", row),
+            chi2: table.get("chi2", row),
+            flags: table.get("flags", row),
+            status_flags: table.get("statusFlags", row),
+            quality: table.get("quality", row),
+            extra: table.get("extra", row),
+        })
+    };
+    ["RecHitEB", "RecHitEE"].into_iter().flat_map(|name| rows(output.collection(name, event))).collect()
+}
+
+/// The hits of each event, and what was reported.
+pub fn build(
+    device: &Device,
+    builder: &Builder,
+    events: &[EventId],
+    hits: &[Vec<Uncalibrated>],
+) -> hitforge::Result<(Vec<Vec<Hit>>, Findings)> {
+    let queue = device.queue()?;
+    let (built, findings) =
+        FaultLog::record(&queue, |log| builder.build_from_host(&queue, events, hits, log))?;
+    let mut out = Collections::default();
+    built.add_to(&queue, &mut out)?;
+    let output = Table::of_collections(out.download(&queue)?);
+    Ok(((0..events.len()).map(|event| hits_of(&output, event)).collect(), findings))
+}
