@@ -45,7 +45,7 @@ impl Handle {
 
     /// About how many bytes the event will take in a batch.
     pub fn size(&self) -> u64 {
-        self.located.size
+        self.located.size.min(limits::EVENT_BYTES)
     }
 
     /// The file that holds the event.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::error::Result;
+use crate::error::{Problem, Result};
 use crate::file::{EventFile, table_refusal};
 use crate::{Error, EventId, Format, Handle, Input, Loss, Selection};
 
@@ -27,10 +27,9 @@ pub struct Options {
 pub struct Reader {
     inputs: Vec<Input>,
     options: Options,
-    /// The number of inputs that have been opened, and the last of them while it has events left.
-    opened: usize,
+    /// The format in words of each input that is finished, and the next input while it is open.
+    descriptions: Vec<String>,
     file: Option<EventFile>,
-    description: String,
     last: Option<EventId>,
     yielded: u64,
     failed: bool,
@@ -47,9 +46,8 @@ impl Reader {
         Ok(Self {
             inputs,
             options,
-            opened: 0,
             file: None,
-            description: String::new(),
+            descriptions: Vec::new(),
             last: None,
             yielded: 0,
             failed: false,
@@ -61,17 +59,18 @@ impl Reader {
         &self.options.selection
     }
 
-    /// The format of the file read last, in words: its version and, where there is a choice, the collection.
-    pub fn description(&self) -> String {
-        self.file.as_ref().map_or_else(|| self.description.clone(), |file| file.events().describe())
+    /// The inputs that have been opened, each with its format in words: the version and the collection read.
+    pub fn formats(&self) -> impl Iterator<Item = (&Input, String)> {
+        let current = self.file.as_ref().map(|file| file.events().describe());
+        self.inputs.iter().zip(self.descriptions.iter().cloned().chain(current))
     }
 
     /// How many events there will be in all, if the rest of the inputs is like what has been passed.
     pub fn estimated_events(&self) -> u64 {
         let size = |inputs: &[Input]| inputs.iter().map(|input| input.size as f64).sum::<f64>();
-        let unread = self.file.as_ref().map_or(0.0, |file| 1.0 - file.events().progress());
-        let passed = size(&self.inputs[..self.opened])
-            - unread * size(&self.inputs[..self.opened][self.opened.saturating_sub(1)..]);
+        let (finished, rest) = self.inputs.split_at(self.descriptions.len());
+        let current = self.file.as_ref().map_or(0.0, |file| file.events().progress() * size(&rest[..1]));
+        let passed = size(finished) + current;
         let estimate = match &self.options.entries {
             Some(entries) => {
                 entries.end.saturating_sub(entries.start).saturating_mul(self.inputs.len() as u64)
@@ -84,8 +83,7 @@ impl Reader {
     }
 
     fn open_next(&mut self) -> Result<EventFile, Error> {
-        let (input, label) = (&self.inputs[self.opened], self.options.raw_label.as_deref());
-        self.opened += 1;
+        let (input, label) = (&self.inputs[self.descriptions.len()], self.options.raw_label.as_deref());
         let open = || {
             let file = EventFile::open(input, label)?;
             if self.options.needs_strips {
@@ -93,7 +91,8 @@ impl Reader {
             }
             Ok(file)
         };
-        open().map_err(|problem: crate::error::Problem| {
+        open().map_err(|problem: Problem| {
+            self.descriptions.push("unreadable".into());
             let mut error = problem.in_file(&input.path);
             let whole = Loss { bytes: Some(0..input.size), events: None };
             error.place.lost = (self.options.salvage && error.cause.is_damage()).then_some(whole);
@@ -118,7 +117,7 @@ impl Reader {
         while !self.options.selection.is_complete() {
             let mut file = match self.file.take() {
                 Some(file) => file,
-                None if self.opened < self.inputs.len() => self.open_next()?,
+                None if self.descriptions.len() < self.inputs.len() => self.open_next()?,
                 None => break,
             };
             let found = self.next_in(&mut file).map_err(|problem| {
@@ -132,7 +131,7 @@ impl Reader {
                 self.file = Some(file);
                 return found;
             }
-            self.description = file.events().describe();
+            self.descriptions.push(file.events().describe());
         }
         Ok(None)
     }

@@ -50,7 +50,7 @@ fn first_products(storage: &Arc<Storage>) -> Result<Option<Vec<Product>>> {
                     return Ok(Some(products));
                 }
             }
-            Err(problem) if problem.cause.is_damage() => drop(events.recover()?),
+            Err(problem) if problem.cause.is_damage() => _ = events.recover()?,
             Err(problem) => return Err(problem),
         }
     }
@@ -150,9 +150,12 @@ fn unpack(message: &[u8]) -> Result<Cow<'_, [u8]>> {
     Ok(event.into())
 }
 
+/// A product that an event lists, with its wrapper if it is present.
+type Listed<'a> = (Product, Option<Pointee<'a>>);
+
 /// Decodes an `edm::SendEvent`, whose first member is the event's identity and whose last is its products: first a
 /// pointer to each, then a pointer to each one's description.
-fn send_event(bytes: &[u8]) -> Result<(EventId, Vec<(Product, Option<Pointee<'_>>)>)> {
+fn send_event(bytes: &[u8]) -> Result<(EventId, Vec<Listed<'_>>)> {
     fn required<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
         let mut pointee =
             pointer(cursor)?.ok_or_else(|| Problem::malformed("an event lacks one of its parts"))?;

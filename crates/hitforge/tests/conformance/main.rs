@@ -8,6 +8,7 @@ mod ecal_hits;
 mod ecal_multifit;
 mod ecal_time;
 mod ecal_unpack;
+mod files;
 mod hcal_hits;
 mod strip_clusters;
 mod strip_unpack;
@@ -22,6 +23,7 @@ fn main() -> std::process::ExitCode {
         strip_unpack::TESTS,
         ecal_time::TESTS,
         ecal_hits::TESTS,
+        files::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
 }

@@ -3,22 +3,22 @@
 use core::fmt;
 
 use super::FedId;
+use crate::bits::Field;
 
 /// Defines a reader and a builder for each `lowest bit, width` field of a word.
 macro_rules! fields {
     ($($(#[$doc:meta])* $get:ident / $with:ident: $ty:ty = $shift:literal, $width:literal;)*) => {$(
         $(#[$doc])*
         #[inline]
-        pub const fn $get(self) -> $ty {
-            ((self.0 >> $shift) & ((1 << $width) - 1)) as $ty
+        pub fn $get(self) -> $ty {
+            const { Field::new($shift, $width) }.get(self.0) as $ty
         }
 
         #[doc = concat!("Sets [`Self::", stringify!($get), "`] to the low ", $width, " bits of `value`.")]
         #[inline]
         #[must_use]
         pub const fn $with(self, value: $ty) -> Self {
-            let mask = ((1 << $width) - 1) << $shift;
-            Self((self.0 & !mask) | (((value as u64) << $shift) & mask))
+            Self(const { Field::new($shift, $width) }.replace(self.0, value as u32))
         }
     )*};
 }
@@ -28,15 +28,15 @@ macro_rules! flags {
     ($($(#[$doc:meta])* $get:ident / $with:ident = $bit:literal;)*) => {$(
         $(#[$doc])*
         #[inline]
-        pub const fn $get(self) -> bool {
-            self.0 & (1 << $bit) != 0
+        pub fn $get(self) -> bool {
+            const { Field::new($bit, 1) }.is_set(self.0)
         }
 
         #[doc = concat!("Sets [`Self::", stringify!($get), "`].")]
         #[inline]
         #[must_use]
         pub const fn $with(self, value: bool) -> Self {
-            Self((self.0 & !(1 << $bit)) | ((value as u64) << $bit))
+            Self(const { Field::new($bit, 1) }.replace(self.0, value as u32))
         }
     )*};
 }
@@ -81,13 +81,13 @@ impl Header {
 
     /// Whether the word is marked as a header.
     #[inline]
-    pub const fn is_marked(self) -> bool {
+    pub fn is_marked(self) -> bool {
         self.marker() == Self::MARKER
     }
 
     /// The FED that wrote the fragment.
     #[inline]
-    pub const fn fed(self) -> FedId {
+    pub fn fed(self) -> FedId {
         FedId::from_bits(self.source_id())
     }
 }
@@ -134,7 +134,7 @@ impl Trailer {
 
     /// Whether the word is marked as a trailer.
     #[inline]
-    pub const fn is_marked(self) -> bool {
+    pub fn is_marked(self) -> bool {
         self.marker() == Self::MARKER
     }
 }

@@ -39,6 +39,9 @@ pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Op
             format!("there is no RAW data. Its Events tree is an ntuple such as NanoAOD, with {names}");
         return Err(Cause::NoRaw(message).into());
     };
+    if auxiliary.entries != tree.entries {
+        return Err(Problem::malformed("its tree and that tree's branches disagree on the number of events"));
+    }
     let products: Vec<_> =
         tree.branches.iter().filter_map(|branch| Product::from_branch(&branch.name)).collect();
     let product = choose_raw(&products, tag)?;

@@ -17,6 +17,7 @@ pub(crate) struct Branch {
     pub name: String,
     /// The class whose objects, or whose member, the branch holds. Empty for plain numbers.
     pub class: String,
+    pub entries: u64,
     /// The mean size of an entry, decompressed.
     pub entry_size: u64,
     pub branches: Vec<Branch>,
@@ -118,7 +119,7 @@ impl Branch {
             let home = Home::Tree(Arc::new(Basket::parse_embedded(&mut basket.object)?));
             baskets.push(BasketPlace { entries: first(written)..entries, home });
         }
-        Ok(Self { name, class: String::new(), entry_size, branches, baskets })
+        Ok(Self { name, class: String::new(), entries, entry_size, branches, baskets })
     }
 }
 
