@@ -1,6 +1,7 @@
 //! The sources of a job, stacked so that later ones win.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::layer::Layer;
@@ -16,6 +17,7 @@ struct Shared {
     stacks: BTreeMap<&'static str, Stack>,
     fill_nominal: bool,
     preset: Option<String>,
+    files: Vec<PathBuf>,
     memo: Memo,
     used: Mutex<BTreeSet<Provenance>>,
 }
@@ -36,6 +38,7 @@ impl Sources {
         let mut shared = Shared { fill_nominal, ..Shared::default() };
         for source in sources {
             let offer = source.open()?;
+            shared.files.extend(source.file().map(Path::to_owned));
             shared.preset = offer.preset.or(shared.preset);
             for layer in offer.layers {
                 let stack = shared.stacks.entry(layer.kind.name).or_default();
@@ -56,6 +59,11 @@ impl Sources {
     /// The preset named by the last source that names one.
     pub fn preset(&self) -> Option<&str> {
         self.0.preset.as_deref()
+    }
+
+    /// The files and folders that were named.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.0.files
     }
 
     /// Whether nominal constants stand in for missing records.

@@ -3,10 +3,10 @@
 use hitforge_kernels::kernel::In;
 use hitforge_raw::Batch;
 
-use crate::Result;
 use crate::columns::Collections;
 use crate::device::{Queue, Upload};
 use crate::log::FaultLog;
+use crate::{Error, Result};
 
 /// A batch whose fragments the kernels of a queue can read.
 pub struct Raw<'a> {
@@ -36,6 +36,27 @@ pub struct Keep {
     pub uncalibrated: bool,
     /// The strip clusters that were rejected, too.
     pub candidates: bool,
+}
+
+impl Keep {
+    /// The names that users give, in the order of the fields.
+    pub const NAMES: [&str; 3] = ["digis", "uncalibrated", "candidates"];
+
+    /// Keeps what is named.
+    pub fn of<S: AsRef<str>>(names: &[S]) -> Result<Self> {
+        if let Some(name) = names.iter().map(S::as_ref).find(|name| !Self::NAMES.contains(name)) {
+            return Err(Error::Usage(format!("cannot keep `{name}`: use {}", Self::NAMES.join(", "))));
+        }
+        let [digis, uncalibrated, candidates] =
+            Self::NAMES.map(|name| names.iter().any(|own| own.as_ref() == name));
+        Ok(Self { digis, uncalibrated, candidates })
+    }
+
+    /// The names of what is kept.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        let kept = Self::NAMES.into_iter().zip([self.digis, self.uncalibrated, self.candidates]);
+        kept.filter_map(|(name, kept)| kept.then_some(name))
+    }
 }
 
 /// The reconstruction of one detector, with its configuration and the conditions of one interval of validity.

@@ -1,5 +1,10 @@
 //! Why a job fails.
 
+use std::path::{Path, PathBuf};
+
+use hitforge_kernels::fault::Fault;
+use hitforge_raw::EventId;
+
 /// The result of anything that can fail a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -10,8 +15,38 @@ pub enum Error {
     /// An argument or a setting is wrong.
     #[error("{0}")]
     Usage(String),
-    /// The conditions are missing or cannot be read.
+    /// An event file cannot be read.
     #[error(transparent)]
+    Input(#[from] hitforge_raw::Error),
+    /// An earlier output cannot be read.
+    #[error("cannot read {}: {cause}", path.display())]
+    Hits {
+        /// Its name.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// The output cannot be written.
+    #[error("cannot write {}: {cause}", path.display())]
+    Output {
+        /// Its name.
+        path: PathBuf,
+        /// The reason that the system or the file format's library gave.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// A fault lost data, and the job is strict.
+    #[error("event {event}: {fault}")]
+    Strict {
+        /// The event.
+        event: EventId,
+        /// Its first such fault.
+        fault: Fault,
+    },
+    /// The job was asked to stop.
+    #[error("interrupted; no output was written")]
+    Interrupted,
+    /// The conditions are missing or cannot be read.
+    #[error("{0}{hint}", hint = time_hint(.0))]
     Conditions(#[from] hitforge_conditions::Error),
     /// The conditions were read, but do not suit the data or each other.
     #[error("{0}")]
@@ -28,4 +63,20 @@ pub enum Error {
         /// What was asked for.
         bytes: usize,
     },
+}
+
+fn time_hint(error: &hitforge_conditions::Error) -> &'static str {
+    match error {
+        hitforge_conditions::Error::NoTime { .. } => {
+            ". Give one with --time, as in --time 2024-06-30T12:00:00Z"
+        }
+        _ => "",
+    }
+}
+
+impl Error {
+    /// Makes the error for a failure to write `path`.
+    pub fn writing<E: std::error::Error + Send + Sync + 'static>(path: &Path) -> impl Fn(E) -> Self {
+        move |cause| Self::Output { path: path.to_owned(), cause: Box::new(cause) }
+    }
 }

@@ -3,6 +3,8 @@
 //! Each detector lists its kinds with [`kinds!`](crate::kinds). Errors and warnings are reported one by one and become
 //! rows of the `Faults` collection. What is normal, such as an uncabled channel, is only counted.
 
+use core::fmt;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::kernel::Out;
@@ -194,6 +196,20 @@ impl Fault {
     #[inline(always)]
     pub fn new(kind: impl Into<Kind>, event: u32, fed: u16) -> Self {
         Self { event, fed, kind: kind.into(), byte: 0, det_id: 0, electronics_id: 0 }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = self.kind.describe();
+        write!(f, "{} {} {}", self.kind.origin().name(), kind.severity.name(), kind.name)?;
+        if self.fed != Self::NO_FED {
+            write!(f, " in FED {}, byte {}", self.fed, self.byte)?;
+        }
+        if self.det_id != 0 {
+            write!(f, ", detector id {}", self.det_id)?;
+        }
+        write!(f, ": {}", kind.meaning)
     }
 }
 

@@ -14,6 +14,7 @@
 //!
 //! The events have the sizes, noise and pile-up of real ones. They come from simple spectra, not from collisions.
 
+mod closure;
 pub mod ecal;
 mod files;
 mod options;
@@ -22,6 +23,7 @@ mod truth;
 
 use std::ops::Range;
 
+pub use closure::{Closure, Residuals, centre_and_width};
 pub use files::{CONDITIONS_FOLDER, EVENTS_FILE, Error, TRUTH_FILE};
 use hitforge_conditions::RecordSet;
 use hitforge_kernels::fed::Header;

@@ -4,7 +4,7 @@ use hitforge::chain::{Chain as _, Keep, Raw};
 use hitforge::columns::Collections;
 use hitforge::device::Queue;
 use hitforge::log::FaultLog;
-use hitforge::strip::{Chain, Config};
+use hitforge::strip::Chain;
 
 use crate::support::strip::{batch, conditions, json};
 use crate::{Case, best};
@@ -19,7 +19,8 @@ fn time(queue: &Queue, set: &str) -> f64 {
     let copies = if queue.is_wide() { 64 } else { 1 };
     let (batch, digis) =
         (batch(set, copies), json(set, "summary")["digis"]["count"].as_u64().unwrap() as usize);
-    let chain = Chain::new(&Config::preset("run3-hlt").unwrap(), Keep::default(), &conditions(set)).unwrap();
+    let chain =
+        Chain::new(&crate::support::preset("run3-hlt").strip, Keep::default(), &conditions(set)).unwrap();
     let raw = Raw::upload(queue, &batch).unwrap();
     let work = |log: &mut FaultLog| {
         let mut out = Collections::default();

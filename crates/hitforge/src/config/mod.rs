@@ -1,25 +1,55 @@
-//! The settings of the algorithms.
+//! The settings of the algorithms: a [`Preset`], and the user's [`Changes`] to it.
+//!
+//! ```
+//! use hitforge::config::{Changes, Preset};
+//!
+//! let mut changes = Changes::default();
+//! changes.set("ecal.fit.amplitude_error=false")?;
+//! assert!(!changes.apply(Preset::Run3)?.ecal.fit.amplitude_error);
+//! # Ok::<_, hitforge::Error>(())
+//! ```
 
-use toml::{Table, Value};
+mod changes;
+mod preset;
 
-/// One detector's configuration from its `presets.toml`: the table `common`, overridden by the preset's own.
-pub fn layered<T: serde::de::DeserializeOwned>(presets: &str, preset: &str) -> T {
-    let mut tables: Table = presets.parse().expect("the presets are TOML");
-    let mut whole = Table::new();
-    for name in ["common", preset] {
-        if let Some(Value::Table(layer)) = tables.remove(name) {
-            merge(&mut whole, layer);
-        }
-    }
-    whole.try_into().expect("a preset is a whole configuration")
+pub use changes::Changes;
+pub use preset::Preset;
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, ecal, hcal, strip};
+
+/// Every setting of the three detectors.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// The electromagnetic calorimeter's.
+    pub ecal: ecal::Config,
+    /// The hadron calorimeter's.
+    pub hcal: hcal::Config,
+    /// The strip tracker's.
+    pub strip: strip::Config,
 }
 
-/// Lays `layer` over `base`, table by table.
-fn merge(base: &mut Table, layer: Table) {
-    for (key, value) in layer {
-        match (base.get_mut(&key), value) {
-            (Some(Value::Table(inner)), Value::Table(layer)) => merge(inner, layer),
-            (_, value) => drop(base.insert(key, value)),
-        }
+impl Config {
+    /// The values of a preset.
+    pub fn of(preset: Preset) -> Self {
+        preset.table().clone().try_into().expect("a preset is a whole configuration")
+    }
+
+    /// Checks that every value is within its range.
+    pub fn validate(&self) -> Result<()> {
+        self.ecal.validate()?;
+        self.hcal.validate()?;
+        self.strip.validate()
+    }
+
+    /// The TOML that [`Changes::read`] takes.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a configuration is made of tables")
+    }
+
+    /// The keys and values, with each number in its shortest form.
+    pub fn to_table(&self) -> toml::Table {
+        self.to_toml().parse().expect("what was written as TOML reads as TOML")
     }
 }

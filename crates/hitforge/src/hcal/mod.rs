@@ -23,6 +23,3 @@ pub use hits::{HbheHits, HfHits, Hits};
 pub use reconstructor::Reconstructor;
 pub use tables::Calibration;
 pub use unpack::{UnpackConfig, unpack};
-
-/// The values of [`Config`] in each preset, as TOML.
-pub const PRESETS: &str = include_str!("presets.toml");

@@ -48,11 +48,6 @@ pub struct Config {
 }
 
 impl Config {
-    /// The settings of a preset, such as `run3`.
-    pub fn preset(name: &str) -> Result<Self> {
-        Ok(crate::config::layered(super::PRESETS, name))
-    }
-
     /// Refuses values that make no sense.
     pub fn validate(&self) -> Result<()> {
         let numbers = [

@@ -15,13 +15,14 @@
 //! use hitforge::conditions::strip::ModuleConstants;
 //! use hitforge::kernels::strip::ModuleId;
 //! use hitforge::log::FaultLog;
-//! use hitforge::strip::{Clusterizer, Config, DigiArrays, Digis};
+//! use hitforge::strip::{Clusterizer, DigiArrays, Digis};
+//! use hitforge::{Config, Preset};
 //!
 //! let id = ModuleId::from_raw(436_232_232).unwrap();
 //! let module = ModuleConstants { id, noise_tenths: vec![50; 512], gains: vec![1.0; 4], bad: vec![] };
 //! let mut records = RecordSet::new("test beam");
 //! ModuleConstants::insert_all(&[module], &mut records)?;
-//! let clusterizer = Clusterizer::new(&Config::preset("run3")?, false, &records.snapshot(false)?)?;
+//! let clusterizer = Clusterizer::new(&Config::of(Preset::Run3).strip, false, &records.snapshot(false)?)?;
 //!
 //! let (det_id, strip, adc) = (&[id.raw(); 3], &[7, 8, 300], &[25, 75, 12]);
 //! let arrays = DigiArrays { event_offsets: &[0, 3], det_id, strip, adc, content: &[] };
@@ -49,5 +50,3 @@ pub use clusters::{ClusterDownload, Clusters, HostClusters};
 pub use config::{Config, Path};
 pub use digis::{DigiArrays, Digis};
 pub use unpack::{check, readout_mode, unpack};
-
-pub(crate) const PRESETS: &str = include_str!("presets.toml");

@@ -21,7 +21,7 @@ crate::tests! {
 const SETS: [&str; 4] = ["synthetic", "real_event", "simulated_pu70", "real_digis_only"];
 
 fn trigger() -> Config {
-    Config::preset("run3-hlt").unwrap()
+    crate::support::preset("run3-hlt").strip
 }
 
 /// CMSSW's name for what it makes of a buffer. It looks for the channels before it checks the headers.
@@ -188,7 +188,7 @@ fn snd_digis_equal_cmssw_own_dump(device: &Device) {
     let expected: Vec<_> = dump.lines().filter_map(row).collect();
 
     let (batch, entries) = (batch("real_digis_only", 1), expected[0].0..=expected[expected.len() - 1].0);
-    let config = Config { unpack_bad_channels: true, ..Config::preset("run3").unwrap() };
+    let config = Config { unpack_bad_channels: true, ..crate::support::preset("run3").strip };
     let (digis, _) = unpack_by_fed_channel(&device.queue().unwrap(), &batch, &config);
     assert_eq!(digis.rows().filter(|(entry, ..)| entries.contains(entry)).collect::<Vec<_>>(), expected);
 }

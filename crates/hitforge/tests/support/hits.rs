@@ -10,7 +10,7 @@ use hitforge::raw::EventId;
 use super::table::Table;
 
 pub fn preset(name: &str) -> Config {
-    hitforge::config::layered(include_str!("../../src/ecal/presets.toml"), name)
+    super::preset(name).ecal
 }
 
 /// One row of `RecHitEB` or `RecHitEE`.

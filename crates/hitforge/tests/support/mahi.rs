@@ -2,7 +2,7 @@
 
 use hitforge::Device;
 use hitforge::conditions::hcal::QieType;
-use hitforge::hcal::{Calibration, Config, DigiList, PRESETS, Reconstructor, TimeMethod};
+use hitforge::hcal::{Calibration, Config, DigiList, Reconstructor, TimeMethod};
 use hitforge::kernels::hcal::charge::{HbheHit, Window};
 use hitforge::kernels::hcal::frame::{ChannelHeader, Encoding};
 use hitforge::kernels::hcal::hit::{flags, quality};
@@ -15,7 +15,7 @@ use super::table::{Cell, Table};
 
 /// HCAL's part of a preset.
 pub fn preset(name: &str) -> Config {
-    hitforge::config::layered(PRESETS, name)
+    super::preset(name).hcal
 }
 
 /// Adds a digi from its words on the wire, the header first.

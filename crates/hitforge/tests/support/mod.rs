@@ -31,3 +31,8 @@ pub fn data(path: &str) -> PathBuf {
 pub fn json(path: &str) -> serde_json::Value {
     serde_json::from_slice(&std::fs::read(data(path)).unwrap()).unwrap()
 }
+
+/// The configuration of a preset.
+pub fn preset(name: &str) -> hitforge::Config {
+    hitforge::Config::of(name.parse().unwrap())
+}

@@ -1,0 +1,147 @@
+//! The groups of arguments that several commands take.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::Args;
+use hitforge::conditions::{Source, Sources};
+use hitforge::config::{Changes, Preset};
+use hitforge::raw::{LumiMask, Options, Pick, Picks, Selection};
+use hitforge::{Detector, Device, Keep, Reconstruction, Settings};
+
+use crate::Result;
+
+/// Which events of the inputs to take.
+#[derive(Args)]
+#[command(next_help_heading = "Events")]
+pub struct EventArguments {
+    /// Pass over the first N of the selected events
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    skip: u64,
+    /// Stop after N events
+    #[arg(long, value_name = "N")]
+    events: Option<u64>,
+    /// Take only these events
+    #[arg(long, value_name = "RUN:LUMI:EVENT", value_delimiter = ',')]
+    pick: Vec<Pick>,
+    /// Take only the events that this file lists as RUN:LUMI:EVENT
+    #[arg(long, value_name = "FILE")]
+    pick_file: Option<PathBuf>,
+    /// Take only the luminosity blocks of this certification JSON
+    #[arg(long, value_name = "FILE")]
+    lumi_mask: Option<PathBuf>,
+    /// The RAW collection, in files that have several
+    #[arg(long, value_name = "LABEL[:INSTANCE[:PROCESS]]")]
+    raw_label: Option<String>,
+    /// Go on past damage in a file, and record what was lost
+    #[arg(long)]
+    salvage: bool,
+}
+
+impl EventArguments {
+    pub fn options(self) -> Result<Options> {
+        let mut picks = self.pick_file.as_deref().map(Picks::read).transpose()?;
+        if !self.pick.is_empty() {
+            picks.get_or_insert_default().extend(self.pick);
+        }
+        let mask = self.lumi_mask.as_deref().map(LumiMask::read).transpose()?;
+        let selection = Selection { mask, picks, skip: self.skip, limit: self.events };
+        Ok(Options { selection, raw_label: self.raw_label, salvage: self.salvage, ..Options::default() })
+    }
+}
+
+/// Where the conditions are.
+#[derive(Args)]
+#[command(next_help_heading = "Conditions")]
+pub struct SourceArguments {
+    /// A conditions folder, a CondDB file, RECORD=FILE to replace a record, or RECORD+=FILE to patch it. Later ones win
+    #[arg(short = 'c', long = "conditions", value_name = "SOURCE", num_args = 1..)]
+    sources: Vec<Source>,
+    /// Use nominal constants for the records that no source has. Maps are never made up
+    #[arg(long)]
+    fill_nominal: bool,
+}
+
+impl SourceArguments {
+    pub fn open(self) -> Result<Sources> {
+        Ok(Sources::open(self.sources, self.fill_nominal)?)
+    }
+}
+
+/// Changes to a preset.
+#[derive(Args)]
+#[command(next_help_heading = "Configuration")]
+pub struct ChangeArguments {
+    /// A TOML file of keys to change, as `hitforge preset` prints
+    #[arg(long, value_name = "FILE")]
+    config: Vec<PathBuf>,
+    /// Change one key, after the files
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl ChangeArguments {
+    /// `preset` wins over one that a file names.
+    pub fn changes(&self, preset: Option<Preset>) -> Result<Changes> {
+        let mut changes = Changes::default();
+        self.config.iter().try_for_each(|path| changes.read(path))?;
+        self.set.iter().try_for_each(|assignment| changes.set(assignment))?;
+        changes.preset = preset.or(changes.preset);
+        Ok(changes)
+    }
+}
+
+/// What to reconstruct, and how.
+#[derive(Args)]
+#[command(next_help_heading = "Configuration")]
+pub struct SettingArguments {
+    /// The detectors to reconstruct
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "ecal,hcal,strip")]
+    detectors: Vec<Detector>,
+    /// What to write besides the hits
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Keep::NAMES)]
+    keep: Vec<String>,
+    /// run3, run3-hlt, run2, run2-hlt or run1 [default: the offline preset of each event's run]
+    #[arg(long, value_name = "NAME")]
+    preset: Option<Preset>,
+    /// The time of events that have none, such as 2024-06-30T12:00:00Z, or in seconds since 1970
+    #[arg(long, value_name = "TIME", value_parser = hitforge::parse_time)]
+    time: Option<u64>,
+    #[command(flatten)]
+    changes: ChangeArguments,
+}
+
+impl SettingArguments {
+    pub fn reconstruction(self, sources: Sources) -> Result<Reconstruction> {
+        let (keep, changes) = (Keep::of(&self.keep)?, self.changes.changes(self.preset)?);
+        Ok(Reconstruction::new(
+            Settings { detectors: self.detectors, keep, changes, time: self.time },
+            sources,
+        )?)
+    }
+}
+
+/// Where to run.
+#[derive(Args)]
+#[command(next_help_heading = "Hardware")]
+pub struct DeviceArguments {
+    /// auto (a GPU if there is one), cpu, cuda or cuda:N. The results are the same on all
+    #[arg(long, value_name = "NAME", default_value = "auto")]
+    pub device: String,
+    /// The number of threads [default: one for each available core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// The MiB of RAW data in a batch [default: by the device]. The results are the same for all
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(0..=512))]
+    batch_size: Option<u64>,
+}
+
+impl DeviceArguments {
+    /// Sets the job's hardware.
+    pub fn apply(&self, job: &mut hitforge::Job) -> Result<()> {
+        job.device = self.device.parse::<Device>()?;
+        job.threads = self.threads.unwrap_or(job.threads);
+        job.batch_bytes = self.batch_size.map(|mebibytes| mebibytes << 20);
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! The `hitforge` command: arguments in, messages out. It is a library so that the Python package can install it too.
+
+mod arguments;
+mod bench;
+mod demo;
+mod preset;
+mod reco;
+mod simulate;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+
+use clap::{CommandFactory, Parser};
+
+const DONE: u8 = 0;
+const FAILED: u8 = 1;
+const WRONG_USAGE: u8 = 2;
+
+/// What a command gives: its exit status, or why it failed.
+type Result<T = u8> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Reconstructs the RAW data of the CMS detector: ECAL and HCAL rechits and silicon-strip clusters.
+#[derive(Parser)]
+#[command(name = "hitforge", version, after_help = "Start with: hitforge demo")]
+enum Command {
+    Demo(demo::Demo),
+    Simulate(simulate::Simulate),
+    Reco(reco::Reco),
+    Bench(bench::Bench),
+    Preset(preset::PrintPreset),
+    /// Print the script that completes hitforge's arguments in a shell
+    #[command(after_help = "Example:\n  source <(hitforge completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    fn run(self) -> Result {
+        match self {
+            Self::Demo(command) => command.run(),
+            Self::Simulate(command) => command.run(),
+            Self::Bench(command) => command.run(),
+            Self::Reco(command) => command.run(),
+            Self::Preset(command) => command.run(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "hitforge", &mut script);
+                std::io::stdout().write_all(&script)?;
+                Ok(DONE)
+            }
+        }
+    }
+}
+
+/// Runs the command line, whose first argument is the program's name. It returns the exit status: 0 when done, 1 when
+/// failed, and 2 for wrong usage.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match Command::try_parse_from(arguments) {
+        Ok(command) => command,
+        Err(message) => {
+            let _ = message.print();
+            return if message.use_stderr() { WRONG_USAGE } else { DONE };
+        }
+    };
+    command.run().unwrap_or_else(|error| {
+        // A reader such as `head` that has seen enough needs no message.
+        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            terminal::note(format_args!("error: {error}"));
+        }
+        if matches!(error.downcast_ref(), Some(hitforge::Error::Usage(_))) { WRONG_USAGE } else { FAILED }
+    })
+}

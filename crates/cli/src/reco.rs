@@ -1,0 +1,62 @@
+//! `hitforge reco`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use hitforge::job::Outcome;
+use hitforge::raw::Input;
+use hitforge::{Device, Job};
+
+use crate::arguments::{DeviceArguments, EventArguments, SettingArguments, SourceArguments};
+use crate::terminal::{Watcher, print};
+use crate::{DONE, Result};
+
+const EXAMPLES: &str = "Examples:
+  hitforge reco RAW.root -c global_tag.db -o hits.parquet
+  hitforge reco run.raw --detectors ecal -c ecal.electronics_map=EEMap.txt --fill-nominal -o hits.arrow";
+
+/// Reconstruct events into hits and clusters
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Reco {
+    /// Event files (EDM ROOT, FRD, streamer, HCAL local run, or an output with digis), or text files that list them
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The output, whose name ends in .parquet or .arrow
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Fail at the first fault that loses data
+    #[arg(long)]
+    strict: bool,
+    /// Go on when the conditions do not know most channels of a detector
+    #[arg(long)]
+    allow_unmatched: bool,
+    #[command(flatten)]
+    sources: SourceArguments,
+    #[command(flatten)]
+    settings: SettingArguments,
+    #[command(flatten)]
+    events: EventArguments,
+    #[command(flatten)]
+    device: DeviceArguments,
+}
+
+impl Reco {
+    pub fn run(self) -> Result {
+        let reconstruction = self.settings.reconstruction(self.sources.open()?)?;
+        let mut job = Job::new(Input::resolve(&self.inputs)?, reconstruction, Device::cpu());
+        (job.reading, job.strict, job.allow_unmatched) =
+            (self.events.options()?, self.strict, self.allow_unmatched);
+        self.device.apply(&mut job)?;
+        write(&job, &self.output)?;
+        Ok(DONE)
+    }
+}
+
+/// Runs a job with a progress bar, and prints its summary.
+pub fn write(job: &Job, output: &Path) -> Result<Outcome> {
+    let watcher = Watcher::new();
+    let outcome = job.write(output, move |progress| watcher.watch(progress))?;
+    print(format_args!("{outcome}\nWrote {}", output.display()))?;
+    Ok(outcome)
+}

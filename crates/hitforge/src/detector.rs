@@ -1,0 +1,100 @@
+//! The detectors that can be reconstructed.
+
+use std::fmt;
+use std::str::FromStr;
+
+use hitforge_conditions::{self as conditions, Snapshot};
+use hitforge_kernels::fed::Subdetector;
+use rayon::prelude::*;
+
+use crate::chain::{Chain, Keep};
+use crate::config::Config;
+use crate::{Error, Result, ecal, hcal, strip};
+
+/// A detector with a chain of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detector {
+    /// The electromagnetic calorimeter: EB and EE.
+    Ecal,
+    /// The hadron calorimeter: HB, HE, HF and HO.
+    Hcal,
+    /// The silicon-strip tracker.
+    Strip,
+}
+
+impl Detector {
+    /// All of them, in the order of the output's columns.
+    pub const ALL: [Self; 3] = [Self::Ecal, Self::Hcal, Self::Strip];
+
+    /// The name that users type.
+    pub const fn name(self) -> &'static str {
+        ["ecal", "hcal", "strip"][self as usize]
+    }
+
+    /// The FEDs that it is read out by.
+    pub const fn feds(self) -> Subdetector {
+        [Subdetector::Ecal, Subdetector::Hcal, Subdetector::Strip][self as usize]
+    }
+
+    /// The chains of some detectors, whose conditions are loaded side by side. If records are missing, one message
+    /// names all of them.
+    pub(crate) fn chains(
+        detectors: &[Self],
+        config: &Config,
+        keep: Keep,
+        snapshot: &Snapshot,
+    ) -> Result<Vec<Box<dyn Chain>>> {
+        let chain = |detector: &Self| -> Result<Box<dyn Chain>> {
+            Ok(match detector {
+                Self::Ecal => Box::new(ecal::Chain::new(&config.ecal, keep, snapshot)?),
+                Self::Hcal => Box::new(hcal::Chain::new(&config.hcal, keep, snapshot)?),
+                Self::Strip => Box::new(strip::Chain::new(&config.strip, keep, snapshot)?),
+            })
+        };
+        let (mut chains, mut complete) = (Vec::new(), Vec::new());
+        let (mut records, mut without_nominal) = (Vec::new(), Vec::new());
+        for (detector, chain) in detectors.iter().zip(detectors.par_iter().map(chain).collect::<Vec<_>>()) {
+            match chain {
+                Err(Error::Conditions(conditions::Error::Missing {
+                    records: all,
+                    without_nominal: some,
+                })) => {
+                    records.extend(all);
+                    without_nominal.extend(some);
+                }
+                chain => {
+                    chains.push(chain?);
+                    complete.push(detector.name());
+                }
+            }
+        }
+        let missing = conditions::Error::Missing { records, without_nominal };
+        match complete.len() {
+            all if all == detectors.len() => Ok(chains),
+            0 => Err(missing.into()),
+            _ => Err(Error::Mismatch(format!(
+                "{missing}. To do without them, pass --detectors {}",
+                complete.join(",")
+            ))),
+        }
+    }
+}
+
+impl FromStr for Detector {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::ALL.into_iter().find(|detector| detector.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            Error::Usage(format!(
+                "there is no detector `{name}`: use {}",
+                Self::ALL.map(Self::name).join(", ")
+            ))
+        })
+    }
+}
+
+impl fmt::Display for Detector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,181 @@
+//! A whole job: from event files to a stream of tables, or to a file.
+//!
+//! Each thread takes the next part of the input, reads it, reconstructs it on a queue of its own, and encodes it. The
+//! parts then leave in the input's order. Only a few exist at a time, so memory does not grow with the input, and on a
+//! GPU the copies and kernels of different threads overlap.
+
+mod feed;
+mod ordered;
+mod run;
+mod worker;
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use feed::{Feed, Load, SharedReader, Sizes};
+use hitforge_raw::{Batch, Input, Options, Reader};
+pub use run::{Outcome, Progress};
+use run::{Run, Start};
+use worker::Unpacked;
+
+use crate::output::{ArrowFile, Destination, Format, Packer, ParquetFile, Sink};
+use crate::{Detector, Device, Error, Reconstruction, Result};
+
+/// The fragments in a CPU's batch: two standard events. More would push the work out of the cache.
+const CPU_BATCH_BYTES: u64 = 4 << 20;
+/// The fragments in a GPU's batch. With a few batches under way, that fills the card.
+const GPU_BATCH_BYTES: u64 = 24 << 20;
+/// The fragments that make one row group of Parquet, once a job is under way.
+const ROW_GROUP_BYTES: u64 = 64 << 20;
+
+/// What to read, how to reconstruct it, and where to run.
+#[derive(Clone)]
+pub struct Job {
+    /// The event files.
+    pub inputs: Vec<Input>,
+    /// Which of their events to take.
+    pub reading: Options,
+    /// The settings and conditions. Jobs that share them load the conditions once.
+    pub reconstruction: Arc<Reconstruction>,
+    /// Where the kernels run.
+    pub device: Device,
+    /// The threads that read, drive the device and encode. One for each available core by default.
+    pub threads: NonZeroUsize,
+    /// The bytes of fragments that the kernels get at a time, if not the device's default. No result depends on it.
+    pub batch_bytes: Option<u64>,
+    /// Whether to fail at the first fault that loses data.
+    pub strict: bool,
+    /// Whether to go on when most channels of a detector are unknown to the conditions.
+    pub allow_unmatched: bool,
+}
+
+impl Job {
+    /// A job over all events of `inputs`, with default options.
+    pub fn new(inputs: Vec<Input>, reconstruction: impl Into<Arc<Reconstruction>>, device: Device) -> Self {
+        Self {
+            inputs,
+            reading: Options::default(),
+            reconstruction: reconstruction.into(),
+            device,
+            threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            batch_bytes: None,
+            strict: false,
+            allow_unmatched: false,
+        }
+    }
+
+    /// The bytes of fragments in a batch.
+    pub fn batch_size(&self) -> u64 {
+        self.batch_bytes.unwrap_or(if self.device.is_gpu() { GPU_BATCH_BYTES } else { CPU_BATCH_BYTES })
+    }
+
+    /// Reads all the job's events into memory, as batches of about `bytes`, or of one event each for 0.
+    pub fn batches(&self, bytes: u64) -> Result<Vec<Batch>> {
+        let read = |load: Load| {
+            let mut batch = Batch::new();
+            load.read(&mut batch, &mut Vec::new()).map(|()| batch)
+        };
+        let feed = Feed::new(self.reader()?, Sizes { batch: bytes, part: 0, threads: 1 });
+        feed.flatten().map(read).filter(|batch| !batch.as_ref().is_ok_and(Batch::is_empty)).collect()
+    }
+
+    fn reader(&self) -> Result<SharedReader> {
+        let needs_strips = self.reconstruction.settings().detectors.contains(&Detector::Strip);
+        Ok(SharedReader::new(Reader::new(
+            self.inputs.clone(),
+            Options { needs_strips, ..self.reading.clone() },
+        )?))
+    }
+
+    /// Starts the job, and gives its events as Arrow tables.
+    pub fn stream(&self) -> Result<Stream> {
+        let start = Start::new(self, 0)?;
+        let schema = Arc::new(self.reconstruction.metadata().attach(&start.schema()));
+        Ok(Stream { run: start.run(Unpacked)?, schema, ready: Vec::new().into_iter() })
+    }
+
+    /// Runs the job into a file whose name ends in `.parquet` or `.arrow`. The file appears only if the job succeeds.
+    /// `watch` is called as events are written, and can stop the job.
+    pub fn write(&self, path: &Path, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Outcome> {
+        let format = Format::of_name(path)?;
+        let conditions = self.reconstruction.sources().files();
+        let inputs = self.inputs.iter().map(|input| input.path.as_path());
+        let (destination, file) =
+            Destination::create(path, inputs.chain(conditions.iter().map(AsRef::as_ref)))?;
+        let start = Start::new(self, if format == Format::Parquet { ROW_GROUP_BYTES } else { 0 })?;
+        let schema = start.schema();
+        let (file, outcome) = match format {
+            Format::Parquet => {
+                let (sink, packer) = ParquetFile::new(file, path, &schema)?;
+                drain(start.run(packer)?, sink, watch)?
+            }
+            Format::Arrow => {
+                let sink = ArrowFile::new(file, path, &self.reconstruction.metadata().attach(&schema))?;
+                drain(start.run(Unpacked)?, sink, watch)?
+            }
+        };
+        destination.commit(file)?;
+        Ok(outcome)
+    }
+}
+
+fn drain<P: Packer>(
+    mut run: Run<P>,
+    mut sink: impl Sink<P::Block>,
+    mut watch: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<(std::fs::File, Outcome)> {
+    while let Some(block) = run.next() {
+        sink.write(block?)?;
+        if watch(run.progress()).is_break() {
+            return Err(Error::Interrupted);
+        }
+    }
+    let outcome = run.outcome();
+    Ok((sink.finish(&outcome.metadata)?, outcome))
+}
+
+/// The events of a running job, in the input's order. It ends after an error. Dropping it stops the job.
+pub struct Stream {
+    run: Run<Unpacked>,
+    schema: SchemaRef,
+    ready: std::vec::IntoIter<RecordBatch>,
+}
+
+impl Stream {
+    /// The columns of every table, with the metadata of the first event.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// How far the job is.
+    pub fn progress(&self) -> Progress {
+        self.run.progress()
+    }
+
+    /// The summary and the metadata of the events so far.
+    pub fn outcome(&self) -> Outcome {
+        self.run.outcome()
+    }
+}
+
+impl Iterator for Stream {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Some(table) = self.ready.next() {
+                return Some(Ok(table
+                    .with_schema(self.schema())
+                    .expect("all tables of a job have the same columns")));
+            }
+            match self.run.next()? {
+                Ok(tables) => self.ready = tables.into_iter(),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+    }
+}

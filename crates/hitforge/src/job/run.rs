@@ -1,0 +1,211 @@
+//! A job under way: starts the threads, and keeps the totals of what has left them.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use super::Job;
+use super::feed::{Feed, SharedReader, Sizes};
+use super::ordered::{self, Ordered};
+use super::worker::{Done, Unpacked, Worker};
+use crate::output::Packer;
+use crate::{Metadata, Result, Summary, table};
+
+/// With this many channels seen, conditions that do not fit stop the job at once, and not only at its end.
+const CHANNELS_TO_JUDGE: u64 = 10_000_000;
+
+/// How far a job is.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// The events that are done.
+    pub events: u64,
+    /// An estimate of how many there will be.
+    pub expected_events: u64,
+}
+
+/// What a job did. Its `Display` is the closing summary.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// The counts and faults.
+    pub summary: Summary,
+    /// The configuration and conditions.
+    pub metadata: Metadata,
+    /// What the user should know about the conditions and the inputs.
+    pub warnings: Vec<String>,
+    /// The device that ran the kernels.
+    pub device: String,
+    /// The number of threads.
+    pub threads: usize,
+    /// The time since the job started.
+    pub elapsed: Duration,
+    /// The part of that up to the end of the first event, which includes loading the conditions.
+    pub start_up: Duration,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for lost in &self.metadata.lost {
+            writeln!(f, "ATTENTION: {lost}")?;
+        }
+        write!(f, "{}", self.summary)?;
+        for warning in &self.warnings {
+            writeln!(f, "Warning: {warning}")?;
+        }
+        if !self.metadata.configuration.is_empty() {
+            writeln!(
+                f,
+                "Preset: {}",
+                self.metadata.configuration.keys().cloned().collect::<Vec<_>>().join(", ")
+            )?;
+        }
+        if let nominal @ [_, ..] = &self.metadata.nominal_records()[..] {
+            writeln!(f, "Nominal constants: {}", nominal.join(", "))?;
+        }
+        writeln!(
+            f,
+            "Device: {}, with {} thread{}",
+            self.device,
+            self.threads,
+            if self.threads == 1 { "" } else { "s" }
+        )?;
+        let (seconds, start_up) = (self.elapsed.as_secs_f64(), self.start_up.as_secs_f64());
+        let rate = self.summary.events as f64 / seconds;
+        write!(f, "Time: {seconds:.2} s ({start_up:.2} s to the first event), {rate:.1} events per second")
+    }
+}
+
+/// What is known about a job so far.
+struct Totals {
+    job: Job,
+    summary: Summary,
+    lost: Vec<String>,
+    reader: SharedReader,
+    began: Instant,
+    start_up: Duration,
+}
+
+impl Totals {
+    fn add<T>(&mut self, done: Done<T>) -> T {
+        self.summary.merge(done.summary);
+        self.lost.extend(done.lost);
+        done.product
+    }
+
+    fn check_conditions_fit(&self, enough: u64) -> Result<()> {
+        if self.job.allow_unmatched { Ok(()) } else { self.summary.check_conditions_fit(enough) }
+    }
+}
+
+/// A job whose first event is done. That has loaded the conditions and shown the columns.
+pub(super) struct Start {
+    totals: Totals,
+    feed: Feed,
+    worker: Worker,
+    first: Option<RecordBatch>,
+}
+
+impl Start {
+    pub fn new(job: &Job, part_bytes: u64) -> Result<Self> {
+        let began = Instant::now();
+        let sizes = Sizes { batch: job.batch_size(), part: part_bytes, threads: job.threads.get() as u64 };
+        let reader = job.reader()?;
+        let mut feed = Feed::new(reader.clone(), sizes);
+        let (summary, lost) = Default::default();
+        let mut totals = Totals { job: job.clone(), summary, lost, reader, began, start_up: Duration::ZERO };
+
+        let (mut worker, mut first) = (new_worker(job)?, None);
+        while first.is_none()
+            && let Some(load) = feed.load(0)
+        {
+            first = totals.add(worker.work(vec![load], &Unpacked)?).pop();
+        }
+        totals.start_up = began.elapsed();
+        Ok(Self { totals, feed, worker, first })
+    }
+
+    /// The columns. With no event there are no conditions to build the chains from, and so no collections.
+    pub fn schema(&self) -> SchemaRef {
+        self.first.as_ref().map_or_else(|| table::events(&[], Vec::new(), &[]).schema(), RecordBatch::schema)
+    }
+
+    /// Sets the threads to work on the other events.
+    pub fn run<P: Packer>(self, packer: P) -> Result<Run<P>> {
+        let mut workers = vec![self.worker];
+        for _ in 1..self.totals.job.threads.get() {
+            workers.push(new_worker(&self.totals.job)?);
+        }
+        let packer = Arc::new(packer);
+        let workers = workers.into_iter().map(|worker| (worker, packer.clone()));
+        let workers = workers.map(|(mut worker, packer)| move |loads| worker.work(loads, &*packer));
+        let parts = Some(ordered::map(self.feed, workers.collect()));
+
+        let mut open = packer.open()?;
+        self.first.into_iter().try_for_each(|table| packer.pack(&mut open, table))?;
+        Ok(Run { totals: self.totals, first: Some(packer.close(open)?), parts })
+    }
+}
+
+fn new_worker(job: &Job) -> Result<Worker> {
+    Ok(Worker::new(job.reconstruction.clone(), job.device.queue()?, job.strict))
+}
+
+/// The blocks of a running job, in order. It ends after an error.
+pub(super) struct Run<P: Packer> {
+    totals: Totals,
+    first: Option<P::Block>,
+    parts: Option<Ordered<Done<P::Block>>>,
+}
+
+impl<P: Packer> Run<P> {
+    pub fn progress(&self) -> Progress {
+        let events = self.totals.summary.events;
+        Progress { events, expected_events: self.totals.reader.lock().estimated_events() }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let Totals { job, summary, lost, reader, began, start_up } = &self.totals;
+        let mut warnings = job.reconstruction.sources().warnings();
+        if let Some(picks) = &reader.lock().selection().picks
+            && let Some(first) = picks.missing().next()
+        {
+            warnings.push(format!(
+                "{} of the picked events were not found; the first is {first}",
+                picks.missing().count()
+            ));
+        }
+        if summary.events == 0 {
+            warnings.push("no event was selected".to_owned());
+        }
+        Outcome {
+            summary: summary.clone(),
+            metadata: Metadata { lost: lost.clone(), ..job.reconstruction.metadata() },
+            warnings,
+            device: job.device.to_string(),
+            threads: job.threads.get(),
+            elapsed: began.elapsed(),
+            start_up: *start_up,
+        }
+    }
+
+    fn advance(&mut self) -> Result<Option<P::Block>> {
+        let Some(mut parts) = self.parts.take() else { return Ok(None) };
+        let Some(done) = parts.next().transpose()? else {
+            return self.totals.check_conditions_fit(1).map(|()| None);
+        };
+        let block = self.totals.add(done);
+        self.totals.check_conditions_fit(CHANNELS_TO_JUDGE)?;
+        self.parts = Some(parts);
+        Ok(Some(block))
+    }
+}
+
+impl<P: Packer> Iterator for Run<P> {
+    type Item = Result<P::Block>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.first.take().map(Ok).or_else(|| self.advance().transpose())
+    }
+}

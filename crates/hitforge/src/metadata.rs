@@ -1,0 +1,73 @@
+//! What an output file says about how it was made.
+
+use std::collections::BTreeMap;
+
+use hitforge_conditions::Provenance;
+use serde::{Deserialize, Serialize};
+
+use crate::Settings;
+use crate::config::{Config, Preset};
+
+/// How an output was made. It is stored as JSON, and holds nothing that depends on the device or the threads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Metadata {
+    /// The version of the columns and of this description.
+    pub schema_version: u32,
+    /// The version of hitforge.
+    pub program_version: String,
+    /// The detectors that were reconstructed.
+    pub detectors: Vec<String>,
+    /// The collections that were kept besides the hits.
+    pub keep: Vec<String>,
+    /// The whole configuration, with the user's changes, by the name of each preset that some event took.
+    pub configuration: BTreeMap<String, toml::Table>,
+    /// The origin and hash of each conditions record, for each interval of validity.
+    pub conditions: Vec<Provenance>,
+    /// What was lost of damaged input files, when the rest was salvaged.
+    pub lost: Vec<String>,
+}
+
+impl Metadata {
+    /// The key that it is stored under.
+    pub const KEY: &str = "hitforge";
+    /// The [`schema_version`](Self::schema_version) that this program writes, and the latest that it reads.
+    pub const SCHEMA_VERSION: u32 = 1;
+
+    pub(crate) fn new(
+        settings: &Settings,
+        configs: &BTreeMap<Preset, Config>,
+        conditions: Vec<Provenance>,
+    ) -> Self {
+        Self {
+            schema_version: Self::SCHEMA_VERSION,
+            program_version: env!("CARGO_PKG_VERSION").to_owned(),
+            detectors: settings.detectors.iter().map(ToString::to_string).collect(),
+            keep: settings.keep.names().map(str::to_owned).collect(),
+            configuration: configs
+                .iter()
+                .map(|(preset, config)| (preset.to_string(), config.to_table()))
+                .collect(),
+            conditions,
+            lost: Vec::new(),
+        }
+    }
+
+    /// The text that is stored.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("all keys are strings")
+    }
+
+    /// The names of the records whose constants were nominal.
+    pub fn nominal_records(&self) -> Vec<&str> {
+        let nominal = self.conditions.iter().filter(|provenance| provenance.is_nominal());
+        let mut records: Vec<_> = nominal.map(|provenance| provenance.record.as_str()).collect();
+        records.dedup();
+        records
+    }
+
+    /// `schema`, with this as its metadata.
+    pub fn attach(&self, schema: &arrow_schema::Schema) -> arrow_schema::Schema {
+        let metadata = std::collections::HashMap::from([(Self::KEY.to_owned(), self.to_json())]);
+        schema.clone().with_metadata(metadata)
+    }
+}

@@ -1,0 +1,59 @@
+//! Output files: Parquet and Arrow IPC, which appear under their names only when complete.
+
+mod arrow;
+mod destination;
+mod parquet;
+mod read;
+
+use std::fs::File;
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+pub use destination::Destination;
+pub use read::HitsFile;
+
+pub(crate) use self::arrow::ArrowFile;
+pub(crate) use self::parquet::ParquetFile;
+use crate::{Error, Metadata, Result};
+
+/// The kinds of output file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Parquet,
+    Arrow,
+}
+
+impl Format {
+    /// The format that a name asks for.
+    pub fn of_name(path: &Path) -> Result<Self> {
+        let advice = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("parquet") => return Ok(Self::Parquet),
+            Some("arrow") => return Ok(Self::Arrow),
+            Some("root") => {
+                "ROOT files are written by the `hitforge` command of the Python package: run `pip install .` in \
+                 hitforge's source folder, or end the name in .parquet or .arrow"
+            }
+            _ => "the output's name must end in .parquet or .arrow",
+        };
+        Err(Error::Usage(format!("{}: {advice}", path.display())))
+    }
+}
+
+/// The half of writing that every thread does for itself: making a block of some tables.
+pub(crate) trait Packer: Send + Sync + 'static {
+    /// A block being filled.
+    type Open;
+    /// A block that is ready for the file.
+    type Block: Send + 'static;
+
+    fn open(&self) -> Result<Self::Open>;
+    fn pack(&self, open: &mut Self::Open, table: RecordBatch) -> Result<()>;
+    fn close(&self, open: Self::Open) -> Result<Self::Block>;
+}
+
+/// The half of writing that one thread does, in order.
+pub(crate) trait Sink<Block> {
+    fn write(&mut self, block: Block) -> Result<()>;
+    /// Writes the footer, and gives the file back.
+    fn finish(self, metadata: &Metadata) -> Result<File>;
+}

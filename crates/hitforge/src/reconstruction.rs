@@ -1,0 +1,186 @@
+//! Reconstructs batches: chooses each event's preset and conditions, and runs the detectors' chains.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow_array::RecordBatch;
+use hitforge_conditions::{Moment, Sources, Validity};
+use hitforge_raw::{Batch, EventId};
+
+use crate::chain::{Chain, Keep, Raw};
+use crate::columns::Collections;
+use crate::config::{Changes, Config, Preset};
+use crate::device::Queue;
+use crate::log::{FaultLog, Findings};
+use crate::metadata::Metadata;
+use crate::{Detector, Error, Result, table};
+
+/// The intervals whose chains are kept. Threads work on neighbouring batches, which seldom span more.
+const RECENT_INTERVALS: usize = 4;
+
+/// What to reconstruct, and how.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The detectors to reconstruct. All three by default.
+    pub detectors: Vec<Detector>,
+    /// The collections to write besides the hits.
+    pub keep: Keep,
+    /// The preset, and the keys that override it.
+    pub changes: Changes,
+    /// The time of events that have none, as `seconds << 32 | microseconds` since 1970.
+    pub time: Option<u64>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            detectors: Detector::ALL.into(),
+            keep: Keep::default(),
+            changes: Changes::default(),
+            time: None,
+        }
+    }
+}
+
+/// Some reconstructed events.
+#[derive(Clone, Debug)]
+pub struct Hits {
+    /// A row per event.
+    pub table: RecordBatch,
+    /// Their faults, which are in the table too, and the counts of what is normal.
+    pub findings: Findings,
+}
+
+/// The chains for the events that share a preset and conditions.
+struct Interval {
+    preset: Preset,
+    validity: Validity,
+    chains: Vec<Box<dyn Chain>>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// The latest last.
+    recent: Vec<Arc<Interval>>,
+    configs: BTreeMap<Preset, Config>,
+}
+
+/// Settings and conditions, ready for batches from any number of threads.
+pub struct Reconstruction {
+    settings: Settings,
+    sources: Sources,
+    known: Mutex<Known>,
+}
+
+impl Reconstruction {
+    /// Checks the settings. Conditions are read when the first event needs them.
+    pub fn new(mut settings: Settings, sources: Sources) -> Result<Self> {
+        settings.detectors.sort();
+        settings.detectors.dedup();
+        if let Some(preset) = settings.changes.preset {
+            settings.changes.apply(preset)?;
+        }
+        Ok(Self { settings, sources, known: Mutex::default() })
+    }
+
+    /// Its settings.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Its conditions.
+    pub fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    /// Reconstructs a batch on `queue`. The events come back in order: in one piece, or in several if the conditions
+    /// change among them or the GPU has too little memory for all.
+    pub fn run(&self, queue: &Queue, batch: &mut Batch) -> Result<Vec<Hits>> {
+        let mut pieces = Vec::new();
+        if let Some(time) = self.settings.time {
+            batch.set_missing_times(time);
+        }
+        self.settings.detectors.iter().for_each(|detector| batch.check_crc(detector.feds()));
+        let mut first = 0;
+        while let Some(id) = batch.events().get(first) {
+            let interval = self.interval(id)?;
+            let alike = batch.events()[first + 1..].iter().take_while(|id| self.holds(&interval, id));
+            let end = first + 1 + alike.count();
+            if end - first == batch.len() {
+                interval.run_what_fits(queue, batch, &mut pieces)?;
+            } else {
+                interval.run_what_fits(queue, &batch.slice(first..end), &mut pieces)?;
+            }
+            first = end;
+        }
+        Ok(pieces)
+    }
+
+    /// The configuration and the conditions that were used so far.
+    pub fn metadata(&self) -> Metadata {
+        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        Metadata::new(&self.settings, &known.configs, self.sources.provenance())
+    }
+
+    fn preset(&self, run: u32) -> Result<Preset> {
+        match (self.settings.changes.preset.or(Preset::of_run(run)), self.sources.preset()) {
+            (Some(preset), _) => Ok(preset),
+            (None, Some(name)) => name.parse(),
+            (None, None) if self.sources.fill_nominal() => Ok(Preset::Run3),
+            (None, None) => Err(Error::Usage(format!(
+                "run {run} belongs to no era of CMS, so say which settings it needs: --preset {}",
+                Preset::ALL.map(Preset::name).join("|")
+            ))),
+        }
+    }
+
+    fn holds(&self, interval: &Interval, id: &EventId) -> bool {
+        self.preset(id.run).is_ok_and(|preset| preset == interval.preset)
+            && interval.validity.contains(moment(id))
+    }
+
+    fn interval(&self, id: &EventId) -> Result<Arc<Interval>> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(interval) = known.recent.iter().find(|interval| self.holds(interval, id)) {
+            return Ok(interval.clone());
+        }
+        let preset = self.preset(id.run)?;
+        let (config, snapshot) = (self.settings.changes.apply(preset)?, self.sources.at(moment(id)));
+        let chains = Detector::chains(&self.settings.detectors, &config, self.settings.keep, &snapshot)?;
+        let interval = Arc::new(Interval { preset, validity: snapshot.validity(), chains });
+        known.configs.insert(preset, config);
+        if known.recent.len() == RECENT_INTERVALS {
+            known.recent.remove(0);
+        }
+        known.recent.push(interval.clone());
+        Ok(interval)
+    }
+}
+
+fn moment(id: &EventId) -> Moment {
+    Moment { run: id.run, lumi: id.lumi, time: id.time }
+}
+
+impl Interval {
+    /// Runs the batch, or its halves if the GPU is out of memory.
+    fn run_what_fits(&self, queue: &Queue, batch: &Batch, pieces: &mut Vec<Hits>) -> Result<()> {
+        match self.run(queue, batch) {
+            Err(Error::Gpu(hitforge_cuda::Error::OutOfMemory)) if batch.len() > 1 => {
+                let halves = [0..batch.len() / 2, batch.len() / 2..batch.len()];
+                halves.into_iter().try_for_each(|half| self.run_what_fits(queue, &batch.slice(half), pieces))
+            }
+            hits => hits.map(|hits| pieces.push(hits)),
+        }
+    }
+
+    fn run(&self, queue: &Queue, batch: &Batch) -> Result<Hits> {
+        let raw = Raw::upload(queue, batch)?;
+        let (collections, findings) = FaultLog::record(queue, |log| {
+            batch.damage().iter().for_each(|&damage| log.report(damage.into()));
+            let mut out = Collections::default();
+            self.chains.iter().try_for_each(|chain| chain.run(queue, &raw, log, &mut out))?;
+            out.download(queue)
+        })?;
+        Ok(Hits { table: table::events(batch.events(), collections, &findings.faults), findings })
+    }
+}

@@ -1,0 +1,173 @@
+//! What a job did: its counts, and its faults grouped so that they can be read.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use hitforge_kernels::fault::{Description, Fault, Kind, Origin, Severity};
+
+use crate::table::FAULTS;
+use crate::{Error, Hits, Result};
+
+/// With fewer events than this, "most events" says nothing.
+const FEW_EVENTS: u64 = 3;
+/// The FEDs that are named for each kind of fault.
+const FEDS_NAMED: usize = 5;
+
+/// The faults of one kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FaultGroup {
+    /// The events that have any.
+    pub events: u64,
+    /// How many there are in each FED.
+    pub feds: BTreeMap<u16, u64>,
+}
+
+/// The totals of a job. Its `Display` is the closing summary, with anything alarming first.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// The number of events.
+    pub events: u64,
+    /// The number of rows in each collection, in the output's order.
+    pub collections: Vec<(String, u64)>,
+    /// How often each kind was reported or counted.
+    pub counts: BTreeMap<Kind, u64>,
+    /// The errors and warnings.
+    pub faults: BTreeMap<Kind, FaultGroup>,
+}
+
+impl Summary {
+    /// Counts some more events.
+    pub fn add(&mut self, hits: &Hits) {
+        let columns = hits.table.schema_ref().fields().iter().zip(hits.table.columns());
+        let collections =
+            columns.filter(|(field, _)| field.name() != FAULTS).filter_map(|(field, column)| {
+                Some((field.name().clone(), column.as_list_opt::<i32>()?.values().len() as u64))
+            });
+        let mut more = Self {
+            events: hits.table.num_rows() as u64,
+            collections: collections.collect(),
+            ..Self::default()
+        };
+        let counts = Kind::all().map(|kind| (kind.kind, hits.findings.count(kind.kind)));
+        more.counts.extend(counts.filter(|&(_, count)| count > 0));
+        let mut last_event = BTreeMap::new();
+        for fault in &hits.findings.faults {
+            let group = more.faults.entry(fault.kind).or_default();
+            group.events += u64::from(last_event.insert(fault.kind, fault.event) != Some(fault.event));
+            *group.feds.entry(fault.fed).or_default() += 1;
+            *more.counts.entry(fault.kind).or_default() += 1;
+        }
+        self.merge(more);
+    }
+
+    /// Adds the totals of other events of the same job.
+    pub fn merge(&mut self, other: Self) {
+        self.events += other.events;
+        self.collections.resize(self.collections.len().max(other.collections.len()), Default::default());
+        for (own, (name, rows)) in self.collections.iter_mut().zip(other.collections) {
+            *own = (name, own.1 + rows);
+        }
+        other.counts.into_iter().for_each(|(kind, count)| *self.counts.entry(kind).or_default() += count);
+        for (kind, group) in other.faults {
+            let own = self.faults.entry(kind).or_default();
+            own.events += group.events;
+            group.feds.into_iter().for_each(|(fed, count)| *own.feds.entry(fed).or_default() += count);
+        }
+    }
+
+    fn counted(&self) -> impl Iterator<Item = (&'static Description, u64)> {
+        self.counts.iter().map(|(kind, &count)| (kind.describe(), count))
+    }
+
+    fn total(&self, origin: Origin, severity: Severity) -> u64 {
+        let own =
+            self.counted().filter(|(kind, _)| kind.kind.origin() == origin && kind.severity == severity);
+        own.map(|(_, count)| count).sum()
+    }
+
+    /// Fails if, of a detector with at least `enough` channels in the data, most were unknown to the conditions.
+    pub fn check_conditions_fit(&self, enough: u64) -> Result<()> {
+        for origin in Origin::ALL {
+            let (seen, unmatched) =
+                (self.total(origin, Severity::Seen), self.total(origin, Severity::Unmatched));
+            if seen >= enough && 2 * unmatched > seen {
+                let causes = self.counted().filter(|(kind, _)| kind.kind.origin() == origin);
+                let causes = causes.filter(|(kind, _)| kind.severity == Severity::Unmatched);
+                let causes: String =
+                    causes.map(|(kind, count)| format!("\n  {count}: {}", kind.meaning)).collect();
+                return Err(Error::Mismatch(format!(
+                    "the {} conditions do not fit these data: {unmatched} of {seen} channels were dropped.{causes}\n\
+                     Give the map and constants of this run, or pass --allow-unmatched if a part is all you want",
+                    origin.name()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// What happened in most events or to most channels, and so points to the set-up rather than to chance.
+    pub fn alerts(&self) -> Vec<String> {
+        let alert = |(kind, count): (&Description, u64)| {
+            let seen = self.total(kind.kind.origin(), Severity::Seen);
+            let events = self.faults.get(&kind.kind).map_or(0, |group| group.events);
+            let extent = if kind.severity <= Severity::Unusual && seen > 0 && 2 * count > seen {
+                format!("{count} of {seen} channels")
+            } else if self.events >= FEW_EVENTS && 2 * events > self.events {
+                format!("{events} of {} events", self.events)
+            } else {
+                return None;
+            };
+            Some(format!("{} {} in {extent}: {}", kind.kind.origin().name(), kind.name, kind.meaning))
+        };
+        self.counted().filter_map(alert).collect()
+    }
+}
+
+impl fmt::Display for FaultGroup {
+    /// Names the FEDs with the most faults.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "in {} event{}", self.events, if self.events == 1 { "" } else { "s" })?;
+        let mut feds: Vec<_> = self.feds.iter().filter(|(fed, _)| **fed != Fault::NO_FED).collect();
+        feds.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        for (place, (fed, count)) in feds.iter().take(FEDS_NAMED).enumerate() {
+            write!(f, "{} {fed} ({count})", if place == 0 { "; FED" } else { "," })?;
+        }
+        if feds.len() > FEDS_NAMED {
+            write!(f, " and {} more", feds.len() - FEDS_NAMED)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for alert in self.alerts() {
+            writeln!(f, "ATTENTION: {alert}")?;
+        }
+        writeln!(f, "{:<16}{:>12}", "Events", self.events)?;
+        for (name, rows) in &self.collections {
+            writeln!(f, "{name:<16}{rows:>12}")?;
+        }
+        let (mut faults, normal): (Vec<_>, Vec<_>) =
+            self.counted().partition(|(kind, _)| self.faults.contains_key(&kind.kind));
+        writeln!(f, "{FAULTS:<16}{:>12}", faults.iter().map(|(_, count)| count).sum::<u64>())?;
+        faults.sort_by_key(|(kind, _)| kind.severity);
+        for (kind, count) in faults {
+            let (origin, group) = (kind.kind.origin().name(), &self.faults[&kind.kind]);
+            writeln!(
+                f,
+                "  {}: {origin} {}, {count} {group}\n    {}",
+                kind.severity.name(),
+                kind.name,
+                kind.meaning
+            )?;
+        }
+        for own in normal.chunk_by(|(a, _), (b, _)| a.kind.origin() == b.kind.origin()) {
+            let counts: Vec<_> = own.iter().map(|(kind, count)| format!("{} {count}", kind.name)).collect();
+            writeln!(f, "Counted in {}: {}", own[0].0.kind.origin().name(), counts.join(", "))?;
+        }
+        Ok(())
+    }
+}

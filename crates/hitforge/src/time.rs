@@ -1,0 +1,29 @@
+//! Times as users write them, and as CMS stores them.
+
+use chrono::DateTime;
+
+use crate::{Error, Result};
+
+/// The time stamp (`seconds << 32 | microseconds`) of an RFC 3339 time or a whole number of seconds since 1970.
+///
+/// A time must have its zone, because CERN's clocks are one or two hours ahead of UTC.
+///
+/// ```
+/// assert_eq!(hitforge::parse_time("2024-06-30T14:00:00+02:00")?, 1_719_748_800 << 32);
+/// assert_eq!(hitforge::parse_time("1719748800")?, 1_719_748_800 << 32);
+/// assert!(hitforge::parse_time("2024-06-30 12:00:00").is_err());
+/// # Ok::<_, hitforge::Error>(())
+/// ```
+pub fn parse_time(text: &str) -> Result<u64> {
+    let text = text.trim();
+    let written = || {
+        let time = DateTime::parse_from_rfc3339(text).ok()?;
+        Some((u32::try_from(time.timestamp()).ok()?, time.timestamp_subsec_micros()))
+    };
+    match text.parse::<u32>().ok().map(|seconds| (seconds, 0)).or_else(written) {
+        Some((seconds, microseconds)) => Ok(u64::from(seconds) << 32 | u64::from(microseconds)),
+        None => Err(Error::Usage(format!(
+            "`{text}` is not a time: write it with its zone, as in 2024-06-30T12:00:00Z, or in seconds since 1970"
+        ))),
+    }
+}
