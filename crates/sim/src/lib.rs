@@ -17,6 +17,7 @@
 mod closure;
 pub mod ecal;
 mod files;
+pub mod hcal;
 mod options;
 mod random;
 mod truth;
@@ -80,6 +81,7 @@ impl Simulation {
         #[rustfmt::skip]
         let all: &[(&str, bool, Build)] = &[
             ("ecal", options.ecal, |occupancy, random| Box::new(ecal::Ecal::new(occupancy, random))),
+            ("hcal", options.hcal, |occupancy, random| Box::new(hcal::Hcal::new(occupancy, random))),
         ];
         let chosen = all.par_iter().filter(|(_, chosen, _)| *chosen);
         let detectors = chosen

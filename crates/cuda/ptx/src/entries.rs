@@ -24,7 +24,8 @@ entries! {
     ecal::time => RatioTime, CorrelationTime;
     ecal::hit => MarkDead, MergeHits, BuildHits, RecoverHits, FlagSpikes, Coordinates, UncalibratedColumns;
 
-    hcal::digi => WriteHcalFrames, ReadHcalFrames;
+    hcal::digi => WriteHcalFrames;
+    hcal::digi_columns => DescribeHcalDigis, ReadHcalFrames;
     hcal::unpack => IndexHcalBoards, ListHcalChannels, CountHcalClaims, GatherHcalDigis, ReportHcalRepeats;
     hcal::charge => HbheCharges;
     hcal::mahi => Mahi, MahiCorrelationTime, MahiDerivativeTime;

@@ -10,6 +10,7 @@ mod ecal_multifit;
 mod ecal_time;
 mod ecal_unpack;
 mod hcal_mahi;
+mod hcal_unpack;
 mod strip;
 
 use std::hint::black_box;
@@ -28,6 +29,7 @@ const CASES: &[&[Case]] = &[
     ecal_unpack::CASES,
     strip::CASES,
     ecal_time::CASES,
+    hcal_unpack::CASES,
 ];
 
 /// The best time of `work` in nanoseconds, divided by the number of things that it works on.

@@ -10,6 +10,9 @@ mod ecal_time;
 mod ecal_unpack;
 mod files;
 mod hcal_hits;
+mod hcal_formats;
+mod hcal_records;
+mod hcal_unpack;
 mod strip_clusters;
 mod strip_unpack;
 
@@ -24,6 +27,9 @@ fn main() -> std::process::ExitCode {
         ecal_time::TESTS,
         ecal_hits::TESTS,
         files::TESTS,
+        hcal_formats::TESTS,
+        hcal_records::TESTS,
+        hcal_unpack::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
 }

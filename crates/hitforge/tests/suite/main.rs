@@ -4,6 +4,9 @@
 mod support;
 
 mod ecal_unpack;
+mod hcal_frames;
+mod hcal_tables;
+mod hcal_unpack;
 mod queue;
 mod simulation;
 
@@ -14,6 +17,9 @@ fn main() -> std::process::ExitCode {
         ecal_unpack::checks::TESTS,
         ecal_unpack::properties::TESTS,
         simulation::TESTS,
+        hcal_frames::TESTS,
+        hcal_tables::TESTS,
+        hcal_unpack::TESTS,
         queue::TESTS,
     ];
     support::harness::run(&modules, false)

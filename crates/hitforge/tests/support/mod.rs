@@ -7,6 +7,7 @@ pub mod harness;
 pub mod hf_ho;
 pub mod hits;
 pub mod mahi;
+pub mod hcal_raw;
 pub mod multifit;
 pub mod rechit;
 pub mod strip;

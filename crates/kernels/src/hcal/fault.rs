@@ -15,11 +15,13 @@ crate::kinds! {
         SegmentedBoard: Error,
         /// A board's length does not fit its fragment or its own contents. It was dropped.
         BoardLength: Error,
+        /// A uHTR names another crate than the AMC13 does. It was dropped.
+        WrongCrate: Error,
         /// The DCC found an HTR's CRC wrong. The board was dropped.
         SpigotCrc: Error,
         /// The AMC13 found a uHTR's CRC wrong. The board was unpacked all the same.
         BoardCrc: Warning,
-        /// A board's event number or length was not what the crate expected. It was unpacked all the same.
+        /// A board's event number, length or slot was not what the crate expected. It was unpacked all the same.
         BoardOutOfStep: Warning,
         /// Words have no channel header, or one of a flavor that this kind of board does not send. They were skipped.
         UnknownFlavor: Error,

@@ -184,9 +184,9 @@ impl HcalId {
         self.0
     }
 
-    /// The bits in the packing of Run 1.
+    /// The bits in the packing of Run 1. An `ieta` beyond the detector spills out of its field, as in CMSSW.
     pub fn old_raw(self) -> u32 {
-        OLD.repack(self.0, &NEW)
+        OLD.repack(self.0, &NEW) | (NEW.ieta.get(self.0) * OLD.ieta.put(1) as u32)
     }
 
     /// The part of HCAL that the cell is in.

@@ -91,12 +91,18 @@ pub(super) fn board(words: &[u64], n: usize, cabling: &CablingView) -> Verdict {
         return Verdict::without_data(kind, byte);
     }
 
+    // Under another crate's number, its frames would take the cells of that crate's FED.
+    if uhtr::CRATE.get(header) != entry::CRATE.get(entry) {
+        return Verdict::without_data(HcalKind::WrongCrate, byte);
+    }
+
     let first = 4 * (start as u32 + 2);
     let span = first..first + 4 * frames.len() as u32;
     let finding = if !entry::CRC_OK.is_set(entry) {
         Some(HcalKind::BoardCrc)
     } else {
-        (!entry::VALID.is_set(entry) || entry::LENGTH_ERROR.is_set(entry)).then_some(HcalKind::BoardOutOfStep)
+        let in_step = entry::VALID.is_set(entry) && !entry::LENGTH_ERROR.is_set(entry);
+        (!in_step || uhtr::SLOT.get(header) != entry::SLOT.get(entry)).then_some(HcalKind::BoardOutOfStep)
     };
     Verdict { board: Board::new(Layout::Uhtr, readout, span, uhtr::PRESAMPLES.get(header)), finding, byte }
 }

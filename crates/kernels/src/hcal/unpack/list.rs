@@ -165,8 +165,7 @@ impl Reader<'_> {
     fn first_length(&self, encoding: Encoding) -> usize {
         let places = self.cabling.places.of(encoding);
         for board in self.boards {
-            let mut at = board.start as usize;
-            while let Some(Channel { content, span }) = board.channel_at(self.words, at) {
+            for Channel { content, span } in board.channels(self.words) {
                 let samples = encoding.samples(span.len());
                 if let Content::Frame(other, readout) = content
                     && self.cabling.places.of(other) == places
@@ -176,7 +175,6 @@ impl Reader<'_> {
                 {
                     return span.len();
                 }
-                at = span.end;
             }
         }
         0
