@@ -4,10 +4,10 @@
 
 pub mod dcc;
 pub mod harness;
+pub mod hcal_raw;
 pub mod hf_ho;
 pub mod hits;
 pub mod mahi;
-pub mod hcal_raw;
 pub mod multifit;
 pub mod rechit;
 pub mod strip;
