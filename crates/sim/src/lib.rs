@@ -20,6 +20,7 @@ mod files;
 pub mod hcal;
 mod options;
 mod random;
+pub mod strip;
 mod truth;
 
 use std::ops::Range;
@@ -82,6 +83,7 @@ impl Simulation {
         let all: &[(&str, bool, Build)] = &[
             ("ecal", options.ecal, |occupancy, random| Box::new(ecal::Ecal::new(occupancy, random))),
             ("hcal", options.hcal, |occupancy, random| Box::new(hcal::Hcal::new(occupancy, random))),
+        ("strip", options.strip, |occupancy, random| Box::new(strip::Tracker::new(occupancy, random))),
         ];
         let chosen = all.par_iter().filter(|(_, chosen, _)| *chosen);
         let detectors = chosen

@@ -6,7 +6,7 @@ use hitforge::device::Queue;
 use hitforge::log::FaultLog;
 use hitforge::strip::Chain;
 
-use crate::support::strip::{batch, conditions, json};
+use crate::support::strip::{batch, conditions, json, preset};
 use crate::{Case, best};
 
 pub const CASES: &[Case] = &[
@@ -21,6 +21,7 @@ fn time(queue: &Queue, set: &str) -> f64 {
         (batch(set, copies), json(set, "summary")["digis"]["count"].as_u64().unwrap() as usize);
     let chain =
         Chain::new(&crate::support::preset("run3-hlt").strip, Keep::default(), &conditions(set)).unwrap();
+    let chain = Chain::new(&preset("run3-hlt"), Keep::default(), &conditions(set)).unwrap();
     let raw = Raw::upload(queue, &batch).unwrap();
     let work = |log: &mut FaultLog| {
         let mut out = Collections::default();

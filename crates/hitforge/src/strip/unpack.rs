@@ -84,14 +84,10 @@ fn strip_fragments(batch: &Batch) -> Result<Vec<Fragment>> {
     }
     for fragment in fragments.iter_mut().filter(|fragment| fragment.has_wrong_crc()) {
         let words = fragment.words(batch.words());
-        if let Some(format) =
-            words.get(1).and_then(|&word| Format::of(word)).filter(|format| format.swaps_inner_words())
-        {
-            let plain: Vec<_> =
-                (0..).zip(words).map(|(i, &word)| format.word_for_crc(word, i, words.len())).collect();
-            if has_valid_crc(&plain) {
-                fragment.flags &= !Fragment::WRONG_CRC;
-            }
+        let format =
+            words.get(1).and_then(|&word| Format::of(word)).filter(|format| format.swaps_inner_words());
+        if format.is_some_and(|format| has_valid_crc(&format.words_for_crc(words).collect::<Vec<_>>())) {
+            fragment.flags &= !Fragment::WRONG_CRC;
         }
     }
     Ok(fragments)

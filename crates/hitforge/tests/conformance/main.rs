@@ -14,6 +14,7 @@ mod hcal_hits;
 mod hcal_records;
 mod hcal_unpack;
 mod strip_clusters;
+mod strip_conditions;
 mod strip_unpack;
 
 fn main() -> std::process::ExitCode {
@@ -23,6 +24,7 @@ fn main() -> std::process::ExitCode {
         hcal_hits::TESTS,
         ecal_unpack::TESTS,
         strip_clusters::TESTS,
+        strip_conditions::TESTS,
         strip_unpack::TESTS,
         ecal_time::TESTS,
         ecal_hits::TESTS,

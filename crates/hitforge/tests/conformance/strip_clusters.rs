@@ -1,16 +1,8 @@
 //! Strip clusters against CMSSW's, in every bit.
 
 use hitforge::Device;
-use hitforge::chain::{Keep, Raw};
-use hitforge::conditions::Snapshot;
-use hitforge::device::Queue;
-use hitforge::raw::Batch;
-use hitforge::strip::{self, Cabling, Config, FromDigis, Path};
-use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use crate::strip_unpack::hex;
-use crate::support::strip::{Cluster, Digis, batch, clusters, collect, conditions, json, reconstruct, table};
+use crate::support::strip_reference::compare;
 
 crate::tests! { device: [synthetic, real_event, simulated_pu70] }
 
@@ -24,90 +16,4 @@ fn real_event(device: &Device) {
 
 fn simulated_pu70(device: &Device) {
     compare(device, "simulated_pu70");
-}
-
-fn config(parameters: &Value) -> Config {
-    let number = |name| parameters[name].as_f64().unwrap();
-    let offline = parameters["path"] == "from_digis";
-    Config {
-        chain: if offline { Path::Offline } else { Path::Trigger },
-        apv_emulator_check: false,
-        unpack_bad_channels: false,
-        remove_apv_shots: offline && parameters["RemoveApvShots"] == true,
-        channel_threshold: number("ChannelThreshold") as f32,
-        seed_threshold: number("SeedThreshold") as f32,
-        cluster_threshold: number("ClusterThreshold") as f32,
-        max_sequential_holes: number("MaxSequentialHoles") as u8,
-        max_sequential_bad: number("MaxSequentialBad") as u8,
-        max_adjacent_bad: number("MaxAdjacentBad") as u8,
-        max_cluster_size: number("MaxClusterSize") as u16,
-        min_charge_per_cm: number("clusterChargeCut").max(0.0) as f32,
-    }
-}
-
-/// The clusters of the low bytes of the digis, which is all that CMSSW's clusterizer takes, and which events have more.
-fn of_low_bytes(
-    queue: &Queue,
-    batch: &Batch,
-    snapshot: &Snapshot,
-    config: &Config,
-) -> (Vec<Vec<Cluster>>, Vec<bool>) {
-    let (raw, cabling) = (Raw::upload(queue, batch).unwrap(), Cabling::new(snapshot).unwrap());
-    let (events, _) = collect(queue, |log, out| {
-        let mut digis = strip::unpack(queue, &raw, &cabling, config, log)?;
-        if config.remove_apv_shots {
-            digis.remove_shots(queue, log)?;
-        }
-        digis.add_to(queue, out)
-    });
-    let (mut digis, mut wraps) = (Digis::of(&events), vec![false; batch.len()]);
-    digis.rows().for_each(|(event, _, _, adc)| wraps[event as usize] |= adc > 255);
-    digis.adc.iter_mut().for_each(|adc| *adc &= 0xff);
-    let rest =
-        FromDigis::new(&Config { remove_apv_shots: false, ..config.clone() }, Keep::default(), snapshot)
-            .unwrap();
-    (clusters(&collect(queue, |log, out| rest.run(queue, digis.arrays(), log, out)).0), wraps)
-}
-
-fn compare(device: &Device, set: &str) {
-    let (queue, batch, snapshot) = (device.queue().unwrap(), batch(set, 1), conditions(set));
-    let (summary, reference) = (json(set, "summary"), table(set, "clusters"));
-    let names = reference.column::<String>("params");
-    for (name, expected) in summary["clusters"].as_object().unwrap() {
-        let config = config(&expected["parameters"]);
-        let mut ours = clusters(&reconstruct(&queue, &batch, &snapshot, &config, Keep::default()).0);
-        let (low, wraps) = of_low_bytes(&queue, &batch, &snapshot, &config);
-        for (event, low) in low.into_iter().enumerate() {
-            assert!(
-                wraps[event] || ours[event] == low,
-                "{name}: event {event} differs between RAW and plain digis"
-            );
-            ours[event] = low;
-        }
-        let rows = || {
-            (0u32..)
-                .zip(&ours)
-                .flat_map(|(event, clusters)| clusters.iter().map(move |cluster| (event, cluster)))
-        };
-
-        for (ours, row) in rows().zip((0..reference.len()).filter(|&row| names[row] == *name)) {
-            let theirs = Cluster {
-                det_id: reference.get("det_id", row),
-                first_strip: reference.get("first_strip", row),
-                adcs: reference.get("adcs", row),
-                barycenter: reference.get("barycenter", row),
-                charge: reference.get("charge", row),
-            };
-            assert_eq!(ours, (reference.get("event", row), &theirs), "{name}");
-        }
-        let mut digest = Sha256::new();
-        for (event, Cluster { det_id, first_strip, adcs, barycenter, charge }) in rows() {
-            digest.update([event.to_le_bytes(), det_id.to_le_bytes()].as_flattened());
-            digest.update([first_strip.to_le_bytes(), (adcs.len() as u16).to_le_bytes()].as_flattened());
-            digest.update(adcs);
-            digest.update([barycenter.to_le_bytes(), charge.to_le_bytes()].as_flattened());
-        }
-        assert_eq!(expected["count"], rows().count(), "{name}");
-        assert_eq!(expected["sha256"], hex(&digest.finalize()), "{name}");
-    }
 }

@@ -11,7 +11,7 @@ use hitforge::kernels::strip::{ElectronicsId, UNIT_CHANNELS};
 use hitforge::strip::Config;
 use sha2::{Digest, Sha256};
 
-use crate::support::strip::{batch, json, table, unpack_by_fed_channel};
+use crate::support::strip::{batch, hex, json, preset, table, unpack_by_fed_channel};
 
 crate::tests! {
     device: [digis_equal_the_reference, faults_are_those_of_the_reference, snd_digis_equal_cmssw_own_dump],
@@ -96,7 +96,7 @@ fn buffers_are_judged_as_cmssw_judges_them() {
 fn digis_equal_the_reference(device: &Device) {
     let queue = device.queue().unwrap();
     for set in SETS {
-        let (digis, _) = unpack_by_fed_channel(&queue, &batch(set, 1), &trigger());
+        let (digis, _) = unpack_by_fed_channel(&queue, &batch(set, 1), &preset("run3-hlt"));
         if has_digi_table(set) {
             let (reference, mut ours) = (table(set, "digis"), digis.rows());
             for row in 0..reference.len() {
@@ -131,15 +131,11 @@ fn digis_equal_the_reference(device: &Device) {
     }
 }
 
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// A FED that CMSSW refuses has an error, a wrong CRC is seen, and so is each channel that is out of order.
 fn faults_are_those_of_the_reference(device: &Device) {
     let queue = device.queue().unwrap();
     for set in SETS {
-        let (_, findings) = unpack_by_fed_channel(&queue, &batch(set, 1), &trigger());
+        let (_, findings) = unpack_by_fed_channel(&queue, &batch(set, 1), &preset("run3-hlt"));
         let mut kinds = HashMap::<_, Vec<_>>::new();
         findings
             .faults
@@ -189,6 +185,7 @@ fn snd_digis_equal_cmssw_own_dump(device: &Device) {
 
     let (batch, entries) = (batch("real_digis_only", 1), expected[0].0..=expected[expected.len() - 1].0);
     let config = Config { unpack_bad_channels: true, ..crate::support::preset("run3").strip };
+    let config = Config { unpack_bad_channels: true, ..preset("run3") };
     let (digis, _) = unpack_by_fed_channel(&device.queue().unwrap(), &batch, &config);
     assert_eq!(digis.rows().filter(|(entry, ..)| entries.contains(entry)).collect::<Vec<_>>(), expected);
 }

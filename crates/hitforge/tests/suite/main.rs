@@ -9,6 +9,7 @@ mod hcal_tables;
 mod hcal_unpack;
 mod queue;
 mod simulation;
+mod strip;
 
 fn main() -> std::process::ExitCode {
     #[rustfmt::skip]
@@ -20,6 +21,11 @@ fn main() -> std::process::ExitCode {
         hcal_frames::TESTS,
         hcal_tables::TESTS,
         hcal_unpack::TESTS,
+        strip::cases::TESTS,
+        strip::clusterizer::TESTS,
+        strip::faults::TESTS,
+        strip::properties::TESTS,
+        strip::whole_tracker::TESTS,
         queue::TESTS,
     ];
     support::harness::run(&modules, false)

@@ -11,6 +11,7 @@ pub mod mahi;
 pub mod multifit;
 pub mod rechit;
 pub mod strip;
+pub mod strip_reference;
 pub mod table;
 pub mod times;
 

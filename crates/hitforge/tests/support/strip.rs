@@ -1,5 +1,7 @@
 //! The strip reference sets as batches and conditions, and the strip chain's output as rows.
 
+use std::path::PathBuf;
+
 use hitforge::chain::{Chain as _, Keep, Raw};
 use hitforge::columns::Collections;
 use hitforge::conditions::strip::{Cabling, Connection, ModuleConstants};
@@ -13,14 +15,34 @@ use hitforge::strip::{self, Config, DigiArrays};
 
 use super::table::Table;
 
+/// In place of a reference set's name, the part of one that is kept with the tests.
+pub const FIXTURE: &str = "fixture";
+
+fn path(set: &str, file: String) -> PathBuf {
+    match set {
+        FIXTURE => PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/strip").join(file),
+        _ => super::data(&format!("reference/strip/{set}/{file}")),
+    }
+}
+
 /// A table of a reference set.
 pub fn table(set: &str, name: &str) -> Table {
-    Table::reference(&format!("reference/strip/{set}/{name}.parquet"))
+    Table::open(&path(set, format!("{name}.parquet")))
 }
 
 /// A JSON file of a reference set.
 pub fn json(set: &str, name: &str) -> serde_json::Value {
-    super::json(&format!("reference/strip/{set}/{name}.json"))
+    serde_json::from_slice(&std::fs::read(path(set, format!("{name}.json"))).unwrap()).unwrap()
+}
+
+/// A digest as the sets' summaries write it.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The strip settings of a preset.
+pub fn preset(name: &str) -> Config {
+    Config::preset(name).unwrap()
 }
 
 /// The events of a reference set, `copies` times over, with their CRCs checked.

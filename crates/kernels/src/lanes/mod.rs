@@ -18,6 +18,8 @@
 //! assert_eq!(above_pedestal(One::HOST, 212.0), 12.0);
 //! ```
 
+#[cfg(not(target_arch = "nvptx64"))]
+mod bytes;
 mod one;
 #[cfg(not(target_arch = "nvptx64"))]
 mod simd;
@@ -59,6 +61,8 @@ pub trait Lanes: Copy {
     fn load(self, values: &[f32]) -> Self::F;
     /// The first [`Self::WIDTH`] values.
     fn load_u32(self, values: &[u32]) -> Self::U;
+    /// The first [`Self::WIDTH`] bytes.
+    fn load_bytes(self, bytes: &[u8; MAX_WIDTH]) -> Self::U;
     /// Turns a row per lane into columns: lane `i` of column `k` is `row(i)[k]`.
     ///
     /// Rows move four values at a time, so this is several times faster than `N` calls of [`Self::gather`]. The
@@ -93,6 +97,10 @@ pub trait Lanes: Copy {
     fn atomic_min(self, slot: &mut u32, value: u32) -> u32 {
         Exclusive::min(slot, value)
     }
+
+    /// Asks for `values[index]` to be brought into the cache, if the processor can do that. Any index will do.
+    #[inline(always)]
+    fn prefetch<T>(self, _values: &[T], _index: usize) {}
 
     /// True in the first `count` lanes.
     #[inline(always)]
@@ -240,6 +248,12 @@ pub trait Bits:
     fn lane(self, lane: usize) -> u32;
     /// Writes the lanes to the start of `out`.
     fn store(self, out: &mut [u32]);
+    /// The low byte of each lane, and anything after them.
+    fn low_bytes(self) -> [u8; MAX_WIDTH];
+    /// The sum of all lanes, modulo 2^32.
+    fn sum(self) -> u32;
+    /// The product, modulo 2^32.
+    fn wrapping_mul(self, other: Self) -> Self;
     /// The sum, modulo 2^32.
     fn wrapping_add(self, other: Self) -> Self;
     /// The difference, modulo 2^32.

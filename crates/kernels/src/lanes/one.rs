@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Bits, Float, Lanes, Mask, Select};
+use super::{Bits, Float, Lanes, MAX_WIDTH, Mask, Select};
 
 /// How the items of one launch update a word that they share. Both functions return its former value.
 pub trait Atomics: Copy {
@@ -57,6 +57,10 @@ impl<A: Atomics> Lanes for One<A> {
     #[inline(always)]
     fn gather(self, mut value: impl FnMut(usize) -> f32) -> f32 {
         value(0)
+    }
+    #[inline(always)]
+    fn load_bytes(self, bytes: &[u8; MAX_WIDTH]) -> u32 {
+        bytes[0].into()
     }
     #[inline(always)]
     fn gather_u32(self, mut value: impl FnMut(usize) -> u32) -> u32 {
@@ -186,6 +190,18 @@ impl Bits for u32 {
     #[inline(always)]
     fn store(self, out: &mut [u32]) {
         out[0] = self;
+    }
+    #[inline(always)]
+    fn low_bytes(self) -> [u8; MAX_WIDTH] {
+        [self as u8; MAX_WIDTH]
+    }
+    #[inline(always)]
+    fn sum(self) -> u32 {
+        self
+    }
+    #[inline(always)]
+    fn wrapping_mul(self, other: u32) -> u32 {
+        u32::wrapping_mul(self, other)
     }
     #[inline(always)]
     fn wrapping_add(self, other: u32) -> u32 {

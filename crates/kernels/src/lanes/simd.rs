@@ -1,13 +1,14 @@
 //! SIMD lanes: AVX2, AVX-512 and NEON, through `fearless_simd`.
 
 use fearless_simd::prelude::{Bytes, ExtractToken, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
-use fearless_simd::{self as fs, f32x4};
+use fearless_simd::{self as fs, f32x4, u8x16};
 
 use super::{Bits, Float, Lanes, MAX_WIDTH, Mask, Select};
 
-/// Makes the token `$simd` a [`Lanes`] of the given vector types. `$join` builds one vector from groups of four.
+/// Makes the token `$simd` a [`Lanes`] of the given vector types. `$join` builds one vector from groups of four, and
+/// `$bytes` is its module of [`super::bytes`].
 macro_rules! lanes {
-    ($simd:ty, $width:literal, $f:ident, $u:ident, $i:ident, $m:ident, $join:ident) => {
+    ($simd:ty, $width:literal, $f:ident, $u:ident, $i:ident, $m:ident, $join:ident, $bytes:ident) => {
         impl Lanes for $simd {
             const WIDTH: usize = $width;
             type F = $f<$simd>;
@@ -41,6 +42,14 @@ macro_rules! lanes {
             #[inline(always)]
             fn load_u32(self, values: &[u32]) -> Self::U {
                 SimdBase::from_slice(self, &values[..$width])
+            }
+            #[inline(always)]
+            fn load_bytes(self, bytes: &[u8; MAX_WIDTH]) -> Self::U {
+                $bytes::widen(self, u8x16::from_slice(self, bytes))
+            }
+            #[inline(always)]
+            fn prefetch<T>(self, values: &[T], index: usize) {
+                $bytes::prefetch(self, values.as_ptr().wrapping_add(index).cast());
             }
             #[inline(always)]
             fn transpose<'a, const N: usize>(
@@ -170,6 +179,18 @@ macro_rules! lanes {
                 self.store_slice(&mut out[..$width]);
             }
             #[inline(always)]
+            fn low_bytes(self) -> [u8; MAX_WIDTH] {
+                $bytes::narrow(self.simd, self).into()
+            }
+            #[inline(always)]
+            fn sum(self) -> u32 {
+                self.reduce_sum()
+            }
+            #[inline(always)]
+            fn wrapping_mul(self, other: Self) -> Self {
+                self * other
+            }
+            #[inline(always)]
             fn wrapping_add(self, other: Self) -> Self {
                 self + other
             }
@@ -209,6 +230,7 @@ mod x86 {
     use fearless_simd::{SimdCombine, f32x8, f32x16, i32x8, i32x16, mask32x8, mask32x16, u32x8, u32x16};
 
     use super::*;
+    use crate::lanes::bytes::{avx2, avx512};
 
     #[inline(always)]
     fn two_rows<S: Simd, const N: usize>(simd: S, rows: &[&[f32; N]], quad: usize) -> f32x8<S> {
@@ -220,8 +242,8 @@ mod x86 {
         two_rows(simd, rows, quad).combine(two_rows(simd, &rows[2..], quad))
     }
 
-    lanes!(Avx2, 8, f32x8, u32x8, i32x8, mask32x8, two_rows);
-    lanes!(Avx512, 16, f32x16, u32x16, i32x16, mask32x16, four_rows);
+    lanes!(Avx2, 8, f32x8, u32x8, i32x8, mask32x8, two_rows, avx2);
+    lanes!(Avx512, 16, f32x16, u32x16, i32x16, mask32x16, four_rows, avx512);
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -230,6 +252,7 @@ mod arm {
     use fearless_simd::{i32x4, mask32x4, u32x4};
 
     use super::*;
+    use crate::lanes::bytes::neon;
 
-    lanes!(Neon, 4, f32x4, u32x4, i32x4, mask32x4, one_row);
+    lanes!(Neon, 4, f32x4, u32x4, i32x4, mask32x4, one_row, neon);
 }

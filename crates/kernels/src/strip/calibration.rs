@@ -11,7 +11,7 @@ use super::APV_STRIPS;
 use super::channel::MAX_ADC;
 use super::digi::{Digi, MODULE_STRIDE};
 use crate::kernel::In;
-use crate::lanes::{Bits, Float, Mask};
+use crate::lanes::{Bits, Float, Lanes, Mask};
 
 /// The 8-bit code of every value from itself to 1022. The code above it stands for 1023 and more.
 pub const SATURATED: u32 = 254;
@@ -71,6 +71,14 @@ pub struct Cuts {
     pub max_adjacent_bad: u8,
     /// Whether to keep what has a seed and fails a later cut.
     pub keep_candidates: bool,
+}
+
+impl Cuts {
+    /// Whether there is a gap, and it is short enough for a cluster to bridge, at least if its strips are bad.
+    #[inline(always)]
+    pub(super) fn may_bridge(&self, gap: u32) -> bool {
+        gap.wrapping_sub(1) < self.max_holes.max(self.max_bad).into()
+    }
 }
 
 /// The thresholds of a strip, in ADC counts.
@@ -140,6 +148,7 @@ impl<'a> Calibration<'a> {
 }
 
 /// The constants of a span.
+#[derive(Clone, Copy)]
 pub(super) struct Constants<'a> {
     codes: &'a [StripCode],
     first_place: u32,
@@ -161,24 +170,38 @@ impl Constants<'_> {
         self.code(address) == Some(StripCode::BAD)
     }
 
-    /// One over the gain at an address.
+    /// One over the gain at an address, and that of the next APV.
     #[inline(always)]
-    pub fn weight(&self, address: u32) -> f32 {
-        self.weights.get(address as usize / APV_STRIPS).copied().unwrap_or(0.0)
+    pub fn weights_from(&self, address: u32) -> [f32; 2] {
+        let apv = address as usize / APV_STRIPS;
+        [self.weights[apv], self.weights[apv + 1]]
+    }
+
+    /// Asks for the code at an address.
+    #[inline(always)]
+    pub fn prefetch<L: Lanes>(&self, l: L, address: u32) {
+        l.prefetch(self.codes, address as usize);
     }
 
     /// The 8-bit value of a digi and its strip's level, if it is on a good strip and reaches the channel threshold.
     #[inline(always)]
     pub fn admit(&self, digi: Digi) -> Option<(u32, Level)> {
-        let code = self.code(digi.address())?;
-        let (adc, level) = (digi.adc(), self.levels[usize::from(code.0)]);
-        if adc >= level.channel.into() && adc <= u8::MAX.into() {
-            return Some((adc, level));
-        }
-        rarely();
-        let level = if code == StripCode::LOUD { self.loud_level(digi.address())? } else { level };
-        let adc = eight_bits(adc);
-        (adc >= level.channel.into()).then_some((adc, level))
+        self.admit_plain(digi).or_else(|| {
+            let code = self.code(digi.address())?;
+            let level = match code {
+                StripCode::LOUD => self.loud_level(digi.address())?,
+                _ => self.levels[usize::from(code.0)],
+            };
+            let adc = eight_bits(digi.adc());
+            (adc >= level.channel.into()).then_some((adc, level))
+        })
+    }
+
+    /// What [`Self::admit`] gives, unless the strip is loud or the value has more than eight bits.
+    #[inline(always)]
+    pub fn admit_plain(&self, digi: Digi) -> Option<(u32, Level)> {
+        let (adc, level) = (digi.adc(), self.levels[usize::from(self.code(digi.address())?.0)]);
+        (adc <= u8::MAX.into() && adc >= level.channel.into()).then_some((adc, level))
     }
 
     #[inline(always)]
@@ -188,11 +211,6 @@ impl Constants<'_> {
         Some(Level::new(self.loud[found].noise_tenths, &self.cuts))
     }
 }
-
-/// Marks a branch as seldom taken.
-#[cold]
-#[inline(always)]
-pub(super) fn rarely() {}
 
 /// A value in the FED's 8-bit code.
 #[inline(always)]

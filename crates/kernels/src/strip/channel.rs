@@ -39,13 +39,16 @@ impl<'a> Stream<'a> {
         u16::from_le_bytes([self.u8(at), self.u8(at + 1)])
     }
 
-    /// The eight bytes from `at`, or zeros within the last word.
+    /// The sixteen bytes from `at`, if three words are left there.
     #[inline(always)]
-    pub fn block(self, at: usize) -> [u8; 8] {
-        let Some(&[first, second]) = self.words.get(at / 8..at / 8 + 2) else { return [0; 8] };
-        let both = u128::from(swap_halves(first, self.swapped)) << 64
-            | u128::from(swap_halves(second, self.swapped));
-        ((both << (8 * (at % 8)) >> 64) as u64).to_be_bytes()
+    pub fn block(self, at: usize) -> Option<[u8; 16]> {
+        let &[a, b, c] = self.words.get(at / 8..at / 8 + 3)? else { return None };
+        let joined = |high, low| {
+            let both = u128::from(swap_halves(high, self.swapped)) << 64
+                | u128::from(swap_halves(low, self.swapped));
+            ((both << (8 * (at % 8)) >> 64) as u64).to_be_bytes()
+        };
+        Some(bytemuck::cast([joined(a, b), joined(b, c)]))
     }
 
     /// Value number `index` of those that start at `at`.

@@ -11,7 +11,7 @@ use super::clusterizer::{Found, found_offset};
 use super::digi::{Digi, DigiView, MODULE_STRIDE};
 use super::mode::Content;
 use crate::kernel::{In, Kernel, Out, group_of};
-use crate::lanes::{Bits, Lanes, MAX_WIDTH, Mask};
+use crate::lanes::{Bits, Lanes, Mask};
 
 /// The clusters of a batch, for a later kernel to read. They are ordered by event, module and first strip.
 #[derive(Clone, Copy)]
@@ -121,9 +121,19 @@ impl WriteStripClusters<'_> {
         for ((&found, charge), barycenter) in all.iter().zip(charges).zip(barycenters) {
             let (sum, moment) =
                 amplitudes(l, digis, &constants, found, &mut adcs[found.adc_offset as usize..]);
+            (*charge, *barycenter) = (sum, moment as i32 as f32);
+        }
+        // The division has a loop of its own, which is vectorised and keeps its latency out of the one above.
+        for ((found, &charge), barycenter) in
+            all.iter().zip(&self.charge[rows.clone()]).zip(&mut self.barycenter[rows.clone()])
+        {
             // Without charge, which takes a huge gain or thresholds of 0, every strip has the same weight.
-            let mean = if sum > 0 { moment as f32 / sum as f32 } else { f32::from(found.size - 1) / 2.0 };
-            (*charge, *barycenter) = (sum, (found.address % MODULE_STRIDE as u32) as f32 + mean + 0.5);
+            let (moment, charge) = if charge > 0 {
+                (*barycenter, charge as i32 as f32)
+            } else {
+                (f32::from(found.size) - 1.0, 2.0)
+            };
+            *barycenter = (found.address % MODULE_STRIDE as u32) as f32 + moment / charge + 0.5;
         }
         fill(&mut self.det_id[rows.clone()], all, |found| det_ids[found.address as usize / MODULE_STRIDE]);
         fill(&mut self.first_strip[rows.clone()], all, |found| (found.address % MODULE_STRIDE as u32) as u16);
@@ -154,45 +164,54 @@ pub(super) fn amplitudes<L: Lanes>(
     out: &mut [u8],
 ) -> (u32, u32) {
     let (size, digis) = (usize::from(found.size), &digis[found.first_digi as usize..]);
-    let (mut charge, mut moment) = (0, 0);
     if found.padded == 0 {
         // A lane is a strip. Most clusters take one round, whatever their size, so the loop's end is predictable.
-        let mut done = 0;
+        let (mut done, mut charge, mut moment) = (0, 0, 0);
         while let Some(block) = digis.get(done..done + L::WIDTH) {
-            let address = found.address + done as u32;
-            let lanes = l.gather_u32(|lane| lane as u32);
-            let in_first_apv = lanes.lt(l.splat_u32(APV_STRIPS as u32 - address % APV_STRIPS as u32));
-            let weights = [address, address + L::WIDTH as u32 - 1].map(|at| l.splat(constants.weight(at)));
+            let (address, lanes) = (found.address + done as u32, l.gather_u32(|lane| lane as u32));
+            let [weight, next_weight] = constants.weights_from(address);
+            let in_next_apv = l.splat_u32(!address % APV_STRIPS as u32).lt(lanes);
             let adc = eight_bits(l.load_u32(bytemuck::cast_slice(block)) & Digi::ADC.max());
-            let inside = lanes.lt(l.splat_u32((size - done) as u32));
-            let mut values = [0; MAX_WIDTH];
-            inside
-                .select(apply_gain(adc, in_first_apv.select(weights[0], weights[1])), adc.like(0))
-                .store(&mut values);
+            let gained = apply_gain(adc, in_next_apv.select(l.splat(next_weight), l.splat(weight)));
+            let amplitude = lanes.lt(l.splat_u32((size - done) as u32)).select(gained, adc.like(0));
 
-            let values = &values[..L::WIDTH];
-            let (sum, weighted) = sums(values);
-            (charge, moment) = (charge + sum, moment + weighted + done as u32 * sum);
-            match out.get_mut(done..done + L::WIDTH) {
-                Some(out) => narrow(values, out),
-                None => narrow(values, out.get_mut(done..).unwrap_or_default()),
+            // Both sums are below 2^16, so they are added up in the halves of one word.
+            let sums = amplitude.wrapping_mul(lanes << 16 | 1).sum();
+            (charge, moment) =
+                (charge + (sums & 0xffff), moment + (sums >> 16) + done as u32 * (sums & 0xffff));
+            if let Some(out) = out.get_mut(done..done + L::WIDTH) {
+                out.copy_from_slice(&amplitude.low_bytes()[..L::WIDTH]);
+            } else if !out.is_empty() {
+                break;
             }
             done += L::WIDTH;
             if done >= size {
                 return (charge, moment);
             }
         }
-        (charge, moment) = (0, 0);
     }
+    strip_by_strip(digis, constants, found.address, size, out)
+}
 
+/// [`amplitudes`] of any cluster, from its first digi on.
+#[cold]
+#[inline(never)]
+fn strip_by_strip(
+    digis: &[Digi],
+    constants: &Constants,
+    address: u32,
+    size: usize,
+    out: &mut [u8],
+) -> (u32, u32) {
+    let (mut charge, mut moment) = (0, 0);
     out.iter_mut().take(size).for_each(|amplitude| *amplitude = 0);
     for &digi in digis.iter().filter(|digi| digi.content() == Content::ZeroSuppressed) {
-        let i = digi.address() - found.address;
+        let i = digi.address() - address;
         if i as usize >= size {
             break;
         }
         if let Some((adc, _)) = constants.admit(digi) {
-            let amplitude = apply_gain(adc, constants.weight(digi.address()));
+            let amplitude = apply_gain(adc, constants.weights_from(digi.address())[0]);
             (charge, moment) = (charge + amplitude, moment + i * amplitude);
             if let Some(cell) = out.get_mut(i as usize) {
                 *cell = amplitude as u8;
@@ -200,18 +219,4 @@ pub(super) fn amplitudes<L: Lanes>(
         }
     }
     (charge, moment)
-}
-
-/// `Σv[i]` and `Σ i·v[i]` of at most 16 bytes. Each is below 2¹⁶, so they are added up in the halves of one word.
-#[inline(always)]
-fn sums(values: &[u32]) -> (u32, u32) {
-    let both: u32 = (0..).zip(values).map(|(i, value)| value * (i << 16 | 1)).sum();
-    (both & 0xffff, both >> 16)
-}
-
-#[inline(always)]
-fn narrow(values: &[u32], out: &mut [u8]) {
-    for (cell, &value) in out.iter_mut().zip(values) {
-        *cell = value as u8;
-    }
 }

@@ -13,7 +13,7 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::PAIR_STRIPS;
-use super::calibration::{Calibration, Constants, Level, StripCode, rarely};
+use super::calibration::{Calibration, Constants, Level, StripCode};
 use super::cluster::amplitudes;
 use super::digi::{Digi, DigiView, MODULE_STRIDE};
 use super::fault::StripKind;
@@ -66,6 +66,8 @@ pub struct FindStripClusters<'a> {
 
 /// The digis that the CPU takes at a time.
 const CHUNK: usize = 256;
+/// How many digis early it asks for a strip's noise, which is seldom in the cache.
+const LOOK_AHEAD: usize = 96;
 
 impl Kernel for FindStripClusters<'_> {
     const VECTOR: bool = true;
@@ -84,31 +86,25 @@ impl Kernel for FindStripClusters<'_> {
                 clusters: 0,
                 strips: 0,
             };
-            let mut scan =
-                Scan { constants: &constants, row: Row::NONE, uncalibrated: 0, last_uncalibrated: u32::MAX };
+            let mut scan = Scan { constants: &constants, uncalibrated: 0, last_uncalibrated: u32::MAX };
+            let mut row = Row::NONE;
             if L::WIDTH == 1 {
                 for (i, &digi) in (0..).zip(digis) {
-                    if let Some((row, true)) = scan.step(i, digi) {
-                        judge.decide(l, row);
+                    let old = row;
+                    if scan.step(&mut row, i, digi) {
+                        judge.decide(l, old);
                     }
                 }
             } else {
-                // Where a row ends cannot be predicted. So each state is stored, and kept only if it was a row's last.
                 let mut ended = [Row::NONE; CHUNK];
-                for (first, chunk) in (0..).step_by(CHUNK).zip(digis.chunks(CHUNK)) {
-                    let mut count = 0;
-                    for (i, &digi) in (first..).zip(chunk) {
-                        if let Some((row, has_ended)) = scan.step(i, digi) {
-                            ended[count % CHUNK] = row;
-                            count += usize::from(has_ended);
-                        }
-                    }
+                for first in (0..digis.len()).step_by(CHUNK) {
+                    let count = scan.chunk(l, &mut row, digis, first, &mut ended);
                     for &row in &ended[..count] {
                         judge.decide(l, row);
                     }
                 }
             }
-            judge.decide(l, scan.row);
+            judge.decide(l, row);
             self.clusters[span] = judge.clusters;
             self.strips[span] = judge.strips;
             self.log.count(l, StripKind::Uncalibrated, scan.uncalibrated);
@@ -137,45 +133,89 @@ impl Row {
     const NONE: Self = Self { first_digi: 0, end: 1 << 31, sums: 0, variance: 0.0 };
 }
 
+impl Row {
+    /// Adds a strip that passes to this row or, if it `ends`, to a new one. There is no branch to mispredict.
+    #[inline(always)]
+    fn add(&mut self, ends: bool, i: u32, address: u32, (adc, level): (u32, Level)) {
+        static KEPT: [f32; 2] = [1.0, 0.0];
+        let seed = Self::SEEDS.put((adc >= level.seed.into()).into()) as u32;
+        self.first_digi = select_unpredictable(ends, i, self.first_digi);
+        self.end = address + 1;
+        self.sums = select_unpredictable(ends, 0, self.sums) + adc + seed;
+        self.variance = self.variance * KEPT[usize::from(ends)] + level.variance;
+    }
+}
+
 /// The walk over a span's digis.
 struct Scan<'a> {
     constants: &'a Constants<'a>,
-    row: Row,
     /// The APV pairs met that lack constants, and the last of them.
     uncalibrated: u32,
     last_uncalibrated: u32,
 }
 
 impl Scan<'_> {
-    /// Adds digi number `i` to the row or starts a new one, unless it fails. Gives the old row, and whether it ended.
+    /// Takes digi number `i`, and tells whether it started a new row.
     #[inline(always)]
-    fn step(&mut self, i: u32, digi: Digi) -> Option<(Row, bool)> {
-        let (address, old, cuts) = (digi.address(), self.row, &self.constants.cuts);
-        let Some((adc, Level { seed, variance, .. })) = self.constants.admit(digi) else {
+    fn step(&mut self, row: &mut Row, i: u32, digi: Digi) -> bool {
+        let (address, cuts) = (digi.address(), &self.constants.cuts);
+        let Some(strip) = self.constants.admit(digi) else {
             if self.constants.code(address) == Some(StripCode::UNCALIBRATED) {
                 let pair = address / PAIR_STRIPS as u32;
                 self.uncalibrated += u32::from(pair != self.last_uncalibrated);
                 self.last_uncalibrated = pair;
             }
-            return None;
+            return false;
         };
-        let gap = address.wrapping_sub(old.end);
-        let (mut ends, mut sums) = (gap != 0, old.sums);
-        if gap.wrapping_sub(1) < cuts.max_holes.max(cuts.max_bad).into() {
-            rarely();
-            if gap <= cuts.max_holes.into() || (old.end..address).all(|hole| self.constants.is_bad(hole)) {
-                (ends, sums) = (false, sums | Row::BRIDGES.mask() as u32);
+        let gap = address.wrapping_sub(row.end);
+        let is_all_bad = || (row.end..address).all(|hole| self.constants.is_bad(hole));
+        let bridged = cuts.may_bridge(gap) && (gap <= cuts.max_holes.into() || is_all_bad());
+        row.sums |= Row::BRIDGES.put(bridged.into()) as u32;
+        let ends = gap != 0 && !bridged;
+        row.add(ends, i, address, strip);
+        ends
+    }
+
+    /// [`Self::step`], kept out of the loop of [`Self::chunk`] so that its state stays in registers.
+    #[cold]
+    #[inline(never)]
+    fn unusual_step(&mut self, mut row: Row, i: u32, digi: Digi) -> (Row, bool) {
+        let ends = self.step(&mut row, i, digi);
+        (row, ends)
+    }
+
+    /// Takes a chunk of digis from `first` on, and returns how many rows have `ended`.
+    ///
+    /// Where a row ends cannot be predicted. So it is stored at every step, and kept if that step was its last.
+    #[inline(always)]
+    fn chunk<L: Lanes>(
+        &mut self,
+        l: L,
+        last: &mut Row,
+        digis: &[Digi],
+        first: usize,
+        ended: &mut [Row; CHUNK],
+    ) -> usize {
+        let (constants, mut row, mut count) = (*self.constants, *last, 0);
+        let chunk = &digis[first..digis.len().min(first + CHUNK)];
+        let ahead = &digis[(first + LOOK_AHEAD).min(digis.len() - chunk.len())..][..chunk.len()];
+        for (i, (&digi, later)) in (first as u32..).zip(chunk.iter().zip(ahead)) {
+            constants.prefetch(l, later.address());
+            ended[count % CHUNK] = row;
+            let gap = digi.address().wrapping_sub(row.end);
+            if let Some(strip) = constants.admit_plain(digi)
+                && !constants.cuts.may_bridge(gap)
+            {
+                row.add(gap != 0, i, digi.address(), strip);
+                count += usize::from(gap != 0);
+            } else {
+                let ends;
+                (row, ends) = self.unusual_step(row, i, digi);
+                count += usize::from(ends);
             }
         }
-        self.row = Row {
-            first_digi: select_unpredictable(ends, i, old.first_digi),
-            end: address + 1,
-            sums: select_unpredictable(ends, 0, sums)
-                + adc
-                + Row::SEEDS.put((adc >= seed.into()).into()) as u32,
-            variance: old.variance * f32::from_bits(select_unpredictable(ends, 0, 1f32.to_bits())) + variance,
-        };
-        Some((old, ends))
+        *last = row;
+        count
     }
 }
 

@@ -12,7 +12,7 @@ use super::APV_STRIPS;
 use super::mode::Content;
 use crate::bits::Field;
 use crate::kernel::{In, Kernel, Out};
-use crate::lanes::Lanes;
+use crate::lanes::{Bits, Lanes};
 
 /// The distance between the [`Digi::address`]es of neighbouring modules. It leaves a gap that no cluster can bridge.
 pub const MODULE_STRIDE: usize = 1024;
@@ -43,8 +43,14 @@ impl Digi {
 
     /// The zero-suppressed digi at an address of a span. The ADC value must fit in ten bits.
     #[inline(always)]
-    pub(super) const fn at(address: u32, adc: u32) -> Self {
-        Self(address * (Self::ADC.max() + 1) + adc)
+    pub(super) fn at(address: u32, adc: u32) -> Self {
+        Self(Self::words(address, adc))
+    }
+
+    /// The bits of [`Self::at`] in each lane.
+    #[inline(always)]
+    pub(super) fn words<U: Bits>(address: U, adc: U) -> U {
+        address << Self::ADC.max().count_ones() | adc
     }
 
     /// The ADC value.

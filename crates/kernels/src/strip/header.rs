@@ -67,13 +67,12 @@ impl Format {
         self != Self::SLink
     }
 
-    /// Word `index` of a fragment of `len` words, as the FED's CRC-16 takes it.
-    pub fn word_for_crc(self, word: u64, index: usize, len: usize) -> u64 {
-        if index == 0 || index + 1 == len {
-            self.outer_word(word)
-        } else {
-            swap_halves(word, self.swaps_inner_words())
-        }
+    /// The words of a fragment as the FED's CRC-16 takes them.
+    pub fn words_for_crc(self, words: &[u64]) -> impl Iterator<Item = u64> {
+        words.iter().enumerate().map(move |(i, &word)| match i == 0 || i + 1 == words.len() {
+            true => self.outer_word(word),
+            false => swap_halves(word, self.swaps_inner_words()),
+        })
     }
 }
 

@@ -28,9 +28,16 @@ impl ModuleId {
     const TRACKER: u32 = 1;
     const PARTITION: Field = Field::new(25, 3);
     const LAYER: Field = Field::new(14, 3);
+    const BARREL_MODULE: Field = Field::new(2, 12);
+    const TID_SIDE: Field = Field::new(13, 2);
     const TID_WHEEL: Field = Field::new(11, 2);
+    const TID_RING: Field = Field::new(9, 2);
+    const TID_MODULE: Field = Field::new(2, 7);
+    const TEC_SIDE: Field = Field::new(18, 2);
     const TEC_WHEEL: Field = Field::new(14, 4);
+    const TEC_PETAL: Field = Field::new(8, 6);
     const TEC_RING: Field = Field::new(5, 3);
+    const TEC_MODULE: Field = Field::new(2, 3);
 
     /// The module with this raw id, if it is one of the strip tracker's.
     pub fn from_raw(raw: u32) -> Option<Self> {
@@ -39,13 +46,23 @@ impl ModuleId {
             .then_some(Self(raw))
     }
 
-    /// The id of a module in a [`layer`](Self::layer), which `place` tells from the others there.
+    /// The id of a module in a [`layer`](Self::layer). The barrels ignore `side` and `ring`.
     ///
-    /// `place` fills the bits below the layer's: 11 in the inner disks, and 14 elsewhere.
-    pub fn new(partition: Partition, layer: u8, place: u16) -> Self {
-        let rest =
-            Self::DETECTOR.put(Self::TRACKER) | Self::PARTITION.put(partition as u32) | u64::from(place);
-        Self(Self::layer_field(partition).replace(rest, layer.into()) as u32)
+    /// `number` tells it from the others there, and fills the bits that CMSSW gives to strings, rods and petals.
+    pub fn new(partition: Partition, layer: u8, side: u32, ring: u32, number: u32) -> Self {
+        let place = match partition {
+            Partition::Tib | Partition::Tob => Self::BARREL_MODULE.put(number),
+            Partition::Tid => {
+                Self::TID_SIDE.put(side) | Self::TID_RING.put(ring) | Self::TID_MODULE.put(number)
+            }
+            Partition::Tec => {
+                let module =
+                    Self::TEC_PETAL.put(number / (Self::TEC_MODULE.max() + 1)) | Self::TEC_MODULE.put(number);
+                Self::TEC_SIDE.put(side) | Self::TEC_RING.put(ring) | module
+            }
+        };
+        let part = Self::DETECTOR.put(Self::TRACKER) | Self::PARTITION.put(partition as u32);
+        Self((part | Self::layer_field(partition).put(layer.into()) | place) as u32)
     }
 
     /// The raw id.
@@ -170,7 +187,7 @@ mod tests {
         assert_eq!(describe(470_345_285), Some((Partition::Tec, 3, 0.029)));
         assert_eq!(describe(470_444_260), Some((Partition::Tec, 9, 0.047)));
         assert_eq!(describe(302_055_684), None, "a pixel module");
-        assert_eq!(ModuleId::new(Partition::Tib, 1, 5142).raw(), 369_120_278);
+        assert_eq!(ModuleId::new(Partition::Tec, 9, 2, 7, 353).raw(), 470_445_284);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use super::{ElectronicsId, MAX_PAIRS, PAIR_STRIPS};
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
 use crate::kernel::{In, Kernel, Out};
-use crate::lanes::Lanes;
+use crate::lanes::{Bits, Lanes};
 
 /// Decodes the channels. An item is a span.
 #[repr(C)]
@@ -68,9 +68,9 @@ impl Kernel for UnpackStripChannels<'_> {
                     let target = Target { module, pair, module_strips: strips, offline: self.policy.offline };
                     let stream = Stream::new(words, slot.is_swapped());
                     if slot.is_ordinary() {
-                        out.runs::<L>(Stream::new(words, false), Packing::Byte, slot, target, &mut report);
+                        out.runs(l, Stream::new(words, false), Packing::Byte, slot, target, &mut report);
                     } else if slot.content() == Content::ZeroSuppressed {
-                        out.runs::<L>(stream, slot.packing(), slot, target, &mut report);
+                        out.runs(l, stream, slot.packing(), slot, target, &mut report);
                     } else {
                         out.samples(stream, slot, target);
                     }
@@ -121,6 +121,7 @@ impl Writer<'_> {
     #[inline(always)]
     fn runs<L: Lanes>(
         &mut self,
+        l: L,
         stream: Stream,
         packing: Packing,
         slot: Slot,
@@ -150,7 +151,7 @@ impl Writer<'_> {
                 report(if fits { StripKind::RunPastChannel } else { StripKind::ExcessStrips }, at);
                 run.strips = run.strips.min(module_end.saturating_sub(address));
             }
-            self.append::<L>(stream, packing, run, address);
+            self.append(l, stream, packing, run, address);
             at = run.next;
         }
         if at != end {
@@ -159,18 +160,21 @@ impl Writer<'_> {
     }
 
     #[inline(always)]
-    fn append<L: Lanes>(&mut self, stream: Stream, packing: Packing, run: Run, address: usize) {
+    fn append<L: Lanes>(&mut self, l: L, stream: Stream, packing: Packing, run: Run, address: usize) {
         let mut done = 0;
-        // Few runs are longer than eight strips. Writing eight, whatever the length, saves a mispredicted branch.
+        // A lane is a strip. Most runs take one round, whatever their length, so the loop's end is predictable.
         while L::WIDTH > 1
             && packing == Packing::Byte
-            && let Some(block) = self.room.get_mut(self.len + done..).and_then(<[Digi]>::first_chunk_mut::<8>)
+            && let Some(block) = self.room.get_mut(self.len + done..self.len + done + L::WIDTH)
+            && let Some(adcs) = stream.block(run.values + done)
         {
-            let adcs = stream.block(run.values + done);
-            *block = core::array::from_fn(|i| Digi::at((address + done) as u32 + i as u32, adcs[i].into()));
-            done += 8;
+            let addresses =
+                l.splat_u32((address + done) as u32).wrapping_add(l.gather_u32(|lane| lane as u32));
+            Digi::words(addresses, l.load_bytes(&adcs)).store(bytemuck::cast_slice_mut(block));
+            done += L::WIDTH;
             if done >= run.strips {
-                break;
+                self.len += run.strips;
+                return;
             }
         }
         for i in done..run.strips {
