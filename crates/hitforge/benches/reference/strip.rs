@@ -19,8 +19,7 @@ fn time(queue: &Queue, set: &str) -> f64 {
     let copies = if queue.is_wide() { 64 } else { 1 };
     let (batch, digis) =
         (batch(set, copies), json(set, "summary")["digis"]["count"].as_u64().unwrap() as usize);
-    let chain =
-        Chain::new(&crate::support::preset("run3-hlt").strip, Keep::default(), &conditions(set)).unwrap();
+
     let chain = Chain::new(&preset("run3-hlt"), Keep::default(), &conditions(set)).unwrap();
     let raw = Raw::upload(queue, &batch).unwrap();
     let work = |log: &mut FaultLog| {

@@ -184,7 +184,6 @@ fn snd_digis_equal_cmssw_own_dump(device: &Device) {
     let expected: Vec<_> = dump.lines().filter_map(row).collect();
 
     let (batch, entries) = (batch("real_digis_only", 1), expected[0].0..=expected[expected.len() - 1].0);
-    let config = Config { unpack_bad_channels: true, ..crate::support::preset("run3").strip };
     let config = Config { unpack_bad_channels: true, ..preset("run3") };
     let (digis, _) = unpack_by_fed_channel(&device.queue().unwrap(), &batch, &config);
     assert_eq!(digis.rows().filter(|(entry, ..)| entries.contains(entry)).collect::<Vec<_>>(), expected);

@@ -42,7 +42,7 @@ pub fn hex(bytes: &[u8]) -> String {
 
 /// The strip settings of a preset.
 pub fn preset(name: &str) -> Config {
-    Config::preset(name).unwrap()
+    super::preset(name).strip
 }
 
 /// The events of a reference set, `copies` times over, with their CRCs checked.
