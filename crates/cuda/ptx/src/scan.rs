@@ -11,7 +11,8 @@ include!("tile.rs");
 /// The sum of `value` over the lanes of the warp up to and including this one. The whole warp must call it.
 #[inline(always)]
 fn running_sum(mut value: u32, lane: usize) -> u32 {
-    for distance in [1u32, 2, 4, 8, 16] {
+    for step in 0..WARP.ilog2() {
+        let distance = 1u32 << step;
         let below: u32;
         // SAFETY: this only exchanges registers, among threads that all get here.
         unsafe { asm!("shfl.sync.up.b32 {}, {}, {}, 0, -1;", out(reg32) below, in(reg32) value, in(reg32) distance) };
@@ -43,7 +44,7 @@ extern "ptx-kernel" fn sum_tiles(values: Remote, totals: Remote) {
     let place = |row: usize| element(values, tile * TILE + row * WARP + lane);
     let counts: [u32; TILE / WARP] = core::array::from_fn(|row| place(row).map_or(0, |count| *count));
     let mut before = 0u32;
-    for (row, count) in counts.into_iter().enumerate() {
+    for (row, &count) in counts.iter().enumerate() {
         let sum = before.wrapping_add(running_sum(count, lane));
         if let Some(value) = place(row) {
             *value = sum.wrapping_sub(count);

@@ -8,6 +8,7 @@ mod hcal_frames;
 mod hcal_tables;
 mod hcal_unpack;
 mod queue;
+mod same_bits;
 mod simulation;
 mod strip;
 
@@ -27,6 +28,7 @@ fn main() -> std::process::ExitCode {
         strip::properties::TESTS,
         strip::whole_tracker::TESTS,
         queue::TESTS,
+        same_bits::TESTS,
     ];
     support::harness::run(&modules, false)
 }

@@ -12,6 +12,7 @@ pub mod multifit;
 pub mod rechit;
 pub mod strip;
 pub mod strip_reference;
+pub mod simulated;
 pub mod table;
 pub mod times;
 

@@ -1,0 +1,80 @@
+//! Whole jobs give the same bits on every device, whatever the threads, the batches and the order of events.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+
+use hitforge::conditions::{Source, Sources};
+use hitforge::raw::{Batch, Input};
+use hitforge::{Device, Digest, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE};
+
+use crate::support::simulated;
+
+crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing] }
+
+fn reconstruction(preset: Preset) -> Arc<Reconstruction> {
+    static SOURCES: LazyLock<Sources> =
+        LazyLock::new(|| Sources::open([Source::path(simulated::folder().join(CONDITIONS_FOLDER))], false).unwrap());
+    let mut settings = Settings { keep: Keep::of(&Keep::NAMES).unwrap(), ..Settings::default() };
+    settings.changes.preset = Some(preset);
+    Arc::new(Reconstruction::new(settings, SOURCES.clone()).unwrap())
+}
+
+fn job(preset: Preset, device: &Device) -> Job {
+    Job::new(Input::resolve([simulated::folder().join(EVENTS_FILE)]).unwrap(), reconstruction(preset), device.clone())
+}
+
+/// The digest of each column, so that a failure names the collection.
+type Digests = Vec<(String, Digest)>;
+
+fn digests(tables: impl IntoIterator<Item = arrow_array::RecordBatch>) -> Digests {
+    let mut digests = Digests::new();
+    for table in tables {
+        for (index, field) in table.schema_ref().fields().iter().enumerate() {
+            if digests.len() == index {
+                digests.push((field.name().clone(), Digest::default()));
+            }
+            digests[index].1.add(&table.project(&[2, index]).unwrap());
+        }
+    }
+    digests
+}
+
+fn run(job: &Job) -> Digests {
+    digests(job.stream().unwrap().map(Result::unwrap))
+}
+
+/// Compares with what one lane of the CPU gives, on one thread and one event at a time.
+fn assert_same(preset: Preset, found: &Digests) {
+    static EXPECTED: LazyLock<Mutex<HashMap<&str, Arc<OnceLock<Digests>>>>> = LazyLock::new(Mutex::default);
+    let expected = EXPECTED.lock().unwrap().entry(preset.name()).or_default().clone();
+    let plain = || Job { threads: NonZeroUsize::MIN, batch_bytes: Some(0), ..job(preset, &"cpu:scalar".parse().unwrap()) };
+    let expected = expected.get_or_init(|| run(&plain()));
+    assert_eq!(found.len(), expected.len());
+    let differing: Vec<_> = found.iter().zip(expected).filter(|(a, b)| a != b).map(|(a, _)| &a.0).collect();
+    assert!(differing.is_empty(), "with {preset}, these differ: {differing:?}");
+}
+
+fn cmssw_40649_every_preset_gives_the_same_bits(device: &Device) {
+    for preset in Preset::ALL {
+        assert_same(preset, &run(&job(preset, device)));
+    }
+}
+
+fn threads_and_batches_change_nothing(device: &Device) {
+    for (threads, batch_bytes) in [(1, u64::MAX >> 8), (3, 0)] {
+        let (threads, batch_bytes) = (NonZeroUsize::new(threads).unwrap(), Some(batch_bytes));
+        assert_same(Preset::Run3, &run(&Job { threads, batch_bytes, ..job(Preset::Run3, device) }));
+    }
+}
+
+fn the_order_of_events_changes_nothing(device: &Device) {
+    let (job, mut backwards) = (job(Preset::Run3, device), Batch::new());
+    for single in job.batches(0).unwrap().iter().rev() {
+        let fragments = single.fragments().iter().map(|fragment| (fragment.fed, fragment.words(single.words())));
+        backwards.push_event(single.events()[0], fragments);
+    }
+    let hits = job.reconstruction.run(&device.queue().unwrap(), &mut backwards).unwrap();
+    assert_same(Preset::Run3, &digests(hits.into_iter().map(|hits| hits.table)));
+}
