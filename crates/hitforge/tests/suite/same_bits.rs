@@ -14,15 +14,20 @@ use crate::support::simulated;
 crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing] }
 
 fn reconstruction(preset: Preset) -> Arc<Reconstruction> {
-    static SOURCES: LazyLock<Sources> =
-        LazyLock::new(|| Sources::open([Source::path(simulated::folder().join(CONDITIONS_FOLDER))], false).unwrap());
+    static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
+        Sources::open([Source::path(simulated::folder().join(CONDITIONS_FOLDER))], false).unwrap()
+    });
     let mut settings = Settings { keep: Keep::of(&Keep::NAMES).unwrap(), ..Settings::default() };
     settings.changes.preset = Some(preset);
     Arc::new(Reconstruction::new(settings, SOURCES.clone()).unwrap())
 }
 
 fn job(preset: Preset, device: &Device) -> Job {
-    Job::new(Input::resolve([simulated::folder().join(EVENTS_FILE)]).unwrap(), reconstruction(preset), device.clone())
+    Job::new(
+        Input::resolve([simulated::folder().join(EVENTS_FILE)]).unwrap(),
+        reconstruction(preset),
+        device.clone(),
+    )
 }
 
 /// The digest of each column, so that a failure names the collection.
@@ -49,7 +54,11 @@ fn run(job: &Job) -> Digests {
 fn assert_same(preset: Preset, found: &Digests) {
     static EXPECTED: LazyLock<Mutex<HashMap<&str, Arc<OnceLock<Digests>>>>> = LazyLock::new(Mutex::default);
     let expected = EXPECTED.lock().unwrap().entry(preset.name()).or_default().clone();
-    let plain = || Job { threads: NonZeroUsize::MIN, batch_bytes: Some(0), ..job(preset, &"cpu:scalar".parse().unwrap()) };
+    let plain = || Job {
+        threads: NonZeroUsize::MIN,
+        batch_bytes: Some(0),
+        ..job(preset, &"cpu:scalar".parse().unwrap())
+    };
     let expected = expected.get_or_init(|| run(&plain()));
     assert_eq!(found.len(), expected.len());
     let differing: Vec<_> = found.iter().zip(expected).filter(|(a, b)| a != b).map(|(a, _)| &a.0).collect();
@@ -72,7 +81,8 @@ fn threads_and_batches_change_nothing(device: &Device) {
 fn the_order_of_events_changes_nothing(device: &Device) {
     let (job, mut backwards) = (job(Preset::Run3, device), Batch::new());
     for single in job.batches(0).unwrap().iter().rev() {
-        let fragments = single.fragments().iter().map(|fragment| (fragment.fed, fragment.words(single.words())));
+        let fragments =
+            single.fragments().iter().map(|fragment| (fragment.fed, fragment.words(single.words())));
         backwards.push_event(single.events()[0], fragments);
     }
     let hits = job.reconstruction.run(&device.queue().unwrap(), &mut backwards).unwrap();

@@ -10,9 +10,9 @@ pub mod hits;
 pub mod mahi;
 pub mod multifit;
 pub mod rechit;
+pub mod simulated;
 pub mod strip;
 pub mod strip_reference;
-pub mod simulated;
 pub mod table;
 pub mod times;
 
