@@ -52,17 +52,10 @@ pub fn dot<F: Float, const N: usize>(a: &[F; N], b: &[F; N], first: usize) -> F 
     sum
 }
 
-/// Takes `factor` times one column of `matrix` from `vector`.
+/// An element from either triangle.
 #[inline(always)]
-pub fn subtract_column<F: Float, const N: usize>(
-    vector: &mut [F; N],
-    matrix: &Symmetric<F, N>,
-    column: usize,
-    factor: F,
-) {
-    for row in 0..N {
-        vector[row] = (-factor).mul_add(matrix[row.max(column)][row.min(column)], vector[row]);
-    }
+pub fn element<F: Float, const N: usize>(matrix: &Symmetric<F, N>, i: usize, j: usize) -> F {
+    matrix[i.max(j)][i.min(j)]
 }
 
 /// A symmetric matrix as `L D Lᵀ`, with `L` lower triangular and 1 on its diagonal, and `D` diagonal.

@@ -14,7 +14,7 @@
 //! That is why single precision is enough.
 
 use crate::lanes::{Float, Lanes, Mask};
-use crate::linalg::{Ldl, Symmetric, dot, subtract_column};
+use crate::linalg::{Ldl, Symmetric, dot, element};
 use crate::unroll;
 
 /// How far past the minimum along one amplitude a sweep goes. Neighbouring pulses overlap, so overshooting pays.
@@ -60,27 +60,87 @@ pub fn refine<L: Lanes, const S: usize, const P: usize>(
     amplitudes: &mut [L::F; P],
     sweeps: u32,
 ) -> Minimum<L, P> {
-    let start = *amplitudes;
-    let (mut bowl, start_chi2, definite) = Bowl::around(l, problem, start);
-    let start_slope = bowl.slope;
-    let mut adjustable = *problem.adjustable;
-    for j in 0..P {
-        adjustable[j] &= bowl.curvature[j][j].gt(l.splat(0.0));
-    }
-    if sweeps > 0 {
-        bowl.sweep(l, &adjustable, sweeps);
-    }
-    let found = bowl.descend(l, &adjustable);
-    *amplitudes = bowl.amplitudes;
+    let minimum;
+    (*amplitudes, minimum) = Start::new(l, problem, *amplitudes).refine(l, problem, sweeps);
+    minimum
+}
 
-    // The slope of a quadratic is linear, so the mean of its two ends gives the drop exactly.
-    let mut chi2 = start_chi2;
-    let mut curvature = start;
-    for j in 0..P {
-        chi2 = (start[j] - amplitudes[j]).mul_add(start_slope[j] + bowl.slope[j], chi2);
-        curvature[j] = bowl.curvature[j][j];
+/// The first fifth of the work of [`refine`], for a caller that may need no more than χ² at the start.
+pub struct Start<L: Lanes, const S: usize, const P: usize> {
+    amplitudes: [L::F; P],
+    covariance: Ldl<L::F, S>,
+    definite: L::M,
+    /// What the pulses leave of the samples, decorrelated.
+    residuals: [L::F; S],
+    /// χ² with the amplitudes as they are.
+    pub chi2: L::F,
+}
+
+impl<L: Lanes, const S: usize, const P: usize> Start<L, S, P> {
+    /// Factorises the covariance, and weighs the residuals with it.
+    #[inline(always)]
+    pub fn new(l: L, problem: &Problem<L, S, P>, amplitudes: [L::F; P]) -> Self {
+        let mut definite = l.first(L::WIDTH);
+        let covariance = Ldl::new(
+            problem.covariance,
+            #[inline(always)]
+            |i, pivot| {
+                let variance = problem.covariance[i][i];
+                let sound = pivot.gt(variance * RESOLUTION);
+                definite &= sound;
+                l.splat(1.0) / sound.select(pivot, variance)
+            },
+        );
+        let mut residuals = *problem.samples;
+        unroll!(J in 0..P => for i in 0..S {
+            if i + problem.lead >= J {
+                residuals[i] = (-amplitudes[J]).mul_add(problem.pulses[J][i], residuals[i]);
+            }
+        });
+        let residuals = covariance.decorrelate(residuals, 0);
+        let chi2 = dot(&residuals, &covariance.weigh(residuals), 0);
+        Self { amplitudes, covariance, definite, residuals, chi2 }
     }
-    Minimum { chi2: (start_chi2 * RESOLUTION).at_least(chi2), curvature, exact: definite & found }
+
+    /// The rest of [`refine`], for the same problem. It gives the amplitudes too.
+    #[inline(always)]
+    pub fn refine(self, l: L, problem: &Problem<L, S, P>, sweeps: u32) -> ([L::F; P], Minimum<L, P>) {
+        let mut bowl = self.bowl(problem);
+        let start_slope = bowl.slope;
+        let mut adjustable = *problem.adjustable;
+        let mut curvature = start_slope;
+        for j in 0..P {
+            curvature[j] = bowl.curvature[j][j];
+            adjustable[j] &= curvature[j].gt(l.splat(0.0));
+        }
+        if sweeps > 0 {
+            bowl.sweep(l, &adjustable, sweeps);
+        }
+        let exact = self.definite & bowl.descend(l, &adjustable);
+
+        // The slope of a quadratic is linear, so the mean of its two ends gives the drop exactly.
+        let mut chi2 = self.chi2;
+        for j in 0..P {
+            chi2 = (self.amplitudes[j] - bowl.amplitudes[j]).mul_add(start_slope[j] + bowl.slope[j], chi2);
+        }
+        (bowl.amplitudes, Minimum { chi2: (self.chi2 * RESOLUTION).at_least(chi2), curvature, exact })
+    }
+
+    /// The normal equations.
+    #[inline(always)]
+    fn bowl(&self, problem: &Problem<L, S, P>) -> Bowl<L, P> {
+        let amplitudes = self.amplitudes;
+        let mut bowl = Bowl { curvature: [amplitudes; P], amplitudes, slope: amplitudes };
+        let mut pulses = *problem.pulses;
+        unroll!(J in 0..P => {
+            let first = J.saturating_sub(problem.lead);
+            pulses[J] = self.covariance.decorrelate(pulses[J], first);
+            let weighted = self.covariance.weigh(pulses[J]);
+            bowl.slope[J] = dot(&weighted, &self.residuals, first);
+            unroll!(K in 0..J + 1 => bowl.curvature[J][K] = dot(&weighted, &pulses[K], first));
+        });
+        bowl
+    }
 }
 
 /// χ² as a quadratic function of the amplitudes, and a point on it.
@@ -93,54 +153,6 @@ struct Bowl<L: Lanes, const P: usize> {
 }
 
 impl<L: Lanes, const P: usize> Bowl<L, P> {
-    /// The normal equations at `amplitudes`, χ² there, and whether the covariance is positive definite.
-    #[inline(always)]
-    fn around<const S: usize>(l: L, problem: &Problem<L, S, P>, amplitudes: [L::F; P]) -> (Self, L::F, L::M) {
-        let Problem { covariance, lead, .. } = *problem;
-        let mut definite = l.first(L::WIDTH);
-        let noise = Ldl::new(
-            covariance,
-            #[inline(always)]
-            |i, pivot| {
-                let sound = pivot.gt(covariance[i][i] * RESOLUTION);
-                definite &= sound;
-                l.splat(1.0) / sound.select(pivot, covariance[i][i])
-            },
-        );
-
-        let mut pulses = *problem.pulses;
-        let mut residuals = *problem.samples;
-        unroll!(J in 0..P => for i in 0..S {
-            if i + lead >= J {
-                residuals[i] = (-amplitudes[J]).mul_add(pulses[J][i], residuals[i]);
-            }
-        });
-        let residuals = noise.decorrelate(residuals, 0);
-        let chi2 = dot(&residuals, &noise.weigh(residuals), 0);
-        unroll!(J in 0..P => pulses[J] = noise.decorrelate(pulses[J], J.saturating_sub(lead)));
-
-        let mut bowl = Self { curvature: [amplitudes; P], amplitudes, slope: amplitudes };
-        unroll!(J in 0..P => {
-            let (weighted, first) = (noise.weigh(pulses[J]), J.saturating_sub(lead));
-            bowl.slope[J] = dot(&weighted, &residuals, first);
-            bowl.set_curvature_row(J, &weighted, &pulses, first);
-        });
-        (bowl, chi2, definite)
-    }
-
-    #[inline(always)]
-    fn set_curvature_row<const S: usize>(
-        &mut self,
-        row: usize,
-        weighted: &[L::F; S],
-        pulses: &[[L::F; S]; P],
-        first: usize,
-    ) {
-        unroll!(K in 0..P => if K <= row {
-            self.curvature[row][K] = dot(weighted, &pulses[K], first);
-        });
-    }
-
     /// Minimises along one amplitude after the other, `count` times over.
     #[inline(always)]
     fn sweep(&mut self, l: L, adjustable: &[L::M; P], count: u32) {
@@ -149,13 +161,29 @@ impl<L: Lanes, const P: usize> Bowl<L, P> {
         for j in 0..P {
             reach[j] = adjustable[j].select(l.splat(OVER_RELAXATION) / self.curvature[j][j], zero);
         }
+        let mut step = [zero; P];
         for _ in 0..count {
             unroll!(J in 0..P => {
-                let fall = (self.slope[J] * -reach[J]).at_most(self.amplitudes[J]);
-                self.amplitudes[J] -= fall;
-                subtract_column(&mut self.slope, &self.curvature, J, -fall);
+                // The amplitude that has just moved comes last, so that the rest of the sum need not wait for it.
+                let mut slope = self.slope[J];
+                for k in J..J + P {
+                    slope = (-step[k % P]).mul_add(element(&self.curvature, J, k % P), slope);
+                }
+                step[J] = slope.mul_add(reach[J], step[J]).at_least(-self.amplitudes[J]);
             });
         }
+        self.take(&step);
+    }
+
+    /// Moves the amplitudes.
+    #[inline(always)]
+    fn take(&mut self, step: &[L::F; P]) {
+        unroll!(J in 0..P => {
+            self.amplitudes[J] += step[J];
+            for k in 0..P {
+                self.slope[J] = (-step[k]).mul_add(element(&self.curvature, J, k), self.slope[J]);
+            }
+        });
     }
 
     /// Runs rounds until every lane is at its minimum, and tells which lanes got there.
@@ -166,37 +194,36 @@ impl<L: Lanes, const P: usize> Bowl<L, P> {
         for j in 0..P {
             free[j] &= self.amplitudes[j].gt(zero);
         }
-        let mut rounds = 0;
         let mut unfinished = l.first(L::WIDTH);
-        loop {
+        for _ in 0..MAX_ROUNDS {
             let mut step = self.step_to_minimum(l, &free);
-            let (room, need) = self.first_to_reach_zero(l, &step);
-            let blocked = room.lt(need);
-            let fraction = room / need;
+            let mut lowest = zero;
             for j in 0..P {
-                let at_zero = step[j].lt(zero) & (self.amplitudes[j] * need).le(-step[j] * room);
-                free[j] &= !at_zero;
-                step[j] = at_zero.select(-self.amplitudes[j], step[j] * fraction);
-                self.amplitudes[j] = (self.amplitudes[j] + step[j]).at_least(zero);
+                lowest = lowest.at_most(self.amplitudes[j] + step[j]);
             }
-            unroll!(J in 0..P => subtract_column(&mut self.slope, &self.curvature, J, step[J]));
+            let blocked = lowest.lt(zero);
+            if blocked.any() {
+                self.stop_at_first_bound(l, blocked, &mut step, &mut free);
+            }
+            self.take(&step);
 
-            let arrived = unfinished & !blocked;
-            unfinished = blocked;
+            let mut rising = free;
+            let mut any_rising = l.mask(0);
             for j in 0..P {
-                let freed = arrived & !free[j] & adjustable[j] & self.slope[j].gt(zero);
-                free[j] |= freed;
-                unfinished |= freed;
+                rising[j] = adjustable[j] & !free[j] & self.slope[j].gt(zero);
+                any_rising |= rising[j];
             }
-            rounds += 1;
-            if !unfinished.any() || rounds == MAX_ROUNDS {
-                return !unfinished;
+            let freeing = unfinished & !blocked & any_rising;
+            unfinished = blocked | freeing;
+            if !unfinished.any() {
+                break;
             }
             // With nothing free, a finished lane takes steps of zero while the others go on.
             for j in 0..P {
-                free[j] &= unfinished;
+                free[j] = free[j] & unfinished | rising[j] & freeing;
             }
         }
+        !unfinished
     }
 
     /// The change of the free amplitudes that makes their slopes zero.
@@ -214,16 +241,23 @@ impl<L: Lanes, const P: usize> Bowl<L, P> {
         factors.solve(self.slope)
     }
 
-    /// The fraction of `step`, at most 1, that keeps every amplitude from going negative: its numerator and denominator.
+    /// In the `blocked` lanes, shortens `step` to where the first amplitude reaches zero, and binds that one.
     #[inline(always)]
-    fn first_to_reach_zero(&self, l: L, step: &[L::F; P]) -> (L::F, L::F) {
-        let (mut room, mut need) = (l.splat(1.0), l.splat(1.0));
+    fn stop_at_first_bound(&self, l: L, blocked: L::M, step: &mut [L::F; P], free: &mut [L::M; P]) {
+        // The smallest ratio of an amplitude to its fall, found without a division for each.
+        let (mut room, mut fall) = (l.splat(1.0), l.splat(1.0));
         for j in 0..P {
-            let sooner = (self.amplitudes[j] * need).lt(-step[j] * room);
+            let sooner = (self.amplitudes[j] * fall).lt(-step[j] * room);
             room = sooner.select(self.amplitudes[j], room);
-            need = sooner.select(-step[j], need);
+            fall = sooner.select(-step[j], fall);
         }
-        (room, need)
+        let fraction = room / fall;
+        for j in 0..P {
+            let amplitude = self.amplitudes[j];
+            let stops = blocked & step[j].lt(l.splat(0.0)) & (amplitude * fall).le(-step[j] * room);
+            free[j] &= !stops;
+            step[j] = stops.select(-amplitude, (step[j] * fraction).at_least(-amplitude));
+        }
     }
 }
 

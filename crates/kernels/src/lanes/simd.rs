@@ -5,10 +5,11 @@ use fearless_simd::{self as fs, f32x4, u8x16};
 
 use super::{Bits, Float, Lanes, MAX_WIDTH, Mask, Select};
 
-/// Makes the token `$simd` a [`Lanes`] of the given vector types. `$join` builds one vector from groups of four, and
-/// `$bytes` is its module of [`super::bytes`].
+/// Makes the token `$simd` a [`Lanes`] of the given vector types. `$quad` transposes four values of each row,
+/// `$native` says whether the processor's minimum and maximum treat ties and NaN as [`Float`] asks, and `$bytes` is its
+/// module of [`super::bytes`].
 macro_rules! lanes {
-    ($simd:ty, $width:literal, $f:ident, $u:ident, $i:ident, $m:ident, $join:ident, $bytes:ident) => {
+    ($simd:ty, $width:literal, $f:ident, $u:ident, $i:ident, $m:ident, $quad:ident, $native:literal, $bytes:ident) => {
         impl Lanes for $simd {
             const WIDTH: usize = $width;
             type F = $f<$simd>;
@@ -62,15 +63,7 @@ macro_rules! lanes {
                 }
                 let mut columns = [self.splat(0.0); N];
                 for (quad, out) in columns.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-                    // Unzipping twice sorts the lanes back into order, if each vector holds consecutive rows.
-                    const ROWS: usize = $width / 4;
-                    let a = $join(self, &rows[..ROWS], quad);
-                    let b = $join(self, &rows[ROWS..2 * ROWS], quad);
-                    let c = $join(self, &rows[2 * ROWS..3 * ROWS], quad);
-                    let d = $join(self, &rows[3 * ROWS..4 * ROWS], quad);
-                    let ((even_ab, odd_ab), (even_cd, odd_cd)) = (a.deinterleave(b), c.deinterleave(d));
-                    (out[0], out[2]) = even_ab.deinterleave(even_cd);
-                    (out[1], out[3]) = odd_ab.deinterleave(odd_cd);
+                    *out = $quad(self, &rows, quad);
                 }
                 for k in N / 4 * 4..N {
                     columns[k] = self.gather(|lane| rows[lane][k]);
@@ -160,6 +153,14 @@ macro_rules! lanes {
             fn to_int(self) -> Self::Bits {
                 SimdFloat::to_int::<$i<$simd>>(self).bitcast()
             }
+            #[inline(always)]
+            fn at_least(self, bound: Self) -> Self {
+                if $native { self.max(bound) } else { Mask::select(Float::gt(self, bound), self, bound) }
+            }
+            #[inline(always)]
+            fn at_most(self, bound: Self) -> Self {
+                if $native { self.min(bound) } else { Mask::select(Float::lt(self, bound), self, bound) }
+            }
         }
 
         impl Bits for $u<$simd> {
@@ -224,26 +225,69 @@ fn one_row<S: Simd, const N: usize>(simd: S, rows: &[&[f32; N]], quad: usize) ->
     f32x4::from_slice(simd, &rows[0][4 * quad..][..4])
 }
 
+/// The four columns of vectors that hold four values of each of some consecutive rows. Unzipping twice sorts them.
+macro_rules! unzip {
+    ($a:expr, $b:expr, $c:expr, $d:expr) => {{
+        let ((even_ab, odd_ab), (even_cd, odd_cd)) = ($a.deinterleave($b), $c.deinterleave($d));
+        let ((first, third), (second, fourth)) = (even_ab.deinterleave(even_cd), odd_ab.deinterleave(odd_cd));
+        [first, second, third, fourth]
+    }};
+}
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
+    use core::arch::x86_64::{__m256, _mm256_shuffle_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps};
+
     use fearless_simd::x86::{Avx2, Avx512};
-    use fearless_simd::{SimdCombine, f32x8, f32x16, i32x8, i32x16, mask32x8, mask32x16, u32x8, u32x16};
+    use fearless_simd::{
+        SimdCombine, SimdInto, f32x8, f32x16, i32x8, i32x16, mask32x8, mask32x16, u32x8, u32x16,
+    };
 
     use super::*;
     use crate::lanes::bytes::{avx2, avx512};
 
+    fs::kernel!(
+        /// Transposes the low halves of four vectors, and the high halves. AVX2 is slow to move values between halves.
+        #[inline(always)]
+        fn transpose_halves(_simd: Avx2, a: __m256, b: __m256, c: __m256, d: __m256) -> [__m256; 4] {
+            let (low_ab, low_cd) = (_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
+            let (high_ab, high_cd) = (_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
+            [
+                _mm256_shuffle_ps::<0x44>(low_ab, low_cd),
+                _mm256_shuffle_ps::<0xee>(low_ab, low_cd),
+                _mm256_shuffle_ps::<0x44>(high_ab, high_cd),
+                _mm256_shuffle_ps::<0xee>(high_ab, high_cd),
+            ]
+        }
+    );
+
+    /// A quad of the first row, and of the one `apart` from it.
     #[inline(always)]
-    fn two_rows<S: Simd, const N: usize>(simd: S, rows: &[&[f32; N]], quad: usize) -> f32x8<S> {
-        one_row(simd, rows, quad).combine(one_row(simd, &rows[1..], quad))
+    fn two_rows<S: Simd, const N: usize>(simd: S, rows: &[&[f32; N]], apart: usize, quad: usize) -> f32x8<S> {
+        one_row(simd, rows, quad).combine(one_row(simd, &rows[apart..], quad))
     }
 
     #[inline(always)]
     fn four_rows<S: Simd, const N: usize>(simd: S, rows: &[&[f32; N]], quad: usize) -> f32x16<S> {
-        two_rows(simd, rows, quad).combine(two_rows(simd, &rows[2..], quad))
+        two_rows(simd, rows, 1, quad).combine(two_rows(simd, &rows[2..], 1, quad))
     }
 
-    lanes!(Avx2, 8, f32x8, u32x8, i32x8, mask32x8, two_rows, avx2);
-    lanes!(Avx512, 16, f32x16, u32x16, i32x16, mask32x16, four_rows, avx512);
+    #[inline(always)]
+    fn quad_of_8<const N: usize>(simd: Avx2, rows: &[&[f32; N]], quad: usize) -> [f32x8<Avx2>; 4] {
+        let (a, b) = (two_rows(simd, rows, 4, quad), two_rows(simd, &rows[1..], 4, quad));
+        let (c, d) = (two_rows(simd, &rows[2..], 4, quad), two_rows(simd, &rows[3..], 4, quad));
+        let [a, b, c, d] = transpose_halves(simd, a.into(), b.into(), c.into(), d.into());
+        [a.simd_into(simd), b.simd_into(simd), c.simd_into(simd), d.simd_into(simd)]
+    }
+
+    #[inline(always)]
+    fn quad_of_16<const N: usize>(simd: Avx512, rows: &[&[f32; N]], quad: usize) -> [f32x16<Avx512>; 4] {
+        let (a, b) = (four_rows(simd, rows, quad), four_rows(simd, &rows[4..], quad));
+        unzip!(a, b, four_rows(simd, &rows[8..], quad), four_rows(simd, &rows[12..], quad))
+    }
+
+    lanes!(Avx2, 8, f32x8, u32x8, i32x8, mask32x8, quad_of_8, true, avx2);
+    lanes!(Avx512, 16, f32x16, u32x16, i32x16, mask32x16, quad_of_16, true, avx512);
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -254,5 +298,11 @@ mod arm {
     use super::*;
     use crate::lanes::bytes::neon;
 
-    lanes!(Neon, 4, f32x4, u32x4, i32x4, mask32x4, one_row, neon);
+    #[inline(always)]
+    fn quad_of_4<const N: usize>(simd: Neon, rows: &[&[f32; N]], quad: usize) -> [f32x4<Neon>; 4] {
+        let (a, b) = (one_row(simd, rows, quad), one_row(simd, &rows[1..], quad));
+        unzip!(a, b, one_row(simd, &rows[2..], quad), one_row(simd, &rows[3..], quad))
+    }
+
+    lanes!(Neon, 4, f32x4, u32x4, i32x4, mask32x4, quad_of_4, false, neon);
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{PEAK_SAMPLE, TEMPLATE_SAMPLES};
+use super::{PEAK_SAMPLE, PulseCovariance, TEMPLATE_SAMPLES};
 use crate::ecal::{Frame, Gain, SAMPLES, Sample};
 use crate::kernel::In;
 use crate::lanes::{Bits, Mask};
@@ -71,47 +71,24 @@ pub fn signal<U: Bits>(samples: U, pedestals: [U::Float; 3], gains: [U::Float; 3
         * at_gain(samples, gains)
 }
 
-/// The covariance of a pulse template's samples: its lower triangle, row by row.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub struct PulseCovariance([f32; PulseCovariance::LEN]);
-
-impl PulseCovariance {
-    pub(super) const LEN: usize = Self::place(TEMPLATE_SAMPLES, 0).next_multiple_of(4);
-
-    /// Takes the lower triangle of `matrix`, as CMSSW's factorisation does.
-    pub fn new(matrix: &[[f32; TEMPLATE_SAMPLES]; TEMPLATE_SAMPLES]) -> Self {
-        let mut packed = [0.0; Self::LEN];
-        for (row, values) in matrix.iter().enumerate() {
-            packed[Self::place(row, 0)..][..=row].copy_from_slice(&values[..=row]);
-        }
-        Self(packed)
-    }
-
-    #[inline(always)]
-    pub(super) const fn place(row: usize, column: usize) -> usize {
-        row * (row + 1) / 2 + column
-    }
-}
-
 /// What all crystals of the barrel, or all of the endcaps, have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct Part {
-    correlations: [Correlation; 3],
+    pub(super) noise: [Noise; 3],
     options: Options,
-    pedestal_variance: f32,
-    prefit_max_chi2: f32,
-    padding: u32,
+    pub(super) prefit_max_chi2: f32,
+    padding: [u32; 2],
 }
 
-/// The correlation of the noise in two samples, by their distance.
+/// What a part's crystals share of the noise at one gain.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(16))]
-pub(super) struct Correlation([f32; Correlation::LEN]);
-
-impl Correlation {
-    pub(super) const LEN: usize = SAMPLES.next_multiple_of(4);
+pub(super) struct Noise {
+    /// By the distance between two samples.
+    correlation: [f32; SAMPLES],
+    pedestal_variance: f32,
+    padding: u32,
 }
 
 /// The switches of the fit. A *gain switch* is a frame with a sample at gain 6 or 1.
@@ -154,33 +131,14 @@ impl Part {
         pedestal_uncertainty: f32,
         prefit_max_chi2: f32,
     ) -> Self {
-        let correlations = correlations.map(|values| {
-            let mut padded = [0.0; Correlation::LEN];
-            padded[..SAMPLES].copy_from_slice(&values);
-            Correlation(padded)
-        });
         let pedestal_variance = pedestal_uncertainty * pedestal_uncertainty;
-        Self { correlations, options, pedestal_variance, prefit_max_chi2, padding: 0 }
+        let noise = correlations.map(|correlation| Noise { correlation, pedestal_variance, padding: 0 });
+        Self { noise, options, prefit_max_chi2, padding: [0; 2] }
     }
 
     #[inline(always)]
     pub(super) fn has(&self, option: Options) -> bool {
         self.options.0 & option.0 != 0
-    }
-
-    #[inline(always)]
-    pub(super) fn correlation(&self, gain_index: usize) -> &Correlation {
-        &self.correlations[gain_index]
-    }
-
-    #[inline(always)]
-    pub(super) fn pedestal_variance(&self) -> f32 {
-        self.pedestal_variance
-    }
-
-    #[inline(always)]
-    pub(super) fn accepts_prefit(&self, chi2: f32) -> bool {
-        chi2 < self.prefit_max_chi2
     }
 
     /// With a gain switch, there are too few samples at each gain to tell the pedestal from the pulses.

@@ -49,9 +49,9 @@ impl Kernel for ScanAmplitude<'_> {
             let amplitude = fit.amplitude();
             match self.step {
                 Scan::Raise => {
-                    let mut raised = Fit { quality: if fit.error > 0.0 { NOT_CONVERGED } else { 0 }, ..*fit };
-                    raised.amplitudes[IN_TIME] = amplitude + fit.error;
-                    *trial = raised;
+                    let raise = |j| if j == IN_TIME { amplitude + fit.error } else { fit.amplitudes[j] };
+                    let quality = if fit.error > 0.0 { NOT_CONVERGED } else { 0 };
+                    *trial = Fit { amplitudes: core::array::from_fn(raise), quality, ..*fit };
                 }
                 Scan::Lower if fit.error > 0.0 => {
                     let step = fit.error;

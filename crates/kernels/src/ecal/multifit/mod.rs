@@ -19,13 +19,15 @@ mod error;
 mod group;
 mod model;
 mod passes;
+mod shape;
 mod start;
 
 use bytemuck::{Pod, Zeroable};
 
-pub use constants::{Channels, Crystal, Options, Part, PulseCovariance, gain_index, signal};
+pub use constants::{Channels, Crystal, Options, Part, gain_index, signal};
 pub use error::{Scan, ScanAmplitude};
 pub use passes::{ExtendedMultifit, MAX_PASSES, Multifit, Passes, Stage};
+pub use shape::PulseCovariance;
 pub use start::{SATURATED_AMPLITUDE, StartMultifit};
 pub(crate) use {constants::at_gain, constants::has_gain, group::Group};
 
@@ -39,6 +41,9 @@ pub const PEAK_SAMPLE: usize = 5;
 pub const TEMPLATE_SAMPLES: usize = 12;
 /// The template's sample that is its peak.
 pub const TEMPLATE_PEAK: usize = 2;
+
+/// The pulse of crossing number `j` starts in sample `j − LEAD`.
+const LEAD: usize = TEMPLATE_PEAK + IN_TIME - PEAK_SAMPLE;
 
 /// What the multifit finds for one digi. All values are finite.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]

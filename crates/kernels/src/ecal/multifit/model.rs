@@ -1,18 +1,13 @@
 //! The samples, pulses and covariance of a group of digis, one digi in each lane.
 
-use super::constants::{Correlation, at_gain, has_gain};
+use super::constants::{at_gain, has_gain};
 use super::group::Group;
-use super::{
-    CROSSINGS, Channels, Crystal, IN_TIME, PEAK_SAMPLE, Part, PulseCovariance, TEMPLATE_PEAK, gain_index,
-    signal,
-};
-use crate::ecal::{Frame, Gain, SAMPLES};
+use super::shape::add_pulse_covariance;
+use super::{CROSSINGS, Channels, LEAD, PEAK_SAMPLE, Part, gain_index, signal};
+use crate::ecal::{Frame, Gain, SAMPLES, Sample};
 use crate::lanes::{Float, Lanes, MAX_WIDTH, Mask};
 use crate::linalg::Symmetric;
 use crate::unroll;
-
-/// The pulse of crossing number `j` starts in sample `j − LEAD`.
-const LEAD: usize = TEMPLATE_PEAK + IN_TIME - PEAK_SAMPLE;
 
 /// What is fitted in each lane.
 ///
@@ -21,7 +16,6 @@ const LEAD: usize = TEMPLATE_PEAK + IN_TIME - PEAK_SAMPLE;
 pub(super) struct Model<'a, L: Lanes, const P: usize> {
     channels: Channels<'a>,
     digis: &'a [usize; MAX_WIDTH],
-    crystals: [&'a Crystal; MAX_WIDTH],
     group: Group<L>,
     /// The samples in gain-12 counts, above the pedestal unless that is fitted.
     pub samples: [L::F; SAMPLES],
@@ -39,14 +33,9 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
 
     #[inline(always)]
     pub fn load(l: L, channels: Channels<'a>, digis: &'a [usize; MAX_WIDTH]) -> Self {
-        let mut crystals = [channels.crystal(digis[0]); MAX_WIDTH];
-        for lane in 1..L::WIDTH {
-            crystals[lane] = channels.crystal(digis[lane]);
-        }
         let group = Group::load(l, channels, digis);
         let (samples, none) = ([l.splat(0.0); SAMPLES], l.mask(0));
-        let mut model =
-            Self { channels, digis, crystals, group, samples, fits_pedestal: none, has_bad_sample: none };
+        let mut model = Self { channels, digis, group, samples, fits_pedestal: none, has_bad_sample: none };
         model.fits_pedestal = model.lanes_where(l, Part::fits_pedestal);
         model.has_bad_sample = model.lanes_where(l, Part::has_bad_sample);
         let Group { words, mut pedestals, gains, .. } = model.group;
@@ -68,8 +57,14 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
     }
 
     #[inline(always)]
-    pub fn part(&self, lane: usize) -> &'a Part {
-        self.channels.part(self.crystals[lane])
+    fn part(&self, lane: usize) -> &'a Part {
+        self.channels.part(self.channels.crystal(self.digis[lane]))
+    }
+
+    /// The χ² below which a pre-fit stands.
+    #[inline(always)]
+    pub fn prefit_max_chi2(&self, l: L) -> L::F {
+        l.gather(#[inline(always)] |lane| self.part(lane).prefit_max_chi2)
     }
 
     /// The lanes that have an offset.
@@ -96,35 +91,31 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
     /// The covariance of the electronics noise, if all samples have that of the peak sample's gain.
     #[inline(always)]
     pub fn noise_at_peak(&self, l: L) -> [L::F; SAMPLES] {
-        let peak = self.group.words[PEAK_SAMPLE];
-        let rms = at_gain(peak, self.group.noise) * at_gain(peak, self.group.gains);
         self.noise_by_distance(
             l,
-            rms,
+            self.group.words[PEAK_SAMPLE],
             l.splat(1.0),
             #[inline(always)]
-            |lane| gain_index(self.channels.frames[self.digis[lane]].0[PEAK_SAMPLE]),
+            |lane| self.channels.frames[self.digis[lane]].0[PEAK_SAMPLE],
         )
     }
 
-    /// The covariance of two samples at one gain by their distance. The pedestal's uncertainty is scaled by `gain`.
+    /// The covariance of two samples by their distance, at the gain of a sample that is given as `words` and by lane. The
+    /// pedestal's uncertainty is multiplied by `scale`.
     #[inline(always)]
     fn noise_by_distance(
         &self,
         l: L,
-        rms: L::F,
-        gain: L::F,
-        gain_index: impl Fn(usize) -> usize,
+        words: L::U,
+        scale: L::F,
+        sample: impl Fn(usize) -> Sample,
     ) -> [L::F; SAMPLES] {
-        let [mut covariance @ .., _, _]: [L::F; Correlation::LEN] = l.transpose_records(
+        let rms = at_gain(words, self.group.noise) * at_gain(words, self.group.gains);
+        let [mut covariance @ .., pedestal_variance, _]: [L::F; SAMPLES + 2] = l.transpose_records(
             #[inline(always)]
-            |lane| self.part(lane).correlation(gain_index(lane)),
+            |lane| &self.part(lane).noise[gain_index(sample(lane))],
         );
-        let pedestal_variance = l.gather(
-            #[inline(always)]
-            |lane| self.part(lane).pedestal_variance(),
-        );
-        let common = self.fits_pedestal.select(l.splat(0.0), pedestal_variance * gain * gain);
+        let common = self.fits_pedestal.select(l.splat(0.0), pedestal_variance * scale * scale);
         for distance in 0..SAMPLES {
             covariance[distance] = covariance[distance].mul_add(rms * rms, common);
         }
@@ -140,10 +131,10 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
         });
         let by_sample = self.lanes_where(l, Part::has_noise_by_sample);
         if Self::EXTENDED && by_sample.any() {
-            for (index, gain) in [Gain::X12, Gain::X6, Gain::X1].into_iter().enumerate() {
-                let (rms, factor) =
-                    (self.group.noise[index] * self.group.gains[index], self.group.gains[index]);
-                let noise = self.noise_by_distance(l, rms, factor, |_| index);
+            for gain in [Gain::X12, Gain::X6, Gain::X1] {
+                let sample = Sample::new(0, gain);
+                let words = l.splat_u32(sample.0.into());
+                let noise = self.noise_by_distance(l, words, at_gain(words, self.group.gains), |_| sample);
                 // Each gain has an amplifier of its own, so samples of different gains are not correlated.
                 unroll!(I in 0..SAMPLES => for k in 0..I + 1 {
                     let element = has_gain(self.group.words[k], gain).select(noise[I - k], l.splat(0.0));
@@ -163,16 +154,17 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
         covariance: &mut Symmetric<L::F, SAMPLES>,
         amplitudes: &[L::F; P],
     ) {
-        let shape: [L::F; PulseCovariance::LEN] = l.transpose_records(
-            #[inline(always)]
-            |lane| &self.channels.covariances[self.crystals[lane].covariance as usize],
-        );
-        unroll!(I in 0..SAMPLES => unroll!(K in 0..I + 1 => for j in 0..CROSSINGS {
-            if j <= K + LEAD {
-                let amplitude = amplitudes[Self::FIRST + j];
-                let element = shape[PulseCovariance::place(I + LEAD - j, K + LEAD - j)];
-                covariance[I][K] = (amplitude * amplitude).mul_add(element, covariance[I][K]);
-            }
-        }));
+        let matrix = |lane: usize| {
+            &self.channels.covariances.slice()[self.channels.crystal(self.digis[lane]).covariance as usize]
+        };
+        let mut matrices = [matrix(0); MAX_WIDTH];
+        for lane in 1..L::WIDTH {
+            matrices[lane] = matrix(lane);
+        }
+        let mut squares = [l.splat(0.0); CROSSINGS];
+        for j in 0..CROSSINGS {
+            squares[j] = amplitudes[Self::FIRST + j] * amplitudes[Self::FIRST + j];
+        }
+        add_pulse_covariance(l, covariance, &squares, &matrices);
     }
 }

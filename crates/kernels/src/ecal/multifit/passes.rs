@@ -7,7 +7,7 @@ use super::{CROSSINGS, Channels, Fit, IN_TIME, PEAK_SAMPLE};
 use crate::ecal::quality::{NOT_CONVERGED, NOT_FITTED};
 use crate::kernel::{Kernel, Out};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
-use crate::nnls::{self, Minimum, Problem};
+use crate::nnls::{Minimum, Problem, Start};
 use crate::worklist::{Backlog, Worklist};
 
 /// The passes after which CMSSW gives up.
@@ -90,6 +90,20 @@ struct State<L: Lanes, const P: usize> {
 }
 
 impl<L: Lanes, const P: usize> State<L, P> {
+    #[inline(always)]
+    fn differs(&self, l: L, chi2: L::F) -> L::M {
+        (chi2 - self.chi2).abs().ge((chi2 * CHI2_RESOLUTION).at_least(l.splat(CHI2_TOLERANCE)))
+    }
+
+    /// Ends the fits whose χ² stays as it is under the new covariance. The amplitudes were at a minimum, so the rest of
+    /// the pass would change χ² only in second order. That is good enough where the amplitudes are not wanted.
+    #[inline(always)]
+    fn confirm(&mut self, l: L, chi2: L::F) {
+        let settled = self.running & !self.differs(l, chi2);
+        self.chi2 = settled.select(chi2, self.chi2);
+        self.running &= !settled;
+    }
+
     /// Takes over the result of a pass, in the lanes that are running.
     #[inline(always)]
     fn advance(&mut self, l: L, unknowns: &[L::F; P], minimum: &Minimum<L, P>) {
@@ -97,8 +111,7 @@ impl<L: Lanes, const P: usize> State<L, P> {
         for j in 0..P {
             self.unknowns[j] = running.select(unknowns[j], self.unknowns[j]);
         }
-        let tolerance = (minimum.chi2 * CHI2_RESOLUTION).at_least(l.splat(CHI2_TOLERANCE));
-        self.running &= (minimum.chi2 - self.chi2).abs().ge(tolerance) & minimum.chi2.is_finite();
+        self.running &= self.differs(l, minimum.chi2) & minimum.chi2.is_finite();
         self.chi2 = running.select(minimum.chi2, self.chi2);
         self.in_time_curvature =
             running.select(minimum.curvature[P - CROSSINGS + IN_TIME], self.in_time_curvature);
@@ -117,7 +130,7 @@ impl Passes<'_> {
             if wanted.any() {
                 let model = Model::load(l, self.channels, &digis);
                 self.minimise(l, &model, &mut state);
-                self.store(l, &model, &state, &digis, wanted.bits());
+                self.store(l, &model, &state, &digis, wanted);
             }
             start += L::WIDTH;
         }
@@ -148,9 +161,8 @@ impl Passes<'_> {
         for pass in self.first..self.end {
             // CMSSW begins with no pulses. A pre-fit with nothing but the pulse begins with the peak sample.
             let mut covariance = model.noise_covariance(l, &noise);
-            let mut unknowns = state.unknowns;
             if pass > 0 || matches!(self.stage, Stage::Prefit | Stage::Displaced) {
-                let mut amplitudes = unknowns;
+                let mut amplitudes = state.unknowns;
                 if self.stage == Stage::Prefit {
                     amplitudes[in_time] = model.has_offset().select(l.splat(0.0), model.samples[PEAK_SAMPLE]);
                 }
@@ -168,7 +180,14 @@ impl Passes<'_> {
                 lead: Model::<L, P>::LEAD,
                 adjustable: &adjustable,
             };
-            let minimum = nnls::refine(l, &problem, &mut unknowns, self.sweeps(pass));
+            let start = Start::new(l, &problem, state.unknowns);
+            if self.stage == Stage::Displaced && pass > 0 {
+                state.confirm(l, start.chi2);
+                if !state.running.any() {
+                    break;
+                }
+            }
+            let (unknowns, minimum) = start.refine(l, &problem, self.sweeps(pass));
             state.advance(l, &unknowns, &minimum);
             if !state.running.any() {
                 break;
@@ -186,7 +205,7 @@ impl Passes<'_> {
         }
     }
 
-    /// Writes the fits of the lanes whose bits are set in `wanted`.
+    /// Writes the fits of the `wanted` lanes, and lists those that need more passes.
     #[inline(always)]
     fn store<L: Lanes, const P: usize>(
         &mut self,
@@ -194,50 +213,55 @@ impl Passes<'_> {
         model: &Model<L, P>,
         state: &State<L, P>,
         digis: &[usize; MAX_WIDTH],
-        wanted: u32,
+        wanted: L::M,
     ) {
-        let mut unknowns = [[0.0; MAX_WIDTH]; P];
-        let mut sum = state.chi2;
-        for j in 0..P {
-            state.unknowns[j].store(&mut unknowns[j]);
-            sum += state.unknowns[j];
+        let (mut written, mut unfinished) = (wanted, state.running);
+        if self.stage == Stage::Prefit {
+            written &= state.chi2.lt(model.prefit_max_chi2(l));
+            unfinished = wanted & !written;
         }
         let mut width = l.splat(0.0);
         if self.stage == Stage::AmplitudesAndWidth {
             width = l.splat(1.0) / state.in_time_curvature.sqrt();
         }
-        let finite = (sum + width).is_finite().bits();
-        let (running, exact) = (state.running.bits(), state.exact.bits());
+        let mut sum = state.chi2 + width;
+        for j in 0..P {
+            sum += state.unknowns[j];
+        }
+        let failed = written & !sum.is_finite();
+        let quality = (unfinished | !state.exact).select(l.splat_u32(NOT_CONVERGED), l.splat_u32(0));
+        let (fitted_pedestals, failures) = (model.fits_pedestal.bits(), failed.bits());
 
-        for lane in 0..L::WIDTH {
-            let has = |lanes: u32| lanes >> lane & 1 == 1;
-            let (chi2, is_prefit) = (state.chi2.lane(lane), self.stage == Stage::Prefit);
-            if !has(wanted) {
-                continue;
+        let mut unknowns = [[0.0; MAX_WIDTH]; P];
+        for j in 0..P {
+            state.unknowns[j].store(&mut unknowns[j]);
+        }
+        for lane in true_lanes(l, written) {
+            let Fit { pedestal, flags, .. } = self.fits[digis[lane]];
+            let mut fit = Fit { pedestal, flags, quality: NOT_FITTED, ..Fit::default() };
+            if failures >> lane & 1 == 0 {
+                for j in 0..CROSSINGS {
+                    fit.amplitudes[j] = unknowns[Model::<L, P>::FIRST + j][lane];
+                }
+                fit.offset = if Model::<L, P>::EXTENDED { unknowns[0][lane] } else { 0.0 };
+                fit.pedestal = if fitted_pedestals >> lane & 1 == 1 { fit.offset } else { pedestal };
+                (fit.chi2, fit.error, fit.quality) = (state.chi2.lane(lane), width.lane(lane), quality.lane(lane));
             }
-            if is_prefit && !model.part(lane).accepts_prefit(chi2) {
-                self.backlog.push(l, digis[lane]);
-                continue;
-            }
-            let fit = &mut self.fits[digis[lane]];
-            if !has(finite) {
-                *fit =
-                    Fit { pedestal: fit.pedestal, flags: fit.flags, quality: NOT_FITTED, ..Fit::default() };
-                continue;
-            }
-            for j in 0..CROSSINGS {
-                fit.amplitudes[j] = unknowns[Model::<L, P>::FIRST + j][lane];
-            }
-            fit.offset = if Model::<L, P>::EXTENDED { unknowns[0][lane] } else { 0.0 };
-            (fit.chi2, fit.error) = (chi2, width.lane(lane));
-            if model.fits_pedestal.lane(lane) {
-                fit.pedestal = fit.offset;
-            }
-            let unfinished = has(running) && !is_prefit;
-            fit.quality = if unfinished || !has(exact) { NOT_CONVERGED } else { 0 };
-            if unfinished {
-                self.backlog.push(l, digis[lane]);
-            }
+            self.fits[digis[lane]] = fit;
+        }
+        for lane in true_lanes(l, unfinished & !failed) {
+            self.backlog.push(l, digis[lane]);
         }
     }
+}
+
+/// The lanes in which `mask` is true. Taking them from its bits costs one mispredicted branch, not one in each lane.
+#[inline(always)]
+fn true_lanes<L: Lanes>(_: L, mask: L::M) -> impl Iterator<Item = usize> {
+    let mut bits = mask.bits();
+    core::iter::from_fn(move || {
+        let lane = (bits != 0).then_some(bits.trailing_zeros() as usize % L::WIDTH);
+        bits &= bits.wrapping_sub(1);
+        lane
+    })
 }

@@ -2,10 +2,11 @@
 
 use core::ops::Range;
 
-use super::{Channels, Crystal, Fit, IN_TIME, Options, PEAK_SAMPLE, Part, TEMPLATE_PEAK, gain_index};
+use super::constants::at_gain;
+use super::{Channels, Crystal, Fit, IN_TIME, Options, PEAK_SAMPLE, Part, TEMPLATE_PEAK};
 use crate::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, SATURATED};
 use crate::ecal::quality::{NOT_CONVERGED, NOT_FITTED, VALUE_REPLACED};
-use crate::ecal::{Frame, Gain, Sample};
+use crate::ecal::{Frame, Gain, SAMPLES, Sample};
 use crate::kernel::{Kernel, Out};
 use crate::lanes::{Float, Lanes};
 
@@ -25,22 +26,22 @@ impl Kernel for StartMultifit<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, digis: Range<usize>) {
         for digi in digis {
-            let crystal = self.channels.crystal(digi);
-            self.fits[digi] = start(self.channels.frames[digi], crystal, self.channels.part(crystal));
+            let crystal = *self.channels.crystal(digi);
+self.fits[digi] = start(self.channels.frames[digi], &crystal, self.channels.part(&crystal));
         }
     }
 }
 
 #[inline(always)]
 fn start(frame: Frame, crystal: &Crystal, part: &Part) -> Fit {
-    let flags = if frame.is_all_gain12() { 0 } else { gain_flags(frame.0) };
+    let flags = if frame.is_all_gain12() { 0 } else { gain_flags(frame, SAMPLES) };
     let peak = crystal.signal(frame.0[PEAK_SAMPLE]);
-    let pedestal = crystal.pedestals[gain_index(frame.0[PEAK_SAMPLE])];
+    let pedestal = at_gain(u32::from(frame.0[PEAK_SAMPLE].0), crystal.pedestals);
     let mut fit = Fit { pedestal, flags, quality: NOT_FITTED, ..Fit::default() };
 
     let amplitude = if flags & SATURATED != 0 {
         fit.pedestal = 0.0;
-        let from_peak = gain_flags(frame.0.into_iter().take(PEAK_SAMPLE)) & SATURATED == 0
+        let from_peak = gain_flags(frame, PEAK_SAMPLE) & SATURATED == 0
             && frame.0[PEAK_SAMPLE].gain() == Gain::Saturated;
         if from_peak { SATURATED_AMPLITUDE } else { peak }
     } else if flags != 0 && part.has(Options::MAX_SAMPLE) {
@@ -61,13 +62,17 @@ fn start(frame: Frame, crystal: &Crystal, part: &Part) -> Fit {
     fit
 }
 
+/// The flags for the gains of the first `samples` samples.
 #[inline(always)]
-fn gain_flags(samples: impl IntoIterator<Item = Sample>) -> u32 {
-    let flag = |sample: Sample| match sample.gain() {
-        Gain::X12 => 0,
-        Gain::X6 => GAIN_6,
-        Gain::X1 => GAIN_1,
-        Gain::Saturated => SATURATED,
-    };
-    samples.into_iter().fold(0, |flags, sample| flags | flag(sample))
+fn gain_flags(frame: Frame, samples: usize) -> u32 {
+    let mut flags = 0;
+    for i in 0..samples {
+        flags |= match frame.0[i].gain() {
+            Gain::X12 => 0,
+            Gain::X6 => GAIN_6,
+            Gain::X1 => GAIN_1,
+            Gain::Saturated => SATURATED,
+        };
+    }
+    flags
 }
