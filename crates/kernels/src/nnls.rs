@@ -91,10 +91,12 @@ impl<L: Lanes, const S: usize, const P: usize> Start<L, S, P> {
                 l.splat(1.0) / sound.select(pivot, variance)
             },
         );
+        // The largest pulse is usually in the middle. Taking it off first leaves less to round in the other steps.
         let mut residuals = *problem.samples;
-        unroll!(J in 0..P => for i in 0..S {
-            if i + problem.lead >= J {
-                residuals[i] = (-amplitudes[J]).mul_add(problem.pulses[J][i], residuals[i]);
+        unroll!(TURN in 0..P => for i in 0..S {
+            let j = (TURN + P.div_ceil(2)) % P;
+            if i + problem.lead >= j {
+                residuals[i] = (-amplitudes[j]).mul_add(problem.pulses[j][i], residuals[i]);
             }
         });
         let residuals = covariance.decorrelate(residuals, 0);
@@ -123,7 +125,7 @@ impl<L: Lanes, const S: usize, const P: usize> Start<L, S, P> {
         for j in 0..P {
             chi2 = (self.amplitudes[j] - bowl.amplitudes[j]).mul_add(start_slope[j] + bowl.slope[j], chi2);
         }
-        (bowl.amplitudes, Minimum { chi2: (self.chi2 * RESOLUTION).at_least(chi2), curvature, exact })
+        (bowl.amplitudes, Minimum { chi2: (self.chi2 * RESOLUTION).at_least(chi2.abs()), curvature, exact })
     }
 
     /// The normal equations.
@@ -256,7 +258,8 @@ impl<L: Lanes, const P: usize> Bowl<L, P> {
             let amplitude = self.amplitudes[j];
             let stops = blocked & step[j].lt(l.splat(0.0)) & (amplitude * fall).le(-step[j] * room);
             free[j] &= !stops;
-            step[j] = stops.select(-amplitude, (step[j] * fraction).at_least(-amplitude));
+            let shorter = stops.select(-amplitude, (step[j] * fraction).at_least(-amplitude));
+            step[j] = blocked.select(shorter, step[j]);
         }
     }
 }

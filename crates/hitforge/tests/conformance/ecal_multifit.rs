@@ -3,7 +3,7 @@
 use hitforge::Device;
 use hitforge::ecal::multifit::{Config, Fit};
 
-use crate::support::multifit::{Rows, assert_agreement};
+use crate::support::multifit::{Rows, assert_agreement, assert_same_bits};
 
 crate::tests! { device: [agrees_with_cmssw, agrees_without_the_error, has_the_bits_of_the_cpu] }
 
@@ -22,7 +22,5 @@ fn has_the_bits_of_the_cpu(device: &Device) {
     let rows = Rows::reference(None);
     let [fits, scalar] =
         [device, &"cpu:scalar".parse().unwrap()].map(|device| rows.fit(device, &rows.config));
-    for (row, (fit, scalar)) in fits.iter().zip(&scalar).enumerate() {
-        assert!(bytemuck::bytes_of(fit) == bytemuck::bytes_of(scalar), "row {row}: {fit:?}, not {scalar:?}");
-    }
+    assert_same_bits(&fits, &scalar);
 }

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod ecal_multifit;
 mod ecal_unpack;
 mod hcal_frames;
 mod hcal_tables;
@@ -27,6 +28,9 @@ fn main() -> std::process::ExitCode {
         strip::faults::TESTS,
         strip::properties::TESTS,
         strip::whole_tracker::TESTS,
+        ecal_multifit::TESTS,
+        ecal_multifit::inputs::TESTS,
+        ecal_multifit::options::TESTS,
         queue::TESTS,
         same_bits::TESTS,
     ];

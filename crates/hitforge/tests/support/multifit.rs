@@ -120,6 +120,13 @@ pub fn is_finite(fit: &Fit) -> bool {
         .all(|value| value.is_finite())
 }
 
+pub fn assert_same_bits(fits: &[Fit], others: &[Fit]) {
+    assert_eq!(fits.len(), others.len());
+    for (row, (fit, other)) in fits.iter().zip(others).enumerate() {
+        assert!(bytemuck::bytes_of(fit) == bytemuck::bytes_of(other), "row {row}: {fit:?}, not {other:?}");
+    }
+}
+
 /// Asserts that fits agree as well as the reference data's README asks. Where an expected value is not finite, ours
 /// must be, with a quality bit that says why.
 pub fn assert_agreement(fits: &[Fit], expected: &[Fit]) {
@@ -141,7 +148,7 @@ pub fn assert_agreement(fits: &[Fit], expected: &[Fit]) {
     let check = |what: &str, allowed: f64, agrees: &dyn Fn(&Fit, &Fit) -> bool| {
         let outside: Vec<_> = pairs().filter(|(_, (fit, expected))| !agrees(fit, expected)).collect();
         println!("{what}: {} of {} rows are outside the tolerance", outside.len(), fits.len());
-        assert!(outside.len() as f64 <= allowed * fits.len() as f64, "{what}, first {:#?}", outside[0]);
+        assert!(outside.len() as f64 <= allowed * fits.len() as f64, "{what}, first {:?}", outside[0]);
     };
     let near =
         |ours: f32, theirs: f32, tolerance: f32| !theirs.is_finite() || (ours - theirs).abs() <= tolerance;

@@ -2,9 +2,9 @@
 
 /// The amplitude is not the result of a fit.
 pub const NOT_FITTED: u32 = 1 << 0;
-/// The fit stopped at its limit of iterations.
+/// The fit stopped at its limit of iterations, or its covariance was not positive definite.
 pub const NOT_CONVERGED: u32 = 1 << 1;
-/// The amplitude's error is an estimate, where CMSSW's method has no finite result.
+/// The amplitude's error is only an estimate: CMSSW's method has no finite result, or not a precise one.
 pub const ERROR_ESTIMATED: u32 = 1 << 2;
 /// A value that was not finite was replaced by 0, or one too large for `extra` by the largest that fits.
 pub const VALUE_REPLACED: u32 = 1 << 3;

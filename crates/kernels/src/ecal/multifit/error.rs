@@ -13,6 +13,9 @@ use crate::kernel::{Kernel, Out};
 use crate::lanes::{Float, Lanes};
 use crate::worklist::{Backlog, Worklist};
 
+/// A rise of χ² below this fraction of it is too near the rounding errors to give the width to 1%.
+const SMALLEST_RISE: f32 = 5e-5;
+
 /// The steps of the scan. Between two of them, the trials are fitted with [`Stage::Displaced`](super::Stage).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -78,9 +81,10 @@ impl Kernel for ScanAmplitude<'_> {
 /// shape, since a larger amplitude brings a larger covariance. The fit is then marked, and keeps the error that it has.
 #[inline(always)]
 fn width(fit: &mut Fit, trial: &Fit) -> Option<f32> {
-    let width = (trial.amplitude() - fit.amplitude()).abs() / Float::sqrt(trial.chi2 - fit.chi2);
+    let rise = trial.chi2 - fit.chi2;
+    let width = (trial.amplitude() - fit.amplitude()).abs() / Float::sqrt(rise);
     let usable = width > 0.0 && width.is_finite() && trial.quality & !NOT_CONVERGED == 0;
-    if !usable || trial.quality != 0 {
+    if !usable || trial.quality != 0 || rise < SMALLEST_RISE * fit.chi2 {
         fit.quality |= ERROR_ESTIMATED;
     }
     usable.then_some(width)

@@ -64,7 +64,10 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
     /// The χ² below which a pre-fit stands.
     #[inline(always)]
     pub fn prefit_max_chi2(&self, l: L) -> L::F {
-        l.gather(#[inline(always)] |lane| self.part(lane).prefit_max_chi2)
+        l.gather(
+            #[inline(always)]
+            |lane| self.part(lane).prefit_max_chi2,
+        )
     }
 
     /// The lanes that have an offset.

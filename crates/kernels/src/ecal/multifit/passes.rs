@@ -14,8 +14,10 @@ use crate::worklist::{Backlog, Worklist};
 pub const MAX_PASSES: u32 = 50;
 /// A fit has converged when a pass changes χ² by less than this.
 const CHI2_TOLERANCE: f32 = 1e-3;
-/// Or by less than this fraction, below which single precision cannot follow a χ² in the hundreds.
-const CHI2_RESOLUTION: f32 = 4e-6;
+/// The rounding errors of a χ² in the thousands can exceed that, and must not keep a fit going. So after this many passes
+/// a change of χ² also counts as none if it is below [`CHI2_RESOLUTION`] of it for each further pass.
+const STRICT_PASSES: u32 = 8;
+const CHI2_RESOLUTION: f32 = 1e-6;
 
 /// Which fit the passes belong to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,27 +93,28 @@ struct State<L: Lanes, const P: usize> {
 
 impl<L: Lanes, const P: usize> State<L, P> {
     #[inline(always)]
-    fn differs(&self, l: L, chi2: L::F) -> L::M {
-        (chi2 - self.chi2).abs().ge((chi2 * CHI2_RESOLUTION).at_least(l.splat(CHI2_TOLERANCE)))
+    fn differs(&self, l: L, pass: u32, chi2: L::F) -> L::M {
+        let resolution = chi2 * (CHI2_RESOLUTION * pass.saturating_sub(STRICT_PASSES) as f32);
+        (chi2 - self.chi2).abs().ge(resolution.at_least(l.splat(CHI2_TOLERANCE)))
     }
 
     /// Ends the fits whose χ² stays as it is under the new covariance. The amplitudes were at a minimum, so the rest of
     /// the pass would change χ² only in second order. That is good enough where the amplitudes are not wanted.
     #[inline(always)]
-    fn confirm(&mut self, l: L, chi2: L::F) {
-        let settled = self.running & !self.differs(l, chi2);
+    fn confirm(&mut self, l: L, pass: u32, chi2: L::F) {
+        let settled = self.running & !self.differs(l, pass, chi2);
         self.chi2 = settled.select(chi2, self.chi2);
         self.running &= !settled;
     }
 
     /// Takes over the result of a pass, in the lanes that are running.
     #[inline(always)]
-    fn advance(&mut self, l: L, unknowns: &[L::F; P], minimum: &Minimum<L, P>) {
+    fn advance(&mut self, l: L, pass: u32, unknowns: &[L::F; P], minimum: &Minimum<L, P>) {
         let running = self.running;
         for j in 0..P {
             self.unknowns[j] = running.select(unknowns[j], self.unknowns[j]);
         }
-        self.running &= self.differs(l, minimum.chi2) & minimum.chi2.is_finite();
+        self.running &= self.differs(l, pass, minimum.chi2) & minimum.chi2.is_finite();
         self.chi2 = running.select(minimum.chi2, self.chi2);
         self.in_time_curvature =
             running.select(minimum.curvature[P - CROSSINGS + IN_TIME], self.in_time_curvature);
@@ -182,13 +185,13 @@ impl Passes<'_> {
             };
             let start = Start::new(l, &problem, state.unknowns);
             if self.stage == Stage::Displaced && pass > 0 {
-                state.confirm(l, start.chi2);
+                state.confirm(l, pass, start.chi2);
                 if !state.running.any() {
                     break;
                 }
             }
             let (unknowns, minimum) = start.refine(l, &problem, self.sweeps(pass));
-            state.advance(l, &unknowns, &minimum);
+            state.advance(l, pass, &unknowns, &minimum);
             if !state.running.any() {
                 break;
             }
@@ -245,7 +248,8 @@ impl Passes<'_> {
                 }
                 fit.offset = if Model::<L, P>::EXTENDED { unknowns[0][lane] } else { 0.0 };
                 fit.pedestal = if fitted_pedestals >> lane & 1 == 1 { fit.offset } else { pedestal };
-                (fit.chi2, fit.error, fit.quality) = (state.chi2.lane(lane), width.lane(lane), quality.lane(lane));
+                (fit.chi2, fit.error, fit.quality) =
+                    (state.chi2.lane(lane), width.lane(lane), quality.lane(lane));
             }
             self.fits[digis[lane]] = fit;
         }

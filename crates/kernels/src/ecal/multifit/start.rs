@@ -27,7 +27,7 @@ impl Kernel for StartMultifit<'_> {
     fn run<L: Lanes>(&mut self, _: L, digis: Range<usize>) {
         for digi in digis {
             let crystal = *self.channels.crystal(digi);
-self.fits[digi] = start(self.channels.frames[digi], &crystal, self.channels.part(&crystal));
+            self.fits[digi] = start(self.channels.frames[digi], &crystal, self.channels.part(&crystal));
         }
     }
 }
@@ -41,8 +41,8 @@ fn start(frame: Frame, crystal: &Crystal, part: &Part) -> Fit {
 
     let amplitude = if flags & SATURATED != 0 {
         fit.pedestal = 0.0;
-        let from_peak = gain_flags(frame, PEAK_SAMPLE) & SATURATED == 0
-            && frame.0[PEAK_SAMPLE].gain() == Gain::Saturated;
+        let from_peak =
+            gain_flags(frame, PEAK_SAMPLE) & SATURATED == 0 && frame.0[PEAK_SAMPLE].gain() == Gain::Saturated;
         if from_peak { SATURATED_AMPLITUDE } else { peak }
     } else if flags != 0 && part.has(Options::MAX_SAMPLE) {
         peak / crystal.template[TEMPLATE_PEAK]

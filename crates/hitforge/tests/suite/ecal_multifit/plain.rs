@@ -1,0 +1,192 @@
+//! The multifit in double precision, written as plainly as possible and sharing no code with the kernels.
+
+use hitforge::ecal::multifit::{Config, Fit};
+
+use crate::support::multifit::Rows;
+
+type Vector = Vec<f64>;
+type Matrix = Vec<Vector>;
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// Gaussian elimination with partial pivoting.
+fn solve(matrix: &Matrix, vector: &[f64]) -> Vector {
+    let size = vector.len();
+    let mut rows: Matrix =
+        matrix.iter().zip(vector).map(|(row, value)| [row, &[*value][..]].concat()).collect();
+    for column in 0..size {
+        let pivot = (column..size).max_by(|&a, &b| rows[a][column].abs().total_cmp(&rows[b][column].abs()));
+        rows.swap(column, pivot.unwrap());
+        let pivot = rows[column].clone();
+        for (_, row) in rows.iter_mut().enumerate().filter(|&(other, _)| other != column) {
+            let factor = row[column] / pivot[column];
+            row.iter_mut().zip(&pivot).for_each(|(value, above)| *value -= factor * above);
+        }
+    }
+    rows.iter().enumerate().map(|(i, row)| row[size] / row[i]).collect()
+}
+
+/// Lawson and Hanson's algorithm for `x ≥ 0` nearest to `gram · x = target`, from 0 and one unknown at a time.
+fn nnls(gram: &Matrix, target: &[f64]) -> Vector {
+    let (mut x, mut free) = (vec![0.0; target.len()], Vec::new());
+    loop {
+        let slope = |j: usize| (target[j] - dot(&gram[j], &x)) / gram[j][j].sqrt();
+        let bound = (0..x.len()).filter(|&j| !free.contains(&j) && slope(j) > 1e-9);
+        let Some(steepest) = bound.max_by(|&a, &b| slope(a).total_cmp(&slope(b))) else { return x };
+        free.push(steepest);
+        loop {
+            let pick = |row: &[f64]| free.iter().map(|&j| row[j]).collect::<Vector>();
+            let goal = solve(&free.iter().map(|&j| pick(&gram[j])).collect(), &pick(target));
+            let stops = free.iter().zip(&goal).filter(|&(_, &goal)| goal <= 0.0);
+            let first = stops.map(|(&j, goal)| (x[j] / (x[j] - goal), j)).min_by(|a, b| a.0.total_cmp(&b.0));
+            let fraction = first.map_or(1.0, |(fraction, _)| fraction);
+            free.iter().zip(&goal).for_each(|(&j, goal)| x[j] += fraction * (goal - x[j]));
+            let Some((_, stopped)) = first else { break };
+            x[stopped] = 0.0;
+            free.retain(|&j| j != stopped);
+        }
+    }
+}
+
+/// One digi's problem. The unknowns are the ten crossings, and an offset.
+struct Problem {
+    samples: Vector,
+    noise: Matrix,
+    columns: Matrix,
+    shape_covariance: [[f32; 12]; 12],
+}
+
+#[derive(Clone)]
+struct State {
+    x: Vector,
+    chi2: f64,
+    width: f64,
+    converged: bool,
+}
+
+/// The template's sample that crossing number `j` puts into sample `i`.
+fn template_sample(i: usize, j: usize) -> Option<usize> {
+    (i + 2).checked_sub(j)
+}
+
+impl Problem {
+    /// Fits the `unknowns`, and leaves the others as they are.
+    fn minimise(&self, mut state: State, unknowns: &[usize], passes: usize) -> State {
+        let less = |x: &[f64], taken: &dyn Fn(usize) -> bool| -> Vector {
+            let model =
+                |i: usize| (0..11).filter(|&j| taken(j)).map(|j| x[j] * self.columns[j][i]).sum::<f64>();
+            (0..10).map(|i| self.samples[i] - model(i)).collect()
+        };
+        for _ in 0..passes {
+            let shape = |i: usize, k: usize, j: usize| {
+                let element = self.shape_covariance[template_sample(i, j)?][template_sample(k, j)?];
+                Some(state.x[j] * state.x[j] * f64::from(element))
+            };
+            let element =
+                |i: usize, k: usize| self.noise[i][k] + (0..10).filter_map(|j| shape(i, k, j)).sum::<f64>();
+            let covariance: Matrix = (0..10).map(|i| (0..10).map(|k| element(i, k)).collect()).collect();
+
+            let weighted: Matrix = unknowns.iter().map(|&j| solve(&covariance, &self.columns[j])).collect();
+            let products =
+                |vector: &[f64]| weighted.iter().map(|column| dot(column, vector)).collect::<Vector>();
+            let gram = unknowns.iter().map(|&j| products(&self.columns[j])).collect();
+            let amplitudes = nnls(&gram, &products(&less(&state.x, &|j| !unknowns.contains(&j))));
+            unknowns.iter().zip(amplitudes).for_each(|(&j, amplitude)| state.x[j] = amplitude);
+
+            let norm = |vector: &[f64]| dot(vector, &solve(&covariance, vector));
+            let chi2 = norm(&less(&state.x, &|_| true));
+            state.converged = (chi2 - state.chi2).abs() < 1e-3;
+            (state.chi2, state.width) = (chi2, norm(&self.columns[5]).sqrt().recip());
+            if state.converged {
+                break;
+            }
+        }
+        state
+    }
+
+    fn error(&self, best: &State, unknowns: &[usize]) -> f64 {
+        let others: Vec<_> = unknowns.iter().copied().filter(|&j| j != 5).collect();
+        let mut trial = best.clone();
+        let mut width_at = |amplitude: f64| {
+            trial.x[5] = amplitude;
+            trial = self.minimise(trial.clone(), &others, 50);
+            (amplitude - best.x[5]).abs() / (trial.chi2 - best.chi2).sqrt()
+        };
+        let above = width_at(best.x[5] + best.width);
+        if best.x[5] / above > 0.5 {
+            (above + width_at((best.x[5] - best.width).max(0.0))) / 2.0
+        } else {
+            above
+        }
+    }
+}
+
+/// The fit of one row, and whether it converged; or nothing if the row is not one to fit. It sets no flags.
+pub fn fit(rows: &Rows, row: usize, config: &Config) -> Option<(Fit, bool)> {
+    let endcap = rows.endcap[row];
+    let part = if endcap { &config.endcap } else { &config.barrel };
+    let words = rows.frames[row].words().map(usize::from);
+    let gains = words.iter().map(|word| (word >> 12).checked_sub(1)).collect::<Option<Vec<_>>>()?;
+    let switched = gains.iter().any(|&gain| gain > 0);
+    if switched && part.max_sample_on_gain_switch || rows.noise[row][0] == 0.0 {
+        return None;
+    }
+    let dynamic = part.dynamic_pedestals && !switched;
+    let bad_sample =
+        part.mitigate_bad_samples && switched && (!part.selective_bad_samples || gains[4] != gains[5]);
+
+    let [six, one] = rows.gain_ratios[row].map(f64::from);
+    let factors = [1.0, six, six * one];
+    let sample = |i: usize| {
+        let pedestal = if dynamic { 0.0 } else { rows.pedestals[row][gains[i]].into() };
+        ((words[i] % 4096) as f64 - pedestal) * factors[gains[i]]
+    };
+    let uncertainty = if dynamic { 0.0 } else { part.pedestal_uncertainty.into() };
+    let noise = |i: usize, k: usize| {
+        let at_gain = |gain: usize, common: f64| {
+            let correlation = f64::from(rows.correlations[usize::from(endcap)][gain][i.abs_diff(k)]);
+            (f64::from(rows.noise[row][gain]) * factors[gain]).powi(2) * correlation + common * common
+        };
+        match (config.simplified_noise_model, gains[i] == gains[k]) {
+            (true, _) => at_gain(gains[5], uncertainty),
+            (false, true) => at_gain(gains[i], uncertainty * factors[gains[i]]),
+            (false, false) => 0.0,
+        }
+    };
+    let column = |i: usize, j: usize| match j {
+        10 if dynamic => 1.0,
+        10 => -f64::from(i == 4),
+        _ => template_sample(i, j).map_or(0.0, |k| rows.templates[row][k].into()),
+    };
+    let problem = Problem {
+        samples: (0..10).map(sample).collect(),
+        noise: (0..10).map(|i| (0..10).map(|k| noise(i, k)).collect()).collect(),
+        columns: (0..11).map(|j| (0..10).map(|i| column(i, j)).collect()).collect(),
+        shape_covariance: rows.covariances[rows.covariance_indices[row] as usize],
+    };
+
+    let offset = (dynamic || bad_sample).then_some(10);
+    let empty = State { x: vec![0.0; 11], chi2: 0.0, width: 0.0, converged: false };
+    let mut start = empty.clone();
+    start.x[5] = if offset.is_none() { sample(5) } else { 0.0 };
+    let mut best = problem.minimise(start, &Vec::from_iter([5].into_iter().chain(offset)), 1);
+    let mut error = 0.0;
+    if part.prefit && best.chi2 < part.prefit_max_chi2.into() {
+        best.converged = true;
+    } else {
+        let unknowns: Vec<_> = config.crossings.iter().map(|bx| (bx + 5) as usize).chain(offset).collect();
+        best = problem.minimise(empty, &unknowns, 50);
+        error = if config.amplitude_error { problem.error(&best, &unknowns) } else { 0.0 };
+    }
+    let fit = Fit {
+        amplitudes: std::array::from_fn(|j| best.x[j] as f32),
+        offset: best.x[10] as f32,
+        chi2: best.chi2 as f32,
+        error: error as f32,
+        pedestal: if dynamic { best.x[10] as f32 } else { rows.pedestals[row][gains[5]] },
+        ..Fit::default()
+    };
+    Some((fit, best.converged))
+}
