@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{PEAK_SAMPLE, PulseCovariance, TEMPLATE_SAMPLES};
 use crate::ecal::{Frame, Gain, SAMPLES, Sample};
 use crate::kernel::In;
-use crate::lanes::{Bits, Mask};
+use crate::lanes::{Bits, Lanes, Mask};
 
 /// The constants of one crystal. Those by gain are in the order 12, 6, 1.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -183,8 +183,36 @@ impl<'a> Channels<'a> {
         &self.crystals.slice()[self.rows[digi] as usize]
     }
 
+    /// Asks for a digi's crystal, if there is such a digi. The tables are far larger than a core's cache.
+    #[inline(always)]
+    pub(super) fn prefetch_crystal<L: Lanes>(&self, l: L, digi: usize) {
+        if let Some(crystal) = self.rows.get(digi).and_then(|&row| self.crystals.get(row as usize)) {
+            prefetch(l, crystal);
+        }
+    }
+
+    /// Asks for a digi's pulse covariance.
+    #[inline(always)]
+    pub(super) fn prefetch_covariance<L: Lanes>(&self, l: L, digi: usize) {
+        prefetch(l, self.covariance(digi));
+    }
+
+    #[inline(always)]
+    pub(super) fn covariance(&self, digi: usize) -> &'a PulseCovariance {
+        &self.covariances.slice()[self.crystal(digi).covariance as usize]
+    }
+
     #[inline(always)]
     pub(super) fn part(&self, crystal: &Crystal) -> &'a Part {
         &self.parts.slice()[crystal.part as usize]
+    }
+}
+
+/// Asks for every cache line that `value` is on.
+#[inline(always)]
+fn prefetch<L: Lanes, T: Pod>(l: L, value: &T) {
+    const LINE: usize = 64;
+    for line in 0..size_of::<T>().div_ceil(LINE) + 1 {
+        l.prefetch(bytemuck::bytes_of(value), (line * LINE).min(size_of::<T>() - 1));
     }
 }

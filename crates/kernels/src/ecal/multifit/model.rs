@@ -157,12 +157,9 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
         covariance: &mut Symmetric<L::F, SAMPLES>,
         amplitudes: &[L::F; P],
     ) {
-        let matrix = |lane: usize| {
-            &self.channels.covariances.slice()[self.channels.crystal(self.digis[lane]).covariance as usize]
-        };
-        let mut matrices = [matrix(0); MAX_WIDTH];
+        let mut matrices = [self.channels.covariance(self.digis[0]); MAX_WIDTH];
         for lane in 1..L::WIDTH {
-            matrices[lane] = matrix(lane);
+            matrices[lane] = self.channels.covariance(self.digis[lane]);
         }
         let mut squares = [l.splat(0.0); CROSSINGS];
         for j in 0..CROSSINGS {

@@ -130,6 +130,9 @@ impl Passes<'_> {
             let digis = self.worklist.group(l, start..end);
             let mut state = self.load::<L, P>(l, &digis, end - start);
             let wanted = state.running;
+            for item in start + L::WIDTH..end.min(start + 2 * L::WIDTH) {
+                self.channels.prefetch_covariance(l, self.worklist.digi(item));
+            }
             if wanted.any() {
                 let model = Model::load(l, self.channels, &digis);
                 self.minimise(l, &model, &mut state);

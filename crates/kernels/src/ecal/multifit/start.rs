@@ -13,6 +13,9 @@ use crate::lanes::{Float, Lanes};
 /// The amplitude of a pulse that saturates at its peak and not before: the whole range, at a nominal gain ratio of 12.
 pub const SATURATED_AMPLITUDE: f32 = 12.0 * Sample::MAX_ADC as f32;
 
+/// The digis that are started in the time that memory takes to answer.
+const LOOK_AHEAD: usize = 32;
+
 /// Writes a [`Fit`] for each digi. Those that are yet to be fitted have the quality [`NOT_CONVERGED`].
 #[repr(C)]
 pub struct StartMultifit<'a> {
@@ -23,9 +26,13 @@ pub struct StartMultifit<'a> {
 }
 
 impl Kernel for StartMultifit<'_> {
+    // Only for the prefetching.
+    const VECTOR: bool = true;
+
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, digis: Range<usize>) {
+    fn run<L: Lanes>(&mut self, l: L, digis: Range<usize>) {
         for digi in digis {
+            self.channels.prefetch_crystal(l, digi + LOOK_AHEAD);
             let crystal = *self.channels.crystal(digi);
             self.fits[digi] = start(self.channels.frames[digi], &crystal, self.channels.part(&crystal));
         }
