@@ -1,0 +1,162 @@
+//! Jobs that fail: the message names the cause, and nothing is lost.
+
+use std::fs::File;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use hitforge::kernels::fed::Header;
+use hitforge::raw::{FrdWriter, seal};
+use hitforge_sim::{Options, Simulation};
+
+use crate::support::{EVENTS, Folder};
+
+/// Runs a job into `hits.parquet` and `hits.arrow`. It must fail, and leave the folder as it was.
+#[track_caller]
+fn assert_fails_cleanly(folder: &Folder, arguments: &str, status: i32, words: &[&str]) {
+    for output in ["hits.parquet", "hits.arrow"] {
+        folder.write(output, "earlier");
+        let before = folder.names();
+        folder.run(&format!("reco -o {output} {arguments}")).fails(status, words);
+        assert_eq!((folder.read(output), folder.names()), (b"earlier".to_vec(), before));
+    }
+}
+
+const USUAL: &str = "events.raw --detectors ecal -c conditions";
+
+#[test]
+fn a_truncated_file_names_the_last_good_event_and_can_be_salvaged() {
+    let folder = Folder::new();
+    let whole = folder.read("events.raw");
+    folder.reco("events.raw -o first.parquet --events 5").succeeds();
+    folder.write("events.raw", &whole[..whole.len() - 1000]);
+    assert_fails_cleanly(&folder, USUAL, 1, &["events.raw", "truncated", "last good event is 1:1:5"]);
+
+    assert!(folder.reco("events.raw -o hits.parquet --salvage").succeeds().starts_with("ATTENTION"));
+    assert_eq!(folder.digest("hits.parquet"), folder.digest("first.parquet"));
+    assert!(folder.open("hits.parquet").metadata().lost[0].contains("truncated"));
+}
+
+#[test]
+fn a_wrong_checksum_names_the_event() {
+    let folder = Folder::new();
+    let mut bytes = folder.read("events.raw");
+    bytes[5000] ^= 1;
+    folder.write("events.raw", bytes);
+    assert_fails_cleanly(&folder, USUAL, 1, &["event 1:1:1", "checksum"]);
+    folder.reco("events.raw -o hits.parquet --salvage").succeeds();
+    assert_eq!(folder.digest("hits.parquet").0, EVENTS - 1);
+}
+
+#[test]
+fn missing_records_are_named_with_the_way_to_supply_them() {
+    let folder = Folder::new();
+    let nominal = "events.raw --detectors ecal --fill-nominal";
+    assert_fails_cleanly(&folder, nominal, 1, &["ecal.electronics_map", "-c ecal.electronics_map=FILE"]);
+    assert_fails_cleanly(
+        &folder,
+        "events.raw -c conditions",
+        1,
+        &["hcal.gains", "strip.noise", "--detectors ecal"],
+    );
+}
+
+#[test]
+fn wrong_usage_has_its_own_status() {
+    let folder = Folder::new();
+    assert_fails_cleanly(&folder, &format!("{USUAL} --device tpu"), 2, &["tpu", "cuda:N"]);
+    assert_fails_cleanly(&folder, &format!("{USUAL} --threads 0"), 2, &["--threads"]);
+    assert_fails_cleanly(&folder, &format!("{USUAL} --detectors pixel"), 2, &["pixel", "ecal, hcal, strip"]);
+    folder.reco("events.raw -o hits.csv").fails(2, &[".parquet or .arrow"]);
+    folder.reco("events.raw -o hits.root").fails(2, &["pip install"]);
+}
+
+#[test]
+fn cuda_without_a_gpu_is_a_clear_error() {
+    assert_fails_cleanly(&Folder::new(), &format!("{USUAL} --device cuda"), 1, &["GPU", "--device cpu"]);
+}
+
+#[test]
+fn an_output_that_is_an_input_is_refused() {
+    let folder = Folder::new();
+    let events = folder.read("events.raw");
+    std::fs::hard_link(folder.path("events.raw"), folder.path("same.parquet")).unwrap();
+    folder.reco("events.raw -o same.parquet").fails(2, &["same.parquet is an input"]);
+    assert_eq!(folder.read("same.parquet"), events);
+}
+
+#[test]
+fn a_full_disk_leaves_the_earlier_file() {
+    let folder = Folder::new();
+    for output in ["hits.parquet", "hits.arrow"] {
+        folder.write(output, "earlier");
+        let before = folder.names();
+        // With its signal ignored, a limit on the size of files makes writes fail as on a full disk.
+        let script = format!("trap '' XFSZ; ulimit -f 100; exec \"$0\" reco {USUAL} -o {output}");
+        let mut shell = Command::new("sh");
+        let ran =
+            shell.args(["-c", &script, env!("CARGO_BIN_EXE_hitforge")]).current_dir(folder.path("")).output();
+        let (status, message) =
+            ran.map(|ran| (ran.status.code(), String::from_utf8(ran.stderr).unwrap())).unwrap();
+        assert!(status == Some(1) && message.contains(&format!("cannot write {output}")), "{message}");
+        assert_eq!((folder.read(output), folder.names()), (b"earlier".to_vec(), before));
+    }
+}
+
+#[test]
+fn a_signal_leaves_the_earlier_file() {
+    for (signal, status) in [("INT", Some(1)), ("TERM", Some(1)), ("KILL", None)] {
+        let folder = Folder::new();
+        folder.write("hits.parquet", "earlier");
+        folder.write("many.txt", "events.raw\n".repeat(20_000));
+        let before = folder.names();
+        let mut command = folder.command("reco many.txt --detectors ecal -c conditions -o hits.parquet");
+        let mut job = command.stderr(Stdio::null()).spawn().unwrap();
+        while folder.names() == before {
+            assert!(job.try_wait().unwrap().is_none(), "the job ended before it began to write");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Command::new("sh").args(["-c", &format!("kill -{signal} {}", job.id())]).status().unwrap();
+        assert_eq!((job.wait().unwrap().code(), folder.read("hits.parquet")), (status, b"earlier".to_vec()));
+        assert!(status.is_none() || folder.names() == before);
+    }
+}
+
+#[test]
+fn a_fault_in_most_events_is_put_first_and_fails_a_strict_job() {
+    let folder = Folder::new();
+    let simulation = Simulation::new(Options { hcal: false, strip: false, ..Options::default() });
+    let mut writer = FrdWriter::new(File::create(folder.path("events.raw")).unwrap()).unwrap();
+    for mut event in simulation.events(0..4) {
+        let fragment = event.fragments.iter_mut().find(|words| Header(words[0]).source_id() == 620).unwrap();
+        if event.id.event > 1 {
+            fragment[0] = Header(fragment[0]).with_trigger_type(7).0;
+            seal(fragment);
+        }
+        writer.write_event(event.id, &event.fragments).unwrap();
+    }
+    writer.finish().unwrap();
+
+    let summary = folder.reco("events.raw -o hits.parquet").succeeds();
+    assert!(summary.starts_with("ATTENTION: ecal TriggerType in 3 of 4 events"), "{summary}");
+    assert!(summary.contains("error: ecal TriggerType, 3 in 3 events; FED 620 (3)"), "{summary}");
+    assert_fails_cleanly(
+        &folder,
+        &format!("{USUAL} --strict"),
+        1,
+        &["event 1:1:2", "TriggerType in FED 620"],
+    );
+}
+
+#[test]
+fn conditions_that_know_few_channels_fail_the_job() {
+    let folder = Folder::new();
+    folder.write("one.txt", "-85 1 0 1.0\n");
+    let arguments = format!("{USUAL} ecal.intercalibration=one.txt");
+    assert_fails_cleanly(&folder, &arguments, 1, &["ecal conditions do not fit", "--allow-unmatched"]);
+    assert!(
+        folder
+            .run(&format!("reco -o a.arrow {arguments} --allow-unmatched"))
+            .succeeds()
+            .starts_with("ATTENTION")
+    );
+}

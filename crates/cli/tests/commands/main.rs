@@ -1,0 +1,6 @@
+//! The `hitforge` command, run as users run it.
+
+mod configuration;
+mod failures;
+mod reco;
+mod support;

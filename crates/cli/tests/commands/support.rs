@@ -1,0 +1,115 @@
+//! Runs the command in a folder of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use hitforge::Digest;
+use hitforge::output::HitsFile;
+use tempfile::TempDir;
+
+/// The number of events in [`simulated`].
+pub const EVENTS: u64 = 6;
+
+/// A folder with ECAL events and their conditions.
+pub fn simulated() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("simulated-commands");
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hitforge"));
+        command.args(["simulate", "--detectors=ecal", &format!("--events={EVENTS}"), "-o"]).arg(&folder);
+        assert!(command.output().unwrap().status.success());
+        folder
+    });
+    &FOLDER
+}
+
+/// What a command did.
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn succeeds(self) -> String {
+        assert_eq!((self.status, self.err.as_str()), (0, ""));
+        self.out
+    }
+
+    /// Checks the exit status, and that the message has each of `words`.
+    #[track_caller]
+    pub fn fails(self, status: i32, words: &[&str]) {
+        assert_eq!(self.status, status, "{}{}", self.out, self.err);
+        assert!(
+            words.iter().all(|word| self.err.contains(word)) && !self.err.contains("panicked"),
+            "{}",
+            self.err
+        );
+    }
+}
+
+/// A working folder with `events.raw` and `conditions` in it.
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        std::fs::copy(simulated().join("events.raw"), folder.path("events.raw")).unwrap();
+        std::os::unix::fs::symlink(simulated().join("conditions"), folder.path("conditions")).unwrap();
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// The names in it, hidden ones too.
+    pub fn names(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// The command with these arguments, which hold no spaces of their own. It sees no GPU.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hitforge"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env("CUDA_VISIBLE_DEVICES", "");
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        let output = self.command(arguments).output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        Ran { status: output.status.code().unwrap(), out, err }
+    }
+
+    /// Reconstructs the ECAL with the simulation's conditions.
+    pub fn reco(&self, arguments: &str) -> Ran {
+        self.run(&format!("reco {arguments} --detectors ecal -c conditions"))
+    }
+
+    pub fn open(&self, name: &str) -> HitsFile {
+        HitsFile::open(&self.path(name)).unwrap()
+    }
+
+    /// The number of events in an output, and their digest.
+    pub fn digest(&self, name: &str) -> (u64, Digest) {
+        let (mut events, mut digest) = (0, Digest::default());
+        for table in self.open(name).tables(|_| true).map(Result::unwrap) {
+            events += table.num_rows() as u64;
+            digest.add(&table);
+        }
+        (events, digest)
+    }
+}
