@@ -3,6 +3,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{ArrowPrimitiveType, Int16Type, UInt8Type, UInt16Type, UInt32Type};
 use arrow_array::{Array, ArrayRef, StructArray};
+use hitforge_conditions::hcal::Target;
 use hitforge_kernels::hcal::digi_columns::{DescribeHcalDigis, ReadHcalFrames, SAMPLE_FIELDS};
 use hitforge_kernels::hcal::frame::{Encoding, Sample};
 use hitforge_kernels::hcal::unpack::Group;
@@ -135,7 +136,8 @@ fn read(array: &dyn Array, group: Group) -> Option<(DigiList, Vec<Sample>)> {
             let (first, count) = (samples.len(), (lists[0].1[row + 1] - lists[0].1[row]) as usize);
             let encoding = Encoding::from_code(encodings[row]);
             let fits = count <= Format::MAX_SAMPLES && encoding.samples(encoding.words(count)) == count;
-            if !sorted || !fits || Group::of(ids[row]) != group {
+            let belongs = Target::from_raw(ids[row]).raw() == Some(ids[row]) && Group::of(ids[row]) == group;
+            if !sorted || !fits || !belongs || encoding.is_trigger() != (group == Group::Trigger) {
                 return None;
             }
             samples.resize(first + count, [0; SAMPLE_FIELDS]);

@@ -6,6 +6,7 @@ mod support;
 mod ecal_multifit;
 mod ecal_unpack;
 mod hcal_frames;
+mod hcal_simulation;
 mod hcal_tables;
 mod hcal_unpack;
 mod queue;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
         ecal_unpack::properties::TESTS,
         simulation::TESTS,
         hcal_frames::TESTS,
+        hcal_simulation::TESTS,
         hcal_tables::TESTS,
         hcal_unpack::TESTS,
         strip::cases::TESTS,

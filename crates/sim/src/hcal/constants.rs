@@ -20,6 +20,9 @@ const MASKED: u32 = 1 << 1;
 /// The share of the cells of HB and HE that is dead, and also the share that is masked.
 const BAD_SHARE: f32 = 5e-4;
 
+/// Where in its sample the reconstruction finds an HO pulse that is on time. The time correction takes that off.
+const HO_TIME_NS: f32 = 17.3;
+
 const HAS_NOMINAL: &str = "every cell of a map has nominal constants";
 
 /// One cell. Charges are in fC.
@@ -121,7 +124,6 @@ pub(super) fn add_records(cells: &[Cell], nominal: &Snapshot, records: &mut Reco
     records.insert::<ElectronicsMap>(table::<ElectronicsMap>(nominal));
     records.insert::<QieTypes>(table::<QieTypes>(nominal));
     records.insert::<RecoParams>(table::<RecoParams>(nominal));
-    records.insert::<TimeCorrections>(table::<TimeCorrections>(nominal));
     records.insert::<SipmCharacteristics>(table::<SipmCharacteristics>(nominal));
     records.insert::<QieData>(of(cells, |cell| cell.coder));
     records.insert::<Pedestals>(of(cells, |cell| Pedestal::new(cell.pedestals, false)));
@@ -132,6 +134,9 @@ pub(super) fn add_records(cells: &[Cell], nominal: &Snapshot, records: &mut Reco
     records.insert::<EffectivePedestalWidths>(of(cells, |cell| Pedestal::new(cell.widths, false)));
     records.insert::<Gains>(of(cells, |cell| [cell.gain; 4]));
     records.insert::<ResponseCorrections>(of(cells, |cell| cell.response));
+    records.insert::<TimeCorrections>(of(cells, |cell| {
+        if cell.id.subdetector() == Subdetector::Ho { HO_TIME_NS } else { 0.0 }
+    }));
     records.insert::<ChannelQuality>(of(cells, |cell| cell.status));
     records.insert::<SipmParameters>(of(cells, |cell| cell.sipm));
 }

@@ -69,13 +69,14 @@ impl Places {
     /// The places of the cells that can send a frame in `encoding`.
     #[inline(always)]
     pub(super) fn of(self, encoding: Encoding) -> Range<usize> {
-        let [hbhe, ho, hf, trigger, end] = self.starts.map(|start| start as usize);
-        match encoding {
+        let [hbhe, ho, hf, trigger, end] = self.starts;
+        let places = match encoding {
             Encoding::Qie11He | Encoding::Qie11Hb => hbhe..ho,
             Encoding::Qie10 => hf..trigger,
             Encoding::Qie8Packed | Encoding::Qie8Verbose | Encoding::Qie8Plain => hbhe..trigger,
             Encoding::TriggerUhtr | Encoding::TriggerHtr => trigger..end,
-        }
+        };
+        places.start as usize..places.end as usize
     }
 }
 

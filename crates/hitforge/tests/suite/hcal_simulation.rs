@@ -1,0 +1,61 @@
+//! The simulated HCAL, reconstructed with its own conditions.
+
+use std::collections::HashMap;
+
+use hitforge::Device;
+use hitforge::chain::{Chain as _, Keep, Raw};
+use hitforge::columns::Collections;
+use hitforge::hcal::Chain;
+use hitforge::log::FaultLog;
+use hitforge_sim::{Options, Simulation};
+
+use crate::support::preset;
+use crate::support::table::Table;
+
+crate::tests! { device: [hits_come_back_with_their_true_energies] }
+
+fn median(mut values: Vec<f32>) -> f32 {
+    values.sort_by(f32::total_cmp);
+    values[values.len() / 2]
+}
+
+fn hits_come_back_with_their_true_energies(device: &Device) {
+    let simulation = Simulation::new(Options { ecal: false, strip: false, ..Options::default() });
+    let (batch, truth) = simulation.batch(0..8);
+    let chain =
+        Chain::new(&preset("run3").hcal, Keep::default(), &simulation.conditions().snapshot(false).unwrap())
+            .unwrap();
+    let queue = device.queue().unwrap();
+    let raw = Raw::upload(&queue, &batch).unwrap();
+    let reconstruct = |log: &mut FaultLog| {
+        let mut out = Collections::default();
+        chain.run(&queue, &raw, log, &mut out)?;
+        out.download(&queue)
+    };
+    let (output, findings) = FaultLog::record(&queue, reconstruct).unwrap();
+    assert_eq!(findings.faults, []);
+
+    let output = Table::of_collections(output);
+    // HO's deposits are a few dozen photoelectrons, so their spread is the widest.
+    for (name, least_gev, most_spread) in
+        [("RecHitHBHE", 10.0, 0.05), ("RecHitHF", 30.0, 0.02), ("RecHitHO", 1.0, 0.1)]
+    {
+        let (mut ratios, mut delays) = (Vec::new(), Vec::new());
+        for (event, truth) in truth.iter().enumerate() {
+            let hits = output.collection(name, event);
+            let rows: HashMap<u32, usize> = hits.column("detId").into_iter().zip(0..).collect();
+            for deposit in truth.hcal.iter().filter(|deposit| deposit.energy > least_gev) {
+                let Some(&row) = rows.get(&deposit.det_id) else { continue };
+                ratios.push(hits.get::<f32>("energy", row) / deposit.energy);
+                delays.push(hits.get::<f32>("time", row) - deposit.time);
+            }
+        }
+        assert!(ratios.len() > 200, "{name} has {} hits to compare", ratios.len());
+        let spread = median(ratios.iter().map(|ratio| (ratio - 1.0).abs()).collect());
+        let (ratio, delay) = (median(ratios), median(delays));
+        assert!(
+            (ratio - 1.0).abs() < 0.025 && spread < most_spread && delay.abs() < 1.0,
+            "{name}: {ratio} +- {spread}, {delay} ns"
+        );
+    }
+}
