@@ -27,8 +27,8 @@ entries! {
     hcal::digi => WriteHcalFrames;
     hcal::digi_columns => DescribeHcalDigis, ReadHcalFrames;
     hcal::unpack => IndexHcalBoards, ListHcalChannels, CountHcalClaims, GatherHcalDigis, ReportHcalRepeats;
-    hcal::charge => HbheCharges;
-    hcal::mahi => Mahi, MahiCorrelationTime, MahiDerivativeTime;
+    hcal::hbhe => StartHbhe;
+    hcal::mahi => Mahi, MahiPrefit, MahiCorrelationTime, MahiDerivativeTime;
     hcal::hf => HfAnodes, HfPhototubes;
     hcal::sum => HoHits;
     hcal::collect => HcalHitOffsets, CollectHbhe, CollectHf, CollectHo;

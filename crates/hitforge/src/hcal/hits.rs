@@ -1,9 +1,10 @@
 //! The hits of a batch on the device, and their ways to the host and into the output.
 
 use bytemuck::Pod;
-use hitforge_kernels::hcal::charge::{HbheHit, Window};
+use hitforge_kernels::hcal::charge::Window;
 use hitforge_kernels::hcal::collect::{CollectHbhe, CollectHf, CollectHo, HcalHitOffsets, Rows};
 use hitforge_kernels::hcal::hb_minus::Damage;
+use hitforge_kernels::hcal::hbhe::HbheHit;
 use hitforge_kernels::hcal::hf::{Anode, HfHit};
 use hitforge_kernels::hcal::hit::Hit;
 use hitforge_kernels::hcal::mahi::Fit;

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use hitforge_conditions::Snapshot;
 use hitforge_kernels::hcal::channel::Input;
-use hitforge_kernels::hcal::charge::HbheCharges;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::hb_minus::Damage;
+use hitforge_kernels::hcal::hbhe::StartHbhe;
 use hitforge_kernels::hcal::hf::{HfAnodes, HfPhototubes};
-use hitforge_kernels::hcal::mahi::{Mahi, MahiCorrelationTime, MahiDerivativeTime, Pulses, Stage};
+use hitforge_kernels::hcal::mahi::{
+    Mahi, MahiCorrelationTime, MahiDerivativeTime, MahiPrefit, Passes, Pulses, Stage,
+};
 use hitforge_kernels::hcal::slew::Slew;
 use hitforge_kernels::hcal::sum::HoHits;
 use hitforge_raw::EventId;
@@ -19,12 +21,10 @@ use super::{Calibration, Collection, Config, Digis, TimeMethod, records};
 use crate::columns::Collections;
 use crate::device::{List, Queue};
 use crate::log::FaultLog;
-use crate::{Error, Result};
+use crate::{Error, Preset, Result};
 
 /// The passes before which the fits that are still running are regrouped. Three in four need no more than three.
-const REGROUP_BEFORE: [u32; 2] = [3, 6];
-/// The run number of simulated events.
-const SIMULATED_RUN: u32 = 1;
+const REGROUP_BEFORE: [u32; 3] = [3, 4, 6];
 
 /// The reconstruction of HCAL digis, with its configuration and constants. No step waits for the device.
 pub struct Reconstructor {
@@ -33,7 +33,8 @@ pub struct Reconstructor {
 }
 
 impl Reconstructor {
-    /// One that takes its constants from plain values: one for each digi of a collection, or one for all.
+    /// One that takes its constants from plain values. The digis of a collection take them in turn, so there may be one
+    /// for each digi, one for each channel of events that all have the same channels, or one for all.
     pub fn new(config: &Config, calibrations: &[Calibration]) -> Result<Self> {
         config.validate()?;
         let mut builder = Builder::new(config);
@@ -59,9 +60,11 @@ impl Reconstructor {
     }
 
     fn input<'a>(&'a self, queue: &Queue, digis: &'a Collection) -> Result<Input<'a>> {
-        if let Some(channels) = self.tables.digis().filter(|&channels| channels != digis.len()) {
+        if let Some(channels) = self.tables.period().filter(|&channels| !digis.len().is_multiple_of(channels))
+        {
             return Err(Error::Usage(format!(
-                "there are {} HCAL digis and constants for {channels}: give them for each digi, or once for all",
+                "there are {} HCAL digis and constants for {channels}: give them for each digi, for each channel of \
+                 an event, or once for all",
                 digis.len()
             )));
         }
@@ -78,7 +81,7 @@ impl Reconstructor {
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()> {
-        let is_simulation = events.iter().all(|event| event.run <= SIMULATED_RUN);
+        let is_simulation = events.iter().all(|event| Preset::of_run(event.run).is_none());
         let damage = if is_simulation { Damage::default() } else { self.config.hbhe.damage() };
         self.hbhe(queue, &digis.hbhe, log)?.add_to(queue, &digis.hbhe, damage, log, out)?;
         self.hf(queue, &digis.hf, log)?.add_to(queue, &digis.hf, out)?;
@@ -90,7 +93,7 @@ impl Reconstructor {
         let count = digis.len();
         let (mut kept, mut to_fit) = (queue.scratch(count + 1)?, List::new(queue, count)?);
         let (mut windows, mut hits) = (queue.scratch(count)?, queue.scratch(count)?);
-        let charges = HbheCharges {
+        let start = StartHbhe {
             input: self.input(queue, digis)?,
             fit_threshold: self.config.mahi.fit_threshold_gev,
             method0_shift: self.config.hbhe.method0_shift.into(),
@@ -100,7 +103,7 @@ impl Reconstructor {
             to_fit: List::write(Some(&mut to_fit)),
             log: log.view(),
         };
-        queue.launch(count, charges)?;
+        queue.launch(count, start)?;
 
         let mut result =
             HbheHits { hits: Hits::new(queue, kept, hits)?, windows, fits: queue.scratch(count)? };
@@ -115,9 +118,9 @@ impl Reconstructor {
         let pulses = Pulses { rows: queue.resident(&self.tables.rows)?, slew };
 
         let mut to_time = (mahi.time != TimeMethod::None).then(|| List::new(queue, count)).transpose()?;
-        for stage in self.stages() {
+        for (index, stage) in self.stages().into_iter().enumerate() {
             let mut backlog = List::new(queue, count)?;
-            let passes = Mahi {
+            let passes = Passes {
                 worklist: List::read(Some(&list)),
                 windows,
                 pulses,
@@ -127,7 +130,11 @@ impl Reconstructor {
                 backlog: List::write(Some(&mut backlog)),
                 to_time: List::write(to_time.as_mut()),
             };
-            queue.launch(count, passes)?;
+            if mahi.prefit && index == 0 {
+                queue.launch(count, MahiPrefit(passes))?;
+            } else {
+                queue.launch(count, Mahi(passes))?;
+            }
             list = backlog;
         }
 
@@ -144,7 +151,7 @@ impl Reconstructor {
         }
     }
 
-    /// The launches of the fit. Each takes the digis that the one before left unfinished.
+    /// The launches of the fit, with the pre-fit first. Each takes the digis that the one before left unfinished.
     fn stages(&self) -> Vec<Stage> {
         let mahi = &self.config.mahi;
         let whole = Stage {
@@ -152,7 +159,7 @@ impl Reconstructor {
             end: mahi.max_passes,
             limit: mahi.max_passes,
             chi2_step: mahi.chi2_step,
-            prefit_chi2: 0.0,
+            prefit_chi2: mahi.prefit_max_chi2,
             alternate_crossings: mahi.bunch_spacing_ns == 50,
             time_threshold: if mahi.time == TimeMethod::CrossCorrelation {
                 mahi.min_energy_for_time_gev
@@ -160,8 +167,7 @@ impl Reconstructor {
                 0.0
             },
         };
-        let mut stages =
-            Vec::from_iter(mahi.prefit.then_some(Stage { prefit_chi2: mahi.prefit_max_chi2, ..whole }));
+        let mut stages = Vec::from_iter(mahi.prefit.then_some(whole));
         let mut first = 0;
         for end in REGROUP_BEFORE.into_iter().filter(|&end| end < whole.limit).chain([whole.limit]) {
             stages.push(Stage { first, end, ..whole });

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 use hitforge_conditions::hcal::QieType;
 use hitforge_kernels::hcal::Subdetector;
-use hitforge_kernels::hcal::channel::{Channel, Constants, Entry};
+use hitforge_kernels::hcal::channel::{Capacitor, Channel, Constants, Entry};
 use hitforge_kernels::hcal::containment::Curve;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::hf::Cuts;
@@ -152,9 +152,9 @@ impl Tables {
         })
     }
 
-    /// The number of digis that the tables are for, unless they serve any number.
-    pub fn digis(&self) -> Option<usize> {
-        Some(self.entries.len()).filter(|&entries| !self.by_cell && entries != 1)
+    /// The number of entries, if the digis take them in turn.
+    pub fn period(&self) -> Option<usize> {
+        (!self.by_cell).then_some(self.entries.len())
     }
 }
 
@@ -197,19 +197,27 @@ impl<'a> Builder<'a> {
         let is_hbhe = matches!(own.subdetector, Subdetector::Hb | Subdetector::He);
         let is_sipm = own.qie_type == QieType::QIE11;
         let is_effective = is_sipm && self.config.hbhe.effective_pedestals;
-        let dark = |capacitor: usize| own.effective_pedestals[capacitor] - own.pedestals[capacitor];
+        let capacitor = |id: usize| Capacitor {
+            offsets: own.coder.offsets.as_chunks().0[id],
+            slopes: own.coder.slopes.as_chunks().0[id],
+            pedestal: own.pedestals[id],
+            dark_charge: if is_effective { own.effective_pedestals[id] - own.pedestals[id] } else { 0.0 },
+            width: if is_effective { own.effective_widths[id] } else { own.widths[id] },
+            gain: own.gains[id],
+        };
+        let ([constant, linear, quadratic], pixel) = (own.nonlinearity, own.fc_by_pe);
         let gate = own.containment_phase_ns.filter(|_| own.qie_type != QieType::QIE10).map(|phase_ns| Gate {
             samples: own.samples_to_add,
             phase_ns,
             phase_as_in_simulation: is_hbhe && self.config.hbhe.phase_as_in_simulation,
         });
         let channel = Channel {
-            coder: own.coder,
-            pedestals: own.pedestals,
-            dark_charges: if is_effective { std::array::from_fn(dark) } else { [0.0; 4] },
-            widths: if is_effective { own.effective_widths } else { own.widths },
-            gains: own.gains,
-            nonlinearity: own.nonlinearity,
+            capacitors: std::array::from_fn(capacitor),
+            nonlinearity: if is_sipm {
+                [quadratic / pixel / pixel, linear / pixel, constant]
+            } else {
+                [0.0, 0.0, 1.0]
+            },
             photoelectron: own.fc_by_pe,
             noise_correlation: own.noise_correlation,
             time_correction: own.time_correction_ns,
@@ -257,7 +265,7 @@ impl<'a> Builder<'a> {
         Ok(self.pulses.len() as u16 - 1)
     }
 
-    /// The tables, whose entries go by dense index if `by_cell`, and otherwise by digi.
+    /// The tables, whose entries go by dense index if `by_cell`, and otherwise to the digis in turn.
     pub fn finish(self, by_cell: bool) -> Tables {
         Tables {
             entries: self.entries.into(),

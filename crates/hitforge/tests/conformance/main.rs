@@ -9,6 +9,7 @@ mod ecal_multifit;
 mod ecal_time;
 mod ecal_unpack;
 mod files;
+mod hcal_chain;
 mod hcal_formats;
 mod hcal_hits;
 mod hcal_records;
@@ -22,6 +23,7 @@ fn main() -> std::process::ExitCode {
     let modules = [
         ecal_multifit::TESTS,
         hcal_hits::TESTS,
+        hcal_chain::TESTS,
         ecal_unpack::TESTS,
         strip_clusters::TESTS,
         strip_conditions::TESTS,

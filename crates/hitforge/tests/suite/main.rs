@@ -6,6 +6,7 @@ mod support;
 mod ecal_multifit;
 mod ecal_unpack;
 mod hcal_frames;
+mod hcal_hits;
 mod hcal_simulation;
 mod hcal_tables;
 mod hcal_unpack;
@@ -23,6 +24,9 @@ fn main() -> std::process::ExitCode {
         simulation::TESTS,
         hcal_frames::TESTS,
         hcal_simulation::TESTS,
+        hcal_hits::cases::TESTS,
+        hcal_hits::conditions::TESTS,
+        hcal_hits::physics::TESTS,
         hcal_tables::TESTS,
         hcal_unpack::TESTS,
         strip::cases::TESTS,

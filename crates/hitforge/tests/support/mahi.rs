@@ -3,8 +3,9 @@
 use hitforge::Device;
 use hitforge::conditions::hcal::QieType;
 use hitforge::hcal::{Calibration, Config, DigiList, Reconstructor, TimeMethod};
-use hitforge::kernels::hcal::charge::{HbheHit, Window};
+use hitforge::kernels::hcal::charge::Window;
 use hitforge::kernels::hcal::frame::{ChannelHeader, Encoding};
+use hitforge::kernels::hcal::hbhe::HbheHit;
 use hitforge::kernels::hcal::hit::{flags, quality};
 use hitforge::kernels::hcal::mahi::Fit;
 use hitforge::kernels::hcal::qie::Coder;
@@ -16,6 +17,11 @@ use super::table::{Cell, Table};
 /// HCAL's part of a preset.
 pub fn preset(name: &str) -> Config {
     super::preset(name).hcal
+}
+
+/// One of the tables that are kept with the tests.
+pub fn fixture(name: &str) -> Table {
+    Table::open(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/hcal").join(name))
 }
 
 /// Adds a digi from its words on the wire, the header first.
@@ -76,10 +82,7 @@ impl Rows {
 
     /// The rows that are kept with the tests.
     pub fn fixture() -> Self {
-        Self::of(
-            Table::open(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/hcal/mahi.parquet").as_ref()),
-            None,
-        )
+        Self::of(fixture("mahi.parquet"), None)
     }
 
     fn of(table: Table, case: Option<&str>) -> Self {
@@ -115,6 +118,18 @@ impl Rows {
             }
         };
         Self { calibrations: places.iter().map(calibration).collect(), digis, table, places }
+    }
+
+    /// The digis, as so many events.
+    pub fn repeated(&self, events: usize) -> DigiList {
+        let (mut list, own) = (DigiList::new(), self.digis.view());
+        for _ in 0..events {
+            own.digis.iter().for_each(|digi| {
+                list.push_formatted(digi.id, digi.readout, digi.format, digi.words(&own.words))
+            });
+            list.end_event();
+        }
+        list
     }
 
     pub fn column<T: Cell>(&self, name: &str) -> Vec<T> {

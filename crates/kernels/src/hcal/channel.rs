@@ -6,27 +6,37 @@ use super::containment::Curve;
 use super::fault::HcalKind;
 use super::frame::{Frame, Sample, flags};
 use super::hf::Cuts;
-use super::qie::{Coder, Scale};
+use super::qie::{Scale, to_fc};
 use super::{DigiView, Subdetector};
 use crate::fault::{Fault, Kind, Log};
 use crate::kernel::{In, group_of};
 use crate::lanes::Lanes;
 
-/// Everything that the reconstruction knows about a channel. Arrays of four go by capacitor.
+/// The constants of one of a channel's four capacitors.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub struct Capacitor {
+    /// Its offsets of the [`Coder`](super::qie::Coder), by range.
+    pub offsets: [f32; 4],
+    /// Its slopes.
+    pub slopes: [f32; 4],
+    /// The pedestal of the electronics alone, in fC.
+    pub pedestal: f32,
+    /// What a SiPM's dark current adds to it.
+    pub dark_charge: f32,
+    /// The noise of a sample without signal, in fC.
+    pub width: f32,
+    /// In GeV per fC, with the response correction.
+    pub gain: f32,
+}
+
+/// Everything that the reconstruction knows about a channel.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct Channel {
-    /// From ADC counts to fC.
-    pub coder: Coder,
-    /// The pedestals of the electronics alone, in fC.
-    pub pedestals: [f32; 4],
-    /// What a SiPM's dark current adds to them.
-    pub dark_charges: [f32; 4],
-    /// The noise of a sample without signal, in fC.
-    pub widths: [f32; 4],
-    /// In GeV per fC, with the response correction.
-    pub gains: [f32; 4],
-    /// The correction for a SiPM's saturation: a polynomial in the number of pixels fired, the constant first.
+    /// By their ids.
+    pub capacitors: [Capacitor; 4],
+    /// The correction for a SiPM's saturation: a polynomial in the charge of the pulse, the highest power first.
     pub nonlinearity: [f32; 3],
     /// The charge of one photoelectron, in fC.
     pub photoelectron: f32,
@@ -61,14 +71,14 @@ impl Channel {
     /// The charge of a sample above the pedestal of the electronics, in fC.
     #[inline(always)]
     pub fn signal(&self, scale: Scale, sample: Sample) -> f32 {
-        let capacitor = usize::from(sample.capid) % 4;
-        self.coder.charge(scale, sample.adc, capacitor) - self.pedestals[capacitor]
+        let (own, range) = (&self.capacitors[usize::from(sample.capid) % 4], scale.range(sample.adc));
+        to_fc(scale.bin(sample.adc).centre, own.offsets[range], own.slopes[range]) - own.pedestal
     }
 
     /// The gain of a sample's capacitor.
     #[inline(always)]
     pub fn gain(&self, sample: Sample) -> f32 {
-        self.gains[usize::from(sample.capid) % 4]
+        self.capacitors[usize::from(sample.capid) % 4].gain
     }
 }
 
@@ -95,7 +105,7 @@ impl Entry {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Constants<'a> {
-    /// One for each dense index if `by_cell`. Otherwise one for each digi, or one for all.
+    /// One for each dense index if `by_cell`. Otherwise the digis take them in turn, and begin again after the last.
     pub entries: In<'a, Entry>,
     /// What the entries point to.
     pub channels: In<'a, Channel>,
@@ -158,8 +168,8 @@ impl<'a> Input<'a> {
     #[inline(always)]
     pub fn channel(&self, i: usize) -> Result<&'a Channel, Kind> {
         let Constants { entries, channels, by_cell, .. } = self.constants;
-        let last = entries.len().wrapping_sub(1);
-        let index = if by_cell { self.digis.digis[i].cell().dense_index() } else { Some(i.min(last)) };
+        let in_turn = || (i as u32).checked_rem(entries.len() as u32).map(|index| index as usize);
+        let index = if by_cell { self.digis.digis[i].cell().dense_index() } else { in_turn() };
         let entry = index.and_then(|index| entries.get(index)).ok_or(HcalKind::NoQieData)?;
         channels.slice().get(entry.0 as usize).ok_or(bytemuck::cast(entry.0 as u16))
     }

@@ -10,33 +10,22 @@
 //! where the last term counts only for a charge above the width. A SiPM's pixels fire once per pulse, so its response
 //! falls as more of them do. The factor that undoes this comes from the three samples that begin with the SOI.
 
-use core::array::from_fn;
-use core::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 
-use super::channel::{Admitted, Channel, Input};
-use super::fault::HcalKind;
+use super::channel::{Admitted, Channel};
 use super::frame::{Frame, Sample};
-use super::hit::{Hit, NO_VALUE, quality};
-use super::method0;
-use super::qie::Scale;
-use crate::fault::Log;
-use crate::kernel::{Kernel, Out};
-use crate::lanes::{Float, Lanes};
-use crate::math::polynomial;
-use crate::worklist::Backlog;
+use super::qie::{Bin, Scale, to_fc};
+use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+use crate::unroll;
 
 /// The number of samples that are fitted.
 pub const SAMPLES: usize = 8;
 /// Where the sample of interest belongs among them.
 pub const USUAL_SOI: usize = 3;
 /// The samples that the SiPM's saturation is taken from.
-const SATURATION_SAMPLES: usize = 3;
+const SATURATION_SAMPLES: f32 = 3.0;
 /// The variance of a sample past the end of a short frame: so large that it has no say in the fit.
 const ABSENT_VARIANCE: f32 = 1e18;
-/// CMSSW's code for the TDC time of a chip that has no TDC.
-const NO_TDC: f32 = -120.0;
 
 /// What MAHI fits.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -58,144 +47,141 @@ pub struct Window {
     pub first_sample: u32,
 }
 
-/// A hit of HB or HE.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub struct HbheHit {
-    /// MAHI's energy and time.
-    pub hit: Hit,
-    /// MAHI's χ².
-    pub chi2: f32,
-    /// The energy of Method 0, in GeV.
-    pub raw_energy: f32,
-    /// The time of Method 0, in ns.
-    pub raw_time: f32,
-    /// The TDC time of the sample of interest, in ns.
-    pub tdc_time: f32,
-}
-
-/// Makes each digi's window and Method 0, and lists the digis that are to be fitted.
+/// The counts in one channel's window, in a form that no longer depends on the chip.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct HbheCharges<'a> {
-    /// The digis, which are the items.
-    pub input: Input<'a>,
-    /// The energy in GeV that the sample of interest must exceed for a fit.
-    pub fit_threshold: f32,
-    /// How many samples after the sample of interest Method 0 begins.
-    pub method0_shift: i32,
-    /// For each digi, 1 if it has a hit and 0 if not.
-    pub kept: Out<'a, u32>,
-    /// For each digi that has a hit.
-    pub windows: Out<'a, Window>,
-    /// For each digi that has a hit. It is complete unless the digi is to be fitted.
-    pub hits: Out<'a, HbheHit>,
-    /// Takes the digis that are to be fitted.
-    pub to_fit: Backlog<'a>,
-    /// Where faults go.
-    pub log: Log<'a>,
+pub(super) struct Counts {
+    bins: [Bin; SAMPLES],
+    /// Four bits for each sample: two of its range, and two of its capacitor.
+    codes: u32,
+    /// The index of the sample of interest.
+    pub soi: u32,
+    /// The number of samples that the frame has in the window.
+    pub length: u32,
+    /// The index of the first of them in the frame.
+    pub first_sample: u32,
 }
 
-impl Kernel for HbheCharges<'_> {
+impl Counts {
+    /// Cuts the window out of a digi, and tells whether a sample in it has the highest count.
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        for i in items {
-            let admitted = self.input.admit(l, &mut self.log, i);
-            self.kept[i] = u32::from(admitted.is_ok());
-            if let Ok(digi) = admitted {
-                self.reconstruct(l, i, &digi);
-            }
-        }
-    }
-}
-
-impl HbheCharges<'_> {
-    #[inline(always)]
-    fn reconstruct<L: Lanes>(&mut self, l: L, i: usize, digi: &Admitted) {
-        let (channel, length) = (digi.channel, digi.frame.samples());
+    pub fn read(&mut self, digi: &Admitted) -> bool {
+        let length = digi.frame.samples();
         let first = digi.soi.saturating_sub(USUAL_SOI).min(length.saturating_sub(SAMPLES));
-        let (soi, length) = (digi.soi - first, length.min(SAMPLES));
-        let (scale, samples, tdc_time) = match digi.frame {
+        (self.soi, self.length, self.first_sample) =
+            ((digi.soi - first) as u32, length.min(SAMPLES) as u32, first as u32);
+        let (mut codes, mut saturated) = (0, false);
+        match digi.frame {
             Frame::Qie11(frame) => {
-                (Scale::EightBit, from_fn(|k| frame.sample(first + k)), frame.sample(digi.soi).tdc_time())
+                for k in 0..SAMPLES {
+                    saturated |= self.set(k, Scale::EightBit, frame.sample(first + k), &mut codes);
+                }
             }
-            frame => (Scale::SevenBit, from_fn(|k| frame.sample(first + k)), NO_TDC),
-        };
-        let window =
-            Window { first_sample: first as u32, ..Window::new(channel, scale, &samples, soi, length) };
+            frame => {
+                for k in 0..SAMPLES {
+                    saturated |= self.set(k, Scale::SevenBit, frame.sample(first + k), &mut codes);
+                }
+            }
+        }
+        self.codes = codes;
+        saturated
+    }
 
-        let mut hit = Hit::new(digi.flags, samples.iter().any(|sample| sample.adc == scale.max_adc()));
-        if soi != USUAL_SOI || length < SAMPLES {
-            hit.quality |= quality::UNUSUAL_WINDOW;
-        }
-        self.log.count(l, HcalKind::ShiftedSampleOfInterest, u32::from(soi != USUAL_SOI));
-        let (mut total, mut in_time) = (0.0, 0.0);
-        for k in 0..SAMPLES {
-            total += window.charges[k];
-            in_time = if k == soi { window.charges[k] } else { in_time };
-        }
-        if in_time * window.gain > self.fit_threshold && total > 0.0 {
-            self.to_fit.push(l, i);
-        } else {
-            hit.quality |= quality::NOT_FITTED;
-        }
-
-        let sum = method0::Sum::new(
-            &window.charges,
-            &samples.map(|sample| channel.gain(sample)),
-            soi.saturating_add_signed(self.method0_shift as isize),
-            channel.summed_samples.into(),
-            length,
-        );
-        let raw_energy =
-            sum.energy * channel.containment.factor(&self.input.constants.containment, sum.charge);
-        let (raw_energy, raw_time) = (hit.finite(raw_energy), hit.finite(sum.time(soi)));
-        self.hits[i] = HbheHit { hit, chi2: NO_VALUE, raw_energy, raw_time, tdc_time };
-        self.windows[i] = window;
+    #[inline(always)]
+    fn set(&mut self, k: usize, scale: Scale, sample: Sample, codes: &mut u32) -> bool {
+        self.bins[k] = scale.bin(sample.adc);
+        *codes |= (scale.range(sample.adc) as u32 | (u32::from(sample.capid) % 4) << 2) << (4 * k);
+        sample.adc == scale.max_adc()
     }
 }
 
-impl Window {
-    /// The window of the first `length` samples.
-    #[inline(always)]
-    fn new(channel: &Channel, scale: Scale, samples: &[Sample; SAMPLES], soi: usize, length: usize) -> Self {
-        let signals: [f32; SAMPLES] =
-            from_fn(|k| if k < length { channel.signal(scale, samples[k]) } else { 0.0 });
-        let mut peak = 0.0;
-        for k in 0..SAMPLES {
-            peak += if k.wrapping_sub(soi) < SATURATION_SAMPLES { signals[k] } else { 0.0 };
-        }
-        let [constant, linear, quadratic] = channel.nonlinearity;
-        let factor = match scale {
-            Scale::EightBit => polynomial(peak / channel.photoelectron, [quadratic, linear, constant]),
-            Scale::SevenBit => 1.0,
-        };
+/// The window of a channel in each lane.
+pub(super) struct Charges<L: Lanes> {
+    pub charges: [L::F; SAMPLES],
+    variances: [L::F; SAMPLES],
+    couplings: [L::F; SAMPLES],
+    /// Of each sample, in GeV per fC.
+    pub gains: [L::F; SAMPLES],
+    pub soi: L::F,
+    pub length: L::F,
+}
 
-        let mut window = Self {
-            gain: channel.gain(samples[0]),
-            soi: soi as u32,
-            pulse: channel.pulse.into(),
-            variances: [ABSENT_VARIANCE; SAMPLES],
-            ..Self::zeroed()
-        };
-        let mut widths = [0.0; SAMPLES];
+impl<L: Lanes> Charges<L> {
+    #[inline(always)]
+    pub fn new(l: L, counts: &[Counts; MAX_WIDTH], channels: &[&Channel; MAX_WIDTH]) -> Self {
+        let [bins @ .., codes, soi, length, _]: [L::F; 2 * SAMPLES + 4] = l.transpose_records(
+            #[inline(always)]
+            |lane| &counts[lane],
+        );
+        let (zero, soi, length) = (l.splat(0.0), soi.to_bits().to_float(), length.to_bits().to_float());
+        let mut capacitors = [[zero; 12]; 4];
+        unroll!(C in 0..4 => capacitors[C % 4] = l.transpose_records(
+            #[inline(always)]
+            |lane| &channels[lane].capacitors[C % 4],
+        ));
+
+        let zeros = [zero; SAMPLES];
+        let mut own = Self { charges: zeros, variances: zeros, couplings: zeros, gains: zeros, soi, length };
+        let (mut dark_charges, mut widths, mut pulse) = (zeros, zeros, zero);
         for k in 0..SAMPLES {
-            if k < length {
-                let capacitor = usize::from(samples[k].capid) % 4;
-                let charge = Float::mul_add(signals[k], factor, -channel.dark_charges[capacitor]);
-                let (step, width) =
-                    (channel.coder.step(scale, samples[k].adc, capacitor), channel.widths[capacitor]);
-                let photons = if charge > width { charge * channel.photoelectron } else { 0.0 };
-                (window.charges[k], widths[k]) = (charge, width);
-                window.variances[k] = step * step * (1.0 / 12.0) + photons + width * width;
+            let (code, index) = (codes.to_bits() >> (4 * k) as u32, l.splat(k as f32));
+            let mut constants = capacitors[0];
+            for i in 0..constants.len() {
+                constants[i] =
+                    pick(code >> 2, [capacitors[0][i], capacitors[1][i], capacitors[2][i], capacitors[3][i]]);
             }
+            let [o0, o1, o2, o3, s0, s1, s2, s3, pedestal, dark_charge, width, gain] = constants;
+            let (offset, slope) = (pick(code, [o0, o1, o2, o3]), pick(code, [s0, s1, s2, s3]));
+            let (signal, step) = (to_fc(bins[2 * k], offset, slope) - pedestal, bins[2 * k + 1] / slope);
+
+            let is_present = index.lt(length);
+            (own.charges[k], own.gains[k]) = (is_present.select(signal, zero), gain);
+            own.variances[k] = is_present.select(step * step * (1.0 / 12.0), l.splat(ABSENT_VARIANCE));
+            (dark_charges[k], widths[k]) =
+                (is_present.select(dark_charge, zero), is_present.select(width, zero));
+            pulse += (index.ge(soi) & index.lt(soi + SATURATION_SAMPLES)).select(own.charges[k], zero);
         }
-        for k in 1..SAMPLES {
-            window.couplings[k] = channel.noise_correlation * widths[k - 1] * widths[k];
+
+        let [quadratic, linear, constant] = l.transpose(
+            #[inline(always)]
+            |lane| &channels[lane].nonlinearity,
+        );
+        let factor = quadratic.mul_add(pulse, linear).mul_add(pulse, constant);
+        let photoelectron = l.gather(|lane| channels[lane].photoelectron);
+        let correlation = l.gather(|lane| channels[lane].noise_correlation);
+        for k in 0..SAMPLES {
+            own.charges[k] = own.charges[k].mul_add(factor, -dark_charges[k]);
+            let photons = own.charges[k].gt(widths[k]).select(own.charges[k] * photoelectron, zero);
+            own.variances[k] += widths[k].mul_add(widths[k], photons);
+            own.couplings[k] = correlation * widths[k.saturating_sub(1)] * widths[k];
         }
         // Without a measured correlation, CMSSW lets all samples move together by the mean width.
-        if channel.noise_correlation == 0.0 {
-            window.couplings[0] = 0.25 * widths[..4].iter().map(|width| width * width).sum::<f32>();
+        let mut squares = zero;
+        for k in 0..4 {
+            squares = widths[k].mul_add(widths[k], squares);
+        }
+        own.couplings[0] = correlation.equals(zero).select(squares * 0.25, zero);
+        own
+    }
+
+    /// The window of one lane.
+    #[inline(always)]
+    pub fn window(&self, lane: usize, counts: &Counts, channel: &Channel) -> Window {
+        let (gain, pulse) = (self.gains[0].lane(lane), channel.pulse.into());
+        let mut window =
+            Window { gain, soi: counts.soi, pulse, first_sample: counts.first_sample, ..Window::zeroed() };
+        for k in 0..SAMPLES {
+            window.charges[k] = self.charges[k].lane(lane);
+            window.variances[k] = self.variances[k].lane(lane);
+            window.couplings[k] = self.couplings[k].lane(lane);
         }
         window
     }
+}
+
+/// The value that the low two bits of `code` name.
+#[inline(always)]
+fn pick<F: Float>(code: F::Bits, values: [F; 4]) -> F {
+    let (is_even, is_low) = ((code & 1).equals(code.like(0)), (code & 2).equals(code.like(0)));
+    is_low.select(is_even.select(values[0], values[1]), is_even.select(values[2], values[3]))
 }

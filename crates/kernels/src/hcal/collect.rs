@@ -2,9 +2,9 @@
 
 use core::ops::Range;
 
-use super::charge::HbheHit;
 use super::fault::HcalKind;
 use super::hb_minus::Damage;
+use super::hbhe::HbheHit;
 use super::hf::HfHit;
 use super::hit::{Hit, quality};
 use super::{Digi, HcalId};
@@ -133,7 +133,7 @@ impl Kernel for CollectHf<'_> {
             let Some(row) = self.rows.of(i) else { continue };
             let HfHit { hit, id, charges, statuses } = self.hits[i];
             self.rows.set(row, bytemuck::cast(id), hit);
-            (self.charges[row], self.statuses[row]) = (charges, statuses.map(|status| status as u8));
+            (self.charges[row], self.statuses[row]) = (charges, [statuses[0] as u8, statuses[1] as u8]);
         }
     }
 }

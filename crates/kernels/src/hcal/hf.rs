@@ -120,7 +120,8 @@ impl Kernel for HfAnodes<'_> {
             self.anodes[i] = match self.input.admit(l, &mut self.log, i) {
                 Ok(digi) if matches!(digi.frame, Frame::Qie10(_)) => Anode::of_qie10(&digi),
                 Ok(digi) => {
-                    let (hit, charge) = add_samples::<Forward>(&digi, &self.input.constants.containment);
+                    let (hit, charge) =
+                        add_samples::<L, Forward>(l, &digi, &self.input.constants.containment);
                     Anode { hit, charge, status: status::GOOD, absent_partner: status::NOT_DUAL, spare: 0 }
                 }
                 Err(reason) if reason == HcalKind::BadChannel.into() => {
@@ -176,7 +177,8 @@ impl Kernel for HfPhototubes<'_> {
                 (true, Some(_)) => None,
             };
             let cuts = self.input.channel(i).ok().map(|channel| &channel.cuts);
-            let hit = anodes.and_then(|anodes| join(cell.first_anode().raw(), anodes, cuts));
+            let hit =
+                if let Some(anodes) = anodes { join(cell.first_anode().raw(), anodes, cuts) } else { None };
             self.kept[slot] = u32::from(hit.is_some());
             if let Some(hit) = hit {
                 self.hits[slot] = hit;
@@ -231,20 +233,28 @@ fn count_while(digis: &[Digi], guess: usize, holds: impl Fn(&Digi) -> bool) -> u
 /// The hit of a tube, unless no anode is good.
 #[inline(always)]
 fn join(id: u32, anodes: [Anode; 2], cuts: Option<&Cuts>) -> Option<HfHit> {
-    let statuses = anodes.map(|anode| anode.status);
+    let [first, second] = anodes;
+    let (statuses, charges) = ([first.status, second.status], [first.charge, second.charge]);
     let weight = match statuses {
         [status::GOOD, other] | [other, status::GOOD] => 1.0 + f32::from(other >= status::HARDWARE_ERROR),
         _ => return None,
     };
-    let charges = anodes.map(|anode| anode.charge);
-    let mut tube = HfHit { hit: Hit::default(), id, charges, statuses: statuses.map(|status| status as u16) };
-    if let Some(single) = anodes.iter().find(|anode| anode.absent_partner == status::NOT_DUAL) {
-        return Some(HfHit { hit: single.hit, ..tube });
+
+    let mut tube =
+        HfHit { hit: Hit::default(), id, charges, statuses: [first.status as u16, second.status as u16] };
+    if first.absent_partner == status::NOT_DUAL || second.absent_partner == status::NOT_DUAL {
+        return Some(HfHit {
+            hit: if first.status == status::GOOD { first.hit } else { second.hit },
+            ..tube
+        });
     }
 
     let hit = &mut tube.hit;
     let (mut energy, mut weighted, mut plain) = (0.0, (0.0, 0.0), (0.0, 0.0));
-    for anode in anodes.iter().filter(|anode| anode.status == status::GOOD) {
+    for anode in &anodes {
+        if anode.status != status::GOOD {
+            continue;
+        }
         let share = weight * anode.hit.energy;
         energy += share;
         hit.flags |= anode.hit.flags;

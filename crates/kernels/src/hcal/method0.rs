@@ -4,55 +4,53 @@
 //! and the next, less the time slew.
 
 use super::SAMPLE_NS;
-use super::charge::SAMPLES;
+use super::charge::{Charges, SAMPLES};
 use super::hit::NO_VALUE;
 use super::slew::Slew;
+use crate::lanes::{Float, Lanes, Mask};
 
-/// The sum of some samples of a window.
-pub(super) struct Sum {
+/// The sums of a channel in each lane.
+pub(super) struct Method0<L: Lanes> {
     /// In fC.
-    pub charge: f32,
+    pub charge: L::F,
     /// In GeV, without the containment correction.
-    pub energy: f32,
-    /// The index of the largest sample, unless none has a successor.
-    peak: Option<usize>,
-    /// Its energy and that of its successor.
-    energies: (f32, f32),
-    covers_window: bool,
+    pub energy: L::F,
+    /// In ns from the start of the sample of interest, or from that of the window if all of it is added.
+    pub time: L::F,
+    /// The charge of the whole window.
+    pub total_charge: L::F,
+    /// The energy in the sample of interest, at the gain of the first sample.
+    pub in_time_energy: L::F,
 }
 
-impl Sum {
-    /// Adds `count` samples from `first` on, of the `length` that there are.
+impl<L: Lanes> Method0<L> {
+    /// Adds `count` samples, which begin `shift` after the one of interest.
     #[inline(always)]
-    pub fn new(
-        charges: &[f32; SAMPLES],
-        gains: &[f32; SAMPLES],
-        first: usize,
-        count: usize,
-        length: usize,
-    ) -> Self {
-        let covers_window = count >= length;
-        let mut sum = Self { charge: 0.0, energy: 0.0, peak: None, energies: (f32::MIN, 0.0), covers_window };
+    pub fn new(l: L, window: &Charges<L>, shift: f32, count: L::F) -> Self {
+        let (&Charges { ref charges, ref gains, soi, length, .. }, zero) = (window, l.splat(0.0));
+        let first = (soi + shift).at_least(zero);
+
+        let mut sums =
+            Self { charge: zero, energy: zero, time: zero, total_charge: zero, in_time_energy: zero };
+        let (mut peak, mut largest, mut next) = (l.splat(-1.0), l.splat(f32::MIN), zero);
         for k in 0..SAMPLES {
-            if k.wrapping_sub(first) < count {
-                let energy = charges[k] * gains[k];
-                sum.charge += charges[k];
-                sum.energy += energy;
-                if k + 1 < length.min(SAMPLES) && length > 2 && energy > sum.energies.0 {
-                    (sum.peak, sum.energies) = (Some(k), (energy, charges[k + 1] * gains[k + 1]));
-                }
+            let (index, energy) = (l.splat(k as f32), charges[k] * gains[k]);
+            let is_added = index.ge(first) & index.lt(first + count);
+            sums.charge += is_added.select(charges[k], zero);
+            sums.energy += is_added.select(energy, zero);
+            sums.total_charge += charges[k];
+            sums.in_time_energy = index.equals(soi).select(charges[k] * gains[0], sums.in_time_energy);
+            if k + 1 < SAMPLES {
+                let is_peak = is_added & (index + 1.0).lt(length) & energy.gt(largest);
+                (peak, largest) = (is_peak.select(index, peak), is_peak.select(energy, largest));
+                next = is_peak.select(charges[k + 1] * gains[k + 1], next);
             }
         }
-        sum
-    }
 
-    /// The time in ns from the start of sample `soi`, or from that of the window if all of it is added.
-    #[inline(always)]
-    pub fn time(&self, soi: usize) -> f32 {
-        let Some(peak) = self.peak else { return NO_VALUE };
-        let (largest, next) = self.energies;
-        let origin = if self.covers_window { 0 } else { soi as i32 };
-        let within = if largest > 0.0 && next > 0.0 { SAMPLE_NS * next / (largest + next) } else { 0.0 };
-        SAMPLE_NS * (peak as i32 - origin) as f32 + within - Slew::MEDIUM.delay(self.charge)
+        let within = largest.at_most(next).gt(zero).select(next / (largest + next), zero);
+        let time = (peak - count.lt(length).select(soi, zero) + within) * SAMPLE_NS
+            - Slew::MEDIUM.delay(sums.charge);
+        sums.time = (peak.ge(zero) & length.gt(l.splat(2.0))).select(time, l.splat(NO_VALUE));
+        sums
     }
 }

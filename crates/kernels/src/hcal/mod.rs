@@ -10,6 +10,7 @@ mod electronics;
 pub mod fault;
 pub mod frame;
 pub mod hb_minus;
+pub mod hbhe;
 pub mod hf;
 pub mod hit;
 mod id;

@@ -8,6 +8,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::lanes::Float;
+
 /// The number of capacitors, and of ranges.
 const FOUR: usize = 4;
 
@@ -21,7 +23,7 @@ pub enum Scale {
 }
 
 /// One ADC count, in units of the narrowest bin.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(8))]
 pub struct Bin {
     /// The middle of the bin.
@@ -83,6 +85,12 @@ impl Scale {
     }
 }
 
+/// The charge in fC at the `centre` of a bin.
+#[inline(always)]
+pub fn to_fc<F: Float>(centre: F, offset: F, slope: F) -> F {
+    (centre - offset) / slope
+}
+
 /// The calibration of one chip: bin centre = slope x charge + offset, at index 4 x capacitor + range.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -103,7 +111,7 @@ impl Coder {
     #[inline(always)]
     pub fn charge(&self, scale: Scale, adc: u8, capacitor: usize) -> f32 {
         let index = Self::index(capacitor, scale.range(adc));
-        (scale.bin(adc).centre - self.offsets[index]) / self.slopes[index]
+        to_fc(scale.bin(adc).centre, self.offsets[index], self.slopes[index])
     }
 
     /// The width in fC of a count's bin.

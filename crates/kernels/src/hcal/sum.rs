@@ -7,6 +7,7 @@ use core::ops::Range;
 
 use super::SAMPLE_NS;
 use super::channel::{Admitted, Channel, Input};
+use super::containment;
 use super::hit::{Hit, flags, quality};
 use super::qie::Scale;
 use super::slew::Slew;
@@ -114,29 +115,39 @@ fn interpolate<const N: usize>(table: &[f32; N], centre: f32) -> f32 {
 
 /// The hit of a QIE8 frame, and the charge in fC that was added up.
 #[inline(always)]
-pub(super) fn add_samples<T: Timing>(digi: &Admitted, containment: &[[f32; 2]]) -> (Hit, f32) {
+pub(super) fn add_samples<L: Lanes, T: Timing>(l: L, digi: &Admitted, curves: &[[f32; 2]]) -> (Hit, f32) {
     let Admitted { channel, frame, soi, .. } = *digi;
-    let signal = |k| channel.signal(Scale::SevenBit, frame.sample(k));
-    let energy_of = |k| signal(k) * channel.gain(frame.sample(k));
     let first = if channel.first_sample == Channel::FROM_FRAME { soi } else { channel.first_sample.into() };
-    let summed = first..frame.samples().min(first + usize::from(channel.summed_samples));
-    let saturates = |k| frame.sample(k).adc == Scale::SevenBit.max_adc();
+    let (length, end) = (frame.samples(), first + usize::from(channel.summed_samples));
+    let mut hit = Hit::new(digi.flags, false);
+    hit.quality |= if end > length { quality::UNUSUAL_WINDOW } else { 0 };
 
-    let mut hit = Hit::new(digi.flags, summed.clone().any(saturates));
-    hit.flags = if (0..frame.samples()).any(saturates) { flags::ADC_SATURATION } else { 0 };
-    hit.quality |= if summed.len() < channel.summed_samples.into() { quality::UNUSUAL_WINDOW } else { 0 };
-    let (mut charge, mut energy, mut peak, mut largest) = (0.0, 0.0, 0, f32::MIN);
-    for k in summed {
-        charge += signal(k);
-        energy += energy_of(k);
-        if energy_of(k) > largest {
-            (peak, largest) = (k, energy_of(k));
+    let (mut charge, mut energy, mut previous) = (0.0, 0.0, 0.0);
+    let (mut peak, mut before, mut largest, mut after) = (0, 0.0, f32::MIN, 0.0);
+    for k in 0..length {
+        let (sample, is_added) = (frame.sample(k), first <= k && k < end);
+        if sample.adc == Scale::SevenBit.max_adc() {
+            hit.flags = flags::ADC_SATURATION;
+            hit.quality |= if is_added { quality::SATURATED } else { 0 };
         }
+        let signal = channel.signal(Scale::SevenBit, sample);
+        let own = signal * channel.gain(sample);
+        if k == peak + 1 {
+            after = own;
+        }
+        if is_added {
+            (charge, energy) = (charge + signal, energy + own);
+            if own > largest {
+                (peak, before, largest) = (k, previous, own);
+            }
+        }
+        previous = own;
     }
-    hit.energy = hit.finite(energy * channel.containment.factor(containment, charge));
+    let containment = containment::factor(l, curves, |_| channel.containment, l.splat(charge));
+    hit.energy = hit.finite(energy * containment.lane(0));
 
-    if peak > 0 && peak + 1 < frame.samples() {
-        let within = T::within_sample(energy_of(peak - 1), largest, energy_of(peak + 1));
+    if peak > 0 && peak + 1 < length {
+        let within = T::within_sample(before, largest, after);
         let slew = if channel.corrects_slew == 1 { T::slew(charge) } else { 0.0 };
         hit.time =
             hit.finite(SAMPLE_NS * (peak as f32 - soi as f32) + within - slew - channel.time_correction);
@@ -165,7 +176,7 @@ impl Kernel for HoHits<'_> {
             let admitted = self.input.admit(l, &mut self.log, i);
             self.kept[i] = u32::from(admitted.is_ok());
             if let Ok(digi) = admitted {
-                self.hits[i] = add_samples::<Outer>(&digi, &self.input.constants.containment).0;
+                self.hits[i] = add_samples::<L, Outer>(l, &digi, &self.input.constants.containment).0;
             }
         }
     }

@@ -109,6 +109,20 @@ pub trait Lanes: Copy {
     }
 }
 
+/// The lanes whose bits are set, from the lowest. One loop over them costs less than a test of each lane, whose outcome
+/// the processor cannot foresee.
+#[inline(always)]
+pub fn each_lane<L: Lanes>(mut bits: u32) -> impl Iterator<Item = usize> {
+    core::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let lane = (bits != 0).then_some(bits.trailing_zeros() as usize % L::WIDTH);
+            bits &= bits.wrapping_sub(1);
+            lane
+        },
+    )
+}
+
 /// A value that a mask of type `M` can choose lane by lane.
 pub trait Select<M>: Copy {
     /// `yes` where `mask` is true and `no` elsewhere. [`Mask::select`] reads better.

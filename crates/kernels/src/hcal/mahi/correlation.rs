@@ -9,7 +9,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Fit;
 use crate::hcal::SAMPLE_NS;
-use crate::hcal::charge::{HbheHit, SAMPLES, Window};
+use crate::hcal::charge::{SAMPLES, Window};
+use crate::hcal::hbhe::HbheHit;
 use crate::hcal::slew::Slew;
 use crate::kernel::{In, Kernel, Out};
 use crate::lanes::{Float, Lanes, MAX_WIDTH, Mask};

@@ -6,11 +6,12 @@
 
 use core::ops::Range;
 
-use super::fit::Windows;
 use super::templates::{Pulses, Templates};
+use super::windows::Windows;
 use super::{Fit, Profile};
 use crate::hcal::SAMPLE_NS;
-use crate::hcal::charge::{HbheHit, SAMPLES, Window};
+use crate::hcal::charge::{SAMPLES, Window};
+use crate::hcal::hbhe::HbheHit;
 use crate::kernel::{In, Kernel, Out};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 use crate::linalg::dot;
@@ -70,7 +71,7 @@ impl MahiDerivativeTime<'_> {
         for j in 0..SAMPLES {
             present[j] = amplitudes[j].gt(zero);
         }
-        let templates = Templates::load(l, self.pulses, &window.charges, &present, window.pulse, window.soi);
+        let templates = Templates::load(l, self.pulses, &window, &present);
 
         let (mut residuals, mut own, mut others) = (window.charges, [zero; SAMPLES], templates.late);
         unroll!(J in 0..SAMPLES => {

@@ -4,23 +4,28 @@ use core::ops::Range;
 
 use super::Fit;
 use super::templates::{LEAD, Pulses, Templates};
-use crate::hcal::charge::{HbheHit, SAMPLES, Window};
+use super::windows::Windows;
+use crate::hcal::charge::{SAMPLES, Window};
+use crate::hcal::hbhe::HbheHit;
 use crate::hcal::hit::{NO_VALUE, flags, quality};
 use crate::kernel::{In, Kernel, Out};
-use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
-use crate::linalg::Symmetric;
+use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, each_lane};
 use crate::nnls::{self, Problem};
 use crate::unroll;
 use crate::worklist::{Backlog, Worklist};
 
 /// What CMSSW takes χ² to be before the first pass.
 const FIRST_CHI2: f32 = 9999.0;
+/// The fraction of χ² below which single precision cannot follow its change.
+const CHI2_RESOLUTION: f32 = 4e-7;
+/// A pre-fit is given up when this many more steps like its last would still leave χ² too high.
+const HOPELESS_STEPS: f32 = 20.0;
 /// The sweeps of the solver that make the first pass quickest.
-const FIRST_SWEEPS: u32 = 2;
+const FIRST_SWEEPS: u32 = 3;
 /// The time of a hit with less energy than a time is computed for.
 const TOO_SMALL_FOR_TIME: f32 = -999.0;
 
-/// What one launch of [`Mahi`] does.
+/// What one launch does.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Stage {
@@ -32,7 +37,7 @@ pub struct Stage {
     pub limit: u32,
     /// A fit has converged when a pass changes χ² by less than this.
     pub chi2_step: f32,
-    /// If positive, only the in-time pulse is fitted, and a digi whose χ² ends above this goes to the backlog.
+    /// A digi whose pre-fit ends with a higher χ² goes to the backlog.
     pub prefit_chi2: f32,
     /// Whether only every second crossing has collisions.
     pub alternate_crossings: bool,
@@ -40,9 +45,9 @@ pub struct Stage {
     pub time_threshold: f32,
 }
 
-/// Makes some passes of MAHI, and completes the hits whose fit ends.
+/// Some passes of the fit, which complete the hits of those digis whose fit ends.
 #[repr(C)]
-pub struct Mahi<'a> {
+pub struct Passes<'a> {
     /// The digis that are the items.
     pub worklist: Worklist<'a>,
     /// What is fitted.
@@ -61,54 +66,67 @@ pub struct Mahi<'a> {
     pub to_time: Backlog<'a>,
 }
 
-/// The fits of a group of digis.
-struct State<L: Lanes> {
-    amplitudes: [L::F; SAMPLES],
-    chi2: L::F,
-    older_chi2: L::F,
-    passes: L::F,
-    /// The lanes that need another pass.
-    running: L::M,
-    /// The lanes that stopped at something other than an exact minimum.
-    doubtful: L::M,
-}
+/// Makes [`Passes`] with a pulse in each sample.
+#[repr(C)]
+pub struct Mahi<'a>(pub Passes<'a>);
+
+/// Makes [`Passes`] with the in-time pulse alone, from the first to the limit.
+#[repr(C)]
+pub struct MahiPrefit<'a>(pub Passes<'a>);
 
 impl Kernel for Mahi<'_> {
     const VECTOR: bool = true;
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        let Range { mut start, end } = self.worklist.clip(items);
-        while start < end {
-            let digis = self.worklist.group(l, start..end);
-            let state = self.minimise(l, &digis, l.first(end - start));
-            self.store(l, &state, &digis[..L::WIDTH.min(end - start)]);
-            start += L::WIDTH;
-        }
+        self.0.run::<L, SAMPLES>(l, items);
     }
 }
 
-impl Mahi<'_> {
+impl Kernel for MahiPrefit<'_> {
+    const VECTOR: bool = true;
+
     #[inline(always)]
-    fn minimise<L: Lanes>(&self, l: L, digis: &[usize; MAX_WIDTH], running: L::M) -> State<L> {
-        let window = Windows::load(l, &self.windows, digis);
-        let mut wanted = [running; SAMPLES];
-        for j in 0..SAMPLES {
-            let ignored_bits = match (self.stage.prefit_chi2 > 0.0, self.stage.alternate_crossings) {
-                (true, _) => 0,
-                (false, true) => !1,
-                (false, false) => !0,
-            };
-            wanted[j] = ((window.soi ^ l.splat_u32(j as u32)) & !ignored_bits).equals(l.splat_u32(0));
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        self.0.run::<L, 1>(l, items);
+    }
+}
+
+impl Passes<'_> {
+    #[inline(always)]
+    fn run<L: Lanes, const P: usize>(&mut self, l: L, items: Range<usize>) {
+        let Range { mut start, end } = self.worklist.clip(items);
+        while start < end {
+            let (digis, lanes) = (self.worklist.group(l, start..end), l.first(end - start));
+            let window = Windows::load(l, &self.windows, &digis);
+            let state = self.minimise::<L, P>(l, &window, &digis, lanes);
+            self.store(l, &window, &state, &digis, lanes);
+            start += L::WIDTH;
         }
-        let templates = Templates::load(l, self.pulses, &window.charges, &wanted, window.pulse, window.soi);
-        let mut state = if self.stage.first == 0 {
-            State::guess(l, &templates, window.charges, running)
+    }
+
+    #[inline(always)]
+    fn minimise<L: Lanes, const P: usize>(
+        &self,
+        l: L,
+        window: &Windows<L>,
+        digis: &[usize; MAX_WIDTH],
+        lanes: L::M,
+    ) -> State<L, P> {
+        let Stage { first, end, chi2_step, prefit_chi2, alternate_crossings, .. } = self.stage;
+        let mut wanted = [lanes; P];
+        for j in 0..P {
+            let skipped = (window.soi ^ l.splat_u32(j as u32)) & u32::from(alternate_crossings && P > 1);
+            wanted[j] = skipped.equals(l.splat_u32(0));
+        }
+        let templates = Templates::load(l, self.pulses, window, &wanted);
+        let mut state = if first == 0 || P == 1 {
+            State::guess(l, &templates, window, lanes)
         } else {
-            State::load(l, &self.fits, digis, running)
+            State::load(l, &self.fits, digis, lanes)
         };
 
-        for pass in self.stage.first..self.stage.end {
+        for pass in first..end {
             // CMSSW begins with no pulses, so the guess has no part in the first covariance.
             let mut covariance = window.noise();
             if pass > 0 {
@@ -119,12 +137,16 @@ impl Mahi<'_> {
                 covariance: &covariance,
                 pulses: &templates.shares,
                 lead: LEAD,
-                adjustable: &[state.running; SAMPLES],
+                adjustable: &[state.running; P],
             };
-            let mut amplitudes = state.amplitudes;
-            let minimum =
-                nnls::refine(l, &problem, &mut amplitudes, if pass == 0 { FIRST_SWEEPS } else { 0 });
-            state.advance(l, &amplitudes, minimum.chi2, minimum.exact, self.stage.chi2_step);
+            let (mut amplitudes, sweeps) =
+                (state.amplitudes, if pass == 0 && P > 1 { FIRST_SWEEPS } else { 0 });
+            let minimum = nnls::refine(l, &problem, &mut amplitudes, sweeps);
+            state.advance(l, &amplitudes, minimum.chi2, minimum.exact, chi2_step);
+            if P == 1 && pass > 0 {
+                let step = (state.chi2 - state.older_chi2).abs();
+                state.running &= (state.chi2 - step * HOPELESS_STEPS).le(l.splat(prefit_chi2));
+            }
             if !state.running.any() {
                 break;
             }
@@ -133,54 +155,85 @@ impl Mahi<'_> {
     }
 
     #[inline(always)]
-    fn store<L: Lanes>(&mut self, l: L, state: &State<L>, digis: &[usize]) {
-        let mut amplitudes = [[0.0; MAX_WIDTH]; SAMPLES];
+    fn store<L: Lanes, const P: usize>(
+        &mut self,
+        l: L,
+        window: &Windows<L>,
+        state: &State<L, P>,
+        digis: &[usize; MAX_WIDTH],
+        lanes: L::M,
+    ) {
+        let (Stage { end, limit, prefit_chi2, time_threshold, .. }, zero) = (self.stage, l.splat(0.0));
+        let mut amplitudes = [zero; SAMPLES];
         for j in 0..SAMPLES {
-            state.amplitudes[j].store(&mut amplitudes[j]);
+            let is_in_time = window.soi.equals(l.splat_u32(j as u32));
+            amplitudes[j] =
+                if P == 1 { is_in_time.select(state.amplitudes[0], zero) } else { state.amplitudes[j % P] };
         }
-        let (running, doubtful) = (state.running.bits(), state.doubtful.bits());
-        for (lane, &digi) in digis.iter().enumerate() {
-            let has = |lanes: u32| lanes >> lane & 1 == 1;
-            let (chi2, older_chi2) = (state.chi2.lane(lane), state.older_chi2.lane(lane));
-            let amplitudes = amplitudes.each_ref().map(|amplitude| amplitude[lane]);
-            let Window { soi, gain, .. } = self.windows[digi];
-            let in_time =
-                (0..SAMPLES).fold(0.0, |found, j| if j == soi as usize { amplitudes[j] } else { found });
-            self.fits[digi] = Fit { amplitudes, chi2, older_chi2, in_time, passes: state.passes.lane(lane) };
-
-            let is_prefit = self.stage.prefit_chi2 > 0.0;
-            if is_prefit && chi2 > self.stage.prefit_chi2 || has(running) && self.stage.end < self.stage.limit
-            {
-                self.backlog.push(l, digi);
-                continue;
+        let in_time = window.in_time(&amplitudes);
+        for lane in each_lane::<L>(lanes.bits()) {
+            let fit = &mut self.fits[digis[lane]];
+            for j in 0..SAMPLES {
+                fit.amplitudes[j] = amplitudes[j].lane(lane);
             }
-            let HbheHit { hit, chi2: hit_chi2, .. } = &mut self.hits[digi];
-            hit.flags |= if is_prefit { 0 } else { flags::PULSE_FIT };
-            hit.quality |= if has(running | doubtful) { quality::NOT_CONVERGED } else { 0 };
-            *hit_chi2 = hit.finite(chi2);
-            hit.energy = hit.finite(if chi2.is_finite() { in_time * gain } else { chi2 });
-            hit.time = if hit.energy == 0.0 {
-                NO_VALUE
-            } else if hit.energy < self.stage.time_threshold {
-                TOO_SMALL_FOR_TIME
-            } else {
-                self.to_time.push(l, digi);
-                0.0
-            };
+            (fit.chi2, fit.older_chi2) = (state.chi2.lane(lane), state.older_chi2.lane(lane));
+            (fit.in_time, fit.passes) = (in_time.lane(lane), state.passes.lane(lane));
+        }
+
+        let goes_on = match (P, end < limit) {
+            (1, _) => state.chi2.gt(l.splat(prefit_chi2)),
+            (_, true) => state.running,
+            (_, false) => l.mask(0),
+        };
+        let is_sound = (in_time * window.gain + state.chi2).is_finite();
+        let (energy, chi2) =
+            (is_sound.select(in_time * window.gain, zero), is_sound.select(state.chi2, zero));
+        let (has_energy, is_timed) = (energy.gt(zero), energy.ge(l.splat(time_threshold)));
+        let time = has_energy.select(is_timed.select(zero, l.splat(TOO_SMALL_FOR_TIME)), l.splat(NO_VALUE));
+        let none = l.splat_u32(0);
+        let quality = (state.running | state.doubtful).select(l.splat_u32(quality::NOT_CONVERGED), none)
+            | is_sound.select(none, l.splat_u32(quality::VALUE_REPLACED));
+
+        let finished = lanes & !goes_on;
+        for lane in each_lane::<L>(finished.bits()) {
+            let own = &mut self.hits[digis[lane]];
+            (own.hit.energy, own.hit.time, own.chi2) = (energy.lane(lane), time.lane(lane), chi2.lane(lane));
+            own.hit.flags |= if P == 1 { 0 } else { flags::PULSE_FIT };
+            own.hit.quality |= quality.lane(lane);
+        }
+        for lane in each_lane::<L>((lanes & goes_on).bits()) {
+            self.backlog.push(l, digis[lane]);
+        }
+        for lane in each_lane::<L>((finished & has_energy & is_timed).bits()) {
+            self.to_time.push(l, digis[lane]);
         }
     }
 }
 
-impl<L: Lanes> State<L> {
+/// The fits of a group of digis.
+struct State<L: Lanes, const P: usize> {
+    amplitudes: [L::F; P],
+    chi2: L::F,
+    older_chi2: L::F,
+    passes: L::F,
+    /// The lanes that need another pass.
+    running: L::M,
+    /// The lanes that stopped at something other than an exact minimum.
+    doubtful: L::M,
+}
+
+impl<L: Lanes, const P: usize> State<L, P> {
     /// Explains each sample in turn by its own pulse and the tails of those before.
     #[inline(always)]
-    fn guess(l: L, templates: &Templates<L>, mut charges: [L::F; SAMPLES], running: L::M) -> Self {
+    fn guess(l: L, templates: &Templates<L, P>, window: &Windows<L>, running: L::M) -> Self {
         let (zero, chi2) = (l.splat(0.0), l.splat(FIRST_CHI2));
-        let mut amplitudes = [zero; SAMPLES];
-        unroll!(J in 0..SAMPLES => {
-            let share = templates.shares[J][J];
-            let inverse = share.gt(zero).select(l.splat(1.0) / share, zero);
-            amplitudes[J] = (charges[J] * inverse).at_least(zero);
+        let (mut amplitudes, mut charges) = ([zero; P], window.charges);
+        unroll!(J in 0..P => {
+            let (charge, share) = match P {
+                1 => (window.in_time(&charges), window.in_time(&templates.shares[J])),
+                _ => (charges[J], templates.shares[J][J]),
+            };
+            amplitudes[J] = (charge * share.gt(zero).select(l.splat(1.0) / share, zero)).at_least(zero);
             templates.subtract(&mut charges, J, amplitudes[J]);
         });
         Self { amplitudes, chi2, older_chi2: chi2, passes: zero, running, doubtful: l.mask(0) }
@@ -188,62 +241,29 @@ impl<L: Lanes> State<L> {
 
     #[inline(always)]
     fn load(l: L, fits: &[Fit], digis: &[usize; MAX_WIDTH], running: L::M) -> Self {
-        let [amplitudes @ .., chi2, older_chi2, _, passes]: [L::F; SAMPLES + 4] = l.transpose_records(
+        let [stored @ .., chi2, older_chi2, _, passes]: [L::F; SAMPLES + 4] = l.transpose_records(
             #[inline(always)]
             |lane| &fits[digis[lane]],
         );
+        let mut amplitudes = [chi2; P];
+        amplitudes.copy_from_slice(&stored[..P]);
         Self { amplitudes, chi2, older_chi2, passes, running, doubtful: l.mask(0) }
     }
 
     /// Takes over the result of a pass in the lanes that are running, and stops them by CMSSW's rules.
     #[inline(always)]
-    fn advance(&mut self, l: L, amplitudes: &[L::F; SAMPLES], chi2: L::F, exact: L::M, chi2_step: f32) {
+    fn advance(&mut self, l: L, amplitudes: &[L::F; P], chi2: L::F, exact: L::M, chi2_step: f32) {
         let running = self.running;
-        for j in 0..SAMPLES {
+        for j in 0..P {
             self.amplitudes[j] = running.select(amplitudes[j], self.amplitudes[j]);
         }
-        let moved = (chi2 - self.chi2).abs().ge(l.splat(chi2_step)) & chi2.is_finite();
+        let tolerance = (chi2 * CHI2_RESOLUTION).at_least(l.splat(chi2_step));
+        let moved = (chi2 - self.chi2).abs().ge(tolerance) & chi2.is_finite();
         let swings = chi2.equals(self.older_chi2) & chi2.lt(self.chi2);
         self.running &= moved & !swings;
         self.doubtful |= running & !self.running & (swings & moved | !exact);
         self.older_chi2 = running.select(self.chi2, self.older_chi2);
         self.chi2 = (running & !swings).select(chi2, self.chi2);
         self.passes = running.select(self.passes + 1.0, self.passes);
-    }
-}
-
-/// A [`Window`] in each lane.
-pub(super) struct Windows<L: Lanes> {
-    pub charges: [L::F; SAMPLES],
-    variances: [L::F; SAMPLES],
-    couplings: [L::F; SAMPLES],
-    pub soi: L::U,
-    pub pulse: L::U,
-}
-
-impl<L: Lanes> Windows<L> {
-    #[inline(always)]
-    pub fn load(l: L, windows: &[Window], digis: &[usize; MAX_WIDTH]) -> Self {
-        let [arrays @ .., _, soi, pulse, _]: [L::F; 3 * SAMPLES + 4] = l.transpose_records(
-            #[inline(always)]
-            |lane| &windows[digis[lane]],
-        );
-        let arrays = arrays.as_chunks().0;
-        let (soi, pulse) = (soi.to_bits(), pulse.to_bits());
-        Self { charges: arrays[0], variances: arrays[1], couplings: arrays[2], soi, pulse }
-    }
-
-    /// The covariance of the charges from noise and photon statistics.
-    #[inline(always)]
-    fn noise(&self) -> Symmetric<L::F, SAMPLES> {
-        let common = self.couplings[0];
-        let mut covariance = [[common; SAMPLES]; SAMPLES];
-        for i in 0..SAMPLES {
-            covariance[i][i] += self.variances[i];
-        }
-        for i in 1..SAMPLES {
-            covariance[i][i - 1] += self.couplings[i];
-        }
-        covariance
     }
 }

@@ -17,11 +17,12 @@ mod correlation;
 mod derivative;
 mod fit;
 mod templates;
+mod windows;
 
 use bytemuck::{Pod, Zeroable};
 pub use correlation::{MahiCorrelationTime, Profile};
 pub use derivative::MahiDerivativeTime;
-pub use fit::{Mahi, Stage};
+pub use fit::{Mahi, MahiPrefit, Passes, Stage};
 pub use templates::{Pulses, Row};
 
 use super::charge::SAMPLES;

@@ -5,6 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::windows::Windows;
 use crate::hcal::charge::{SAMPLES, USUAL_SOI};
 use crate::hcal::slew::Slew;
 use crate::kernel::In;
@@ -19,11 +20,16 @@ const SPAN: usize = 7;
 /// The delays of a table: the longest time slew is 10 ns.
 const DELAYS: usize = 21;
 
-/// The template for one delay. For each sample in turn it has the share, its early change and its late change, each
-/// followed by its difference to the next row. The changes are divided by √2.
+/// The template for one delay.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Row([Pair; SPAN.div_ceil(2)]);
+
+/// Two samples of a [`Row`]. Each has the share, its early change and its late change, and each of those is followed by
+/// its difference to the next row. The changes are divided by √2.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(16))]
-pub struct Row([f32; 6 * SPAN + 2]);
+struct Pair([[[f32; 2]; 3]; 2]);
 
 impl Row {
     /// The delay from one row to the next, in ns. The mean time and its spread must be multiples of it.
@@ -49,10 +55,10 @@ impl Row {
         };
         (0..2 * DELAYS).map(move |index| {
             let (mut row, span) = (Self::zeroed(), SPAN - 1 + index / DELAYS);
-            for (sample, out) in row.0.as_chunks_mut::<6>().0.iter_mut().enumerate().take(span) {
+            for (sample, out) in row.0.iter_mut().flat_map(|pair| &mut pair.0).enumerate().take(span) {
                 let (here, next) = (variants(sample, index % DELAYS), variants(sample, index % DELAYS + 1));
                 for k in 0..3 {
-                    (out[2 * k], out[2 * k + 1]) = (here[k] as f32, (next[k] - here[k]) as f32);
+                    out[k] = [here[k] as f32, (next[k] - here[k]) as f32];
                 }
             }
             row
@@ -70,70 +76,122 @@ pub struct Pulses<'a> {
     pub slew: Slew,
 }
 
-/// Each pulse's value in each sample. Those that a pulse does not reach are zero.
-type Matrix<F> = [[F; SAMPLES]; SAMPLES];
-
-/// The templates of a channel in each lane.
-pub(super) struct Templates<L: Lanes> {
-    pub shares: Matrix<L::F>,
-    pub early: Matrix<L::F>,
-    pub late: Matrix<L::F>,
+/// The `P` templates of a channel in each lane: one for each sample, or the in-time one alone.
+pub(super) struct Templates<L: Lanes, const P: usize> {
+    pub shares: [[L::F; SAMPLES]; P],
+    pub early: [[L::F; SAMPLES]; P],
+    pub late: [[L::F; SAMPLES]; P],
 }
 
-/// Whether `pulse` reaches `sample`.
+/// Whether one of `pulses` pulses can be other than zero in `sample`.
 #[inline(always)]
-pub(super) const fn reaches(pulse: usize, sample: usize) -> bool {
-    (sample + LEAD).wrapping_sub(pulse) < SPAN
+const fn reaches(pulses: usize, pulse: usize, sample: usize) -> bool {
+    pulses == 1 || (sample + LEAD).wrapping_sub(pulse) < SPAN
 }
 
-impl<L: Lanes> Templates<L> {
-    /// The templates for these charges, of channels of the given `kind`. Pulses that are not `wanted` are zero.
-    #[inline(always)]
-    pub fn load(
-        l: L,
-        pulses: Pulses,
-        charges: &[L::F; SAMPLES],
-        wanted: &[L::M; SAMPLES],
-        kind: L::U,
-        soi: L::U,
-    ) -> Self {
-        let zeros = [[l.splat(0.0); SAMPLES]; SAMPLES];
-        let mut templates = Self { shares: zeros, early: zeros, late: zeros };
-        let Some(last_row) = pulses.rows.len().checked_sub(1) else { return templates };
-        let long_tail = soi.lt(l.splat_u32(USUAL_SOI as u32)).select(l.splat(1.0), l.splat(0.0));
-        let first_row = (kind.to_float() * 2.0 + long_tail) * DELAYS as f32 + 1.0;
+/// The place in the table of one pulse in each lane.
+#[derive(Clone, Copy)]
+struct Place<L: Lanes> {
+    rows: L::U,
+    /// How far the delay is on the way to the next row.
+    fraction: L::F,
+}
 
-        let (mut rows, mut fractions) = ([[0; MAX_WIDTH]; SAMPLES], *charges);
-        for j in 0..SAMPLES {
-            let steps = pulses.slew.delay(charges[j]) * (1.0 / Row::STEP_NS);
-            let exists = wanted[j] & charges[j].gt(l.splat(0.0));
-            exists.select(first_row + steps.floor(), l.splat(0.0)).to_int().store(&mut rows[j]);
-            fractions[j] = steps - steps.floor();
+impl<L: Lanes> Place<L> {
+    /// For a pulse whose sample has `charge`. It is all zero unless it is `wanted` and the charge is positive.
+    #[inline(always)]
+    fn of(l: L, pulses: Pulses, window: &Windows<L>, charge: L::F, wanted: L::M) -> Self {
+        let long_tail = window.soi.lt(l.splat_u32(USUAL_SOI as u32)).select(l.splat(1.0), l.splat(0.0));
+        let first_row = (window.pulse.to_float() * 2.0 + long_tail) * DELAYS as f32 + 1.0;
+        let steps = pulses.slew.delay(charge) * (1.0 / Row::STEP_NS);
+        let rows = (wanted & charge.gt(l.splat(0.0))).select(first_row + steps.floor(), l.splat(0.0));
+        Self { rows: rows.to_int(), fraction: steps - steps.floor() }
+    }
+
+    /// The share, the early change and the late change in the first `count` samples of the template.
+    #[inline(always)]
+    fn read(self, l: L, table: &[Row], count: usize) -> [[L::F; 3]; SPAN + 1] {
+        let mut samples = [[l.splat(0.0); 3]; SPAN + 1];
+        let Some(zeros) = table.first() else { return samples };
+        let mut rows = [zeros; MAX_WIDTH];
+        for lane in 0..L::WIDTH {
+            rows[lane] = &table[(self.rows.lane(lane) as usize).min(table.len() - 1)];
         }
-        unroll!(J in 0..SAMPLES => {
-            let row: [L::F; 6 * SPAN + 2] = l.transpose_records(
+        unroll!(PAIR in 0..SPAN.div_ceil(2) => if 2 * PAIR < count {
+            let pair: [L::F; 12] = l.transpose_records(
                 #[inline(always)]
-                |lane| &pulses.rows[(rows[J][lane] as usize).min(last_row)],
+                |lane| &rows[lane].0[PAIR % SPAN.div_ceil(2)],
             );
-            for i in 0..SAMPLES {
-                if reaches(J, i) {
-                    let at = 6 * (i + LEAD - J);
-                    templates.shares[J][i] = row[at + 1].mul_add(fractions[J], row[at]);
-                    templates.early[J][i] = row[at + 3].mul_add(fractions[J], row[at + 2]);
-                    templates.late[J][i] = row[at + 5].mul_add(fractions[J], row[at + 4]);
-                }
+            for k in 0..6 {
+                samples[2 * PAIR + k / 3][k % 3] = pair[2 * k + 1].mul_add(self.fraction, pair[2 * k]);
             }
         });
+        samples
+    }
+}
+
+impl<L: Lanes, const P: usize> Templates<L, P> {
+    /// The templates of these windows. Of several pulses, those that are not `wanted` are zero.
+    #[inline(always)]
+    pub fn load(l: L, pulses: Pulses, window: &Windows<L>, wanted: &[L::M; P]) -> Self {
+        let zeros = [[l.splat(0.0); SAMPLES]; P];
+        let mut templates = Self { shares: zeros, early: zeros, late: zeros };
+        if const { P == 1 } {
+            let place = Place::of(l, pulses, window, window.in_time(&window.charges), wanted[0]);
+            let samples = place.read(l, &pulses.rows, SPAN);
+            unroll!(SOI in 0..SAMPLES => {
+                templates.set(0, SOI, &samples, window.soi.equals(l.splat_u32(SOI as u32)));
+            });
+        } else {
+            let mut places = [Place { rows: window.soi, fraction: window.charges[0] }; P];
+            for j in 0..P {
+                places[j] = Place::of(l, pulses, window, window.charges[j], wanted[j]);
+            }
+            unroll!(J in 0..P => {
+                let samples = places[J].read(l, &pulses.rows, SAMPLES + LEAD - J);
+                templates.set(J, J, &samples, l.first(L::WIDTH));
+            });
+        }
         templates
+    }
+
+    /// In the given lanes, makes `pulse` one that starts in sample `start`.
+    #[inline(always)]
+    fn set(&mut self, pulse: usize, start: usize, samples: &[[L::F; 3]; SPAN + 1], lanes: L::M) {
+        for i in 0..SAMPLES {
+            if reaches(SAMPLES, start, i) {
+                let [share, early, late] = samples[i + LEAD - start];
+                self.shares[pulse][i] = lanes.select(share, self.shares[pulse][i]);
+                self.early[pulse][i] = lanes.select(early, self.early[pulse][i]);
+                self.late[pulse][i] = lanes.select(late, self.late[pulse][i]);
+            }
+        }
     }
 
     /// Adds what the pulses' spread in time does to the covariance of the samples.
     #[inline(always)]
-    pub fn add_jitter(&self, covariance: &mut Symmetric<L::F, SAMPLES>, amplitudes: &[L::F; SAMPLES]) {
-        unroll!(J in 0..SAMPLES => {
+    pub fn add_jitter(&self, covariance: &mut Symmetric<L::F, SAMPLES>, amplitudes: &[L::F; P]) {
+        unroll!(J in 0..P => {
             let square = amplitudes[J] * amplitudes[J];
-            add_outer_product(covariance, J, &self.early[J], square);
-            add_outer_product(covariance, J, &self.late[J], square);
+            Self::add_outer_product(covariance, J, &self.early[J], square);
+            Self::add_outer_product(covariance, J, &self.late[J], square);
+        });
+    }
+
+    #[inline(always)]
+    fn add_outer_product(
+        matrix: &mut Symmetric<L::F, SAMPLES>,
+        pulse: usize,
+        vector: &[L::F; SAMPLES],
+        weight: L::F,
+    ) {
+        unroll!(I in 0..SAMPLES => if reaches(P, pulse, I) {
+            let weighted = weight * vector[I];
+            for k in 0..const { I + 1 } {
+                if reaches(P, pulse, k) {
+                    matrix[I][k] = weighted.mul_add(vector[k], matrix[I][k]);
+                }
+            }
         });
     }
 
@@ -141,26 +199,9 @@ impl<L: Lanes> Templates<L> {
     #[inline(always)]
     pub fn subtract(&self, charges: &mut [L::F; SAMPLES], j: usize, amplitude: L::F) {
         for i in 0..SAMPLES {
-            if reaches(j, i) {
+            if reaches(P, j, i) {
                 charges[i] = (-amplitude).mul_add(self.shares[j][i], charges[i]);
             }
         }
     }
-}
-
-#[inline(always)]
-fn add_outer_product<F: Float>(
-    matrix: &mut Symmetric<F, SAMPLES>,
-    pulse: usize,
-    vector: &[F; SAMPLES],
-    weight: F,
-) {
-    unroll!(I in 0..SAMPLES => if reaches(pulse, I) {
-        let weighted = weight * vector[I];
-        for k in 0..const { I + 1 } {
-            if reaches(pulse, k) {
-                matrix[I][k] = weighted.mul_add(vector[k], matrix[I][k]);
-            }
-        }
-    });
 }

@@ -1,0 +1,121 @@
+//! Inputs that broke CMSSW's reconstruction of HCAL.
+
+use hitforge::conditions::hcal::{ChannelQuality, EffectivePedestals, Gains, Pedestal};
+use hitforge::kernels::hcal::fault::HcalKind;
+use hitforge::kernels::hcal::hit::{NO_VALUE, flags, quality};
+use hitforge::{Device, Summary};
+
+use super::*;
+
+crate::tests! {
+    device: [
+        cmssw_39738_45595_frame_without_sample_of_interest,
+        cmssw_44541_sample_of_interest_shifted_everywhere,
+        cmssw_22394_in_time_amplitude_of_zero,
+        cmssw_35376_channels_marked_bad,
+        cmssw_44910_plain_and_effective_pedestals,
+        cmssw_27950_the_last_sample_counts,
+        cmssw_44923_junk_in_the_buffers,
+    ]
+}
+
+fn cmssw_39738_45595_frame_without_sample_of_interest(device: &Device) {
+    let stand = Stand::new();
+    let mut frames: Vec<_> = (0..3).map(|n| stand.hit(sipm(n), 10.0)).collect();
+    frames[1].samples[3].marks = 0;
+    let hits = stand.run(device, &[frames]);
+    assert_eq!(cells_with_hits(&hits, 0), [sipm(0), sipm(2)]);
+    let faults: Vec<_> = hits.findings.faults.iter().map(|fault| (fault.kind, fault.det_id)).collect();
+    assert_eq!(faults, [(HcalKind::NoSampleOfInterest.into(), sipm(1).raw())]);
+}
+
+fn cmssw_44541_sample_of_interest_shifted_everywhere(device: &Device) {
+    let stand = Stand::new();
+    for soi in 0..8 {
+        let hits =
+            stand.run(device, &[(0..4).map(|n| stand.pulses(sipm(n), 8, soi, &[(0, 10.0, 0.0)])).collect()]);
+        let mut summary = Summary::default();
+        summary.add(&hits);
+        let is_first =
+            summary.to_string().starts_with("ATTENTION: hcal ShiftedSampleOfInterest in 4 of 4 channels");
+        assert_eq!(is_first, soi != 3, "{summary}");
+        let qualities = Table(hits.table).collection("RecHitHBHE", 0).column::<u32>("quality");
+        assert_eq!(qualities, [if soi == 3 { 0 } else { quality::UNUSUAL_WINDOW }; 4]);
+    }
+}
+
+fn cmssw_22394_in_time_amplitude_of_zero(device: &Device) {
+    for method in ["derivative", "cross-correlation", "none"] {
+        let stand =
+            Stand::new().set(&format!("hcal.mahi.time={method}")).set("hcal.mahi.min_energy_for_time_gev=0");
+        // The tail of an earlier pulse that is itself early: it has less in the sample of interest than it should.
+        let hit = &stand.fit(device, [stand.pulses(sipm(0), 8, 3, &[(-1, 30.0, -4.0)])])[0];
+        assert_eq!((hit.get::<u32>("flags", 0), hit.get::<u32>("quality", 0)), (flags::PULSE_FIT, 0));
+        assert_eq!((hit.get::<f32>("energy", 0), hit.get::<f32>("time", 0)), (0.0, NO_VALUE));
+    }
+}
+
+fn cmssw_35376_channels_marked_bad(device: &Device) {
+    let (off, masked, dead, hot) = (1 << 0, 1 << 1, 1 << 5, 1 << 6);
+    let marks = [(sipm(0), off), (sipm(1), hot), (hpd(), masked), (outer(), dead), (old_tube(), dead)];
+    let marks = [&marks[..], &[(anode(0, 0), off), (anode(0, 1), off), (anode(1, 0), masked)]].concat();
+    let status = |cell| marks.iter().find(|mark| mark.0 == cell).map_or(0, |mark| mark.1);
+    // A channel that is marked bad needs no constants.
+    let stand = Stand::new()
+        .with::<ChannelQuality, _>(|cell, _| Some(status(cell)))
+        .with::<Gains, _>(|cell, gains| (cell != sipm(0)).then_some(gains));
+    let hits = stand.run(device, &[stand.everything(20.0)]);
+    assert_eq!(cells_with_hits(&hits, 0), [sipm(1), sipm(2), sipm(3), anode(1, 0), anode(2, 0)]);
+    assert_eq!((hits.findings.count(HcalKind::BadChannel), hits.findings.faults.len()), (7, 0));
+
+    let tubes = Table(hits.table).collection("RecHitHF", 0);
+    assert_eq!(tubes.column::<[u8; 2]>("anodeStatus"), [[4, 0], [0, 0]]);
+    assert_eq!(tubes.get::<f32>("energy", 0), tubes.get::<f32>("energy", 1));
+}
+
+fn cmssw_44910_plain_and_effective_pedestals(device: &Device) {
+    const DARK_FC: f32 = 500.0;
+    let with_dark_current = |stand: Stand| {
+        stand.with::<EffectivePedestals, _>(|_, row| {
+            Some(Pedestal::new(row.values.map(|fc| fc + DARK_FC), false))
+        })
+    };
+    let plain = Stand::new();
+    let frames = [plain.hit(sipm(0), 100.0), plain.hit(hpd(), 100.0)];
+    let sums = |stand: &Stand| -> Vec<f32> {
+        stand.fit(device, frames.clone()).iter().map(|hit| hit.get("eraw", 0)).collect()
+    };
+    let (before, after) = (sums(&plain), sums(&with_dark_current(Stand::new())));
+    // The effective pedestal comes off two samples, and has no part in the correction for saturation.
+    let (gain, containment) = (plain.constant::<Gains, _>(sipm(0))[0], 1.1398);
+    assert_near(before[0] - after[0], 2.0 * DARK_FC * gain * containment, 1e-3);
+    assert_eq!(before[1], after[1], "QIE8 has only plain pedestals");
+
+    let without = || Stand::new().set("hcal.hbhe.effective_pedestals=false");
+    assert_eq!(sums(&without()), sums(&with_dark_current(without())));
+}
+
+fn cmssw_27950_the_last_sample_counts(device: &Device) {
+    let stand = Stand::new();
+    for (cell, length, soi) in [(sipm(0), 8, 3), (sipm(0), 10, 5), (hpd(), 8, 3), (hpd(), 10, 5)] {
+        let whole = stand.pulses(cell, length, soi, &[(0, 60.0, 0.0), (3, 60.0, 0.0)]);
+        let mut cut = whole.clone();
+        cut.samples[length - 1].adc = 0;
+        let hits = stand.fit(device, [whole, cut]);
+        assert!(hits[0].get::<f32>("chi2", 0) < 3.0 && hits[1].get::<f32>("chi2", 0) > 10.0, "{hits:?}");
+    }
+}
+
+fn cmssw_44923_junk_in_the_buffers(device: &Device) {
+    let stand = Stand::new().with::<ChannelQuality, _>(|cell, _| Some(u32::from(cell == sipm(1))));
+    let mut frames = stand.everything(8.0);
+    frames[2] = stand.frame(sipm(2), 8, 3, |_| -10.0);
+    let events = [frames, vec![], vec![stand.hit(anode(1, 1), 3.0)]];
+    let (queue, expected) = (device.queue().unwrap(), stand.run(&Device::cpu(), &events));
+    for junk in [0xff, 0x7f, 0x01] {
+        let sizes = (2..17).flat_map(|power| [1 << power; 24]);
+        drop(sizes.map(|bytes| queue.filled::<u8>(bytes, junk).unwrap()).collect::<Vec<_>>());
+        let hits = stand.reconstruction().run(&queue, &mut stand.batch(&events)).unwrap().remove(0);
+        assert_eq!((&hits.table, &hits.findings), (&expected.table, &expected.findings));
+    }
+}

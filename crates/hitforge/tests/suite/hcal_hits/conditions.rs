@@ -1,0 +1,143 @@
+//! Constants that are missing, wrong, or given in another form.
+
+use hitforge::Device;
+use hitforge::conditions::hcal::*;
+use hitforge::config::Changes;
+use hitforge::hcal::{Calibration, Reconstructor};
+use hitforge::kernels::hcal::fault::HcalKind;
+use hitforge::kernels::hcal::qie::Coder;
+use hitforge::log::FaultLog;
+
+use super::*;
+use crate::support::mahi::{Rows, preset, reconstruct};
+
+crate::tests! {
+    device: [
+        a_missing_constant_costs_one_hit_and_is_named,
+        constants_of_another_chip_are_not_used,
+        pedestals_in_adc_counts_are_converted,
+        constants_may_be_shared,
+    ],
+    host: [wrong_constants_are_refused, wrong_settings_are_refused],
+}
+
+fn a_missing_constant_costs_one_hit_and_is_named(device: &Device) {
+    fn without<R: Record<Data = Cells<V>>, V: Copy>(
+        lacking: HcalId,
+        kind: HcalKind,
+    ) -> (Stand, HcalId, HcalKind) {
+        (Stand::new().with::<R, V>(|cell, row| (cell != lacking).then_some(row)), lacking, kind)
+    }
+    let change_sipm = |change: fn(SipmParameter) -> SipmParameter, kind| {
+        let stand = Stand::new()
+            .with::<SipmParameters, _>(|cell, row| Some(if cell == sipm(3) { change(row) } else { row }));
+        (stand, sipm(3), kind)
+    };
+    let cases = [
+        without::<QieData, _>(sipm(0), HcalKind::NoQieData),
+        without::<Pedestals, _>(outer(), HcalKind::NoPedestal),
+        without::<PedestalWidths, _>(hpd(), HcalKind::NoPedestalWidth),
+        without::<EffectivePedestals, _>(sipm(1), HcalKind::NoEffectivePedestal),
+        without::<EffectivePedestalWidths, _>(sipm(1), HcalKind::NoEffectivePedestalWidth),
+        without::<Gains, _>(old_tube(), HcalKind::NoGain),
+        without::<ResponseCorrections, _>(hpd(), HcalKind::NoResponseCorrection),
+        without::<TimeCorrections, _>(outer(), HcalKind::NoTimeCorrection),
+        without::<ChannelQuality, _>(sipm(2), HcalKind::NoChannelQuality),
+        without::<SipmParameters, _>(sipm(2), HcalKind::NoSipmParameter),
+        without::<RecoParams, _>(hpd(), HcalKind::NoRecoParam),
+        without::<QieTypes, _>(outer(), HcalKind::NoQieType),
+        change_sipm(|row| SipmParameter { sipm_type: SipmType(99), ..row }, HcalKind::NoSipmCharacteristic),
+        change_sipm(|row| SipmParameter { fc_by_pe: 0.0, ..row }, HcalKind::UnusableConstants),
+    ];
+    let whole = Stand::new();
+    let events = [whole.everything(5.0)];
+    let all = cells_with_hits(&whole.run(device, &events), 0);
+    for (stand, lacking, kind) in cases {
+        let hits = stand.run(device, &events);
+        let others: Vec<_> = all.iter().copied().filter(|&cell| cell != lacking).collect();
+        assert_eq!((cells_with_hits(&hits, 0), others.len() + 1), (others, all.len()), "{kind:?}");
+        let faults: Vec<_> = hits.findings.faults.iter().map(|fault| (fault.kind, fault.det_id)).collect();
+        assert_eq!(
+            (faults, hits.findings.count(HcalKind::Uncalibrated)),
+            (vec![(kind.into(), lacking.raw())], 1)
+        );
+    }
+}
+
+fn constants_of_another_chip_are_not_used(device: &Device) {
+    let stand = Stand::new().with::<QieTypes, _>(|_, _| Some(QieType::QIE8));
+    let hits = stand.run(device, &[stand.everything(5.0)]);
+    assert_eq!(cells_with_hits(&hits, 0), [hpd(), outer(), old_tube()]);
+    assert_eq!(hits.findings.of(HcalKind::WrongQieType).count(), 10);
+}
+
+fn pedestals_in_adc_counts_are_converted(device: &Device) {
+    // In the lowest range of a QIE8, count n stands for the bin centre n - 0.5.
+    let Coder { offsets, slopes } = Stand::new().constant::<QieData, _>(hpd());
+    let fit = |mean: f32, width: f32, in_adc| {
+        let stand = Stand::new()
+            .with::<Pedestals, _>(|_, _| Some(Pedestal::new([mean; 4], in_adc)))
+            .with::<PedestalWidths, _>(|_, _| Some(Pedestal::new([width; 4], in_adc)));
+        stand.fit(device, [stand.hit(hpd(), 3.0)]).remove(0)
+    };
+    let (counts, charges) =
+        (fit(3.25, 0.7, true), fit((2.75 - offsets[0]) / slopes[0], 0.7 / slopes[0], false));
+    for name in ["energy", "eraw", "chi2"] {
+        assert_near(counts.get(name, 0), charges.get(name, 0), 1e-4);
+    }
+}
+
+fn constants_may_be_shared(device: &Device) {
+    let (rows, config) = (Rows::fixture(), preset("run3"));
+    let (first, count) = (rows.calibrations[0], rows.calibrations.len());
+    let shared = reconstruct(device, &config, &rows.digis, &[first]).hits;
+    assert_eq!(shared, reconstruct(device, &config, &rows.digis, &vec![first; count]).hits);
+    assert!(shared[0].is_some());
+    let twice = reconstruct(device, &config, &rows.repeated(2), &rows.calibrations).hits;
+    assert_eq!(twice, reconstruct(device, &config, &rows.digis, &rows.calibrations).hits.repeat(2));
+
+    let (queue, too_few) =
+        (device.queue().unwrap(), Reconstructor::new(&config, &vec![first; count - 1]).unwrap());
+    let digis = rows.digis.upload(&queue).unwrap();
+    let error = FaultLog::record(&queue, |log| too_few.hbhe(&queue, &digis, log).map(drop)).unwrap_err();
+    assert!(
+        error.to_string().contains(&format!("{count} HCAL digis and constants for {}", count - 1)),
+        "{error}"
+    );
+}
+
+fn wrong_constants_are_refused() {
+    let good = Rows::fixture().calibrations[0];
+    let cases = [
+        (Calibration { gains: [0.1, 0.1, 0.0, 0.1], ..good }, "gain is not positive"),
+        (Calibration { pedestals: [f32::NAN; 4], ..good }, "not finite"),
+        (Calibration { effective_widths: [-1.0; 4], ..good }, "is negative"),
+        (Calibration { noise_correlation: 0.9, ..good }, "noise correlation"),
+        (Calibration { samples_to_add: 0, ..good }, "no sample"),
+        (Calibration { pulse_shape: 999, ..good }, "no pulse shape 999"),
+        (Calibration { containment_phase_ns: Some(-80.0), ..good }, "miss the samples"),
+    ];
+    for (wrong, cause) in cases {
+        let error = Reconstructor::new(&preset("run3"), &[good, wrong]).err().expect(cause).to_string();
+        assert!(error.contains("channel 1") && error.contains(cause), "{error}");
+    }
+}
+
+fn wrong_settings_are_refused() {
+    let cases = [
+        ("bad_status_bits", "[32]"),
+        ("hbhe.damaged_photodiodes", "[7]"),
+        ("mahi.bunch_spacing_ns", "75"),
+        ("mahi.max_passes", "0"),
+        ("mahi.chi2_step", "nan"),
+        ("mahi.mean_time_ns", "0.3"),
+        ("mahi.sipm_time_sigma_ns", "9.0"),
+        ("hf.time_window_ns", "[5.0, 1.0]"),
+    ];
+    for (key, value) in cases {
+        let mut changes = Changes::default();
+        let applied =
+            changes.set(&format!("hcal.{key}={value}")).and_then(|()| changes.apply(hitforge::Preset::Run3));
+        assert!(applied.unwrap_err().to_string().contains(&format!("hcal.{key}")), "{key}");
+    }
+}
