@@ -112,21 +112,25 @@ impl ElectronicsId {
     }
 
     /// The crate.
+    #[inline(always)]
     pub fn crate_id(self) -> u32 {
         self.field(VME_CRATE, UTCA_CRATE)
     }
 
     /// The board's slot in the crate.
+    #[inline(always)]
     pub fn slot(self) -> u32 {
         self.field(VME_SLOT, UTCA_SLOT)
     }
 
     /// The DCC, or the crate of a uTCA id.
+    #[inline(always)]
     pub fn dcc(self) -> u32 {
         self.field(VME_DCC, UTCA_CRATE)
     }
 
     /// The DCC's input, or the slot of a uTCA id.
+    #[inline(always)]
     pub fn spigot(self) -> u32 {
         self.field(VME_SPIGOT, UTCA_SLOT)
     }
@@ -160,6 +164,7 @@ impl ElectronicsId {
     }
 
     /// Whether the channel is on the top half of its HTR. A uTCA id is on neither.
+    #[inline(always)]
     pub fn is_top(self) -> Option<bool> {
         (!self.is_utca()).then(|| VME_TOP.is_set(self.0))
     }

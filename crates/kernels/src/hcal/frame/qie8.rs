@@ -140,13 +140,17 @@ impl<'a> Qie8Frame<'a> {
     /// The [`flags`] that the samples give. A sample that is not valid counts as a link error.
     #[inline(always)]
     pub fn flags(self) -> u16 {
-        let first = self.sample(0).capid;
-        (0..self.samples()).fold(0, |found, i| {
+        if self.encoding == Encoding::Qie8Packed {
+            let header = self.header();
+            return flags::when(header.link_error(), flags::LINK_ERROR) | flags::when(header.capid_error(), flags::CAPID_ERROR);
+        }
+        let (first, mut found) = (self.sample(0).capid, 0);
+        for i in 0..self.samples() {
             let sample = self.sample(i);
-            found
-                | flags::when(sample.has(Sample::ERROR | Sample::INVALID), flags::LINK_ERROR)
-                | flags::when(sample.capid != (first + i as u8) % 4, flags::CAPID_ERROR)
-        })
+            found |= flags::when(sample.has(Sample::ERROR | Sample::INVALID), flags::LINK_ERROR)
+                | flags::when(sample.capid != (first + i as u8) % 4, flags::CAPID_ERROR);
+        }
+        found
     }
 
     #[inline(always)]

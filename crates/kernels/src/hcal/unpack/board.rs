@@ -129,10 +129,10 @@ impl Board {
                 Content::Frame(Encoding::Qie8Plain, self.on_htr(readout))
             };
             // A trigger word has its SLB site and channel where a sample has its fibre and channel.
-            let same = |word: &&u16| Qie8Sample(**word).fiber_and_channel() == sample.fiber_and_channel();
-            (content, rest.iter().take_while(same).count())
+            let same = |word| Qie8Sample(word).fiber_and_channel() == sample.fiber_and_channel();
+            (content, leading(rest, same))
         } else {
-            let more = rest.iter().take_while(|&&word| !ChannelHeader(word).is_marked()).count();
+            let more = leading(rest, |word| !ChannelHeader(word).is_marked());
             (self.content(ChannelHeader(first), more), more)
         };
         Some(Channel { content, span: at..at + 1 + more })
@@ -183,12 +183,27 @@ impl Board {
         if self.has(Layout::HtrPlain) {
             return self.end - self.start;
         }
-        // Sums of 16 bits are twice as many to a register as sums of 32.
-        let headers =
-            |part: &[u16]| part.iter().map(|&word| u16::from(ChannelHeader(word).is_marked())).sum::<u16>();
-        let parts = words[self.frames as usize..self.end as usize].chunks(u16::MAX.into());
-        parts.fold(self.frames - self.start, |count, part| count + u32::from(headers(part)))
+        let mut count = self.frames - self.start;
+        for part in words[self.frames as usize..self.end as usize].chunks(u16::MAX.into()) {
+            // Twice as many sums of 16 bits fit into a register as sums of 32.
+            let mut headers = 0;
+            for &word in part {
+                headers += u16::from(ChannelHeader(word).is_marked());
+            }
+            count += u32::from(headers);
+        }
+        count
     }
+}
+
+/// The number of words at the start of `words` for which `holds`.
+#[inline(always)]
+fn leading(words: &[u16], holds: impl Fn(u16) -> bool) -> usize {
+    let mut count = 0;
+    while count < words.len() && holds(words[count]) {
+        count += 1;
+    }
+    count
 }
 
 /// What a fragment's headers say about one of its boards. Positions count from the fragment's start.

@@ -67,11 +67,14 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
+    /// Lists a digi, unless `place` is not one of `places`.
     #[inline(always)]
-    fn push<L: Lanes>(&mut self, l: L, digi: Digi, place: usize) {
+    fn push<L: Lanes>(&mut self, l: L, digi: Digi, place: usize, places: Range<usize>) -> bool {
+        let Some(claim) = self.claims[places.clone()].get_mut(place.wrapping_sub(places.start)) else { return false };
         self.listed[self.next] = digi;
-        self.earlier_claims &= l.atomic_min(&mut self.claims[place], self.next as u32);
+        self.earlier_claims &= l.atomic_min(claim, self.next as u32);
         self.next += 1;
+        true
     }
 }
 
@@ -141,8 +144,11 @@ impl Reader<'_> {
             Encoding::Qie11He | Encoding::Qie11Hb => Some(&mut lengths.qie11),
             _ => None,
         };
-        let agrees =
-            expected.is_none_or(|known| *known.get_or_insert_with(|| self.first_length(encoding)) == len);
+        let agrees = match expected {
+            Some(Some(known)) => *known == len,
+            Some(unknown) => *unknown.insert(self.first_length(encoding)) == len,
+            None => true,
+        };
         if samples == 0 || !agrees {
             return Fate::Lost(HcalKind::FrameLength);
         }
@@ -183,17 +189,25 @@ impl Reader<'_> {
     /// Lists the frames that follow the sound one of `model`, in `span`, and are like it. Returns where they end.
     #[inline(always)]
     fn list_alike<L: Lanes>(&self, l: L, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
-        let (encoding, len) = (model.format.encoding(), span.len());
-        let Some(window) = self.words[span.start..].first_chunk::<WINDOW>() else { return span.end };
-        // The status of a verbose frame is in how its samples relate to each other, which a template cannot tell.
-        if len >= WINDOW || !model.readout.is_utca() || encoding == Encoding::Qie8Verbose {
-            return span.end;
+        // Each call has its encoding's fields as constants, and the two of QIE11 have the same. The status of a verbose
+        // frame is in how its samples relate to each other, which a template cannot tell.
+        match model.format.encoding() {
+            _ if span.len() >= WINDOW || !model.readout.is_utca() => span.end,
+            Encoding::Qie11He | Encoding::Qie11Hb => self.list_run(l, Encoding::Qie11He, model, span, lister),
+            Encoding::Qie10 => self.list_run(l, Encoding::Qie10, model, span, lister),
+            Encoding::Qie8Packed => self.list_run(l, Encoding::Qie8Packed, model, span, lister),
+            Encoding::TriggerUhtr => self.list_run(l, Encoding::TriggerUhtr, model, span, lister),
+            _ => span.end,
         }
+    }
 
+    #[inline(always)]
+    fn list_run<L: Lanes>(&self, l: L, encoding: Encoding, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
+        let Some(window) = self.words[span.start..].first_chunk::<WINDOW>() else { return span.end };
+        let (len, places) = (span.len(), self.cabling.places.of(encoding));
+        let template = Template::new(encoding, window, len);
         let first_channel = self.board.uhtr_channel(ChannelHeader(0), encoding);
         let board_places = self.cabling.uhtr_places(first_channel);
-        let template = Template::new(encoding, window, len);
-        let places = self.cabling.places.of(encoding);
         let last = (self.board.end as usize - len).min(self.words.len() - WINDOW);
         let mut at = span.end;
         while at <= last
@@ -202,12 +216,11 @@ impl Reader<'_> {
         {
             let (fiber, channel) = ChannelHeader(window[0]).fiber_and_channel(encoding);
             let on_board = ElectronicsId::utca(0, 0, fiber, channel).linear_index();
-            let place = usize::from(board_places[on_board]);
-            if place.wrapping_sub(places.start) >= places.len() {
+            let readout = ElectronicsId::from_raw(first_channel.raw() + on_board as u32);
+            let digi = Digi { readout, start: at as u32, ..model };
+            if !lister.push(l, digi, board_places[on_board].into(), places.clone()) {
                 break;
             }
-            let readout = ElectronicsId::from_raw(first_channel.raw() + on_board as u32);
-            lister.push(l, Digi { readout, start: at as u32, ..model }, place);
             at += len;
         }
         at
@@ -240,7 +253,7 @@ impl Kernel for ListHcalChannels<'_> {
                 at = channel.span.end;
                 match reader.judge(&channel, &mut lengths) {
                     Fate::Listed(digi, place) => {
-                        lister.push(l, digi, place);
+                        lister.push(l, digi, place, 0..places);
                         at = reader.list_alike(l, digi, channel.span, &mut lister);
                     }
                     Fate::Counted(HcalKind::Uncabled) => uncabled += 1,
