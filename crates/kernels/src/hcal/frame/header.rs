@@ -125,7 +125,9 @@ impl ChannelHeader {
 #[inline(always)]
 const fn address(encoding: Encoding) -> (Field, Field) {
     match encoding {
-        Encoding::Qie11He | Encoding::Qie11Hb | Encoding::Qie10 => const { (Field::new(3, 5), Field::new(0, 3)) },
+        Encoding::Qie11He | Encoding::Qie11Hb | Encoding::Qie10 => {
+            const { (Field::new(3, 5), Field::new(0, 3)) }
+        }
         Encoding::TriggerUhtr | Encoding::TriggerHtr => const { (Field::new(4, 4), Field::new(0, 4)) },
         _ => const { (Field::new(2, 5), Field::new(0, 2)) },
     }

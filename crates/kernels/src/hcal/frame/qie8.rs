@@ -142,7 +142,8 @@ impl<'a> Qie8Frame<'a> {
     pub fn flags(self) -> u16 {
         if self.encoding == Encoding::Qie8Packed {
             let header = self.header();
-            return flags::when(header.link_error(), flags::LINK_ERROR) | flags::when(header.capid_error(), flags::CAPID_ERROR);
+            return flags::when(header.link_error(), flags::LINK_ERROR)
+                | flags::when(header.capid_error(), flags::CAPID_ERROR);
         }
         let (first, mut found) = (self.sample(0).capid, 0);
         for i in 0..self.samples() {

@@ -70,7 +70,9 @@ impl Lister<'_> {
     /// Lists a digi, unless `place` is not one of `places`.
     #[inline(always)]
     fn push<L: Lanes>(&mut self, l: L, digi: Digi, place: usize, places: Range<usize>) -> bool {
-        let Some(claim) = self.claims[places.clone()].get_mut(place.wrapping_sub(places.start)) else { return false };
+        let Some(claim) = self.claims[places.clone()].get_mut(place.wrapping_sub(places.start)) else {
+            return false;
+        };
         self.listed[self.next] = digi;
         self.earlier_claims &= l.atomic_min(claim, self.next as u32);
         self.next += 1;
@@ -202,7 +204,14 @@ impl Reader<'_> {
     }
 
     #[inline(always)]
-    fn list_run<L: Lanes>(&self, l: L, encoding: Encoding, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
+    fn list_run<L: Lanes>(
+        &self,
+        l: L,
+        encoding: Encoding,
+        model: Digi,
+        span: Range<usize>,
+        lister: &mut Lister,
+    ) -> usize {
         let Some(window) = self.words[span.start..].first_chunk::<WINDOW>() else { return span.end };
         let (len, places) = (span.len(), self.cabling.places.of(encoding));
         let template = Template::new(encoding, window, len);
