@@ -21,7 +21,7 @@ entries! {
     ecal::dcc => IndexDcc, CheckTowers, FillDigis, UnpackTrigger;
 
     ecal::multifit => StartMultifit, Multifit, ExtendedMultifit, ScanAmplitude;
-    ecal::time => RatioTime, CorrelationTime;
+    ecal::time => CountRatioDigis, OrderRatioDigis, RatioTime, CorrelationTime;
     ecal::hit => MarkDead, MergeHits, BuildHits, RecoverHits, FlagSpikes, Coordinates, UncalibratedColumns;
 
     hcal::digi => WriteHcalFrames;

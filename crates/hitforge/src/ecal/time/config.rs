@@ -126,6 +126,7 @@ impl PartConfig {
             self.ratio_limits,
             sample_mask,
             self.skip_slew_sample,
+            self.constant_term_ns,
         )
     }
 }

@@ -11,7 +11,9 @@ use hitforge_conditions::ecal::{
 use hitforge_conditions::{Kind, Snapshot};
 use hitforge_kernels::ecal::multifit::{Channels, Fit};
 pub use hitforge_kernels::ecal::time::Time;
-use hitforge_kernels::ecal::time::{CorrelationTime, RatioPart, RatioTime, Search, Timing, Window};
+use hitforge_kernels::ecal::time::{
+    CorrelationTime, CountRatioDigis, OrderRatioDigis, RatioPart, RatioTime, Search, Timing, Window,
+};
 use hitforge_kernels::ecal::{CRYSTALS, Frame};
 
 use super::multifit::Fitter;
@@ -155,9 +157,10 @@ impl Timer {
         let timing = Timing { channels, fits: fits.read(), shifts, windows, times: times.write() };
         if self.method == Method::Ratio {
             let (barrel_bias, endcap_bias) = (queue.resident(&self.bias[0])?, queue.resident(&self.bias[1])?);
+            let (order, parts) = (ratio_order(queue, channels, fits.len())?, queue.resident(&self.ratio)?);
             queue.launch(
                 fits.len(),
-                RatioTime { timing, parts: queue.resident(&self.ratio)?, barrel_bias, endcap_bias },
+                RatioTime { timing, order: order.read(), parts, barrel_bias, endcap_bias },
             )?;
         } else {
             queue.launch(fits.len(), CorrelationTime { timing, search: self.search })?;
@@ -184,4 +187,17 @@ impl Timer {
         let (fits, times) = (queue.download(fits)?, queue.download(times)?);
         Ok((fits.wait()?, times.wait()?))
     }
+}
+
+/// The digis in the order in which the ratio method is fastest.
+fn ratio_order(queue: &Queue, channels: Channels, digis: usize) -> Result<Buffer<u32>> {
+    let mut counts = queue.zeroed(CountRatioDigis::bins(digis) + 1)?;
+    let (mut places, mut order) = (queue.scratch(digis)?, queue.scratch(digis)?);
+    queue.launch(digis, CountRatioDigis { channels, counts: counts.write(), places: places.write() })?;
+    queue.prefix_sum(&mut counts)?;
+    queue.launch(
+        digis,
+        OrderRatioDigis { places: places.read(), starts: counts.read(), order: order.write() },
+    )?;
+    Ok(order)
 }

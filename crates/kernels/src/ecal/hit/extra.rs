@@ -29,7 +29,8 @@ pub fn pack<F: Float>(chi2: F, error: F, time_code: F::Bits) -> F::Bits {
     let steps = chi2.at_least(zero).at_most(zero.like(MAX_CHI2)) * (CHI2.max() as f32 / MAX_CHI2);
     let error = error.gt(zero.like(MIN_ERROR)).select(error.at_most(zero.like(MAX_ERROR)), zero);
     let (mut exponent, mut scale) = (time_code.like(0), zero);
-    for (number, (least, per_gev)) in DECADES.into_iter().enumerate() {
+    for number in 0..DECADES.len() {
+        let (least, per_gev) = DECADES[number];
         let reached = error.ge(zero.like(least));
         exponent = reached.select(exponent.like(number as u32), exponent);
         scale = reached.select(zero.like(per_gev), scale);

@@ -185,7 +185,7 @@ impl<'a> Channels<'a> {
 
     /// Asks for a digi's crystal, if there is such a digi. The tables are far larger than a core's cache.
     #[inline(always)]
-    pub(super) fn prefetch_crystal<L: Lanes>(&self, l: L, digi: usize) {
+    pub(crate) fn prefetch_crystal<L: Lanes>(&self, l: L, digi: usize) {
         if let Some(crystal) = self.rows.get(digi).and_then(|&row| self.crystals.get(row as usize)) {
             prefetch(l, crystal);
         }
@@ -210,7 +210,7 @@ impl<'a> Channels<'a> {
 
 /// Asks for every cache line that `value` is on.
 #[inline(always)]
-fn prefetch<L: Lanes, T: Pod>(l: L, value: &T) {
+pub(crate) fn prefetch<L: Lanes, T: Pod>(l: L, value: &T) {
     const LINE: usize = 64;
     for line in 0..size_of::<T>().div_ceil(LINE) + 1 {
         l.prefetch(bytemuck::bytes_of(value), (line * LINE).min(size_of::<T>() - 1));

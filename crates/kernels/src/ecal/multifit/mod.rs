@@ -29,7 +29,9 @@ pub use error::{Scan, ScanAmplitude};
 pub use passes::{ExtendedMultifit, MAX_PASSES, Multifit, Passes, Stage};
 pub use shape::PulseCovariance;
 pub use start::{SATURATED_AMPLITUDE, StartMultifit};
-pub(crate) use {constants::at_gain, constants::has_gain, group::Group};
+pub(crate) use {
+    constants::at_gain, constants::has_gain, constants::prefetch, group::Group, start::LOOK_AHEAD,
+};
 
 /// The number of bunch crossings that are fitted.
 pub const CROSSINGS: usize = 10;

@@ -14,7 +14,7 @@ use crate::lanes::{Float, Lanes};
 pub const SATURATED_AMPLITUDE: f32 = 12.0 * Sample::MAX_ADC as f32;
 
 /// The digis that are started in the time that memory takes to answer.
-const LOOK_AHEAD: usize = 32;
+pub(crate) const LOOK_AHEAD: usize = 32;
 
 /// Writes a [`Fit`] for each digi. Those that are yet to be fitted have the quality [`NOT_CONVERGED`].
 #[repr(C)]

@@ -9,7 +9,7 @@ use crate::ecal::SAMPLES;
 use crate::lanes::{Float, Mask};
 use crate::math::{exp, ln, pow};
 
-const PAIRS: usize = SAMPLES * (SAMPLES - 1) / 2;
+const FEW_POINTS: usize = 5;
 /// Samples of at most this many counts make no ratio.
 pub(super) const MIN_COUNTS: f32 = 1.0;
 /// How far a ratio stays from the two values that would put the start at infinity or on a sample.
@@ -19,6 +19,10 @@ const ROUNDING: f32 = 0.289 * 0.289;
 const RISE_TERMS: usize = 7;
 /// How many numbers describe a [`Shape`].
 pub(super) const SHAPE_WORDS: usize = 2 + SAMPLES + RISE_TERMS;
+
+const fn pairs_of(points: usize) -> usize {
+    points * (points - 1) / 2
+}
 
 /// The analytic pulse shape of a channel per lane.
 pub(super) struct Shape<F> {
@@ -66,6 +70,12 @@ impl<F: Float> Shape<F> {
         decay.copy_from_slice(&rest[..SAMPLES]);
         rise.copy_from_slice(&rest[SAMPLES..]);
         Self { alpha, beta, decay, rise }
+    }
+
+    /// `(i - start)^α` for the first sample after `start`, which the polynomial does not reach.
+    #[inline(always)]
+    fn first_rise(&self, start: F) -> F {
+        pow(start.floor() + 1.0 - start, self.alpha)
     }
 
     /// Sample `i` of `pulse`.
@@ -120,32 +130,6 @@ impl<F: Float> Ratio<F> {
     }
 }
 
-/// What one pair of samples says.
-#[derive(Clone, Copy)]
-struct Candidate<F> {
-    start: F,
-    /// 0 for a pair that says nothing.
-    weight: F,
-    /// How much of the χ² a pulse from this start explains.
-    explained: F,
-}
-
-/// Working memory, which a kernel sets up once.
-pub(super) struct Scratch<F> {
-    points: [Point<F>; SAMPLES],
-    candidates: [Candidate<F>; PAIRS],
-}
-
-impl<F: Float> Scratch<F> {
-    #[inline(always)]
-    pub(super) fn new(zero: F) -> Self {
-        Self {
-            points: [Point { counts: zero, variance: zero, time: zero, decay: zero }; SAMPLES],
-            candidates: [Candidate { start: zero, weight: zero, explained: zero }; PAIRS],
-        }
-    }
-}
-
 /// The outcome. Its numbers mean nothing in the lanes without a pulse.
 pub(super) struct Peak<F: Float> {
     /// Whether a pulse describes the samples better than a constant does.
@@ -187,13 +171,12 @@ impl<F: Float> Sums<F> {
 
     /// Fits `c (i - start)^α exp(-i / β)` to the samples. Gives `c`, and how much of the χ² that explains.
     #[inline(always)]
-    fn fit(&self, shape: &Shape<F>, start: F) -> (F, F) {
+    fn fit(&self, shape: &Shape<F>, start: F, first: F) -> (F, F) {
         let (zero, one) = (start.like(0.0), start.like(1.0));
-        let first = pow(start.floor() + 1.0 - start, shape.alpha);
         let (mut signal, mut norm) = (zero, zero);
         for i in 0..SAMPLES {
             let since = start.like(i as f32) - start;
-            let root = since.at_least(one).sqrt();
+            let root = since.abs().sqrt();
             let mut rise = shape.rise[0];
             for k in 1..RISE_TERMS {
                 rise = rise.mul_add(root, shape.rise[k]);
@@ -238,56 +221,70 @@ fn gather_points<F: Float>(pulse: &Pulse<F>, shape: &Shape<F>, points: &mut [Poi
 
 /// Finds the peak, or nothing if no lane has a usable pair.
 #[inline(always)]
-pub(super) fn find_peak<F: Float>(
-    pulse: &Pulse<F>,
-    shape: &Shape<F>,
-    scratch: &mut Scratch<F>,
-) -> Option<Peak<F>> {
+pub(super) fn find_peak<F: Float>(pulse: &Pulse<F>, shape: &Shape<F>) -> Option<Peak<F>> {
     let (zero, one) = (shape.alpha.like(0.0), shape.alpha.like(1.0));
     let (margin, inverse_alpha, to_peak) = (zero.like(MARGIN), one / shape.alpha, shape.alpha * shape.beta);
-    let points = gather_points(pulse, shape, &mut scratch.points);
+    let inverse_beta = one / shape.beta;
+    let mut points = [shape.point(pulse, 0); SAMPLES];
+    let count = gather_points(pulse, shape, &mut points);
 
-    // Three short loops and not one long one, so that the processor overlaps successive pairs.
+    // Four numbers for each pair, whose meaning changes from step to step. Most digis need little room to be cleared.
+    let (mut few, mut all);
+    let candidates: &mut [[F; 4]] = if count <= FEW_POINTS {
+        few = [[zero; 4]; pairs_of(FEW_POINTS)];
+        &mut few
+    } else {
+        all = [[zero; 4]; pairs_of(SAMPLES)];
+        &mut all
+    };
+
+    // Short loops and not one long one, so that the processor overlaps successive pairs. A pair that says nothing gets
+    // a step of 0, and then a weight of 0.
     let mut pairs = 0;
-    for late in 1..points.min(SAMPLES) {
+    for late in 1..count.min(SAMPLES) {
         for early in 0..late {
-            let (early, late) = (&scratch.points[early], &scratch.points[late]);
+            let (early, late) = (&points[early], &points[late]);
             let ratio = Ratio::of(early, late, pulse.pedestal_share);
             let lowest = (ratio.value - ratio.error).at_least(margin);
             let highest = (ratio.value + ratio.error).at_most(ratio.limit - margin);
-            let step = late.time - early.time;
-            let shortest = step / (pow(ratio.limit / lowest, inverse_alpha) - 1.0);
-            let longest = step / (pow(ratio.limit / highest, inverse_alpha) - 1.0);
-            let (start, error) = (early.time - (longest + shortest) * 0.5, (longest - shortest) * 0.5);
-            let usable = ratio.usable & error.gt(zero) & start.gt(-to_peak);
-            scratch.candidates[pairs.min(PAIRS - 1)] = Candidate {
-                start: usable.select(start, zero),
-                weight: usable.select(one / (error * error), zero),
-                explained: zero,
-            };
-            pairs += usize::from(usable.any());
+            candidates[pairs] =
+                [lowest, highest, early.time, ratio.usable.select(late.time - early.time, zero)];
+            pairs += usize::from(ratio.usable.any());
         }
     }
     if pairs == 0 {
         return None;
     }
-
-    let sums = Sums::of(pulse, shape);
-    let mut best = zero;
-    for candidate in scratch.candidates.iter_mut().take(pairs) {
-        let (_, explained) = sums.fit(shape, candidate.start);
-        candidate.explained = candidate.weight.gt(zero).select(explained, zero);
-        best = candidate.explained.at_least(best);
+    let candidates = &mut candidates[..pairs];
+    for [lowest, highest, _, step] in &mut *candidates {
+        let decay = *step * inverse_beta;
+        (*lowest, *highest) = ((decay - ln(*lowest)) * inverse_alpha, (decay - ln(*highest)) * inverse_alpha);
+    }
+    for candidate in &mut *candidates {
+        let [lowest, highest, time, step] = *candidate;
+        let (shortest, longest) = (step / (exp(lowest) - 1.0), step / (exp(highest) - 1.0));
+        let (start, error) = (time - (longest + shortest) * 0.5, (longest - shortest) * 0.5);
+        let usable = error.gt(zero) & start.gt(-to_peak);
+        (candidate[0], candidate[1]) =
+            (usable.select(start, zero), usable.select(one / (error * error), zero));
+    }
+    for [start, _, first, _] in &mut *candidates {
+        *first = shape.first_rise(*start);
+    }
+    let (sums, mut best) = (Sums::of(pulse, shape), zero);
+    for [start, weight, first, explained] in &mut *candidates {
+        *explained = weight.gt(zero).select(sums.fit(shape, *start, *first).1, zero);
+        best = explained.at_least(best);
     }
 
     let (mut weights, mut weighted) = (zero, zero);
-    for candidate in scratch.candidates.iter().take(pairs) {
-        let weight = (best - candidate.explained).lt(sums.used).select(candidate.weight, zero);
+    for &mut [start, weight, _, explained] in candidates {
+        let weight = (best - explained).lt(sums.used).select(weight, zero);
         weights += weight;
-        weighted = weight.mul_add(candidate.start, weighted);
+        weighted = weight.mul_add(start, weighted);
     }
     let start = weights.gt(zero).select(weighted / weights, zero);
-    let (scale, explained) = sums.fit(shape, start);
+    let (scale, explained) = sums.fit(shape, start, shape.first_rise(start));
     let time = start + to_peak;
     Some(Peak {
         found: weights.gt(zero) & explained.gt(zero) & explained.ge(sums.constant),

@@ -2,7 +2,7 @@
 //! subtraction for cross-correlation. Source: `EcalUncalibratedRecHit`.
 
 use super::CLOCK_NS;
-use crate::lanes::Float;
+use crate::lanes::{Bits, Float, Mask};
 
 const SIGNIFICAND_BITS: u32 = 5;
 /// The unit of a time error's significand.
@@ -18,18 +18,20 @@ pub const LARGE_ERROR: u8 = u8::MAX;
 ///
 /// As in CMSSW, a significand that rounds up to 32 spills into the exponent, and reads back as 0.
 #[inline(always)]
-pub fn of_error(clocks: f32) -> u8 {
-    let ns = clocks * CLOCK_NS;
-    if ns >= LARGEST_ERROR_NS {
-        LARGE_ERROR
-    } else if ns > 0.0 {
-        let units = ns / ERROR_UNIT_NS;
-        let exponent = (units as u32 >> SIGNIFICAND_BITS).checked_ilog2().map_or(0, |log| log + 1);
-        let significand = (units / (1 << exponent) as f32 + 0.5) as u32;
-        (exponent << SIGNIFICAND_BITS | significand).clamp(1, 254) as u8
-    } else {
-        NO_ERROR
+pub fn of_error<F: Float>(clocks: F) -> F::Bits {
+    let (zero, ns) = (clocks.like(0.0), clocks * CLOCK_NS);
+    let (mut units, mut exponent) =
+        (ns.at_least(zero).at_most(zero.like(LARGEST_ERROR_NS)) / ERROR_UNIT_NS, zero);
+    for _ in 0..u8::MAX >> SIGNIFICAND_BITS {
+        let too_large = units.ge(zero.like((1 << SIGNIFICAND_BITS) as f32));
+        (units, exponent) =
+            (too_large.select(units * 0.5, units), too_large.select(exponent + 1.0, exponent));
     }
+    let code = (exponent.to_int() << SIGNIFICAND_BITS | (units + 0.5).to_int()).to_float();
+    let code = ns
+        .gt(zero)
+        .select(code.at_least(zero.like(1.0)).at_most(zero.like(254.0)), zero.like(NO_ERROR.into()));
+    ns.ge(zero.like(LARGEST_ERROR_NS)).select(zero.like(LARGE_ERROR.into()), code).to_int()
 }
 
 /// The error that a code stands for, as `EcalRecHit::timeError` gives it: -1 for none, and 10 000 for 5 ns or more.
@@ -56,18 +58,22 @@ pub fn of_uncorrected(corrected: f32, uncorrected: f32) -> u8 {
 mod tests {
     use super::*;
 
+    fn code(clocks: f32) -> u8 {
+        of_error(clocks) as u8
+    }
+
     #[test]
     fn an_error_reads_back_within_half_a_step() {
-        for ns in [0.011, 0.04, 0.6, 0.61, 1.0, 2.339, 4.8] {
-            let read = error_ns(of_error(ns / CLOCK_NS));
+        for ns in [0.011_f32, 0.03, 0.6, 0.61, 1.0, 2.339, 4.8] {
+            let read = error_ns(code(ns / CLOCK_NS));
             assert!((read - ns).abs() <= (ns / 32.0).max(ERROR_UNIT_NS / 2.0), "{ns} {read}");
         }
     }
 
     #[test]
     fn errors_out_of_range_have_codes_of_their_own() {
-        assert_eq!([0.0, -1.0, f32::NAN].map(of_error), [NO_ERROR; 3]);
-        assert_eq!([0.2, 999.0, f32::INFINITY].map(of_error), [LARGE_ERROR; 3]);
-        assert_eq!([1e-30, 0.1999].map(of_error), [1, 254]);
+        assert_eq!([0.0, -1.0, f32::NAN].map(code), [NO_ERROR; 3]);
+        assert_eq!([0.2, 999.0, f32::INFINITY].map(code), [LARGE_ERROR; 3]);
+        assert_eq!([1e-30, 0.1999].map(code), [1, 254]);
     }
 }

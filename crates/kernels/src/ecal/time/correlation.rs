@@ -7,6 +7,7 @@
 
 use core::ops::Range;
 
+use super::template::{START, Samples, Template};
 use super::{CLOCK_NS, Time, Timing, code};
 use crate::ecal::multifit::{
     CROSSINGS, Group, IN_TIME, PEAK_SAMPLE, TEMPLATE_PEAK, TEMPLATE_SAMPLES, has_gain, signal,
@@ -19,8 +20,6 @@ use crate::unroll;
 /// How far the template can be shifted either way.
 pub const MAX_SHIFT_NS: f32 = CLOCK_NS;
 
-/// The sample in which the template of an in-time pulse starts.
-const START: usize = PEAK_SAMPLE - TEMPLATE_PEAK;
 const GOLDEN: f32 = 0.618_034;
 /// No valid [`Search`] takes this many steps.
 const MAX_STEPS: usize = 60;
@@ -56,7 +55,13 @@ impl Kernel for CorrelationTime<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for first in items.clone().step_by(L::WIDTH) {
-            let digis = core::array::from_fn(|lane| (first + lane).min(items.end - 1));
+            let mut digis = [first; MAX_WIDTH];
+            for lane in 1..L::WIDTH {
+                digis[lane] = (first + lane).min(items.end - 1);
+            }
+            for next in first + L::WIDTH..items.end.min(first + 2 * L::WIDTH) {
+                self.timing.channels.prefetch_crystal(l, next);
+            }
             let [corrected, uncorrected] = self.delays(l, &digis);
             for lane in 0..L::WIDTH.min(items.end - first) {
                 let (jitter, uncorrected) = (corrected.lane(lane), uncorrected.lane(lane));
@@ -88,18 +93,20 @@ impl CorrelationTime<'_> {
         }
         let keeps_slew =
             (group.part.wrapping_add(l.splat_u32(1)) & self.search.skips_slew).equals(l.splat_u32(0));
-        let mut template = Template { values: group.template, used: [l.first(L::WIDTH); SAMPLES] };
-        let mut samples = [l.splat(0.0); SAMPLES];
-        unroll!(I in 0..SAMPLES - 1 => {
-            template.used[I] = keeps_slew | !super::switches_after(&group, I);
-            samples[I] = signal(group.words[I], pedestals, group.gains);
-        });
+        let (mut samples, mut used) = ([l.splat(0.0); SAMPLES], [keeps_slew; SAMPLES]);
+        for i in 0..SAMPLES - 1 {
+            used[i] |= !super::switches_after(&group, i);
+            samples[i] = signal(group.words[i], pedestals, group.gains);
+        }
         let cleaned = without_pile_up(samples, &group.template, &amplitudes);
+        let (template, [cleaned, samples]) = Template::new(&group.template, &used, [cleaned, samples]);
 
         // The two searches take turns, so that each fills the other's waits.
-        let [fine, coarse] = self.search.precision;
-        let mut with = Bracket::new(l, self.search.range, &template, &cleaned);
-        let mut without = Bracket::new(l, self.search.range, &template, &samples);
+        let ([start, stop], [fine, coarse]) = (self.search.range, self.search.precision);
+        let range = [l.splat(start / CLOCK_NS), l.splat(stop / CLOCK_NS)];
+        let (fine, coarse) = (l.splat(fine / CLOCK_NS), l.splat(coarse / CLOCK_NS));
+        let mut with = Bracket::new(range, &template, &cleaned);
+        let mut without = Bracket::new(range, &template, &samples);
         for _ in 0..MAX_STEPS {
             if !(with.narrow(fine, &template, &cleaned) | without.narrow(coarse, &template, &samples)) {
                 break;
@@ -126,48 +133,7 @@ fn without_pile_up<F: Float>(
     samples
 }
 
-struct Template<F: Float> {
-    values: [F; TEMPLATE_SAMPLES],
-    /// The samples that count.
-    used: [F::Mask; SAMPLES],
-}
-
-impl<F: Float> Template<F> {
-    /// A number that rises with the match between `samples` and the template, advanced by `time` in ns.
-    ///
-    /// Between two of its values the template is the mean of the two parabolas through them and one more neighbour.
-    #[inline(always)]
-    fn matching(&self, samples: &[F; SAMPLES], time: F) -> F {
-        let zero = time.like(0.0);
-        let clocks = time * (1.0 / CLOCK_NS);
-        let delayed = clocks.lt(zero);
-        let x = delayed.select(clocks + 1.0, clocks);
-        let outer = x * x.mul_add(x.like(0.25), x.like(-0.25));
-        let (before, after) = (x.like(1.0) - x - outer, x - outer);
-        let taps = [
-            delayed.select(outer, zero),
-            delayed.select(before, outer),
-            delayed.select(after, before),
-            delayed.select(outer, after),
-            delayed.select(zero, outer),
-        ];
-        let (mut product, mut power) = ([zero; 2], [zero; 2]);
-        unroll!(I in 0..SAMPLES - 1 => if I > 0 {
-            let last = (I + 2).saturating_sub(START);
-            let mut value = taps[4] * self.values[last];
-            for back in 1..last.min(4) + 1 {
-                value = taps[4 - back].mul_add(self.values[last - back], value);
-            }
-            let value = self.used[I].select(value.at_least(zero), zero);
-            product[I % 2] = value.mul_add(samples[I], product[I % 2]);
-            power[I % 2] = value.mul_add(value, power[I % 2]);
-        });
-        let product = product[0] + product[1];
-        product * product.abs() / (power[0] + power[1])
-    }
-}
-
-/// The state of a golden-section search: its ends, and two times between them with their matches.
+/// The state of a golden-section search: its ends, and two times between them with their matches; all in clocks.
 struct Bracket<F> {
     ends: [F; 2],
     times: [F; 2],
@@ -177,23 +143,17 @@ struct Bracket<F> {
 impl<F: Float> Bracket<F> {
     /// CMSSW's first two times are not the golden ones. Where the match has several maxima, they decide between them.
     #[inline(always)]
-    fn new<L: Lanes<F = F>>(
-        l: L,
-        [start, stop]: [f32; 2],
-        template: &Template<F>,
-        samples: &[F; SAMPLES],
-    ) -> Self {
-        let middle = (start + stop) / 2.0;
-        let times = [l.splat(middle - (1.0 - GOLDEN) * (stop - start)), l.splat(middle)];
+    fn new([start, stop]: [F; 2], template: &Template<F>, samples: &Samples<F>) -> Self {
+        let middle = (start + stop) * 0.5;
+        let times = [middle - (stop - start) * (1.0 - GOLDEN), middle];
         let matches = [template.matching(samples, times[0]), template.matching(samples, times[1])];
-        Self { ends: [l.splat(start), l.splat(stop)], times, matches }
+        Self { ends: [start, stop], times, matches }
     }
 
     /// Takes a step in the lanes that are wider than `precision`, and tells whether some still are.
     #[inline(always)]
-    fn narrow(&mut self, precision: f32, template: &Template<F>, samples: &[F; SAMPLES]) -> bool {
+    fn narrow(&mut self, precision: F, template: &Template<F>, samples: &Samples<F>) -> bool {
         let ([start, stop], [early, late]) = (self.ends, self.times);
-        let precision = start.like(precision);
         let (open, rising) = ((stop - start).gt(precision), self.matches[1].gt(self.matches[0]));
         self.ends = [(open & rising).select(early, start), (open & !rising).select(late, stop)];
         if !(self.ends[1] - self.ends[0]).gt(precision).any() {
@@ -201,7 +161,8 @@ impl<F: Float> Bracket<F> {
         }
         let (kept, kept_match) =
             (rising.select(late, early), rising.select(self.matches[1], self.matches[0]));
-        let tried = (rising.select(stop, start) - kept).mul_add(kept.like(1.0 - GOLDEN), kept);
+        let share = kept.like(1.0 - GOLDEN);
+        let tried = rising.select((stop - late).mul_add(share, late), (start - early).mul_add(share, early));
         let tried_match = template.matching(samples, tried);
         self.times = [rising.select(kept, tried), rising.select(tried, kept)];
         self.matches = [rising.select(kept_match, tried_match), rising.select(tried_match, kept_match)];
@@ -210,6 +171,6 @@ impl<F: Float> Bracket<F> {
 
     #[inline(always)]
     fn delay(&self, shift: f32) -> F {
-        ((self.ends[0] + self.ends[1]) * -0.5 + shift) * (1.0 / CLOCK_NS)
+        (self.ends[0] + self.ends[1]) * -0.5 + shift / CLOCK_NS
     }
 }

@@ -7,10 +7,13 @@
 mod alpha_beta;
 pub mod code;
 mod correlation;
+mod order;
 mod ratio;
+mod template;
 
 use bytemuck::{Pod, Zeroable};
 pub use correlation::{CorrelationTime, MAX_SHIFT_NS, Search};
+pub use order::{CountRatioDigis, OrderRatioDigis};
 pub use ratio::{POLYNOMIAL_TERMS, RatioPart, RatioTime};
 
 use super::Sample;
@@ -63,7 +66,7 @@ pub struct Window {
     pub limits_after_switch: [f32; 2],
 }
 
-/// What both methods read and write. An item is a digi.
+/// What both methods read and write. There is an item for each digi.
 #[repr(C)]
 pub struct Timing<'a> {
     /// The digis and their constants.

@@ -9,9 +9,7 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::alpha_beta::{
-    MIN_COUNTS, Peak, Pulse, Ratio, SHAPE_WORDS, Scratch, Shape, find_peak, shape_words,
-};
+use super::alpha_beta::{Peak, Pulse, Ratio, SHAPE_WORDS, Shape, find_peak, shape_words};
 use super::{CLOCK_NS, Time, Timing, code};
 use crate::ecal::multifit::{Group, PEAK_SAMPLE, at_gain, has_gain, signal};
 use crate::ecal::quality::NO_TIME;
@@ -24,7 +22,7 @@ use crate::unroll;
 pub const POLYNOMIAL_TERMS: usize = 8;
 
 /// The second sample is part of the pedestal if it is within this many times the noise of the first.
-const PEDESTAL_SIGMAS: f32 = 3.0;
+pub(super) const PEDESTAL_SIGMAS: f32 = 3.0;
 /// In units of the noise: the amplitude from which the polynomial has a say, and that from which it alone has.
 const BLEND: (f32, f32) = (5.0, 10.0);
 /// CMSSW's error for no time, in clocks.
@@ -40,7 +38,8 @@ pub struct RatioPart {
     samples: u32,
     /// 1 to leave out the sample before a gain switch.
     skips_slew: u32,
-    padding: u32,
+    /// What is added to the error in quadrature, in clocks.
+    constant_term: f32,
 }
 
 /// The coefficients from the constant one up, then the lowest and the highest ratio that they hold for.
@@ -55,13 +54,14 @@ impl RatioPart {
         limits: [f32; 2],
         sample_mask: u16,
         skips_slew: bool,
+        constant_term_ns: f32,
     ) -> Self {
         Self {
             shape: shape_words(alpha_beta[0], alpha_beta[1]),
             polynomial: core::array::from_fn(|i| *coefficients.get(i).unwrap_or(&limits[i % 2])),
             samples: u32::from(sample_mask).reverse_bits() >> (32 - SAMPLES),
             skips_slew: skips_slew.into(),
-            padding: 0,
+            constant_term: constant_term_ns / CLOCK_NS,
         }
     }
 }
@@ -71,6 +71,8 @@ impl RatioPart {
 pub struct RatioTime<'a> {
     /// The digis, and where their times go.
     pub timing: Timing<'a>,
+    /// Each item's digi, from [`OrderRatioDigis`](super::OrderRatioDigis).
+    pub order: In<'a, u32>,
     /// The barrel's and the endcaps'.
     pub parts: In<'a, RatioPart>,
     /// What to add to a barrel time: rising amplitudes, each with its shift in ns.
@@ -82,55 +84,30 @@ pub struct RatioTime<'a> {
 impl Kernel for RatioTime<'_> {
     const VECTOR: bool = true;
 
-    /// The work grows with the square of the number of samples above the pedestal. So each digi waits in a line for
-    /// its number, until the line fills a register. The last line takes what is left of the others in the end.
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, mut digis: Range<usize>) {
-        const REST: usize = SAMPLES + 1;
-        let mut scratch = Scratch::new(l.splat(0.0));
-        if L::WIDTH == 1 {
-            for digi in digis {
-                self.time(l, &[digi; MAX_WIDTH], &mut scratch);
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        let mut first = items.start;
+        while first < items.end {
+            let mut digis = [0; MAX_WIDTH];
+            for lane in 0..L::WIDTH {
+                digis[lane] = self.order[(first + lane).min(items.end - 1)] as usize;
             }
-            return;
-        }
-        let (mut lines, mut lengths) = ([[0; MAX_WIDTH]; REST + 1], [0; REST + 1]);
-        loop {
-            let (line, digi) = if let Some(digi) = digis.next() {
-                (self.samples_above_pedestal(digi), digi)
-            } else if let Some(line) = (0..REST).rfind(|&line| lengths[line] > 0) {
-                lengths[line] -= 1;
-                (REST, lines[line][lengths[line]])
-            } else if lengths[REST] > 0 {
-                (REST, lines[REST][0])
-            } else {
-                return;
-            };
-            lines[line][lengths[line]] = digi;
-            lengths[line] = (lengths[line] + 1) % L::WIDTH;
-            if lengths[line] == 0 {
-                self.time(l, &lines[line], &mut scratch);
+            for item in first + L::WIDTH..items.end.min(first + 2 * L::WIDTH) {
+                let next = self.order[item] as usize;
+                self.timing.channels.prefetch_crystal(l, next);
+                l.prefetch(&self.timing.fits, next);
             }
+            self.time(l, &digis);
+            first += L::WIDTH;
         }
     }
 }
 
 impl RatioTime<'_> {
-    /// This is right for the usual frame and mask, which is enough to sort by.
     #[inline(always)]
-    fn samples_above_pedestal(&self, digi: usize) -> usize {
-        let words = self.timing.channels.frames[digi].words().map(u32::from);
-        let noise = self.timing.channels.crystal(digi).noise[0];
-        let second =
-            if (words[0].abs_diff(words[1]) as f32) < PEDESTAL_SIGMAS * noise { words[1] } else { words[0] };
-        let threshold = (words[0] + second) / 2 + MIN_COUNTS as u32;
-        words.into_iter().filter(|&word| word > threshold).count()
-    }
-
-    #[inline(always)]
-    fn time<L: Lanes>(&mut self, l: L, digis: &[usize; MAX_WIDTH], scratch: &mut Scratch<L::F>) {
+    fn time<L: Lanes>(&mut self, l: L, digis: &[usize; MAX_WIDTH]) {
         let channels = self.timing.channels;
-        let [shape @ .., c0, c1, c2, c3, c4, c5, c6, c7, lowest, highest, samples, skips_slew, _]: [L::F;
+        let [shape @ .., c0, c1, c2, c3, c4, c5, c6, c7, lowest, highest, samples, skips_slew, constant_term]: [L::F;
             32] = l.transpose_records(
             #[inline(always)]
             |lane| &self.parts[channels.crystal(digis[lane]).part as usize],
@@ -139,26 +116,27 @@ impl RatioTime<'_> {
         let (pulse, peak_noise) =
             pulse(l, &Group::load(l, channels, digis), samples.to_bits(), skips_slew.to_bits());
 
-        let (mut found, mut time, mut error) = (0, l.splat(0.0), l.splat(0.0));
-        if let Some(peak) = find_peak(&pulse, &shape, scratch) {
+        let (mut found, mut delay, mut error) = (l.mask(0), l.splat(0.0), l.splat(NO_TIME_ERROR));
+        if let Some(peak) = find_peak(&pulse, &shape) {
             let polynomial = [c0, c1, c2, c3, c4, c5, c6, c7, lowest, highest];
-            (time, error) = refine(&pulse, &shape, &polynomial, &peak, peak.amplitude / peak_noise);
-            found = (peak.found & time.is_finite() & error.is_finite()).bits();
+            let refined = refine(&pulse, &shape, &polynomial, &peak, peak.amplitude / peak_noise);
+            found = peak.found & refined.0.is_finite() & (refined.1 * refined.1).is_finite();
+            (delay, error) =
+                (found.select(refined.0 - PEAK_SAMPLE as f32, delay), found.select(refined.1, error));
         }
+        let error = error.mul_add(error, constant_term * constant_term).sqrt();
+        let (codes, missing) = (code::of_error(error), !found.bits());
 
         for lane in 0..L::WIDTH {
-            let digi = digis[lane];
-            let part = channels.crystal(digi).part;
-            let (delay, error, quality) = if found >> lane & 1 == 1 {
-                (time.lane(lane) - PEAK_SAMPLE as f32, error.lane(lane), 0)
-            } else {
-                (0.0, NO_TIME_ERROR, NO_TIME as u16)
+            let (digi, delay) = (digis[lane], delay.lane(lane));
+            let table = if channels.crystal(digi).part == 0 { self.barrel_bias } else { self.endcap_bias };
+            let time = Time {
+                jitter: delay + bias(&table, self.timing.fits[digi].amplitude()) * (1.0 / CLOCK_NS),
+                error: error.lane(lane),
+                code: codes.lane(lane) as u8,
+                quality: ((missing >> lane & 1) * NO_TIME) as u16,
+                ..Time::default()
             };
-            let constant = self.timing.windows[part as usize].constant_term * (1.0 / CLOCK_NS);
-            let error = Float::sqrt(error * error + constant * constant);
-            let table = if part == 0 { self.barrel_bias } else { self.endcap_bias };
-            let jitter = delay + bias(&table, self.timing.fits[digi].amplitude()) * (1.0 / CLOCK_NS);
-            let time = Time { jitter, error, code: code::of_error(error), quality, ..Time::default() };
             self.timing.store(digi, time, delay);
         }
     }
