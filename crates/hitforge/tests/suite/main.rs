@@ -3,7 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod ecal_chain;
+mod ecal_hits;
 mod ecal_multifit;
+mod ecal_recovery;
+mod ecal_time;
 mod ecal_unpack;
 mod hcal_frames;
 mod hcal_hits;
@@ -18,6 +22,10 @@ mod strip;
 fn main() -> std::process::ExitCode {
     #[rustfmt::skip]
     let modules = [
+        ecal_chain::TESTS,
+        ecal_hits::TESTS,
+        ecal_recovery::TESTS,
+        ecal_time::TESTS,
         ecal_unpack::cases::TESTS,
         ecal_unpack::checks::TESTS,
         ecal_unpack::properties::TESTS,

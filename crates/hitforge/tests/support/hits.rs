@@ -2,8 +2,13 @@
 
 use hitforge::Device;
 use hitforge::columns::Collections;
+use hitforge::device::Queue;
 use hitforge::ecal::Config;
 use hitforge::ecal::hits::{Builder, Uncalibrated};
+use hitforge::ecal::multifit::Fit;
+use hitforge::ecal::time::Time;
+use hitforge::kernels::ecal::EcalId;
+use hitforge::kernels::ecal::multifit::IN_TIME;
 use hitforge::log::{FaultLog, Findings};
 use hitforge::raw::EventId;
 
@@ -54,11 +59,37 @@ pub fn build(
     events: &[EventId],
     hits: &[Vec<Uncalibrated>],
 ) -> hitforge::Result<(Vec<Vec<Hit>>, Findings)> {
-    let queue = device.queue()?;
-    let (built, findings) =
-        FaultLog::record(&queue, |log| builder.build_from_host(&queue, events, hits, log))?;
-    let mut out = Collections::default();
-    built.add_to(&queue, &mut out)?;
-    let output = Table::of_collections(out.download(&queue)?);
+    let (output, findings) = collect(device, |queue, log, out| {
+        builder.build_from_host(queue, events, hits, log)?.add_to(queue, out)
+    })?;
     Ok(((0..events.len()).map(|event| hits_of(&output, event)).collect(), findings))
+}
+
+pub fn barrel(ieta: i32, iphi: i32) -> EcalId {
+    EcalId::barrel(ieta, iphi).unwrap()
+}
+
+/// A crystal of the positive endcap.
+pub fn endcap(ix: i32, iy: i32) -> EcalId {
+    EcalId::endcap(ix, iy, 1).unwrap()
+}
+
+/// A perfect pulse.
+pub fn of_amplitude(id: EcalId, amplitude: f32) -> Uncalibrated {
+    let mut fit = Fit::default();
+    fit.amplitudes[IN_TIME] = amplitude;
+    Uncalibrated { id, fit, time: Time::default() }
+}
+
+/// The collections that `work` adds, and what it reports.
+pub fn collect(
+    device: &Device,
+    work: impl Fn(&Queue, &mut FaultLog, &mut Collections) -> hitforge::Result<()>,
+) -> hitforge::Result<(Table, Findings)> {
+    let queue = device.queue()?;
+    let (out, findings) = FaultLog::record(&queue, |log| {
+        let mut out = Collections::default();
+        work(&queue, log, &mut out).map(|()| out)
+    })?;
+    Ok((Table::of_collections(out.download(&queue)?), findings))
 }

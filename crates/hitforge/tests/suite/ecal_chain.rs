@@ -1,0 +1,214 @@
+//! The whole ECAL chain, on simulated events.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use hitforge::chain::{Chain as _, Keep, Raw};
+use hitforge::conditions::Error::Missing;
+use hitforge::conditions::ecal::{
+    ChannelStatus, Intercalibration, Pedestals, TimeCalibration, TimeCalibrationCc, TimeOffsetCc,
+};
+use hitforge::conditions::{Record, RecordSet, Snapshot, Table as Constants, Validity};
+use hitforge::ecal::{Chain, Config, Unpacked};
+use hitforge::kernels::ecal::fault::EcalKind;
+use hitforge::kernels::ecal::flags::rechit::{DEAD, GOOD, TOWER_RECOVERED};
+use hitforge::kernels::ecal::{EcalId, ReadoutUnit};
+use hitforge::log::Findings;
+use hitforge::raw::Batch;
+use hitforge::{Device, Error};
+use hitforge_sim::{Options, Simulation, Truth};
+
+use crate::support::hits::{Hit, collect, hits_of, preset};
+use crate::support::table::Table;
+
+crate::tests! {
+    device: [
+        every_preset_finds_the_true_energies_with_the_bits_of_one_lane,
+        recovered_towers_are_near_their_true_energy,
+        stored_digis_give_the_same_hits,
+        an_event_with_no_data_has_the_same_columns,
+        a_crystal_that_a_record_lacks_gives_no_hit,
+        nominal_pedestals_do_not_spoil_energies_or_times,
+        cmssw_43795_each_method_takes_its_own_calibration,
+    ],
+    host: [cmssw_43795_each_method_asks_for_its_own_record],
+}
+
+const EVERYTHING: Keep = Keep { digis: true, uncalibrated: true, candidates: false };
+
+static SIMULATION: LazyLock<Simulation> =
+    LazyLock::new(|| Simulation::new(Options { hcal: false, strip: false, ..Options::default() }));
+
+fn snapshot(change: impl FnOnce(&mut RecordSet)) -> Snapshot {
+    let mut records = SIMULATION.conditions();
+    change(&mut records);
+    records.snapshot(false).unwrap()
+}
+
+/// The simulation's records that `config` needs, but for some.
+fn without(config: &Config, left_out: &[&str]) -> RecordSet {
+    let (all, mut records) = (snapshot(|_| {}), RecordSet::new("part"));
+    for kind in Chain::records(config).into_iter().filter(|kind| !left_out.contains(&kind.name)) {
+        records.insert_arrays(kind, Validity::ALWAYS, &all.arrays(kind).unwrap()).unwrap();
+    }
+    records
+}
+
+fn run(device: &Device, config: &Config, snapshot: &Snapshot, batch: &Batch) -> (Table, Findings) {
+    let chain = Chain::new(config, EVERYTHING, snapshot).unwrap();
+    collect(device, |queue, log, out| chain.run(queue, &Raw::upload(queue, batch)?, log, out)).unwrap()
+}
+
+fn median(mut values: Vec<f32>) -> f32 {
+    assert!(values.len() >= 10, "{values:?}");
+    values.sort_by(f32::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Asserts that the good hits of a first event have their true energies and, if `timed`, their true times.
+fn assert_true(output: &Table, truth: &Truth, timed: bool) {
+    let hits: BTreeMap<_, _> = hits_of(output, 0).into_iter().map(|hit| (hit.id, hit)).collect();
+    let large = truth.ecal.iter().filter(|deposit| deposit.energy > 5.0);
+    let pairs: Vec<_> = large
+        .filter_map(|deposit| Some((hits.get(&deposit.det_id).filter(|hit| hit.flags & GOOD != 0)?, deposit)))
+        .collect();
+    let energy =
+        median(pairs.iter().map(|(hit, deposit)| (hit.energy / deposit.energy - 1.0).abs()).collect());
+    let time = median(pairs.iter().map(|(hit, deposit)| (hit.time - deposit.time).abs()).collect());
+    assert!(
+        pairs.len() > 50 && energy < 0.03 && (!timed || time < 1.0),
+        "{} hits, {energy}, {time} ns",
+        pairs.len()
+    );
+}
+
+fn every_preset_finds_the_true_energies_with_the_bits_of_one_lane(device: &Device) {
+    let (snapshot, (batch, truth)) = (snapshot(|_| {}), SIMULATION.batch(0..2));
+    for name in ["run1", "run2", "run2-hlt", "run3", "run3-hlt"] {
+        let (output, findings) = run(device, &preset(name), &snapshot, &batch);
+        assert_eq!(findings.faults, [], "{name}");
+        assert_true(&output, &truth[0], name != "run2-hlt");
+        let (alone, _) = run(&"cpu:scalar".parse().unwrap(), &preset(name), &snapshot, &batch.slice(1..2));
+        assert!(output.0.slice(1, 1) == alone.0, "{name}");
+    }
+}
+
+/// Conditions in which the readout units of the largest deposits are dead front ends, and a batch with its truth.
+fn with_dead_front_ends(events: Range<u64>) -> (Snapshot, Batch, Vec<Truth>) {
+    let (batch, truth) = SIMULATION.batch(events);
+    let large = truth.iter().flat_map(|truth| &truth.ecal).filter(|deposit| deposit.energy > 20.0);
+    let units: Vec<_> =
+        large.map(|deposit| ReadoutUnit::of(EcalId::from_raw(deposit.det_id).unwrap())).collect();
+    let status = |(id, &status): (EcalId, &u16)| {
+        (id, if status == 0 && units.contains(&ReadoutUnit::of(id)) { 13 } else { status })
+    };
+    let statuses = Constants::from_iter(snapshot(|_| {}).get::<ChannelStatus>().unwrap().iter().map(status));
+    (snapshot(|records| records.insert::<ChannelStatus>(statuses)), batch, truth)
+}
+
+fn recovered_towers_are_near_their_true_energy(device: &Device) {
+    let (snapshot, batch, truth) = with_dead_front_ends(0..3);
+    let (output, mut ratios) = (run(device, &preset("run3"), &snapshot, &batch).0, [Vec::new(), Vec::new()]);
+    for (event, truth) in truth.iter().enumerate() {
+        let unit = |id| ReadoutUnit::of(EcalId::from_raw(id).unwrap()).unwrap();
+        let mut recovered = BTreeMap::new();
+        for hit in hits_of(&output, event).into_iter().filter(|hit| hit.flags & TOWER_RECOVERED != 0) {
+            *recovered.entry(unit(hit.id)).or_insert(0.0) += hit.energy;
+        }
+        for (dead, energy) in recovered {
+            let deposited: f32 = truth
+                .ecal
+                .iter()
+                .filter(|deposit| unit(deposit.det_id) == dead)
+                .map(|deposit| deposit.energy)
+                .sum();
+            ratios[usize::from(matches!(dead, ReadoutUnit::Supercrystal(_)))]
+                .extend((deposited > 20.0).then_some(energy / deposited));
+        }
+    }
+    // A primitive is rounded down to 0.5 GeV of transverse energy, which is up to 5 GeV of energy in the endcaps.
+    let errors = ratios.map(|ratios| median(ratios.into_iter().map(|ratio| (ratio - 1.0).abs()).collect()));
+    println!("median error of a recovered front end, barrel and endcaps: {errors:?}");
+    assert!(errors[0] < 0.04 && errors[1] < 0.15, "{errors:?}");
+}
+
+fn stored_digis_give_the_same_hits(device: &Device) {
+    let (snapshot, batch, _) = with_dead_front_ends(0..2);
+    let mut config = preset("run3");
+    (config.recovery.barrel.isolated, config.recovery.neighbour_gev) = (true, 0.05);
+    let (stored, findings) = run(device, &config, &snapshot, &batch);
+    let flags = hits_of(&stored, 1).iter().fold(0, |flags, hit| flags | hit.flags);
+    assert_eq!(flags & (TOWER_RECOVERED | DEAD), TOWER_RECOVERED | DEAD);
+
+    let chain = Chain::new(&config, EVERYTHING, &snapshot).unwrap();
+    let again = collect(device, |queue, log, out| {
+        let unpacked = Unpacked::from_collections(queue, &stored.0, &findings.faults)?;
+        chain.run_unpacked(queue, batch.events(), &unpacked, log, out)
+    });
+    assert!(again.unwrap().0.0 == stored.0);
+}
+
+fn an_event_with_no_data_has_the_same_columns(device: &Device) {
+    let (snapshot, (full, _), mut empty) = (snapshot(|_| {}), SIMULATION.batch(0..1), Batch::new());
+    let schema = run(device, &preset("run3"), &snapshot, &full).0.0.schema();
+    assert_eq!(run(device, &preset("run2"), &snapshot, &empty).0.0.schema(), schema);
+    empty.push_event(full.events()[0], [(1, &[0u64][..])]);
+    let (output, findings) = run(device, &preset("run2-hlt"), &snapshot, &empty);
+    assert_eq!((output.0.schema(), hits_of(&output, 0), findings.faults), (schema, vec![], vec![]));
+}
+
+fn a_crystal_that_a_record_lacks_gives_no_hit(device: &Device) {
+    fn drop_row<R: Record<Data = Constants<EcalId, V>>, V: Copy>(records: &mut RecordSet, hit: Hit) {
+        let all = snapshot(|_| {}).get::<R>().unwrap();
+        records.insert::<R>(Constants::from_iter(
+            all.iter().filter(|(id, _)| id.raw() != hit.id).map(|(id, &row)| (id, row)),
+        ));
+    }
+    let (config, (batch, _)) = (preset("run2"), SIMULATION.batch(0..1));
+    let all = hits_of(&run(device, &config, &snapshot(|_| {}), &batch).0, 0);
+    let lacking = snapshot(|records| {
+        drop_row::<Pedestals, _>(records, all[0]);
+        drop_row::<Intercalibration, _>(records, all[1]);
+        drop_row::<TimeCalibration, _>(records, all[2]);
+    });
+    let (output, findings) = run(device, &config, &lacking, &batch);
+    assert_eq!((&hits_of(&output, 0)[..], findings.count(EcalKind::NoConditions)), (&all[3..], 3));
+}
+
+fn nominal_pedestals_do_not_spoil_energies_or_times(device: &Device) {
+    let (config, (batch, truth)) = (preset("run3"), SIMULATION.batch(0..1));
+    let snapshot = without(&config, &[Pedestals::NAME]).snapshot(true).unwrap();
+    assert_true(&run(device, &config, &snapshot, &batch).0, &truth[0], true);
+}
+
+fn cmssw_43795_each_method_takes_its_own_calibration(device: &Device) {
+    let (batch, _) = SIMULATION.batch(0..1);
+    let shifted = snapshot(|records| records.insert::<TimeOffsetCc>(Constants::of_parts([2.0; 2])));
+    for (name, shift) in [("run3", 2.0), ("run2", 0.0)] {
+        let [before, after] = [&snapshot(|_| {}), &shifted]
+            .map(|snapshot| hits_of(&run(device, &preset(name), snapshot, &batch).0, 0));
+        let mut measured =
+            before.iter().zip(after).filter(|(hit, _)| hit.flags & (DEAD | TOWER_RECOVERED) == 0);
+        assert!(
+            before.len() > 1000
+                && measured.all(|(before, after)| (after.time - before.time - shift).abs() < 1e-4),
+            "{name}"
+        );
+    }
+}
+
+fn cmssw_43795_each_method_asks_for_its_own_record() {
+    for (own, other, names) in [
+        ("run3", "run2", [TimeCalibrationCc::NAME, TimeOffsetCc::NAME]),
+        ("run2", "run3", ["ecal.time_calibration", "ecal.time_offset"]),
+    ] {
+        let records = without(&preset(other), &[]);
+        let error =
+            Chain::new(&preset(own), Keep::default(), &records.snapshot(false).unwrap()).err().unwrap();
+        assert!(
+            matches!(&error, Error::Conditions(Missing { records, .. }) if records.starts_with(&names)),
+            "{error}"
+        );
+    }
+}
