@@ -14,6 +14,12 @@ impl Field {
         Self { first, width }
     }
 
+    /// The number of its lowest bit.
+    #[inline(always)]
+    pub const fn first(self) -> u32 {
+        self.first
+    }
+
     /// The largest value that fits.
     #[inline(always)]
     pub const fn max(self) -> u32 {
@@ -30,6 +36,12 @@ impl Field {
     #[inline(always)]
     pub fn get(self, word: impl Into<u64>) -> u32 {
         (word.into() >> self.first) as u32 & self.max()
+    }
+
+    /// The field's value in each lane.
+    #[inline(always)]
+    pub fn lanes<U: crate::lanes::Bits>(self, words: U) -> U {
+        words >> self.first & self.max()
     }
 
     /// Whether any of the field's bits is set in `word`.

@@ -7,8 +7,9 @@ use hitforge_conditions::{Kind, Snapshot, Table};
 use hitforge_kernels::strip::APV_STRIPS;
 use hitforge_kernels::strip::calibration::{Calibration, Cuts, Level, LoudStrip, StripCode, WEIGHT_STRIDE};
 use hitforge_kernels::strip::cluster::WriteStripClusters;
-use hitforge_kernels::strip::clusterizer::{FindStripClusters, found_offset};
+use hitforge_kernels::strip::clusterizer::FindStripClusters;
 use hitforge_kernels::strip::digi::MODULE_STRIDE;
+use hitforge_kernels::strip::found::{Found, found_offset};
 
 use super::{Clusters, Config, Digis, Modules};
 use crate::device::Queue;
@@ -70,12 +71,17 @@ impl Clusterizer {
         };
 
         let spans = digis.span_count();
-        let mut found = queue.scratch(found_offset(digis.digis.len() as u32))?;
+        let column = || queue.scratch(found_offset(digis.digis.len() as u32));
+        let (mut first_digis, mut shapes, mut adc_offsets) = (column()?, column()?, column()?);
         let (mut span_clusters, mut span_adcs) = (queue.zeroed(spans + 1)?, queue.zeroed(spans + 1)?);
         let kernel = FindStripClusters {
             digis: digis.view(),
             calibration,
-            found: found.write(),
+            found: Found {
+                first_digis: first_digis.write(),
+                shapes: shapes.write(),
+                adc_offsets: adc_offsets.write(),
+            },
             clusters: span_clusters.write(),
             strips: span_adcs.write(),
             log: log.view(),
@@ -99,7 +105,11 @@ impl Clusterizer {
             digis: digis.view(),
             calibration,
             det_ids: queue.resident(&modules.det_ids)?,
-            found: found.read(),
+            found: Found {
+                first_digis: first_digis.read(),
+                shapes: shapes.read(),
+                adc_offsets: adc_offsets.read(),
+            },
             span_clusters: span_clusters.read(),
             span_adcs: span_adcs.read(),
             det_id: clusters.det_id.write(),
@@ -140,8 +150,12 @@ impl Constants {
             placed(&modules, &*snapshot.get::<records::Noise>()?).filter(|&(apv, _)| weights[apv] > 0.0)
         {
             let first = apv * APV_STRIPS;
-            codes[first..][..APV_STRIPS].copy_from_slice(&noise.map(StripCode::of));
-            if codes[first..][..APV_STRIPS].iter().fold(false, |any, &code| any | (code == StripCode::LOUD)) {
+            let (own, mut any_loud) = (&mut codes[first..][..APV_STRIPS], false);
+            for strip in 0..APV_STRIPS {
+                own[strip] = StripCode::of(noise[strip]);
+                any_loud |= own[strip] == StripCode::LOUD;
+            }
+            if any_loud {
                 let strips = (first as u32..)
                     .zip(noise)
                     .filter(|&(_, &noise)| StripCode::of(noise) == StripCode::LOUD);

@@ -7,7 +7,7 @@ use hitforge::chain::Keep;
 use hitforge::conditions::strip::{self as records, Apv, TickHeights};
 use hitforge::conditions::{Moment, Snapshot, Sources};
 use hitforge::kernels::strip::fault::StripKind;
-use hitforge::kernels::strip::{ElectronicsId, ModuleId};
+use hitforge::kernels::strip::{ElectronicsId, ModuleId, UNIT_CHANNELS};
 use hitforge::strip::Cabling;
 
 use crate::support::data;
@@ -100,6 +100,21 @@ fn the_real_event_clusters_with_nominal_constants(device: &Device) {
     let expected = json("real_event", "summary")["clusters"]["offline"]["count"].as_f64().unwrap();
     let found = clusters(&events).concat().len() as f64;
     assert!((found / expected - 1.0).abs() < 0.1, "{found} clusters");
-    assert!(findings.faults.iter().all(|fault| fault.kind == StripKind::ChannelStatus.into()));
     assert!(100 * findings.count(StripKind::Uncabled) < findings.count(StripKind::Channels));
+
+    // Each cabled channel that CMSSW finds not good is accounted for, by itself or with its front-end unit.
+    let (digis, cabling) = (table("real_event", "digis"), snapshot.get::<records::Cabling>().unwrap());
+    let channel = |row| ElectronicsId::new(digis.get("fed_id", row), digis.get("fed_ch", row)).unwrap();
+    let not_good =
+        (0..digis.len()).filter(|&row| digis.get::<String>("status", row) == "NOT_GOOD").map(channel);
+    let mut lost: BTreeSet<_> =
+        not_good.filter(|&id| cabling.get(id).is_some()).map(ElectronicsId::raw).collect();
+    for fault in &findings.faults {
+        let channels = if fault.kind == StripKind::UnitMissing.into() { UNIT_CHANNELS as u32 } else { 1 };
+        assert!(
+            lost.extract_if(fault.electronics_id..fault.electronics_id + channels, |_| true).count() > 0,
+            "{fault:?}"
+        );
+    }
+    assert_eq!(lost.len() as u64, findings.count(StripKind::Disabled));
 }

@@ -20,14 +20,10 @@ crate::tests! {
 
 const SETS: [&str; 4] = ["synthetic", "real_event", "simulated_pu70", "real_digis_only"];
 
-fn trigger() -> Config {
-    crate::support::preset("run3-hlt").strip
-}
-
 /// CMSSW's name for what it makes of a buffer. It looks for the channels before it checks the headers.
 fn cmssw_status(words: &[u64]) -> &'static str {
     let verdict =
-        FedBuffer::open(words).and_then(|buffer| buffer.for_each_channel(|_, _| ()).and(buffer.check()));
+        FedBuffer::open(words).and_then(|buffer| buffer.for_each_channel(false, |_| ()).and(buffer.check()));
     match verdict.map_err(|damage| damage.kind) {
         Ok(()) => "SUCCESS",
         Err(StripKind::TooShort) if words.is_empty() => "BUFFER_NULL",
@@ -83,7 +79,9 @@ fn buffers_are_judged_as_cmssw_judges_them() {
             {
                 let mut found = None;
                 buffer
-                    .for_each_channel(|other, channel| found = found.or((other == number).then_some(channel)))
+                    .for_each_channel(false, |channel| {
+                        found = found.or((channel.number == number).then_some(channel))
+                    })
                     .unwrap();
                 assert_eq!(found.unwrap().common_modes(), [first, second], "{set} row {row}");
                 let zero_code = found.unwrap().packet_code() == 0 || buffer.mode == Mode::ZeroSuppressedFake;

@@ -102,6 +102,12 @@ pub trait Lanes: Copy {
     #[inline(always)]
     fn prefetch<T>(self, _values: &[T], _index: usize) {}
 
+    /// Lane `i` is `i`.
+    #[inline(always)]
+    fn numbers(self) -> Self::U {
+        self.load_u32(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
+    }
+
     /// True in the first `count` lanes.
     #[inline(always)]
     fn first(self, count: usize) -> Self::M {
@@ -262,10 +268,16 @@ pub trait Bits:
     fn lane(self, lane: usize) -> u32;
     /// Writes the lanes to the start of `out`.
     fn store(self, out: &mut [u32]);
-    /// The low byte of each lane, and anything after them.
-    fn low_bytes(self) -> [u8; MAX_WIDTH];
+    /// Writes the low byte of each lane to the start of `out`.
+    fn store_bytes(self, out: &mut [u8]);
     /// The sum of all lanes, modulo 2^32.
     fn sum(self) -> u32;
+    /// Lane `i` is the sum of lanes 0 to `i`, modulo 2^32.
+    fn running_sum(self) -> Self;
+    /// The last lane's value, in every lane.
+    fn last(self) -> Self;
+    /// The values of the `kept` lanes in their order, and anything after them.
+    fn compress(self, kept: Self::Mask) -> Self;
     /// The product, modulo 2^32.
     fn wrapping_mul(self, other: Self) -> Self;
     /// The sum, modulo 2^32.

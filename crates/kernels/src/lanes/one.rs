@@ -192,11 +192,23 @@ impl Bits for u32 {
         out[0] = self;
     }
     #[inline(always)]
-    fn low_bytes(self) -> [u8; MAX_WIDTH] {
-        [self as u8; MAX_WIDTH]
+    fn store_bytes(self, out: &mut [u8]) {
+        out[0] = self as u8;
     }
     #[inline(always)]
     fn sum(self) -> u32 {
+        self
+    }
+    #[inline(always)]
+    fn running_sum(self) -> u32 {
+        self
+    }
+    #[inline(always)]
+    fn last(self) -> u32 {
+        self
+    }
+    #[inline(always)]
+    fn compress(self, _: bool) -> u32 {
         self
     }
     #[inline(always)]

@@ -180,12 +180,28 @@ macro_rules! lanes {
                 self.store_slice(&mut out[..$width]);
             }
             #[inline(always)]
-            fn low_bytes(self) -> [u8; MAX_WIDTH] {
-                $bytes::narrow(self.simd, self).into()
+            fn store_bytes(self, out: &mut [u8]) {
+                let bytes: [u8; MAX_WIDTH] = $bytes::narrow(self.simd, self).into();
+                out.as_chunks_mut::<$width>().0[0] = bytes.as_chunks().0[0];
             }
             #[inline(always)]
             fn sum(self) -> u32 {
                 self.reduce_sum()
+            }
+            #[inline(always)]
+            fn running_sum(self) -> Self {
+                let sum = self + self.shift_elements_right::<1>(0);
+                let sum = sum + sum.shift_elements_right::<2>(0);
+                let sum = sum + sum.shift_elements_right::<4>(0);
+                sum + sum.shift_elements_right::<8>(0)
+            }
+            #[inline(always)]
+            fn last(self) -> Self {
+                self.like(self[$width - 1])
+            }
+            #[inline(always)]
+            fn compress(self, kept: Self::Mask) -> Self {
+                SimdBase::compress(self, kept)
             }
             #[inline(always)]
             fn wrapping_mul(self, other: Self) -> Self {

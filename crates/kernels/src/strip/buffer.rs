@@ -136,13 +136,21 @@ impl<'a> FedBuffer<'a> {
         }
     }
 
-    /// Calls `visit` with the number and the bytes of each channel that was sent, until a length makes no sense.
+    /// Calls `visit` with each channel that was sent, until a length makes no sense. See [`Self::good_channels`].
     #[inline(always)]
-    pub fn for_each_channel(&self, mut visit: impl FnMut(usize, Channel<'a>)) -> Result<(), Damage> {
+    pub fn for_each_channel(
+        &self,
+        emulator_check: bool,
+        mut visit: impl FnMut(Channel<'a>),
+    ) -> Result<(), Damage> {
         let stream = Stream::new(self.words, self.format.swaps_inner_words());
         let shortest = if self.mode == Mode::Premix { 2 } else { self.mode.channel_header_bytes() };
         let (mut start, payload_end) = (self.payload_byte(), self.trailer_byte());
-        for unit in (0..UNITS).filter(|&unit| self.is_enabled(unit) && self.is_present(unit)) {
+        for unit in 0..UNITS {
+            if !(self.is_enabled(unit) && self.is_present(unit)) {
+                continue;
+            }
+            let mut good = self.good_channels(unit, emulator_check);
             for number in unit * UNIT_CHANNELS..(unit + 1) * UNIT_CHANNELS {
                 let len = usize::from(stream.u16(start));
                 if len < shortest || start + len > payload_end {
@@ -155,8 +163,8 @@ impl<'a> FedBuffer<'a> {
                     };
                     return Err(Damage { kind, byte: start, channel: Some(number as u8) });
                 }
-                visit(number, Channel { stream, start, len });
-                start += len;
+                visit(Channel { stream, number, is_good: good & 1 == 1, start, len });
+                (start, good) = (start + len, good >> 1);
             }
             start = start.next_multiple_of(8);
         }
@@ -179,8 +187,10 @@ impl<'a> FedBuffer<'a> {
         let first = unit * header_type.unit_bits();
         let (low, high) = (self.front_end_word(first / 64), self.front_end_word(first / 64 + 1));
         let flagged = !((u128::from(high) << 64 | u128::from(low)) >> (first % 64));
-        (0..UNIT_CHANNELS)
-            .map(|channel| u32::from(flagged & header_type.status_mask(channel) == 0) << channel)
-            .sum()
+        let mut good = 0;
+        for channel in 0..UNIT_CHANNELS {
+            good |= u32::from(flagged & header_type.status_mask(channel) == 0) << channel;
+        }
+        good
     }
 }

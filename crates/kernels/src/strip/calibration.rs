@@ -74,10 +74,10 @@ pub struct Cuts {
 }
 
 impl Cuts {
-    /// Whether there is a gap, and it is short enough for a cluster to bridge, at least if its strips are bad.
+    /// The longest gap that a cluster can bridge.
     #[inline(always)]
-    pub(super) fn may_bridge(&self, gap: u32) -> bool {
-        gap.wrapping_sub(1) < self.max_holes.max(self.max_bad).into()
+    pub(super) fn longest_gap(&self) -> u32 {
+        self.max_holes.max(self.max_bad).into()
     }
 }
 
@@ -105,13 +105,24 @@ impl Level {
         })
     }
 
-    /// As in CMSSW, the thresholds are rounded down to a byte.
     #[inline(always)]
     fn new(noise_tenths: u32, cuts: &Cuts) -> Self {
-        let noise = 0.1 * noise_tenths as f32;
-        let threshold = |ratio: f32| u16::from((noise * ratio) as u8);
-        Self { channel: threshold(cuts.channel), seed: threshold(cuts.seed), variance: noise * noise }
+        let noise = noise(noise_tenths);
+        let (channel, seed): (u32, u32) = (threshold(noise, cuts.channel), threshold(noise, cuts.seed));
+        Self { channel: channel as u16, seed: seed as u16, variance: noise * noise }
     }
+}
+
+/// A noise in ADC counts.
+#[inline(always)]
+pub(super) fn noise<U: Bits>(tenths: U) -> U::Float {
+    tenths.to_float() * 0.1
+}
+
+/// A threshold in ADC counts. As in CMSSW, it is rounded down to a byte.
+#[inline(always)]
+pub(super) fn threshold<U: Bits>(noise: U::Float, ratio: f32) -> U {
+    (noise * ratio).at_most(noise.like(u8::MAX.into())).to_int()
 }
 
 /// The constants of the modules, in the order of their ids, and the cuts.
@@ -174,7 +185,7 @@ impl Constants<'_> {
     #[inline(always)]
     pub fn weights_from(&self, address: u32) -> [f32; 2] {
         let apv = address as usize / APV_STRIPS;
-        [self.weights[apv], self.weights[apv + 1]]
+        if let Some(&[weight, next]) = self.weights.get(apv..apv + 2) { [weight, next] } else { [0.0; 2] }
     }
 
     /// Asks for the code at an address.
@@ -183,25 +194,23 @@ impl Constants<'_> {
         l.prefetch(self.codes, address as usize);
     }
 
+    /// Whether a cluster goes on across these addresses.
+    #[inline(always)]
+    pub fn bridges(&self, mut gap: Range<u32>) -> bool {
+        let strips = gap.end - gap.start;
+        strips <= self.cuts.max_holes.into()
+            || strips <= self.cuts.max_bad.into() && gap.all(|hole| self.is_bad(hole))
+    }
+
     /// The 8-bit value of a digi and its strip's level, if it is on a good strip and reaches the channel threshold.
     #[inline(always)]
     pub fn admit(&self, digi: Digi) -> Option<(u32, Level)> {
-        self.admit_plain(digi).or_else(|| {
-            let code = self.code(digi.address())?;
-            let level = match code {
-                StripCode::LOUD => self.loud_level(digi.address())?,
-                _ => self.levels[usize::from(code.0)],
-            };
-            let adc = eight_bits(digi.adc());
-            (adc >= level.channel.into()).then_some((adc, level))
-        })
-    }
-
-    /// What [`Self::admit`] gives, unless the strip is loud or the value has more than eight bits.
-    #[inline(always)]
-    pub fn admit_plain(&self, digi: Digi) -> Option<(u32, Level)> {
-        let (adc, level) = (digi.adc(), self.levels[usize::from(self.code(digi.address())?.0)]);
-        (adc <= u8::MAX.into() && adc >= level.channel.into()).then_some((adc, level))
+        let level = match self.code(digi.address())? {
+            StripCode::LOUD => self.loud_level(digi.address())?,
+            StripCode(code) => self.levels[usize::from(code)],
+        };
+        let adc = eight_bits(digi.adc());
+        (adc >= level.channel.into()).then_some((adc, level))
     }
 
     #[inline(always)]
@@ -212,22 +221,29 @@ impl Constants<'_> {
     }
 }
 
-/// A value in the FED's 8-bit code.
+/// A 10-bit value in the FED's 8-bit code.
 #[inline(always)]
 pub fn saturate<U: Bits>(value: U) -> U {
-    let (saturated, full_scale) = (value.like(SATURATED), value.like(MAX_ADC.into()));
-    value.lt(saturated).select(value, value.lt(full_scale).select(saturated, value.like(SATURATED + 1)))
+    let (saturated, is_full_scale) =
+        (value.like(SATURATED), value.wrapping_add(value.like(1)) >> MAX_ADC.count_ones());
+    value.lt(saturated).select(value, saturated).wrapping_add(is_full_scale)
 }
 
-/// The 8-bit value of a digi of any packing. One that fits is taken to be in that code already.
+/// A digi's value in ten bits. Whatever its packing, 255 is taken to be the 8-bit code of full scale.
+#[inline(always)]
+fn ten_bits<U: Bits>(adc: U) -> U {
+    adc.equals(adc.like(SATURATED + 1)).select(adc.like(MAX_ADC.into()), adc)
+}
+
+/// A digi's value in the 8-bit code.
 #[inline(always)]
 pub(super) fn eight_bits<U: Bits>(adc: U) -> U {
-    adc.lt(adc.like(256)).select(adc, saturate(adc))
+    saturate(ten_bits(adc))
 }
 
-/// An 8-bit value divided by the gain and rounded. The two codes of saturation stay as they are.
+/// A digi's value divided by the gain and rounded, in the 8-bit code. One that is saturated stays so.
 #[inline(always)]
 pub(super) fn apply_gain<U: Bits>(adc: U, weight: U::Float) -> U {
     let charge = (adc.to_float() * weight + 0.5).at_most(weight.like(MAX_ADC.into())).to_int();
-    adc.lt(adc.like(SATURATED)).select(saturate(charge), adc)
+    saturate(adc.lt(adc.like(SATURATED)).select(charge, ten_bits(adc)))
 }

@@ -39,16 +39,15 @@ impl<'a> Stream<'a> {
         u16::from_le_bytes([self.u8(at), self.u8(at + 1)])
     }
 
-    /// The sixteen bytes from `at`, if three words are left there.
+    /// `N` words' worth of bytes from `at`, in plain order, if the stream has another word after them.
     #[inline(always)]
-    pub fn block(self, at: usize) -> Option<[u8; 16]> {
-        let &[a, b, c] = self.words.get(at / 8..at / 8 + 3)? else { return None };
-        let joined = |high, low| {
-            let both = u128::from(swap_halves(high, self.swapped)) << 64
-                | u128::from(swap_halves(low, self.swapped));
-            ((both << (8 * (at % 8)) >> 64) as u64).to_be_bytes()
-        };
-        Some(bytemuck::cast([joined(a, b), joined(b, c)]))
+    pub fn block<const N: usize>(self, at: usize) -> Option<[u64; N]> {
+        let (words, shift, mut block) = (self.words.get(at / 8..at / 8 + N + 1)?, 8 * (at % 8), [0; N]);
+        for i in 0..N {
+            let (high, low) = (swap_halves(words[i], self.swapped), swap_halves(words[i + 1], self.swapped));
+            block[i] = (high << shift | low >> 1 >> (63 - shift)).to_be();
+        }
+        Some(block)
     }
 
     /// Value number `index` of those that start at `at`.
@@ -101,6 +100,10 @@ pub struct Run {
 #[derive(Clone, Copy, Debug)]
 pub struct Channel<'a> {
     pub(super) stream: Stream<'a>,
+    /// Its number in the FED.
+    pub number: usize,
+    /// Whether it has no problem flagged.
+    pub is_good: bool,
     /// The offset of its first byte.
     pub start: usize,
     /// Its length in bytes, header included.

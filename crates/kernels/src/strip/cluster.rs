@@ -6,10 +6,10 @@
 use core::ops::Range;
 
 use super::APV_STRIPS;
-use super::calibration::{Calibration, Constants, apply_gain, eight_bits};
-use super::clusterizer::{Found, found_offset};
+use super::calibration::{Calibration, Constants, apply_gain};
+
 use super::digi::{Digi, DigiView, MODULE_STRIDE};
-use super::mode::Content;
+use super::found::{Found, Shape, found_offset};
 use crate::kernel::{In, Kernel, Out, group_of};
 use crate::lanes::{Bits, Lanes, Mask};
 
@@ -61,7 +61,7 @@ pub struct WriteStripClusters<'a> {
     /// The id of each module.
     pub det_ids: In<'a, u32>,
     /// What the clusterizer found.
-    pub found: In<'a, Found>,
+    pub found: Found<In<'a, u32>>,
     /// The first cluster of each span, and last the number of clusters.
     pub span_clusters: In<'a, u32>,
     /// The first amplitude of each span.
@@ -111,107 +111,119 @@ impl WriteStripClusters<'_> {
     fn write<L: Lanes>(&mut self, l: L, span: usize, rows: Range<usize>) {
         let (digis, modules) = (self.digis.of(span), self.digis.spans.locate(span).1);
         let (constants, det_ids) = (self.calibration.of(modules.clone()), &self.det_ids[modules]);
-        let first = found_offset(self.digis.starts[span]) + rows.start - self.span_clusters[span] as usize;
-        let all = &self.found[first..][..rows.len()];
-        let Some(last) = all.last() else { return };
+        let (first, len) = (
+            found_offset(self.digis.starts[span]) + rows.start - self.span_clusters[span] as usize,
+            rows.len(),
+        );
+        let shapes: &[Shape] = bytemuck::cast_slice(&self.found.shapes[first..][..len]);
+        let (first_digis, offsets) =
+            (&self.found.first_digis[first..][..len], &self.found.adc_offsets[first..][..len]);
         let first_adc = self.span_adcs[span];
-        let adcs = &mut self.adcs[first_adc as usize..][..last.adc_offset as usize + usize::from(last.size)];
+        let adcs =
+            &mut self.adcs[first_adc as usize..][..(offsets[len - 1] + shapes[len - 1].size()) as usize];
 
-        let (charges, barycenters) = (&mut self.charge[rows.clone()], &mut self.barycenter[rows.clone()]);
-        for ((&found, charge), barycenter) in all.iter().zip(charges).zip(barycenters) {
-            let (sum, moment) =
-                amplitudes(l, digis, &constants, found, &mut adcs[found.adc_offset as usize..]);
-            (*charge, *barycenter) = (sum, moment as i32 as f32);
+        let (charge, barycenter) =
+            (&mut self.charge[rows.start..][..len], &mut self.barycenter[rows.start..][..len]);
+        for i in 0..len {
+            let (digis, out) = (&digis[first_digis[i] as usize..], &mut adcs[offsets[i] as usize..]);
+            let (sum, moment) = amplitudes(l, digis, &constants, shapes[i], out);
+            (charge[i], barycenter[i]) = (sum, f32::from_bits(moment));
         }
-        // The division has a loop of its own, which is vectorised and keeps its latency out of the one above.
-        for ((found, &charge), barycenter) in
-            all.iter().zip(&self.charge[rows.clone()]).zip(&mut self.barycenter[rows.clone()])
-        {
+
+        // The rest has loops of its own, which are vectorised. Until here, a barycenter holds the bits of the moment.
+        let (first_strip, size) =
+            (&mut self.first_strip[rows.start..][..len], &mut self.size[rows.start..][..len]);
+        let ends = &mut self.adc_offsets[rows.start + 1..][..len];
+        for i in 0..len {
+            (first_strip[i], size[i]) =
+                ((shapes[i].address() % MODULE_STRIDE as u32) as u16, shapes[i].size() as u16);
+            ends[i] = first_adc + offsets[i] + shapes[i].size();
+        }
+        for i in 0..len {
             // Without charge, which takes a huge gain or thresholds of 0, every strip has the same weight.
-            let (moment, charge) = if charge > 0 {
-                (*barycenter, charge as i32 as f32)
-            } else {
-                (f32::from(found.size) - 1.0, 2.0)
-            };
-            *barycenter = (found.address % MODULE_STRIDE as u32) as f32 + moment / charge + 0.5;
+            let is_empty = u32::from(charge[i] == 0);
+            let (moment, sum) =
+                (barycenter[i].to_bits() + is_empty * (u32::from(size[i]) - 1), charge[i] + 2 * is_empty);
+            barycenter[i] = f32::from(first_strip[i]) + moment.to_float() / sum.to_float() + 0.5;
         }
-        fill(&mut self.det_id[rows.clone()], all, |found| det_ids[found.address as usize / MODULE_STRIDE]);
-        fill(&mut self.first_strip[rows.clone()], all, |found| (found.address % MODULE_STRIDE as u32) as u16);
-        fill(&mut self.size[rows.clone()], all, |found| found.size);
-        fill(&mut self.adc_offsets[1..][rows.clone()], all, |found| {
-            first_adc + found.adc_offset + u32::from(found.size)
-        });
-        fill(self.true_cluster.get_mut(rows).unwrap_or_default(), all, |found| found.accepted);
+        let det_id = &mut self.det_id[rows.start..][..len];
+        for i in 0..len {
+            det_id[i] = det_ids[shapes[i].address() as usize / MODULE_STRIDE];
+        }
+        if let Some(true_cluster) = self.true_cluster.get_mut(rows.start..rows.start + len) {
+            for i in 0..len {
+                true_cluster[i] = shapes[i].is_accepted().into();
+            }
+        }
     }
 }
 
-#[inline(always)]
-fn fill<T>(column: &mut [T], found: &[Found], value: impl Fn(&Found) -> T) {
-    for (cell, found) in column.iter_mut().zip(found) {
-        *cell = value(found);
-    }
-}
-
-/// Gives a cluster's `Σa[i]` and `Σ i·a[i]`, and writes its amplitudes to the start of `out`, as far as that goes.
-///
-/// The rest of `out` may be overwritten.
+/// Gives `Σa[i]` and `Σ i·a[i]` of the cluster that `digis` start with, and writes its amplitudes to `out`, unless that
+/// is empty. The rest of `out` may be overwritten.
 #[inline(always)]
 pub(super) fn amplitudes<L: Lanes>(
     l: L,
     digis: &[Digi],
     constants: &Constants,
-    found: Found,
+    shape: Shape,
     out: &mut [u8],
 ) -> (u32, u32) {
-    let (size, digis) = (usize::from(found.size), &digis[found.first_digi as usize..]);
-    if found.padded == 0 {
-        // A lane is a strip. Most clusters take one round, whatever their size, so the loop's end is predictable.
-        let (mut done, mut charge, mut moment) = (0, 0, 0);
-        while let Some(block) = digis.get(done..done + L::WIDTH) {
-            let (address, lanes) = (found.address + done as u32, l.gather_u32(|lane| lane as u32));
-            let [weight, next_weight] = constants.weights_from(address);
-            let in_next_apv = l.splat_u32(!address % APV_STRIPS as u32).lt(lanes);
-            let adc = eight_bits(l.load_u32(bytemuck::cast_slice(block)) & Digi::ADC.max());
-            let gained = apply_gain(adc, in_next_apv.select(l.splat(next_weight), l.splat(weight)));
-            let amplitude = lanes.lt(l.splat_u32((size - done) as u32)).select(gained, adc.like(0));
-
-            // Both sums are below 2^16, so they are added up in the halves of one word.
-            let sums = amplitude.wrapping_mul(lanes << 16 | 1).sum();
-            (charge, moment) =
-                (charge + (sums & 0xffff), moment + (sums >> 16) + done as u32 * (sums & 0xffff));
-            if let Some(out) = out.get_mut(done..done + L::WIDTH) {
-                out.copy_from_slice(&amplitude.low_bytes()[..L::WIDTH]);
-            } else if !out.is_empty() {
-                break;
-            }
-            done += L::WIDTH;
-            if done >= size {
-                return (charge, moment);
-            }
+    // A lane is a strip. Most clusters take one round, whatever their size, so the loop's end is predictable.
+    if !shape.is_padded()
+        && let Some((mut charge, mut moment)) = round(l, digis, constants, shape, 0, out)
+    {
+        let mut done = L::WIDTH;
+        while done < shape.size() as usize
+            && let Some((sum, weighted)) = round(l, digis, constants, shape, done, out)
+        {
+            (charge, moment, done) = (charge + sum, moment + weighted + done as u32 * sum, done + L::WIDTH);
+        }
+        if done >= shape.size() as usize {
+            return (charge, moment);
         }
     }
-    strip_by_strip(digis, constants, found.address, size, out)
+    strip_by_strip(digis, constants, shape, out)
 }
 
-/// [`amplitudes`] of any cluster, from its first digi on.
-#[cold]
-#[inline(never)]
-fn strip_by_strip(
+/// [`amplitudes`] of one vector of strips from number `first`, if a whole vector fits in the slices.
+#[inline(always)]
+fn round<L: Lanes>(
+    l: L,
     digis: &[Digi],
     constants: &Constants,
-    address: u32,
-    size: usize,
+    shape: Shape,
+    first: usize,
     out: &mut [u8],
-) -> (u32, u32) {
-    let (mut charge, mut moment) = (0, 0);
-    out.iter_mut().take(size).for_each(|amplitude| *amplitude = 0);
-    for &digi in digis.iter().filter(|digi| digi.content() == Content::ZeroSuppressed) {
-        let i = digi.address() - address;
-        if i as usize >= size {
+) -> Option<(u32, u32)> {
+    let (words, lanes) = (l.load_u32(bytemuck::cast_slice(digis.get(first..first + L::WIDTH)?)), l.numbers());
+    let address = shape.address() + first as u32;
+    let [weight, next_weight] = constants.weights_from(address);
+    let in_next_apv = l.splat_u32(!address % APV_STRIPS as u32).lt(lanes);
+    let gained =
+        apply_gain(Digi::ADC.lanes(words), in_next_apv.select(l.splat(next_weight), l.splat(weight)));
+    let amplitude = lanes.lt(l.splat_u32(shape.size() - first as u32)).select(gained, l.splat_u32(0));
+    if !out.is_empty() {
+        amplitude.store_bytes(out.get_mut(first..first + L::WIDTH)?);
+    }
+    // Both sums are below 2^16, so they are added up in the halves of one word.
+    let sums = amplitude.wrapping_mul(lanes << 16 | 1).sum();
+    Some((sums & 0xffff, sums >> 16))
+}
+
+/// [`amplitudes`] of any cluster. On the CPU it stays out of the loop over clusters, whose registers it would take.
+#[cold]
+#[cfg_attr(target_arch = "nvptx64", inline(always))]
+#[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+fn strip_by_strip(digis: &[Digi], constants: &Constants, shape: Shape, out: &mut [u8]) -> (u32, u32) {
+    let (out, mut charge, mut moment) = (out.get_mut(..shape.size() as usize).unwrap_or_default(), 0, 0);
+    out.fill(0);
+    for &digi in digis {
+        let i = digi.address() - shape.address();
+        if i >= shape.size() && digi.is_zero_suppressed() {
             break;
         }
-        if let Some((adc, _)) = constants.admit(digi) {
-            let amplitude = apply_gain(adc, constants.weights_from(digi.address())[0]);
+        if constants.admit(digi).is_some() {
+            let amplitude = apply_gain(digi.adc(), constants.weights_from(digi.address())[0]);
             (charge, moment) = (charge + amplitude, moment + i * amplitude);
             if let Some(cell) = out.get_mut(i as usize) {
                 *cell = amplitude as u8;

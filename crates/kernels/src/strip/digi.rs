@@ -24,7 +24,7 @@ pub struct Digi(u32);
 
 impl Digi {
     pub(super) const ADC: Field = Field::new(0, 10);
-    const ADDRESS: Field = Field::new(10, 22);
+    pub(super) const ADDRESS: Field = Field::new(10, 22);
     const STRIP: Field = Field::new(10, 10);
     const MODULE: Field = Field::new(20, 8);
     const SCOPE_PAIR: Field = Field::new(28, 2);
@@ -50,7 +50,7 @@ impl Digi {
     /// The bits of [`Self::at`] in each lane.
     #[inline(always)]
     pub(super) fn words<U: Bits>(address: U, adc: U) -> U {
-        address << Self::ADC.max().count_ones() | adc
+        address << Self::ADDRESS.first() | adc
     }
 
     /// The ADC value.
@@ -75,6 +75,12 @@ impl Digi {
     #[inline(always)]
     pub fn content(self) -> Content {
         Content::ALL[Self::CONTENT.get(self.0) as usize]
+    }
+
+    /// Whether it can join a cluster.
+    #[inline(always)]
+    pub fn is_zero_suppressed(self) -> bool {
+        Self::CONTENT.get(self.0) == Content::ZeroSuppressed as u32
     }
 
     /// [`MODULE_STRIDE`] times the module, plus the strip. Unless the digi is zero-suppressed, it lies beyond any span.

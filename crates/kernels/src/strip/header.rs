@@ -50,9 +50,9 @@ impl Format {
     /// The format that a fragment's second word shows.
     #[inline(always)]
     pub fn of(tracker_header: u64) -> Option<Self> {
-        [Self::SLink, Self::New, Self::Vme]
-            .into_iter()
-            .find(|format| FORMAT.get(format.outer_word(tracker_header)) == format.code())
+        let shows =
+            |format: Self| (FORMAT.get(format.outer_word(tracker_header)) == format.code()).then_some(format);
+        shows(Self::SLink).or(shows(Self::New)).or(shows(Self::Vme))
     }
 
     /// Turns the DAQ header, the tracker header or the trailer from the stored order to the plain one, or back.

@@ -158,27 +158,43 @@ pub struct IndexStripFeds<'a> {
 impl Kernel for IndexStripFeds<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        let slots_per_event = self.cabling.det_ids.len() * MAX_PAIRS;
         for &fragment in &self.fragments.slice()[items] {
             let Some(first) = ElectronicsId::new(fragment.fed, 0) else { continue };
             let Some(links) = self.cabling.links.slice()[first.index()..].first_chunk() else { continue };
-            if let Err(Damage { kind, byte, channel }) = self.index(l, fragment, links) {
-                self.report(l, fragment, kind, byte, channel.map(usize::from), links);
+            let mut fed = Fed {
+                fragment,
+                links,
+                det_ids: self.cabling.det_ids.slice(),
+                policy: self.policy,
+                log: &mut self.log,
+            };
+            let slots = &mut self.slots[fragment.event as usize * slots_per_event..][..slots_per_event];
+            if let Err(Damage { kind, byte, channel }) =
+                fed.index(l, fragment.words(self.words.slice()), slots)
+            {
+                fed.report(l, kind, byte, channel.map(usize::from));
             }
         }
     }
 }
 
-impl IndexStripFeds<'_> {
+/// One fragment, and where its channels and its faults go.
+struct Fed<'a, 'b> {
+    fragment: Fragment,
+    links: &'a [Link; FED_CHANNELS],
+    det_ids: &'a [u32],
+    policy: Policy,
+    log: &'a mut Log<'b>,
+}
+
+impl Fed<'_, '_> {
+    /// Fills the fragment's slots among those of its event, unless it is damaged as a whole.
     #[inline(always)]
-    fn index<L: Lanes>(
-        &mut self,
-        l: L,
-        fragment: Fragment,
-        links: &[Link; FED_CHANNELS],
-    ) -> Result<(), Damage> {
-        let buffer = FedBuffer::open(fragment.words(self.words.slice()))?;
+    fn index<L: Lanes>(&mut self, l: L, words: &[u64], slots: &mut [Slot]) -> Result<(), Damage> {
+        let buffer = FedBuffer::open(words)?;
         buffer.check()?;
-        if fragment.has_wrong_crc() || buffer.trailer.crc_modified() {
+        if self.fragment.has_wrong_crc() || buffer.trailer.crc_modified() {
             if self.policy.offline {
                 return Err(Damage {
                     kind: StripKind::CrcRejected,
@@ -186,28 +202,28 @@ impl IndexStripFeds<'_> {
                     channel: None,
                 });
             }
-            self.report(l, fragment, StripKind::Crc, buffer.trailer_byte(), None, links);
+            self.report(l, StripKind::Crc, buffer.trailer_byte(), None);
         }
-        if buffer.header.source_id() != fragment.fed {
-            self.report(l, fragment, StripKind::OtherFed, 0, None, links);
+        if buffer.header.source_id() != self.fragment.fed {
+            self.report(l, StripKind::OtherFed, 0, None);
         }
-
-        let first_slot = fragment.event as usize * self.cabling.det_ids.len() * MAX_PAIRS;
-        let filed = self.file_channels(l, fragment, &buffer, links, first_slot);
-        if filed.is_err() {
-            for link in links.iter().filter(|link| link.is_cabled()) {
-                self.slots[first_slot + link.slot()] = Slot::zeroed();
+        if let Err(damage) = self.file_channels(l, &buffer, slots) {
+            for link in self.links.iter().filter(|link| link.is_cabled()) {
+                slots[link.slot()] = Slot::zeroed();
             }
-            return filed;
+            return Err(damage);
         }
 
-        for unit in (0..UNITS).filter(|&unit| !(buffer.is_enabled(unit) && buffer.is_present(unit))) {
-            let first = unit * UNIT_CHANNELS;
-            let trusted = links[first..][..UNIT_CHANNELS].iter().filter(|link| link.is_trusted()).count();
-            if !buffer.is_enabled(unit) {
-                self.log.count(l, StripKind::Disabled, trusted as u32);
-            } else if trusted > 0 {
-                self.report(l, fragment, StripKind::UnitMissing, TRACKER_HEADER_BYTE, Some(first), links);
+        for unit in 0..UNITS {
+            if !(buffer.is_enabled(unit) && buffer.is_present(unit)) {
+                let first = unit * UNIT_CHANNELS;
+                let trusted =
+                    self.links[first..][..UNIT_CHANNELS].iter().filter(|link| link.is_trusted()).count();
+                if !buffer.is_enabled(unit) {
+                    self.log.count(l, StripKind::Disabled, trusted as u32);
+                } else if trusted > 0 {
+                    self.report(l, StripKind::UnitMissing, TRACKER_HEADER_BYTE, Some(first));
+                }
             }
         }
         let unclustered = match buffer.mode.content() {
@@ -216,8 +232,8 @@ impl IndexStripFeds<'_> {
             Content::ProcessedRaw => StripKind::ProcessedRawMode,
             Content::Scope => StripKind::ScopeMode,
         };
-        if links.iter().any(|link| link.is_trusted()) {
-            self.report(l, fragment, unclustered, TRACKER_HEADER_BYTE, None, links);
+        if self.links.iter().any(|link| link.is_trusted()) {
+            self.report(l, unclustered, TRACKER_HEADER_BYTE, None);
         }
         Ok(())
     }
@@ -226,112 +242,94 @@ impl IndexStripFeds<'_> {
     fn file_channels<L: Lanes>(
         &mut self,
         l: L,
-        fragment: Fragment,
         buffer: &FedBuffer,
-        links: &[Link; FED_CHANNELS],
-        first_slot: usize,
+        slots: &mut [Slot],
     ) -> Result<(), Damage> {
-        let (mode, policy) = (buffer.mode, self.policy);
-        let (header_bytes, content, fixed_packing) =
-            (mode.channel_header_bytes(), mode.content(), mode.packing());
-        let shared =
-            Slot::CONTENT.put(content as u32) | Slot::SWAPPED.put(buffer.format.swaps_inner_words().into());
-        let (mut good, mut seen, mut uncabled, mut known_bad, mut zero_codes) = (0, 0, 0, 0, 0);
+        let (mode, links, keep_flagged) = (buffer.mode, self.links, self.policy.keep_flagged);
+        let header_bytes = mode.channel_header_bytes();
+        let shared = Slot::CONTENT.put(mode.content() as u32)
+            | Slot::SWAPPED.put(buffer.format.swaps_inner_words().into())
+            | (8 * u64::from(self.fragment.start) + header_bytes as u64) << Slot::START;
+        let lengths = if mode.content() == Content::ZeroSuppressed { Channel::MAX_BYTES + 1 } else { 0 };
+        let (usual_packing, usual_code) = match mode.packing() {
+            Some(packing) => (packing, None),
+            None => (Packing::Byte, mode.packet_code(Packing::Byte)),
+        };
+        let (mut seen, mut uncabled) = (0, 0);
         buffer.for_each_channel(
+            self.policy.emulator_check,
             #[inline(always)]
-            |number, channel| {
-                good = match number % UNIT_CHANNELS {
-                    0 => buffer.good_channels(number / UNIT_CHANNELS, policy.emulator_check),
-                    _ => good >> 1,
-                };
-                let (link, bytes) = (links[number], channel.len.saturating_sub(header_bytes));
-                let mut problem = None;
-                let kept = 'kept: {
-                    let readable = good & 1 == 1 || policy.keep_flagged;
-                    seen += u32::from(readable & (bytes > 0));
-                    if !link.is_cabled() {
-                        uncabled += u32::from(readable & (bytes > 0));
-                        break 'kept None;
-                    }
-                    if good & 1 == 0 {
-                        known_bad += u32::from(!link.is_trusted());
-                        let kind =
-                            if readable { StripKind::ChannelStatusIgnored } else { StripKind::ChannelStatus };
-                        problem = link.is_trusted().then_some(kind);
-                        if !readable {
-                            break 'kept None;
-                        }
-                    }
-                    let packing = match fixed_packing.or_else(|| packing_by_code(mode, channel)) {
-                        Some(packing) => packing,
-                        None if mode == Mode::VirginRaw => {
-                            problem = Some(StripKind::RawPacketCode);
-                            break 'kept None;
-                        }
-                        None if channel.packet_code() == 0 => {
-                            zero_codes += 1;
-                            Packing::Byte
-                        }
-                        None => {
-                            problem = Some(StripKind::PacketCode);
-                            Packing::Byte
-                        }
-                    };
-                    if channel.len > Channel::MAX_BYTES || !has_whole_samples(content, packing, bytes) {
-                        problem = Some(StripKind::ChannelLength);
-                        break 'kept None;
-                    }
-                    Some(packing)
-                };
-                if let Some(packing) = kept {
-                    let start = 8 * u64::from(fragment.start) + (channel.start + header_bytes) as u64;
-                    let place = start << Slot::START
-                        | Slot::CHANNEL.put(number as u32)
-                        | Slot::BYTES.put(bytes as u32);
-                    self.slots[first_slot + link.slot()] =
-                        Slot(shared | Slot::PACKING.put(packing as u32) | place);
+            |channel| {
+                let (link, bytes) = (links[channel.number], channel.len.saturating_sub(header_bytes));
+                let has_strips = u32::from((channel.is_good | keep_flagged) & (bytes > 0));
+                seen += has_strips;
+                if !link.is_cabled() {
+                    uncabled += has_strips;
+                    return;
                 }
-                if let Some(kind) = problem {
-                    self.report(l, fragment, kind, channel.start, Some(number), links);
+                let is_usual = channel.is_good
+                    && channel.len < lengths
+                    && usual_code.is_none_or(|code| code == channel.packet_code());
+                if let Some(packing) =
+                    if is_usual { Some(usual_packing) } else { self.judge(l, mode, channel) }
+                {
+                    let own = Slot::PACKING.put(packing as u32)
+                        | Slot::CHANNEL.put(channel.number as u32)
+                        | Slot::BYTES.put(bytes as u32);
+                    slots[link.slot()] = Slot(shared + ((channel.start as u64) << Slot::START | own));
                 }
             },
         )?;
         self.log.count(l, StripKind::Channels, seen);
         self.log.count(l, StripKind::Uncabled, uncabled);
-        self.log.count(l, StripKind::KnownBad, known_bad);
-        self.log.count(l, StripKind::ZeroPacketCode, zero_codes);
         Ok(())
     }
 
+    /// Reports what is wrong with a cabled channel, and gives its packing if it is to be decoded.
     #[cold]
-    fn report<L: Lanes>(
-        &mut self,
-        l: L,
-        fragment: Fragment,
-        kind: StripKind,
-        byte: usize,
-        channel: Option<usize>,
-        links: &[Link; FED_CHANNELS],
-    ) {
-        let link = channel.map(|channel| links[channel]).filter(|link| link.is_cabled());
-        let fault = Fault {
-            byte: byte as u32,
-            det_id: link.map_or(0, |link| self.cabling.det_ids[link.slot() / MAX_PAIRS]),
-            electronics_id: channel
-                .and_then(|channel| ElectronicsId::new(fragment.fed, channel as u8))
-                .map_or(0, ElectronicsId::raw),
-            ..Fault::new(kind, fragment.event, fragment.fed)
-        };
-        self.log.report(l, fault);
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+    fn judge<L: Lanes>(&mut self, l: L, mode: Mode, channel: Channel) -> Option<Packing> {
+        let (byte, number) = (channel.start, Some(channel.number));
+        if !channel.is_good {
+            match (self.links[channel.number].is_trusted(), self.policy.keep_flagged) {
+                (false, _) => self.log.count(l, StripKind::KnownBad, 1),
+                (true, false) => self.report(l, StripKind::ChannelStatus, byte, number),
+                (true, true) => self.report(l, StripKind::ChannelStatusIgnored, byte, number),
+            }
+            if !self.policy.keep_flagged {
+                return None;
+            }
+        }
+        let packing = mode.packing().or(mode.packing_of(channel.packet_code()));
+        match packing {
+            Some(_) => {}
+            None if mode == Mode::VirginRaw => {
+                self.report(l, StripKind::RawPacketCode, byte, number);
+                return None;
+            }
+            None if channel.packet_code() == 0 => self.log.count(l, StripKind::ZeroPacketCode, 1),
+            None => self.report(l, StripKind::PacketCode, byte, number),
+        }
+        let (packing, bytes) =
+            (packing.unwrap_or(Packing::Byte), channel.len.saturating_sub(mode.channel_header_bytes()));
+        if channel.len > Channel::MAX_BYTES || !has_whole_samples(mode.content(), packing, bytes) {
+            self.report(l, StripKind::ChannelLength, byte, number);
+            return None;
+        }
+        Some(packing)
     }
-}
 
-/// The packing of a channel in one of the two modes that leave it to the packet code.
-#[inline(always)]
-fn packing_by_code(mode: Mode, channel: Channel) -> Option<Packing> {
-    match mode {
-        Mode::VirginRaw => Mode::VirginRaw.packing_of(channel.packet_code()),
-        _ => Mode::ZeroSuppressed.packing_of(channel.packet_code()),
+    #[inline(always)]
+    fn report<L: Lanes>(&mut self, l: L, kind: StripKind, byte: usize, channel: Option<usize>) {
+        let mut fault =
+            Fault { byte: byte as u32, ..Fault::new(kind, self.fragment.event, self.fragment.fed) };
+        if let Some(channel) = channel {
+            let link = self.links[channel];
+            fault.det_id = if link.is_cabled() { self.det_ids[link.slot() / MAX_PAIRS] } else { 0 };
+            fault.electronics_id = ElectronicsId::new(fault.fed, channel as u8).map_or(0, ElectronicsId::raw);
+        }
+        self.log.report(l, fault);
     }
 }
 
@@ -362,7 +360,10 @@ impl Kernel for MeasureStripSpans<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for span in items {
-            let bytes: usize = self.slots[slots_of(self.spans, span)].iter().map(|slot| slot.bytes()).sum();
+            let mut bytes = 0;
+            for slot in &self.slots[slots_of(self.spans, span)] {
+                bytes += slot.bytes();
+            }
             self.room[span] = bytes.next_multiple_of(2) as u32;
         }
     }

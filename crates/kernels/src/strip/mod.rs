@@ -16,11 +16,14 @@ pub mod cluster;
 pub mod clusterizer;
 pub mod digi;
 pub mod fault;
+pub mod found;
 pub mod header;
 mod id;
 pub mod index;
 pub mod mode;
+mod runs;
 pub mod shots;
+mod sieve;
 pub mod unpack;
 
 pub use id::{ElectronicsId, ModuleId, Partition};

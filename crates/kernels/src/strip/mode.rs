@@ -195,6 +195,6 @@ impl Mode {
     /// The packing that a packet code stands for in this mode.
     #[inline(always)]
     pub fn packing_of(self, packet_code: u8) -> Option<Packing> {
-        Packing::ALL.into_iter().find(|&packing| self.packet_code(packing) == Some(packet_code))
+        Packing::ALL.iter().copied().find(|&packing| self.packet_code(packing) == Some(packet_code))
     }
 }

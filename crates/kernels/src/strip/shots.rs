@@ -10,7 +10,6 @@ use super::APV_STRIPS;
 use super::calibration::SATURATED;
 use super::digi::Digi;
 use super::fault::StripKind;
-use super::mode::Content;
 use crate::fault::Log;
 use crate::kernel::{In, Kernel, Out};
 use crate::lanes::Lanes;
@@ -70,7 +69,7 @@ fn next_shot(digis: &[Digi], from: usize) -> Option<Range<usize>> {
     let mut probe = from;
     while probe + STEP < digis.len() {
         let apv = digis[probe].apv();
-        if apv == digis[probe + STEP].apv() && digis[probe].content() == Content::ZeroSuppressed {
+        if apv == digis[probe + STEP].apv() && digis[probe].is_zero_suppressed() {
             let before = digis[from..probe].iter().rev().take_while(|digi| digi.apv() == apv).count();
             let after = digis[probe..].iter().take_while(|digi| digi.apv() == apv).count();
             if before + after > HALF {

@@ -4,16 +4,17 @@
 
 use core::ops::Range;
 
-use super::channel::{Run, Stream, readout_order};
+use super::channel::{Stream, readout_order};
 use super::digi::{Digi, MODULE_STRIDE, Spans};
 use super::fault::StripKind;
 use super::index::{Cabling, Policy, Slot, slots_of};
 use super::mode::{Content, Packing};
+use super::runs::Runs;
 use super::{ElectronicsId, MAX_PAIRS, PAIR_STRIPS};
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
 use crate::kernel::{In, Kernel, Out};
-use crate::lanes::{Bits, Lanes};
+use crate::lanes::Lanes;
 
 /// Decodes the channels. An item is a span.
 #[repr(C)]
@@ -40,83 +41,124 @@ pub struct UnpackStripChannels<'a> {
     pub log: Log<'a>,
 }
 
+/// The modules whose channels are taken together. Their slots have a bit each in a word.
+const GROUP: usize = 64 / MAX_PAIRS;
+
 impl Kernel for UnpackStripChannels<'_> {
     const VECTOR: bool = true;
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        let words = self.words.slice();
+        let mut runs = Runs::new();
         for span in items {
-            let (event, modules) = self.spans.locate(span);
-            let strips = &self.cabling.strips[modules.clone()];
-            let room = &mut self.digis[self.starts[span] as usize..self.starts[span + 1] as usize];
-            let mut out = Writer { room, len: 0, next_address: 0 };
-            for (group, slots) in self.slots[slots_of(self.spans, span)].chunks(64).enumerate() {
-                // Which channels are empty is a matter of chance, so a branch on it would often be mispredicted.
-                let mut filled =
-                    (0..).zip(slots).fold(0, |bits, (i, slot)| bits | u64::from(slot.bytes() > 0) << i);
-                while filled != 0 {
-                    let i = filled.trailing_zeros() as usize;
-                    filled &= filled - 1;
-                    let (slot, module, pair) =
-                        (slots[i], (64 * group + i) / MAX_PAIRS, (64 * group + i) % MAX_PAIRS);
-                    let mut report = |kind, at| {
-                        let det_id = self.cabling.det_ids[modules.start + module];
-                        let fault = Fault { det_id, ..Fault::new(kind, event, Fault::NO_FED) };
-                        self.log.report(l, placed(fault, &self.fragments, slot, at));
-                    };
-                    let target = Target { module, pair, module_strips: strips, offline: self.policy.offline };
-                    let stream = Stream::new(words, slot.is_swapped());
-                    if slot.is_ordinary() {
-                        out.runs(l, Stream::new(words, false), Packing::Byte, slot, target, &mut report);
-                    } else if slot.content() == Content::ZeroSuppressed {
-                        out.runs(l, stream, slot.packing(), slot, target, &mut report);
-                    } else {
-                        out.samples(stream, slot, target);
-                    }
+            let ((event, modules), slots) =
+                (self.spans.locate(span), &self.slots.slice()[slots_of(self.spans, span)]);
+            let mut decoder = Decoder {
+                words: self.words.slice(),
+                fragments: self.fragments.slice(),
+                det_ids: &self.cabling.det_ids.slice()[modules.clone()],
+                strips: &self.cabling.strips.slice()[modules],
+                offline: self.policy.offline,
+                event,
+                room: &mut self.digis[self.starts[span] as usize..self.starts[span + 1] as usize],
+                len: 0,
+                next_address: 0,
+            };
+            let mut first = 0;
+            while first < slots.len() {
+                let group = &slots[first..slots.len().min(first + GROUP * MAX_PAIRS)];
+                if L::WIDTH == 1 {
+                    decoder.channels(l, group, first, &mut self.log);
+                } else if decoder.sound_channels(l, group, first, &mut runs).is_none() {
+                    out_of_line(l, &mut decoder, group, first, &mut self.log);
                 }
+                first += group.len();
             }
-            self.lens[span] = out.len as u32;
+            self.lens[span] = decoder.len as u32;
         }
     }
 }
 
-/// Completes a fault with the place of the byte `at` of a slot.
-#[cold]
-fn placed(fault: Fault, fragments: &[Fragment], slot: Slot, at: usize) -> Fault {
-    let holds = |fragment: &&Fragment| {
-        (slot.start() / 8).wrapping_sub(fragment.start as usize) < fragment.len as usize
-    };
-    let first = fragments.partition_point(|fragment| fragment.event < fault.event);
-    let Some(fragment) = fragments[first..].iter().find(holds) else { return fault };
-    Fault {
-        fed: fragment.fed,
-        byte: (at - 8 * fragment.start as usize) as u32,
-        electronics_id: ElectronicsId::new(fragment.fed, slot.channel()).map_or(0, ElectronicsId::raw),
-        ..fault
-    }
+/// Keeps the general decoder out of the vector loops, whose registers it would take.
+#[inline(never)]
+fn out_of_line<L: Lanes>(l: L, decoder: &mut Decoder, slots: &[Slot], first: usize, log: &mut Log) {
+    decoder.channels(l, slots, first, log);
 }
 
-/// The APV pair that a channel reads.
-#[derive(Clone, Copy)]
-struct Target<'a> {
-    /// The module's number within the span.
-    module: usize,
-    pair: usize,
-    /// The strips of each module of the span.
-    module_strips: &'a [u16],
+/// The decoding of one span. Slots and modules are numbered within it.
+struct Decoder<'a> {
+    words: &'a [u64],
+    fragments: &'a [Fragment],
+    det_ids: &'a [u32],
+    strips: &'a [u16],
     offline: bool,
-}
-
-/// The digis of a span so far.
-struct Writer<'a> {
+    event: u32,
     room: &'a mut [Digi],
+    /// The digis so far.
     len: usize,
-    /// The address after the last zero-suppressed digi's.
+    /// No zero-suppressed digi so far has this address or a later one.
     next_address: usize,
 }
 
-impl Writer<'_> {
+impl Decoder<'_> {
+    /// Does what [`Self::channels`] does for some whole modules, if their data is ordinary and sound.
+    #[inline(always)]
+    fn sound_channels<L: Lanes>(
+        &mut self,
+        l: L,
+        slots: &[Slot],
+        first: usize,
+        runs: &mut Runs,
+    ) -> Option<()> {
+        // Which channels are empty is a matter of chance, so a branch on it would often be mispredicted.
+        let (mut filled, mut ordinary) = (0u64, true);
+        for i in 0..slots.len() {
+            filled |= u64::from(slots[i].bytes() > 0) << i;
+            ordinary &= slots[i].is_ordinary();
+        }
+        if !ordinary {
+            return None;
+        }
+        let (stream, first_address, mut len) =
+            (Stream::new(self.words, false), pair_address(first), self.len);
+        loop {
+            runs.clear();
+            while filled != 0 {
+                let i = filled.trailing_zeros() as usize;
+                if runs
+                    .push(stream, slots[i].start(), slots[i].bytes(), (pair_address(i) / PAIR_STRIPS) as u8)
+                    .is_none()
+                {
+                    break;
+                }
+                filled &= filled - 1;
+            }
+            let count = runs.decode(l, first_address, &mut self.room[len..])?;
+            len += count;
+            if filled == 0 {
+                self.len = len;
+                return Some(());
+            } else if count == 0 {
+                return None;
+            }
+        }
+    }
+
+    /// Appends the digis of the slots from number `first` on.
+    #[inline(always)]
+    fn channels<L: Lanes>(&mut self, l: L, slots: &[Slot], first: usize, log: &mut Log) {
+        for i in 0..slots.len() {
+            let (slot, words) = (slots[i], self.words);
+            if slot.is_ordinary() {
+                self.runs(l, Stream::new(words, false), Packing::Byte, slot, first + i, log);
+            } else if slot.content() == Content::ZeroSuppressed {
+                self.runs(l, Stream::new(words, slot.is_swapped()), slot.packing(), slot, first + i, log);
+            } else {
+                self.samples(Stream::new(words, slot.is_swapped()), slot, first + i);
+            }
+        }
+    }
+
     /// Appends the strips of a zero-suppressed channel.
     #[inline(always)]
     fn runs<L: Lanes>(
@@ -125,74 +167,55 @@ impl Writer<'_> {
         stream: Stream,
         packing: Packing,
         slot: Slot,
-        target: Target,
-        report: &mut impl FnMut(StripKind, usize),
+        number: usize,
+        log: &mut Log,
     ) {
-        let module_start = target.module * MODULE_STRIDE;
-        let pair_start = module_start + target.pair * PAIR_STRIPS;
+        let (module, pair_start) = (number / MAX_PAIRS, pair_address(number));
         let (mut at, end) = (slot.start(), slot.start() + slot.bytes());
         while let Some(mut run) = stream.run(packing, at, end) {
             let address = pair_start + run.first_strip;
             if address < self.next_address {
                 if at > slot.start() {
-                    if target.offline {
+                    if self.offline {
                         self.drop_from(pair_start + usize::from(stream.u8(slot.start())));
                     }
-                    return report(StripKind::Unordered, at);
+                    return log.report(l, self.fault(StripKind::Unordered, slot, module, at));
                 }
                 if self.drop_from(address) {
-                    report(StripKind::ExcessStrips, at);
+                    log.report(l, self.fault(StripKind::ExcessStrips, slot, module, at));
                 }
             }
             self.next_address = address + run.strips;
             if run.first_strip + run.strips > PAIR_STRIPS {
-                let module_end = module_start + usize::from(target.module_strips[target.module]);
-                let fits = self.next_address <= module_end;
-                report(if fits { StripKind::RunPastChannel } else { StripKind::ExcessStrips }, at);
+                let module_end = module * MODULE_STRIDE + usize::from(self.strips[module]);
+                let kind = if self.next_address <= module_end {
+                    StripKind::RunPastChannel
+                } else {
+                    StripKind::ExcessStrips
+                };
+                log.report(l, self.fault(kind, slot, module, at));
                 run.strips = run.strips.min(module_end.saturating_sub(address));
             }
-            self.append(l, stream, packing, run, address);
-            at = run.next;
+            let digis = &mut self.room[self.len..][..run.strips];
+            for i in 0..run.strips {
+                digis[i] = Digi::at((address + i) as u32, stream.adc(packing, run.values, i).into());
+            }
+            (self.len, at) = (self.len + run.strips, run.next);
         }
         if at != end {
-            report(StripKind::RunLength, slot.start());
+            log.report(l, self.fault(StripKind::RunLength, slot, module, slot.start()));
         }
-    }
-
-    #[inline(always)]
-    fn append<L: Lanes>(&mut self, l: L, stream: Stream, packing: Packing, run: Run, address: usize) {
-        let mut done = 0;
-        // A lane is a strip. Most runs take one round, whatever their length, so the loop's end is predictable.
-        while L::WIDTH > 1
-            && packing == Packing::Byte
-            && let Some(block) = self.room.get_mut(self.len + done..self.len + done + L::WIDTH)
-            && let Some(adcs) = stream.block(run.values + done)
-        {
-            let addresses =
-                l.splat_u32((address + done) as u32).wrapping_add(l.gather_u32(|lane| lane as u32));
-            Digi::words(addresses, l.load_bytes(&adcs)).store(bytemuck::cast_slice_mut(block));
-            done += L::WIDTH;
-            if done >= run.strips {
-                self.len += run.strips;
-                return;
-            }
-        }
-        for i in done..run.strips {
-            self.room[self.len + i] =
-                Digi::at((address + i) as u32, stream.adc(packing, run.values, i).into());
-        }
-        self.len += run.strips;
     }
 
     /// Appends the samples of a channel without zero suppression.
     #[inline(always)]
-    fn samples(&mut self, stream: Stream, slot: Slot, Target { module, pair, .. }: Target) {
+    fn samples(&mut self, stream: Stream, slot: Slot, number: usize) {
         let (content, packing) = (slot.content(), slot.packing());
-        let first = pair * if content == Content::Scope { MODULE_STRIDE } else { PAIR_STRIPS };
+        let first = number % MAX_PAIRS * if content == Content::Scope { MODULE_STRIDE } else { PAIR_STRIPS };
         for i in 0..slot.bytes() * 8 / packing.bits() {
             let index = if content == Content::VirginRaw { readout_order(i) } else { i };
             self.room[self.len] =
-                Digi::new(content, module, first + i, stream.adc(packing, slot.start(), index));
+                Digi::new(content, number / MAX_PAIRS, first + i, stream.adc(packing, slot.start(), index));
             self.len += 1;
         }
     }
@@ -200,11 +223,35 @@ impl Writer<'_> {
     /// Takes back the last zero-suppressed digis, down to `address`, and tells whether there were any.
     #[inline(always)]
     fn drop_from(&mut self, address: usize) -> bool {
-        let goes =
-            |digi: &&Digi| digi.content() == Content::ZeroSuppressed && digi.address() as usize >= address;
-        let dropped = self.room[..self.len].iter().rev().take_while(goes).count();
-        self.len -= dropped;
+        let before = self.len;
+        while let [.., last] = self.room[..self.len]
+            && last.is_zero_suppressed()
+            && last.address() as usize >= address
+        {
+            self.len -= 1;
+        }
         self.next_address = address;
-        dropped > 0
+        self.len < before
     }
+
+    /// A fault at the byte `at` of the batch, which lies in `slot`.
+    #[inline(always)]
+    fn fault(&self, kind: StripKind, slot: Slot, module: usize, at: usize) -> Fault {
+        let mut fault = Fault { det_id: self.det_ids[module], ..Fault::new(kind, self.event, Fault::NO_FED) };
+        let first = self.fragments.partition_point(|fragment| fragment.event < self.event);
+        let holds =
+            |fragment: &&Fragment| (at / 8).wrapping_sub(fragment.start as usize) < fragment.len as usize;
+        if let Some(fragment) = self.fragments[first..].iter().find(holds) {
+            (fault.fed, fault.byte) = (fragment.fed, (at - 8 * fragment.start as usize) as u32);
+            fault.electronics_id =
+                ElectronicsId::new(fragment.fed, slot.channel()).map_or(0, ElectronicsId::raw);
+        }
+        fault
+    }
+}
+
+/// The address of the first strip that a span's slot reads.
+#[inline(always)]
+fn pair_address(slot: usize) -> usize {
+    slot / MAX_PAIRS * MODULE_STRIDE + slot % MAX_PAIRS * PAIR_STRIPS
 }

@@ -61,7 +61,7 @@ impl Readout {
 
     fn code(self, adc: u16) -> u16 {
         match self.packing {
-            Packing::Byte => saturate(u32::from(adc)) as u16,
+            Packing::Byte => saturate(u32::from(adc.min(MAX_ADC))) as u16,
             Packing::Halved | Packing::Quartered => (adc >> self.packing.dropped_bits()).min(u8::MAX.into()),
             Packing::Dense | Packing::Wide => adc.min(MAX_ADC),
         }
