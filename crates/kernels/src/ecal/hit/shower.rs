@@ -14,7 +14,7 @@ pub(super) const AROUND: [(i8, i8); 8] =
     [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)];
 
 /// The share of the energy and the radius, in crystal widths, of the core and of the halo.
-const PARTS: [(f32, f32); 2] = [(0.84, 0.22), (0.16, 1.15)];
+const PARTS: [(f32, f32); 2] = [(0.84, 0.205), (0.16, 1.15)];
 /// Positions per crystal width.
 const STEPS: i32 = 10;
 /// The grid reaches to the far edges of the neighbours.
