@@ -5,8 +5,9 @@ use std::ffi::CString;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
+use hitforge_pool::Pool;
 
-use crate::{Error, Memory};
+use crate::{Error, Memory, Pinned};
 
 const PTX: &[u8] = include_bytes!("../kernels.ptx.zst");
 const OLDEST_COMPUTE_CAPABILITY: (i32, i32) = (7, 5);
@@ -33,6 +34,8 @@ pub struct Gpu {
     name: String,
     module: Handle<sys::CUmodule>,
     functions: RwLock<HashMap<&'static str, Handle<sys::CUfunction>>>,
+    /// Pinning is slow, so all streams share the blocks, and later jobs find them.
+    pub(crate) pinned: Pool<Pinned>,
     /// The stream that owns the memory of `residents`.
     pub(crate) keeper: Arc<CudaStream>,
     /// By the address of the host's table.
@@ -69,6 +72,7 @@ impl Gpu {
             name,
             module,
             functions: RwLock::default(),
+            pinned: Pool::default(),
             keeper,
             residents: Mutex::default(),
         }))

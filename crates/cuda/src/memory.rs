@@ -1,13 +1,15 @@
 //! Memory on the card, and pinned memory on the host.
 
 use std::ops::{Deref, DerefMut};
-use std::ptr::NonNull;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaStream, result};
+use cudarc::driver::{CudaContext, CudaStream, result, sys};
 use hitforge_kernels::kernel::Remote;
+use memmap2::MmapMut;
 
 use crate::Error;
+
+const PAGE_BYTES: usize = 4096;
 
 /// Bytes on the card. They are freed in the order of their stream, so they may be dropped while a kernel that uses
 /// them is still queued there.
@@ -56,25 +58,22 @@ impl Drop for Memory {
 
 /// Host memory that the card can copy to and from on its own, at the full speed of the bus.
 pub struct Pinned {
-    start: NonNull<u8>,
-    bytes: usize,
+    pages: MmapMut,
     context: Arc<CudaContext>,
 }
 
-// SAFETY: a `Pinned` owns its memory, as a `Box<[u8]>` does.
-unsafe impl Send for Pinned {}
-// SAFETY: as above.
-unsafe impl Sync for Pinned {}
-
 impl Pinned {
+    /// The driver pins page by page, under a lock that stalls every stream. So the pages are made huge, and are
+    /// faulted in before it sees them.
     pub(crate) fn new(context: &Arc<CudaContext>, bytes: usize) -> Result<Self, Error> {
+        let mut pages = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory)?;
+        #[cfg(target_os = "linux")]
+        let _ = pages.advise(memmap2::Advice::HugePage);
+        pages.iter_mut().step_by(PAGE_BYTES).for_each(|byte| *byte = 1);
         context.bind_to_thread()?;
-        // SAFETY: the context is current.
-        let start = unsafe { result::malloc_host(bytes, 0) }?;
-        let start = NonNull::new(start.cast::<u8>()).ok_or(Error::OutOfMemory)?;
-        // SAFETY: the allocation has `bytes` bytes. Writing them makes them fit to be seen as a slice.
-        unsafe { start.write_bytes(0, bytes) };
-        Ok(Self { start, bytes, context: context.clone() })
+        // SAFETY: the range is the mapping, which stays until it has been unregistered.
+        unsafe { sys::cuMemHostRegister_v2(pages.as_mut_ptr().cast(), bytes, 0) }.result()?;
+        Ok(Self { pages, context: context.clone() })
     }
 }
 
@@ -82,23 +81,21 @@ impl Deref for Pinned {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        // SAFETY: the bytes are initialised and ours. A stream keeps a block to itself while a copy is under way.
-        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.bytes) }
+        &self.pages
     }
 }
 
 impl DerefMut for Pinned {
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `deref`, and `self` is borrowed exclusively.
-        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.bytes) }
+        &mut self.pages
     }
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
         if self.context.bind_to_thread().is_ok() {
-            // SAFETY: the pointer came from `malloc_host`, and is freed once.
-            let _ = unsafe { result::free_host(self.start.as_ptr().cast()) };
+            // SAFETY: this address was registered, and a stream keeps the block while a copy is under way.
+            let _ = unsafe { sys::cuMemHostUnregister(self.pages.as_mut_ptr().cast()) };
         }
     }
 }

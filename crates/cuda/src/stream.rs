@@ -1,12 +1,13 @@
 //! An ordered queue of copies and kernels on one GPU.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::sync::{Arc, PoisonError};
 
 use bytemuck::Pod;
 use cudarc::driver::{CudaStream, result};
 use hitforge_kernels::kernel::{Kernel, Remote, name_of};
-use hitforge_pool::{Lease, Pool};
+use hitforge_pool::Lease;
 
 use crate::gpu::Resident;
 use crate::{Error, Gpu, Memory, Pinned};
@@ -14,11 +15,13 @@ use crate::{Error, Gpu, Memory, Pinned};
 /// Small blocks spread a small launch over more of the card, and suit kernels that need many registers.
 const THREADS_PER_BLOCK: u32 = 64;
 
+/// Each piece of a download starts at a multiple of this, as Arrow recommends.
+const ALIGNMENT: usize = 64;
+
 /// One thread's queue of work. Every call returns once the work is queued, unless it says that it waits.
 pub struct Stream {
     gpu: Arc<Gpu>,
     stream: Arc<CudaStream>,
-    pinned: Pool<Pinned>,
     /// Blocks that a queued copy may still use.
     in_flight: RefCell<Vec<Lease<Pinned>>>,
     /// Whether nothing was queued since the last wait.
@@ -29,13 +32,7 @@ impl Stream {
     /// A new stream on `gpu`.
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self, Error> {
         let stream = gpu.context.new_stream()?;
-        Ok(Self {
-            gpu: gpu.clone(),
-            stream,
-            pinned: Pool::default(),
-            in_flight: RefCell::default(),
-            idle: true.into(),
-        })
+        Ok(Self { gpu: gpu.clone(), stream, in_flight: RefCell::default(), idle: true.into() })
     }
 
     /// Makes the context current for work that is about to be queued.
@@ -46,7 +43,7 @@ impl Stream {
     }
 
     fn pin(&self, bytes: usize) -> Result<Lease<Pinned>, Error> {
-        self.pinned.take(bytes, |size| Pinned::new(&self.gpu.context, size))
+        self.gpu.pinned.take(bytes, |size| Pinned::new(&self.gpu.context, size))
     }
 
     /// Memory with unspecified contents.
@@ -76,15 +73,25 @@ impl Stream {
         Ok(())
     }
 
-    /// Copies `bytes` bytes of `memory`, from `offset` on, to the host.
-    pub fn download(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<Download<'_>, Error> {
-        let source = memory.remote::<u8>(offset + bytes).address + offset as u64;
-        let mut block = self.pin(bytes)?;
-        if bytes > 0 {
+    /// Copies some ranges of bytes to the host, into one block.
+    pub fn download(&self, pieces: &[(&Memory, Range<usize>)]) -> Result<Download<'_>, Error> {
+        let mut end = 0usize;
+        let place = |(_, bytes): &(_, Range<usize>)| {
+            let start = end.next_multiple_of(ALIGNMENT);
+            end = start + bytes.len();
+            start..end
+        };
+        let places = pieces.iter().map(place).collect();
+        let mut download = Download { stream: self, block: Some(self.pin(end)?), places };
+        let block = download.block.as_mut().expect("it was just set");
+        for ((memory, bytes), place) in
+            pieces.iter().zip(&download.places).filter(|(_, place)| !place.is_empty())
+        {
+            let source = memory.remote::<u8>(bytes.end).address + bytes.start as u64;
             // SAFETY: the source is large enough, and `Download` gives the block up only after the stream's work.
-            unsafe { result::memcpy_dtoh_async(&mut block[..bytes], source, self.begin()?) }?;
+            unsafe { result::memcpy_dtoh_async(&mut block[place.clone()], source, self.begin()?) }?;
         }
-        Ok(Download { stream: self, block: Some(block) })
+        Ok(download)
     }
 
     /// The card's copy of `table`. The first stream to ask uploads it, and it is freed some time after the table.
@@ -158,13 +165,14 @@ impl Drop for Stream {
 pub struct Download<'a> {
     stream: &'a Stream,
     block: Option<Lease<Pinned>>,
+    places: Vec<Range<usize>>,
 }
 
 impl Download<'_> {
-    /// Waits for the stream, and gives a block that starts with the bytes.
-    pub fn wait(mut self) -> Result<Lease<Pinned>, Error> {
+    /// Waits for the stream, and gives the block and the place of each piece in it.
+    pub fn wait(mut self) -> Result<(Lease<Pinned>, Vec<Range<usize>>), Error> {
         self.stream.wait()?;
-        Ok(self.block.take().expect("a download is waited for once"))
+        Ok((self.block.take().expect("a download is waited for once"), std::mem::take(&mut self.places)))
     }
 }
 

@@ -13,7 +13,7 @@ use arrow_schema::{Field, FieldRef};
 use bytemuck::Pod;
 
 use crate::Result;
-use crate::device::{Buffer, Download, Queue};
+use crate::device::{Buffer, Queue};
 
 type Bytes = arrow_buffer::Buffer;
 /// Makes an array from the next few buffers, once they are on the host.
@@ -122,16 +122,14 @@ impl Collections {
 
     /// Moves everything to the host: each collection as an array with a list of structs per event.
     pub fn download(self, queue: &Queue) -> Result<Vec<(&'static str, ArrayRef)>> {
-        let (mut downloads, mut plans) = (Vec::new(), Vec::new());
+        let (mut buffers, mut plans) = (Vec::new(), Vec::new());
         for (names, offsets, columns) in self.0 {
-            for buffer in std::iter::once(offsets.cast()).chain(columns.buffers) {
-                downloads.push(queue.download(buffer)?);
-            }
+            buffers.push(offsets.cast());
+            buffers.extend(columns.buffers);
             plans.push((names, columns.builds));
         }
-        let mut arrived = downloads.into_iter().map(Download::wait).collect::<Result<Vec<_>>>()?.into_iter();
-        let mut next =
-            || arrived.next().expect("each build takes the buffers that came with it").into_arrow();
+        let mut arrived = queue.download_all(buffers)?.into_iter();
+        let mut next = || arrived.next().expect("each build takes the buffers that came with it");
 
         let mut collections = Vec::new();
         for (names, builds) in plans {

@@ -6,24 +6,24 @@
 //! ```
 //! let pool = hitforge_pool::Pool::default();
 //! let make = |bytes| Ok::<_, ()>(vec![0u8; bytes]);
-//! let first = pool.take(5000, make)?.as_ptr();
-//! assert_eq!(pool.take(6000, make)?.as_ptr(), first);
+//! let first = pool.take(6000, make)?.as_ptr();
+//! assert_eq!(pool.take(5000, make)?.as_ptr(), first);
 //! # Ok::<_, ()>(())
 //! ```
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 const SMALLEST_BLOCK: usize = 4096;
 
-type Shelves<B> = Mutex<HashMap<usize, Vec<B>>>;
+type Shelves<B> = Mutex<BTreeMap<usize, Vec<B>>>;
 
-fn lock<B>(shelves: &Shelves<B>) -> MutexGuard<'_, HashMap<usize, Vec<B>>> {
+fn lock<B>(shelves: &Shelves<B>) -> MutexGuard<'_, BTreeMap<usize, Vec<B>>> {
     shelves.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Idle blocks of type `B`, whose sizes are powers of two. They are freed with the pool.
+/// Idle blocks of type `B`, by size. They are freed with the pool.
 pub struct Pool<B>(Arc<Shelves<B>>);
 
 impl<B> Default for Pool<B> {
@@ -33,11 +33,13 @@ impl<B> Default for Pool<B> {
 }
 
 impl<B> Pool<B> {
-    /// A block of at least `bytes`: the last one of its size that came back, or else what `make(size)` gives.
+    /// A block of at least `bytes`: an idle one that is not much larger, or else what `make(size)` gives.
     pub fn take<E>(&self, bytes: usize, make: impl FnOnce(usize) -> Result<B, E>) -> Result<Lease<B>, E> {
-        let size = bytes.max(SMALLEST_BLOCK).next_power_of_two();
-        let idle = lock(&self.0).get_mut(&size).and_then(Vec::pop);
-        let block = idle.map_or_else(|| make(size), Ok)?;
+        // Four sizes to each doubling, so that the next batch's slightly larger array is likely to fit too.
+        let least = bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 8).max(SMALLEST_BLOCK));
+        let idle =
+            lock(&self.0).range_mut(least..=2 * least).find_map(|(&size, idle)| Some((size, idle.pop()?)));
+        let (size, block) = idle.map_or_else(|| make(least).map(|block| (least, block)), Ok)?;
         Ok(Lease { block: Some(block), size, home: Arc::downgrade(&self.0) })
     }
 }

@@ -100,14 +100,18 @@ impl<T: Pod> Upload<'_, T> {
 }
 
 /// An array on its way to the host. Start all that are needed, and then wait for each: that costs one wait.
-pub struct Download<'q, T> {
-    pub(super) source: Source<'q>,
-    pub(super) bytes: usize,
-    pub(super) element: PhantomData<T>,
+pub struct Download<'q, T>(pub(super) Source<'q>, pub(super) PhantomData<T>);
+
+impl<T: Pod> Download<'_, T> {
+    /// Waits until the array has arrived.
+    pub fn wait(self) -> Result<HostArray<T>> {
+        Ok(HostArray { bytes: self.0.wait()?.remove(0), element: PhantomData })
+    }
 }
 
+/// Some arrays on their way to the host.
 pub(super) enum Source<'q> {
-    Host(Lease<Block>),
+    Host(Vec<Buffer<u8>>),
     Gpu(hitforge_cuda::Download<'q>),
 }
 
@@ -120,16 +124,20 @@ impl<B: Deref<Target = [E]>, E: Pod> AsRef<[u8]> for Owner<B> {
     }
 }
 
-impl<T: Pod> Download<'_, T> {
-    /// Waits until the array has arrived.
-    pub fn wait(self) -> Result<HostArray<T>> {
-        let block = match self.source {
-            Source::Host(block) => Bytes::from_owner(Owner(block)),
-            Source::Gpu(copy) => Bytes::from_owner(Owner(copy.wait()?)),
+impl Source<'_> {
+    /// Waits until the arrays have arrived, and gives them in the order in which they were sent.
+    pub fn wait(self) -> Result<Vec<arrow_buffer::Buffer>> {
+        let in_place = |buffer: Buffer<u8>| match buffer.storage {
+            Storage::Host(block) => Bytes::from_owner(Owner(block)).slice(..buffer.len).into(),
+            Storage::Gpu(_) => panic!("a GPU's buffer was given to the CPU's queue"),
         };
-        Ok(HostArray {
-            bytes: arrow_buffer::Buffer::from(block).slice_with_length(0, self.bytes),
-            element: PhantomData,
+        Ok(match self {
+            Source::Host(buffers) => buffers.into_iter().map(in_place).collect(),
+            Source::Gpu(copy) => {
+                let (block, places) = copy.wait()?;
+                let block = Bytes::from_owner(Owner(block));
+                places.into_iter().map(|place| block.slice(place).into()).collect()
+            }
         })
     }
 }

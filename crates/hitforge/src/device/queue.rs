@@ -179,21 +179,33 @@ impl Queue {
         Ok(match &buffer.storage {
             Storage::Host(_) => buffer.read()[first..][..len].to_vec(),
             Storage::Gpu(memory) => {
-                let bytes = len * size_of::<T>();
-                let block = self.stream().download(memory, first * size_of::<T>(), bytes)?.wait()?;
-                bytemuck::cast_slice(&block[..bytes]).to_vec()
+                let bytes = first * size_of::<T>()..(first + len) * size_of::<T>();
+                let (block, places) = self.stream().download(&[(memory, bytes)])?.wait()?;
+                bytemuck::cast_slice(&block[places[0].clone()]).to_vec()
             }
         })
     }
 
     /// Starts moving the array to the host. On the CPU nothing is copied.
     pub fn download<T: Pod>(&self, buffer: Buffer<T>) -> Result<Download<'_, T>> {
-        let bytes = buffer.bytes();
-        let source = match buffer.storage {
-            Storage::Host(block) => Source::Host(block),
-            Storage::Gpu(memory) => Source::Gpu(self.stream().download(&memory, 0, bytes)?),
-        };
-        Ok(Download { source, bytes, element: PhantomData })
+        Ok(Download(self.send(vec![buffer.cast()])?, PhantomData))
+    }
+
+    /// Moves many arrays to the host, and waits. From a GPU they arrive in one block of memory.
+    pub(crate) fn download_all(&self, buffers: Vec<Buffer<u8>>) -> Result<Vec<arrow_buffer::Buffer>> {
+        self.send(buffers)?.wait()
+    }
+
+    fn send(&self, buffers: Vec<Buffer<u8>>) -> Result<Source<'_>> {
+        let Engine::Cuda(stream) = &self.engine else { return Ok(Source::Host(buffers)) };
+        let mut pieces = Vec::new();
+        for buffer in &buffers {
+            let Storage::Gpu(memory) = &buffer.storage else {
+                panic!("the CPU's buffer was given to a GPU's queue")
+            };
+            pieces.push((memory, 0..buffer.len()));
+        }
+        Ok(Source::Gpu(stream.download(&pieces)?))
     }
 
     /// Waits until all queued work is done.

@@ -28,13 +28,13 @@ impl<W, I: Iterator<Item = W>, T> Dispenser<I, T> {
     }
 }
 
-/// Applies the `workers`, each on a thread of its own, to the items of `work`. At most twice as many results as there
+/// Applies the `workers`, each on a thread of its own, to the items of `work`. At most about one and a half times as many results as there
 /// are workers exist at a time. The first error, in order, ends the sequence.
 pub(super) fn map<W: 'static, T: Send + 'static>(
     work: impl Iterator<Item = W> + Send + 'static,
     workers: Vec<impl FnMut(W) -> Result<T> + Send + 'static>,
 ) -> Ordered<T> {
-    let (promises, receiver) = sync_channel(2 * workers.len() - 1);
+    let (promises, receiver) = sync_channel(workers.len() + workers.len() / 2);
     let dispenser = Arc::new(Mutex::new(Dispenser { work: work.fuse(), promises }));
     let spawn = |mut worker: Box<dyn FnMut(W) -> Result<T> + Send>| {
         let dispenser = dispenser.clone();
