@@ -3,6 +3,7 @@
 mod arguments;
 mod bench;
 mod demo;
+mod inspect;
 mod preset;
 mod reco;
 mod simulate;
@@ -27,6 +28,7 @@ enum Command {
     Demo(demo::Demo),
     Simulate(simulate::Simulate),
     Reco(reco::Reco),
+    Inspect(inspect::Inspect),
     Bench(bench::Bench),
     Preset(preset::PrintPreset),
     /// Print the script that completes hitforge's arguments in a shell
@@ -44,6 +46,7 @@ impl Command {
             Self::Simulate(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Reco(command) => command.run(),
+            Self::Inspect(command) => command.run(),
             Self::Preset(command) => command.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

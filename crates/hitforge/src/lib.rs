@@ -30,6 +30,7 @@ mod digest;
 pub mod ecal;
 mod error;
 pub mod hcal;
+pub mod inspect;
 pub mod job;
 pub mod log;
 mod metadata;

@@ -167,6 +167,10 @@ kinds! {
         RepeatedFed: Error,
         /// The fragment is filed under an id above 4095, so it is dropped.
         InvalidFedId: Error,
+        /// In a FED that is not reconstructed, the header or trailer does not agree with the fragment's id or length.
+        OtherFraming: Warning,
+        /// In a FED that is not reconstructed, the CRC-16 is set and wrong.
+        OtherCrc: Warning,
     }
 }
 

@@ -50,19 +50,28 @@ pub(crate) struct EventFile {
 
 impl EventFile {
     pub fn open(input: &Input, raw_label: Option<&str>) -> Result<Self> {
-        let storage = Arc::new(Storage::open(&input.path)?);
-        if storage.len() == 0 {
-            return Err(Problem::malformed("it is empty"));
-        }
-        let opened = contain_panic(|| match input.format {
-            Format::Frd => Ok(Opened {
-                events: Box::new(Records::new(storage.clone(), Frd::default())),
-                products: Vec::new(),
-            }),
-            Format::Root => open_root(storage.clone(), raw_label),
-            Format::Streamer => streamer::open(storage.clone(), raw_label),
+        Self::with(input, |storage| match input.format {
+            _ if storage.len() == 0 => Err(Problem::malformed("it is empty")),
+            Format::Frd => {
+                Ok(Opened { events: Box::new(Records::new(storage, Frd::default())), products: Vec::new() })
+            }
+            Format::Root => open_root(storage, raw_label),
+            Format::Streamer => streamer::open(storage, raw_label),
             Format::Parquet | Format::Arrow => Err(table_refusal()),
-        })?;
+        })
+    }
+
+    /// Opens what is left of an EDM file that is too damaged for [`open`](Self::open).
+    pub fn rebuild(input: &Input, raw_label: Option<&str>) -> Result<Self> {
+        Self::with(input, |storage| {
+            let (file, tree) = RootFile::rebuild(storage, edm::TREE, edm::AUXILIARY)?;
+            edm::open(&file, &tree, raw_label)
+        })
+    }
+
+    fn with(input: &Input, open: impl FnOnce(Arc<Storage>) -> Result<Opened>) -> Result<Self> {
+        let storage = Arc::new(Storage::open(&input.path)?);
+        let opened = contain_panic(|| open(storage.clone()))?;
         Ok(Self { storage, opened, entry: 0, previous: None })
     }
 
@@ -104,14 +113,14 @@ impl EventFile {
         error
     }
 
-    /// Fails if the file has approximate clusters, and its first event no strip FED.
-    pub fn require_strip_feds(&self, input: &Input, raw_label: Option<&str>) -> Result<()> {
+    /// Fails if the file has approximate clusters, and its first event no strip FED. That is read from a second copy.
+    pub fn require_strip_feds(&self, open_again: impl Fn() -> Result<Self>) -> Result<()> {
         let Some(clusters) = self.opened.products.iter().find(|product| product.is_approximate_clusters())
         else {
             return Ok(());
         };
         let mut batch = Batch::new();
-        let first = Self::open(input, raw_label)?.next().ok().flatten();
+        let first = open_again()?.next().ok().flatten();
         if first.is_none_or(|event| event.load(&mut batch).is_err())
             || batch.fragments_of(Subdetector::Strip).next().is_some()
         {

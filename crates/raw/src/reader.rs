@@ -82,20 +82,28 @@ impl Reader {
             .max(self.yielded)
     }
 
+    /// Opens the next input. Under salvage, an error may still leave a part of it open.
     fn open_next(&mut self) -> Result<EventFile, Error> {
-        let (input, label) = (&self.inputs[self.descriptions.len()], self.options.raw_label.as_deref());
-        let open = || {
-            let file = EventFile::open(input, label)?;
-            if self.options.needs_strips {
-                file.require_strip_feds(input, label)?;
+        let input = &self.inputs[self.descriptions.len()];
+        let Options { raw_label, needs_strips, salvage, .. } = &self.options;
+        let open_by = |open: fn(&Input, Option<&str>) -> Result<EventFile>| {
+            let open = || open(input, raw_label.as_deref());
+            let file = open()?;
+            if *needs_strips {
+                file.require_strip_feds(open)?;
             }
             Ok(file)
         };
-        open().map_err(|problem: Problem| {
-            self.descriptions.push("unreadable".into());
+        open_by(EventFile::open).map_err(|problem: Problem| {
             let mut error = problem.in_file(&input.path);
-            let whole = Loss { bytes: Some(0..input.size), events: None };
-            error.place.lost = (self.options.salvage && error.cause.is_damage()).then_some(whole);
+            if *salvage && error.cause.is_damage() {
+                self.file = open_by(EventFile::rebuild).ok();
+                error.place.lost =
+                    Some(Loss { bytes: self.file.is_none().then_some(0..input.size), events: None });
+            }
+            if self.file.is_none() {
+                self.descriptions.push("unreadable".into());
+            }
             error
         })
     }

@@ -14,7 +14,7 @@ const SMALLEST_EVENT_BYTES: u64 = 256 << 10;
 const GROWTH: u64 = 8;
 
 /// The events of one batch, not yet read, and the damage that was passed among them.
-pub(super) struct Load(Vec<Result<Handle, raw::Error>>);
+pub(crate) struct Load(Vec<Result<Handle, raw::Error>>);
 
 impl Load {
     /// Reads the events into `batch`. Damage that is being salvaged goes to `lost`.
@@ -32,7 +32,7 @@ impl Load {
 
 /// The reader, shared so that it can be asked how far it is.
 #[derive(Clone)]
-pub(super) struct SharedReader(Arc<Mutex<Reader>>);
+pub(crate) struct SharedReader(Arc<Mutex<Reader>>);
 
 impl SharedReader {
     pub fn new(reader: Reader) -> Self {
@@ -54,7 +54,7 @@ impl Iterator for SharedReader {
 
 /// How large the pieces are, in bytes of fragments.
 #[derive(Clone, Copy)]
-pub(super) struct Sizes {
+pub(crate) struct Sizes {
     /// What the kernels get at a time.
     pub batch: u64,
     /// The most that a thread takes at a time. It becomes one block of the output.
@@ -63,7 +63,7 @@ pub(super) struct Sizes {
 }
 
 /// Yields parts: one or more loads that follow each other.
-pub(super) struct Feed {
+pub(crate) struct Feed {
     handles: Peekable<SharedReader>,
     sizes: Sizes,
     bytes_fed: u64,

@@ -4,8 +4,8 @@
 //! parts then leave in the input's order. Only a few exist at a time, so memory does not grow with the input, and on a
 //! GPU the copies and kernels of different threads overlap.
 
-mod feed;
-mod ordered;
+pub(crate) mod feed;
+pub(crate) mod ordered;
 mod run;
 mod worker;
 
@@ -26,7 +26,7 @@ use crate::output::{ArrowFile, Destination, Format, Packer, ParquetFile, Sink};
 use crate::{Detector, Device, Error, Reconstruction, Result};
 
 /// The fragments in a CPU's batch: two standard events. More would push the work out of the cache.
-const CPU_BATCH_BYTES: u64 = 4 << 20;
+pub(crate) const CPU_BATCH_BYTES: u64 = 4 << 20;
 /// The fragments in a GPU's batch. With a few batches under way, that fills the card.
 const GPU_BATCH_BYTES: u64 = 24 << 20;
 /// The fragments that make one row group of Parquet, once a job is under way.

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use crate::Result;
 
 /// The results of [`map`]. Dropping it stops the threads, once they have finished what they are working on.
-pub(super) struct Ordered<T> {
+pub(crate) struct Ordered<T> {
     /// For each piece of work that was handed out, in that order, where its result will arrive.
     promises: Option<Receiver<Receiver<Result<T>>>>,
     threads: Vec<JoinHandle<()>>,
@@ -30,7 +30,7 @@ impl<W, I: Iterator<Item = W>, T> Dispenser<I, T> {
 
 /// Applies the `workers`, each on a thread of its own, to the items of `work`. At most about one and a half times as many results as there
 /// are workers exist at a time. The first error, in order, ends the sequence.
-pub(super) fn map<W: 'static, T: Send + 'static>(
+pub(crate) fn map<W: 'static, T: Send + 'static>(
     work: impl Iterator<Item = W> + Send + 'static,
     workers: Vec<impl FnMut(W) -> Result<T> + Send + 'static>,
 ) -> Ordered<T> {

@@ -1,7 +1,9 @@
 //! The real event files, against the facts in their README and against each other.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 
+use hitforge::inspect::Inspection;
 use hitforge_kernels::fed::{Subdetector, check_framing};
 use hitforge_raw::{Batch, Cause, EventId, Input, Options, Reader, has_valid_crc};
 
@@ -16,6 +18,7 @@ crate::tests! {
         fragments_equal_the_dump_that_cmssw_wrote,
         dummy_fragments_keep_their_slots,
         a_streamer_file_without_feds_says_what_it_holds,
+        inspect_finds_the_one_bad_crc_of_the_whole_detector_event,
     ],
 }
 
@@ -140,4 +143,14 @@ fn a_streamer_file_without_feds_says_what_it_holds() {
     let error = reader(BEAMSPOT).next().unwrap().unwrap_err();
     assert!(matches!(error.cause, Cause::NoRaw(_)));
     assert!(error.to_string().contains("edmTriggerResults, recoTracks, recoVertexs"), "{error}");
+}
+
+fn inspect_finds_the_one_bad_crc_of_the_whole_detector_event() {
+    for name in FULL {
+        let inspection = Inspection::new(Input::resolve([data(&format!("real/{name}"))]).unwrap());
+        let report = inspection.run(|_| ControlFlow::Continue(())).unwrap();
+        assert_eq!((report.events, report.feds.len(), report.fed_bytes), (1, 628, 363_112));
+        let wrong_crcs = report.faults.iter().filter(|fault| fault.kind.ends_with("Crc"));
+        assert_eq!(wrong_crcs.map(|fault| fault.fed).collect::<Vec<_>>(), [Some(1023)]);
+    }
 }

@@ -14,6 +14,7 @@ mod hcal_hits;
 mod hcal_simulation;
 mod hcal_tables;
 mod hcal_unpack;
+mod inspect;
 mod queue;
 mod same_bits;
 mod simulation;
@@ -45,6 +46,7 @@ fn main() -> std::process::ExitCode {
         ecal_multifit::TESTS,
         ecal_multifit::inputs::TESTS,
         ecal_multifit::options::TESTS,
+        inspect::TESTS,
         queue::TESTS,
         same_bits::TESTS,
     ];

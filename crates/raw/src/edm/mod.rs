@@ -16,6 +16,7 @@ use crate::storage::Storage;
 use crate::text::list_some;
 
 pub(crate) const TREE: &str = "Events";
+pub(crate) const AUXILIARY: &str = "EventAuxiliary";
 
 /// How far ROOT split the product into branches, and so what an entry of the innermost one holds.
 #[derive(Clone, Copy)]
@@ -33,7 +34,7 @@ struct Edm {
 }
 
 pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Opened> {
-    let Some(auxiliary) = tree.branches.iter().find(|branch| branch.name == "EventAuxiliary") else {
+    let Some(auxiliary) = tree.branches.iter().find(|branch| branch.name == AUXILIARY) else {
         let names = list_some(tree.branches.iter().map(|branch| branch.name.as_str()));
         let message =
             format!("there is no RAW data. Its Events tree is an ntuple such as NanoAOD, with {names}");

@@ -17,9 +17,9 @@ pub(super) struct Basket {
 }
 
 /// A basket's key, with the members that follow it.
-struct Header {
+pub(super) struct Header {
     key_len: usize,
-    entries: usize,
+    pub entries: usize,
     /// The bytes of the entries.
     size: usize,
     /// What follows the header within a tree's record.
@@ -27,7 +27,7 @@ struct Header {
 }
 
 impl Header {
-    fn parse(cursor: &mut Cursor<'_>) -> Result<Self> {
+    pub fn parse(cursor: &mut Cursor<'_>) -> Result<Self> {
         let key_len = parse_key(cursor)?.key_len.into();
         cursor.skip(2 + 4)?; // the class version, fBufferSize
         let has_io_bits = cursor.i32()? < 0;

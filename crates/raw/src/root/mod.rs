@@ -7,6 +7,7 @@ mod basket;
 mod column;
 mod entries;
 pub(crate) mod object;
+mod rebuild;
 mod record;
 mod tree;
 
@@ -46,6 +47,13 @@ impl RootFile {
         let keys = parse_key_list(&storage.read(directory.seek_keys, size)?, directory.seek_keys);
         let keys = keys.map_err(|error| Problem::from(error).at(directory.seek_keys))?;
         Ok(Self { storage, version: header.root_version(), keys })
+    }
+
+    /// Opens a file whose index is lost, and rebuilds the tree `name` with as many entries as its branch `counter` has.
+    pub fn rebuild(storage: Arc<Storage>, name: &str, counter: &str) -> Result<(Self, Tree)> {
+        let header = parse_header(&storage.read(0, HEADER_BYTES)?)?;
+        let tree = rebuild::tree(&storage, header.begin, name, counter)?;
+        Ok((Self { storage, version: header.root_version(), keys: Vec::new() }, tree))
     }
 
     /// The release of ROOT that wrote the file, such as `ROOT 5.27/06`.

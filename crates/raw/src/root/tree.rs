@@ -13,6 +13,7 @@ pub(crate) struct Tree {
     pub branches: Vec<Branch>,
 }
 
+#[derive(Default)]
 pub(crate) struct Branch {
     pub name: String,
     /// The class whose objects, or whose member, the branch holds. Empty for plain numbers.

@@ -108,13 +108,34 @@ fn a_basket_that_claims_a_huge_size_is_refused_before_it_is_allocated() {
 }
 
 #[test]
-fn a_truncated_file_is_lost_whole_and_salvage_goes_on_to_the_next() {
-    let cut = file(&std::fs::read(fixture("split_lzma.root")).unwrap()[..5000]);
-    assert!(refusal(&cut, Options::default()).starts_with(": the file is truncated: it has 5000 bytes"));
-    let list = file(format!("{}\n{}", cut.path().display(), fixture("unsplit_zlib.root").display()));
-    let (batch, errors) = read(list, salvage());
+fn salvage_rebuilds_a_truncated_file_from_the_baskets_that_are_left() {
+    for name in &LAYOUTS[..4] {
+        let bytes = std::fs::read(fixture(name)).unwrap();
+        let mut counts = Vec::new();
+        for size in (100..bytes.len()).step_by(61) {
+            let cut = file(&bytes[..size]);
+            assert!(refusal(&cut, Options::default()).starts_with(": the file is truncated"));
+            let (batch, errors) = read(&cut, salvage());
+            assert_entries(&batch, 0..batch.len() as u16);
+            assert!(!errors.is_empty() && errors.iter().all(|error| error.place.lost.is_some()));
+            counts.push(batch.len());
+        }
+        assert!(counts.is_sorted() && counts.contains(&4) && counts.ends_with(&[6]), "{name}: {counts:?}");
+    }
+}
+
+#[test]
+fn salvage_stops_at_a_missing_basket_and_goes_on_to_the_next_file() {
+    const NUMBER_IN_KEY: usize = 17;
+    let mut bytes = std::fs::read(fixture("split_lzma.root")).unwrap();
+    let basket = first_basket(&bytes, "EventAuxiliary");
+    bytes[basket + NUMBER_IN_KEY] = 7;
+    let (without_first, stub) = (file(&bytes[..5000]), file(&bytes[..200]));
+    let names = [without_first.path(), stub.path(), &fixture("unsplit_zlib.root")]
+        .map(|path| path.display().to_string());
+    let (batch, errors) = read(file(names.join("\n")), salvage());
     assert_entries(&batch, 0..6);
-    assert_eq!(errors[0].place.lost, Some(Loss { bytes: Some(0..5000), events: None }));
+    assert_eq!(errors[1].place.lost, Some(Loss { bytes: Some(0..200), events: None }));
 }
 
 #[test]

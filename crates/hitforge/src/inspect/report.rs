@@ -1,0 +1,117 @@
+//! The result of an inspection. Its field names are the keys of `hitforge inspect --json`.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+/// What the inspected events hold. Its `Display` is the text for people.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    /// The inputs that were opened.
+    pub files: Vec<File>,
+    /// The number of events.
+    pub events: u64,
+    /// The runs, in order of their numbers.
+    pub runs: Vec<Run>,
+    /// The distinct FED ids, in order.
+    pub feds: Vec<u16>,
+    /// The bytes of all fragments.
+    pub fed_bytes: u64,
+    /// The subdetectors that sent anything.
+    pub subdetectors: Vec<Subdetector>,
+    /// The number of faults, listed or not.
+    pub fault_count: u64,
+    /// Every kind of fault that occurred, errors first.
+    pub fault_kinds: Vec<FaultKind>,
+    /// The first errors, then the first warnings, up to [`max_faults`](super::Inspection::max_faults).
+    pub faults: Vec<FaultPlace>,
+    /// Each place where a file is damaged, with what could not be read.
+    pub lost: Vec<String>,
+    /// The picked events that were not found.
+    pub missing_picks: Vec<String>,
+}
+
+/// One input.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct File {
+    /// Its name.
+    pub path: String,
+    /// Its format, with the version and the collection that was read.
+    pub format: String,
+    /// Its size.
+    pub bytes: u64,
+}
+
+/// The events of one run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Run {
+    /// Its number.
+    pub run: u32,
+    /// How many there are.
+    pub events: u64,
+    /// The luminosity blocks, as ranges that include both ends.
+    pub lumis: Vec<[u32; 2]>,
+    /// The lowest and the highest event number.
+    pub event_numbers: [u64; 2],
+    /// The earliest and the latest time in seconds since 1970, if any event has one.
+    pub times: Option<[u32; 2]>,
+}
+
+/// The fragments of one subdetector.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Subdetector {
+    /// Its name.
+    pub name: &'static str,
+    /// Its distinct FED ids.
+    pub feds: Vec<u16>,
+    /// The number of fragments.
+    pub fragments: u64,
+    /// Their bytes.
+    pub bytes: u64,
+    /// The bytes of the largest.
+    pub largest_fragment: u64,
+    /// The number of fragments in each readout mode.
+    pub modes: BTreeMap<&'static str, u64>,
+}
+
+/// The faults of one kind.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FaultKind {
+    /// Whose kind it is.
+    pub detector: &'static str,
+    /// Its name, as in the output's `Faults`.
+    pub kind: &'static str,
+    /// `error` if reconstruction loses data by it, or else `warning`.
+    pub severity: &'static str,
+    /// What it means.
+    pub cause: &'static str,
+    /// How many there are.
+    pub count: u64,
+    /// The events that have any.
+    pub events: u64,
+    /// How many there are in each FED.
+    pub feds: BTreeMap<u16, u64>,
+}
+
+/// One fault.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FaultPlace {
+    /// The event's run.
+    pub run: u32,
+    /// The event's luminosity block.
+    pub lumi: u32,
+    /// The event's number.
+    pub event: u64,
+    /// The FED, where it can be told.
+    pub fed: Option<u16>,
+    /// The offset in the fragment or, for bytes that are in none, in the event's FED data.
+    pub byte: u32,
+    /// Whose kind it is.
+    pub detector: &'static str,
+    /// The name of its kind.
+    pub kind: &'static str,
+    /// `error` or `warning`.
+    pub severity: &'static str,
+    /// What it means.
+    pub cause: &'static str,
+}
