@@ -6,7 +6,7 @@ use hitforge_raw::Batch;
 use crate::columns::Collections;
 use crate::device::{Queue, Upload};
 use crate::log::FaultLog;
-use crate::{Error, Result};
+use crate::{Error, Result, Stored};
 
 /// A batch whose fragments the kernels of a queue can read.
 pub struct Raw<'a> {
@@ -65,4 +65,13 @@ impl Keep {
 pub trait Chain: Send + Sync {
     /// Reconstructs a batch. It adds the same collections, with the same columns, whatever the batch holds.
     fn run(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog, out: &mut Collections) -> Result<()>;
+
+    /// Does the same from stored digis.
+    fn run_stored(
+        &self,
+        queue: &Queue,
+        stored: &Stored,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()>;
 }

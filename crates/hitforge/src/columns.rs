@@ -25,8 +25,18 @@ pub trait Element: Pod {
     fn array(bytes: Bytes) -> ArrayRef;
 }
 
+/// A number that a column can hold.
+pub trait Number: Element + arrow_array::ArrowNativeTypeOp {
+    /// Arrow's name for it.
+    type Arrow: arrow_array::ArrowPrimitiveType<Native = Self>;
+}
+
 macro_rules! numbers {
     ($($number:ty: $arrow:ident),*) => {$(
+        impl Number for $number {
+            type Arrow = types::$arrow;
+        }
+
         impl Element for $number {
             fn array(bytes: Bytes) -> ArrayRef {
                 Arc::new(PrimitiveArray::<types::$arrow>::new(bytes.into(), None))

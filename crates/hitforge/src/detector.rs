@@ -36,6 +36,15 @@ impl Detector {
         [Subdetector::Ecal, Subdetector::Hcal, Subdetector::Strip][self as usize]
     }
 
+    /// The collections that `--keep digis` adds for it.
+    pub const fn digis(self) -> &'static [&'static str] {
+        match self {
+            Self::Ecal => &["DigiEB", "DigiEE", "EcalTrigPrim", "EcalSrFlag"],
+            Self::Hcal => &["DigiHBHE", "DigiHF", "DigiHO", "HcalTrigPrim"],
+            Self::Strip => &["SiStripDigi"],
+        }
+    }
+
     /// The chains of some detectors, whose conditions are loaded side by side. If records are missing, one message
     /// names all of them.
     pub(crate) fn chains(

@@ -36,6 +36,7 @@ pub mod log;
 mod metadata;
 pub mod output;
 mod reconstruction;
+mod stored;
 pub mod strip;
 mod summary;
 pub mod table;
@@ -50,6 +51,12 @@ pub use error::{Error, Result};
 pub use job::Job;
 pub use metadata::Metadata;
 pub use reconstruction::{Hits, Reconstruction, Settings};
+pub use stored::Stored;
 pub use summary::{FaultGroup, Summary};
 pub use time::parse_time;
 pub use {hitforge_conditions as conditions, hitforge_kernels as kernels, hitforge_raw as raw};
+
+/// Locks a mutex whatever became of its last holder: a panic on one thread is reported when that thread is joined.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,7 +1,8 @@
 //! Reconstructs batches: chooses each event's preset and conditions, and runs the detectors' chains.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use hitforge_conditions::{Moment, Sources, Validity};
@@ -13,6 +14,7 @@ use crate::config::{Changes, Config, Preset};
 use crate::device::Queue;
 use crate::log::{FaultLog, Findings};
 use crate::metadata::Metadata;
+use crate::stored::{Stored, check_unpacking};
 use crate::{Detector, Error, Result, table};
 
 /// The intervals whose chains are kept. Threads work on neighbouring batches, which seldom span more.
@@ -54,6 +56,7 @@ pub struct Hits {
 /// The chains for the events that share a preset and conditions.
 struct Interval {
     preset: Preset,
+    config: Config,
     validity: Validity,
     chains: Vec<Box<dyn Chain>>,
 }
@@ -96,20 +99,36 @@ impl Reconstruction {
     /// Reconstructs a batch on `queue`. The events come back in order: in one piece, or in several if the conditions
     /// change among them or the GPU has too little memory for all.
     pub fn run(&self, queue: &Queue, batch: &mut Batch) -> Result<Vec<Hits>> {
-        let mut pieces = Vec::new();
         if let Some(time) = self.settings.time {
             batch.set_missing_times(time);
         }
         self.settings.detectors.iter().for_each(|detector| batch.check_crc(detector.feds()));
-        let mut first = 0;
-        while let Some(id) = batch.events().get(first) {
+        self.run_by_interval(queue, batch, |_| Ok(()))
+    }
+
+    /// Does the same from the digis of an `earlier` job. With its conditions and settings, the hits are the same.
+    pub fn run_stored(&self, queue: &Queue, mut stored: Stored, earlier: &Metadata) -> Result<Vec<Hits>> {
+        stored.ids.iter_mut().for_each(|id| id.time = id.time.or(self.settings.time));
+        self.run_by_interval(queue, &stored, |config| {
+            check_unpacking(earlier, config, &self.settings.detectors)
+        })
+    }
+
+    fn run_by_interval(
+        &self,
+        queue: &Queue,
+        events: &impl Events,
+        check: impl Fn(&Config) -> Result<()>,
+    ) -> Result<Vec<Hits>> {
+        let (ids, mut pieces, mut first) = (events.ids(), Vec::new(), 0);
+        while let Some(id) = ids.get(first) {
             let interval = self.interval(id)?;
-            let alike = batch.events()[first + 1..].iter().take_while(|id| self.holds(&interval, id));
-            let end = first + 1 + alike.count();
-            if end - first == batch.len() {
-                interval.run_what_fits(queue, batch, &mut pieces)?;
+            check(&interval.config)?;
+            let end = first + 1 + ids[first + 1..].iter().take_while(|id| self.holds(&interval, id)).count();
+            if end - first == ids.len() {
+                interval.run_what_fits(queue, events, &mut pieces)?;
             } else {
-                interval.run_what_fits(queue, &batch.slice(first..end), &mut pieces)?;
+                interval.run_what_fits(queue, &events.part(first..end), &mut pieces)?;
             }
             first = end;
         }
@@ -118,7 +137,7 @@ impl Reconstruction {
 
     /// The configuration and the conditions that were used so far.
     pub fn metadata(&self) -> Metadata {
-        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = crate::lock(&self.known);
         Metadata::new(&self.settings, &known.configs, self.sources.provenance())
     }
 
@@ -140,14 +159,15 @@ impl Reconstruction {
     }
 
     fn interval(&self, id: &EventId) -> Result<Arc<Interval>> {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = crate::lock(&self.known);
         if let Some(interval) = known.recent.iter().find(|interval| self.holds(interval, id)) {
             return Ok(interval.clone());
         }
         let preset = self.preset(id.run)?;
         let (config, snapshot) = (self.settings.changes.apply(preset)?, self.sources.at(moment(id)));
         let chains = Detector::chains(&self.settings.detectors, &config, self.settings.keep, &snapshot)?;
-        let interval = Arc::new(Interval { preset, validity: snapshot.validity(), chains });
+        let interval =
+            Arc::new(Interval { preset, config: config.clone(), validity: snapshot.validity(), chains });
         known.configs.insert(preset, config);
         if known.recent.len() == RECENT_INTERVALS {
             known.recent.remove(0);
@@ -162,25 +182,78 @@ fn moment(id: &EventId) -> Moment {
 }
 
 impl Interval {
-    /// Runs the batch, or its halves if the GPU is out of memory.
-    fn run_what_fits(&self, queue: &Queue, batch: &Batch, pieces: &mut Vec<Hits>) -> Result<()> {
-        match self.run(queue, batch) {
-            Err(Error::Gpu(hitforge_cuda::Error::OutOfMemory)) if batch.len() > 1 => {
-                let halves = [0..batch.len() / 2, batch.len() / 2..batch.len()];
-                halves.into_iter().try_for_each(|half| self.run_what_fits(queue, &batch.slice(half), pieces))
+    /// Runs the events, or their halves if the GPU is out of memory.
+    fn run_what_fits(&self, queue: &Queue, events: &impl Events, pieces: &mut Vec<Hits>) -> Result<()> {
+        let ids = events.ids();
+        let done = FaultLog::record(queue, |log| {
+            let mut out = Collections::default();
+            events.run(&self.chains, queue, log, &mut out)?;
+            out.download(queue)
+        });
+        match done {
+            Err(Error::Gpu(hitforge_cuda::Error::OutOfMemory)) if ids.len() > 1 => {
+                let halves = [0..ids.len() / 2, ids.len() / 2..ids.len()];
+                halves.into_iter().try_for_each(|half| self.run_what_fits(queue, &events.part(half), pieces))
             }
-            hits => hits.map(|hits| pieces.push(hits)),
+            done => done.map(|(collections, findings)| {
+                pieces.push(Hits { table: table::events(ids, collections, &findings.faults), findings });
+            }),
         }
     }
+}
 
-    fn run(&self, queue: &Queue, batch: &Batch) -> Result<Hits> {
-        let raw = Raw::upload(queue, batch)?;
-        let (collections, findings) = FaultLog::record(queue, |log| {
-            batch.damage().iter().for_each(|&damage| log.report(damage.into()));
-            let mut out = Collections::default();
-            self.chains.iter().try_for_each(|chain| chain.run(queue, &raw, log, &mut out))?;
-            out.download(queue)
-        })?;
-        Ok(Hits { table: table::events(batch.events(), collections, &findings.faults), findings })
+/// What the chains can start from.
+trait Events {
+    fn ids(&self) -> &[EventId];
+    fn part(&self, events: Range<usize>) -> Self;
+    fn run(
+        &self,
+        chains: &[Box<dyn Chain>],
+        queue: &Queue,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()>;
+}
+
+impl Events for Batch {
+    fn ids(&self) -> &[EventId] {
+        self.events()
+    }
+
+    fn part(&self, events: Range<usize>) -> Self {
+        self.slice(events)
+    }
+
+    fn run(
+        &self,
+        chains: &[Box<dyn Chain>],
+        queue: &Queue,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        self.damage().iter().for_each(|&damage| log.report(damage.into()));
+        let raw = Raw::upload(queue, self)?;
+        chains.iter().try_for_each(|chain| chain.run(queue, &raw, log, out))
+    }
+}
+
+impl Events for Stored {
+    fn ids(&self) -> &[EventId] {
+        self.events()
+    }
+
+    fn part(&self, events: Range<usize>) -> Self {
+        self.slice(events)
+    }
+
+    fn run(
+        &self,
+        chains: &[Box<dyn Chain>],
+        queue: &Queue,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        self.faults().iter().for_each(|&fault| log.report(fault));
+        chains.iter().try_for_each(|chain| chain.run_stored(queue, self, log, out))
     }
 }

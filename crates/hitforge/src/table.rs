@@ -2,26 +2,37 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, StringArray, UInt16Array, UInt32Array, UInt64Array};
-use hitforge_kernels::fault::Fault;
+use arrow_array::cast::AsArray;
+use arrow_array::{
+    Array, ArrayRef, RecordBatch, StringArray, StructArray, UInt16Array, UInt32Array, UInt64Array,
+};
+use hitforge_kernels::fault::{Fault, Kind};
 use hitforge_raw::EventId;
 
-use crate::columns::{lists, structs};
+use crate::columns::{Number, lists, structs};
+use crate::{Error, Result};
 
 /// The name of the collection of faults.
 pub const FAULTS: &str = "Faults";
 
+/// The names of the columns that identify an event.
+pub const ID_COLUMNS: [&str; 5] = ["run", "luminosityBlock", "event", "bunchCrossing", "time"];
+
 /// Joins the ids of some events, their collections and their sorted faults.
 pub(crate) fn events(ids: &[EventId], collections: Vec<(&str, ArrayRef)>, faults: &[Fault]) -> RecordBatch {
     let each = ids.iter();
-    let scalars: [(&str, ArrayRef); 5] = [
-        ("run", Arc::new(UInt32Array::from_iter_values(each.clone().map(|id| id.run)))),
-        ("luminosityBlock", Arc::new(UInt32Array::from_iter_values(each.clone().map(|id| id.lumi)))),
-        ("event", Arc::new(UInt64Array::from_iter_values(each.clone().map(|id| id.event)))),
-        ("bunchCrossing", Arc::new(UInt16Array::from_iter_values(each.clone().map(|id| id.bunch_crossing)))),
-        ("time", Arc::new(UInt64Array::from_iter_values(each.map(|id| id.time.unwrap_or(0))))),
+    let scalars: [ArrayRef; 5] = [
+        Arc::new(UInt32Array::from_iter_values(each.clone().map(|id| id.run))),
+        Arc::new(UInt32Array::from_iter_values(each.clone().map(|id| id.lumi))),
+        Arc::new(UInt64Array::from_iter_values(each.clone().map(|id| id.event))),
+        Arc::new(UInt16Array::from_iter_values(each.clone().map(|id| id.bunch_crossing))),
+        Arc::new(UInt64Array::from_iter_values(each.map(|id| id.time.unwrap_or(0)))),
     ];
-    let columns = scalars.into_iter().chain(collections).chain([(FAULTS, fault_lists(ids.len(), faults))]);
+    let columns = ID_COLUMNS
+        .into_iter()
+        .zip(scalars)
+        .chain(collections)
+        .chain([(FAULTS, fault_lists(ids.len(), faults))]);
     RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, false)))
         .expect("every collection has a list for each event")
 }
@@ -42,4 +53,90 @@ fn fault_lists(events: usize, faults: &[Fault]) -> ArrayRef {
     let offsets =
         (0..=events).map(|event| faults.partition_point(|fault| (fault.event as usize) < event) as i32);
     lists(offsets.collect(), structs(columns))
+}
+
+fn unlike_ours(name: &str) -> Error {
+    Error::Mismatch(format!("the input has no column {name} as hitforge writes it"))
+}
+
+fn numbers<'a, T: Number>(column: Option<&'a ArrayRef>, name: &str) -> Result<&'a [T]> {
+    let array = column.and_then(|column| column.as_primitive_opt::<T::Arrow>());
+    Ok(array.ok_or_else(|| unlike_ours(name))?.values())
+}
+
+/// The rows of one collection, for all events of a table.
+pub struct Rows {
+    /// The first row of each event, and then the number of rows.
+    pub offsets: Vec<u32>,
+    /// A column for each field.
+    pub fields: StructArray,
+}
+
+impl Rows {
+    /// The collection called `name`. Its values are not copied.
+    pub fn of(table: &RecordBatch, name: &str) -> Result<Self> {
+        let lists = table.column_by_name(name).and_then(|column| column.as_list_opt::<i32>());
+        let (lists, all) = lists
+            .and_then(|lists| Some((lists, lists.values().as_struct_opt()?)))
+            .ok_or_else(|| unlike_ours(name))?;
+        let offsets: Vec<u32> =
+            lists.offsets().iter().map(|offset| (offset - lists.offsets()[0]) as u32).collect();
+        Ok(Self { fields: all.slice(lists.offsets()[0] as usize, offsets[lists.len()] as usize), offsets })
+    }
+
+    /// A field of numbers.
+    pub fn numbers<T: Number>(&self, name: &str) -> Result<&[T]> {
+        numbers(self.fields.column_by_name(name), name)
+    }
+
+    /// A field of text.
+    pub fn texts(&self, name: &str) -> Result<&StringArray> {
+        self.fields
+            .column_by_name(name)
+            .and_then(|column| column.as_string_opt())
+            .ok_or_else(|| unlike_ours(name))
+    }
+}
+
+/// The id of each event of a table.
+pub fn read_ids(table: &RecordBatch) -> Result<Vec<EventId>> {
+    fn column<T: Number>(table: &RecordBatch, index: usize) -> Result<&[T]> {
+        numbers(table.column_by_name(ID_COLUMNS[index]), ID_COLUMNS[index])
+    }
+    let (run, lumi, event) = (column(table, 0)?, column(table, 1)?, column(table, 2)?);
+    let (crossing, time) = (column(table, 3)?, column::<u64>(table, 4)?);
+    let id = |row: usize| EventId {
+        bunch_crossing: crossing[row],
+        time: Some(time[row]).filter(|&time| time != 0),
+        ..EventId::new(run[row], lumi[row], event[row])
+    };
+    Ok((0..table.num_rows()).map(id).collect())
+}
+
+/// The faults of a table, in its order.
+pub fn read_faults(table: &RecordBatch) -> Result<Vec<Fault>> {
+    let rows = Rows::of(table, FAULTS)?;
+    let (detector, name, fed) = (rows.texts("detector")?, rows.texts("kind")?, rows.numbers("fed")?);
+    let (byte, det_id, electronics_id) =
+        (rows.numbers("byte")?, rows.numbers("detId")?, rows.numbers("electronicsId")?);
+    let fault = |(event, row): (u32, usize)| {
+        let (detector, name) = (detector.value(row), name.value(row));
+        let kind = Kind::all().find(|kind| kind.name == name && kind.kind.origin().name() == detector);
+        let kind = kind
+            .ok_or_else(|| Error::Mismatch(format!("the input has an unknown fault: {detector} {name}")))?
+            .kind;
+        Ok(Fault {
+            event,
+            fed: fed[row],
+            kind,
+            byte: byte[row],
+            det_id: det_id[row],
+            electronics_id: electronics_id[row],
+        })
+    };
+    let events = (0..).zip(rows.offsets.windows(2));
+    events
+        .flat_map(|(event, own)| (own[0] as usize..own[1] as usize).map(move |row| (event, row)))
+        .map(fault)
+        .collect()
 }

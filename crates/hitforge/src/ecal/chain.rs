@@ -8,11 +8,11 @@ use super::hits::{Builder, add_uncalibrated};
 use super::multifit::{self, Fitter};
 use super::time::Timer;
 use super::{Blocks, Cabling, Config, Unpacked, unpack};
-use crate::Result;
 use crate::chain::{Keep, Raw};
 use crate::columns::Collections;
 use crate::device::Queue;
 use crate::log::FaultLog;
+use crate::{Result, Stored};
 
 /// The reconstruction of the ECAL, with the conditions of one interval of validity.
 pub struct Chain {
@@ -77,5 +77,16 @@ impl crate::chain::Chain for Chain {
         let blocks = if self.keep.digis || self.builder.recovers() { Blocks::All } else { Blocks::Crystals };
         let unpacked = unpack(queue, raw, &self.cabling, blocks, log)?;
         self.run_unpacked(queue, raw.batch.events(), &unpacked, log, out)
+    }
+
+    fn run_stored(
+        &self,
+        queue: &Queue,
+        stored: &Stored,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        let unpacked = Unpacked::from_collections(queue, stored.table(), stored.faults())?;
+        self.run_unpacked(queue, stored.events(), &unpacked, log, out)
     }
 }

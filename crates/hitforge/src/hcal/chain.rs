@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use hitforge_conditions::hcal::ElectronicsMap;
 use hitforge_conditions::{Kind, Snapshot};
+use hitforge_raw::EventId;
 
-use super::{Cabling, Config, Reconstructor, UnpackConfig, records, unpack};
-use crate::Result;
+use super::{Cabling, Config, Digis, Reconstructor, UnpackConfig, records, unpack};
 use crate::chain::{self, Keep, Raw};
 use crate::columns::Collections;
 use crate::device::Queue;
 use crate::log::FaultLog;
+use crate::{Result, Stored};
 
 /// Unpacks and reconstructs HCAL. To start from digis, use a [`Reconstructor`].
 pub struct Chain {
@@ -32,12 +33,34 @@ impl Chain {
             keep,
         })
     }
+
+    fn finish(
+        &self,
+        queue: &Queue,
+        digis: &Digis,
+        events: &[EventId],
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        self.reconstructor.add_hits(queue, digis, events, log, out)?;
+        if self.keep.digis { digis.add_to(queue, out) } else { Ok(()) }
+    }
 }
 
 impl chain::Chain for Chain {
     fn run(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog, out: &mut Collections) -> Result<()> {
         let digis = unpack(queue, raw, &self.cabling, &self.unpack, log)?;
-        self.reconstructor.add_hits(queue, &digis, raw.batch.events(), log, out)?;
-        if self.keep.digis { digis.add_to(queue, out) } else { Ok(()) }
+        self.finish(queue, &digis, raw.batch.events(), log, out)
+    }
+
+    fn run_stored(
+        &self,
+        queue: &Queue,
+        stored: &Stored,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        let digis = Digis::from_stored(queue, |name| stored.table().column_by_name(name))?;
+        self.finish(queue, &digis, stored.events(), log, out)
     }
 }

@@ -19,16 +19,16 @@ mod text;
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use checks::Checks;
 use hitforge_raw::{Batch, Input, Options, Reader};
 pub use report::{FaultKind, FaultPlace, File, Report, Run, Subdetector};
 use tally::Tally;
 
-use crate::job::feed::{Feed, Load, SharedReader, Sizes};
+use crate::job::feed::{RawFeed, RawLoad};
 use crate::job::{CPU_BATCH_BYTES, Progress, ordered};
-use crate::{Device, Error, Result};
+use crate::{Device, Error, Result, lock};
 
 /// What to inspect.
 #[derive(Clone, Debug)]
@@ -53,12 +53,13 @@ impl Inspection {
     /// Reads and checks the events. `watch` is called as they are done, and can stop the inspection.
     pub fn run(&self, mut watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
         let reader = Reader::new(self.inputs.clone(), Options { salvage: true, ..self.reading.clone() })?;
-        let reader = SharedReader::new(reader);
-        let feed = Feed::new(reader.clone(), Sizes { batch: CPU_BATCH_BYTES, part: 0, threads: 1 });
+        let feed = Arc::new(Mutex::new(RawFeed::new(reader)));
+        let shared = feed.clone();
+        let loads = std::iter::from_fn(move || lock(&shared).load(CPU_BATCH_BYTES));
         let checks = Arc::new(Checks::new()?);
         let worker = |_| {
             let (checks, queue, mut batch) = (checks.clone(), Device::cpu().queue()?, Batch::new());
-            Ok(move |load: Load| {
+            Ok(move |load: RawLoad| {
                 let mut lost = Vec::new();
                 load.read(&mut batch, &mut lost)?;
                 Ok((checks.run(&queue, &mut batch)?, lost))
@@ -67,15 +68,15 @@ impl Inspection {
         let workers = (0..self.threads.get()).map(worker).collect::<Result<_>>()?;
 
         let mut tally = Tally::new(self.max_faults);
-        for done in ordered::map(feed.flatten(), workers) {
+        for done in ordered::map(loads, workers) {
             let (checked, lost) = done?;
             tally.add(checked, lost);
             let progress =
-                Progress { events: tally.events(), expected_events: reader.lock().estimated_events() };
+                Progress { events: tally.events(), expected_events: lock(&feed).reader.estimated_events() };
             if watch(progress).is_break() {
                 return Err(Error::Interrupted);
             }
         }
-        Ok(tally.report(&reader.lock()))
+        Ok(tally.report(&lock(&feed).reader))
     }
 }

@@ -4,6 +4,7 @@
 //! parts then leave in the input's order. Only a few exist at a time, so memory does not grow with the input, and on a
 //! GPU the copies and kernels of different threads overlap.
 
+mod digi_feed;
 pub(crate) mod feed;
 pub(crate) mod ordered;
 mod run;
@@ -16,14 +17,13 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use feed::{Feed, Load, SharedReader, Sizes};
-use hitforge_raw::{Batch, Input, Options, Reader};
+use hitforge_raw::{Batch, Input, Options};
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
 use worker::Unpacked;
 
 use crate::output::{ArrowFile, Destination, Format, Packer, ParquetFile, Sink};
-use crate::{Detector, Device, Error, Reconstruction, Result};
+use crate::{Device, Error, Reconstruction, Result};
 
 /// The fragments in a CPU's batch: two standard events. More would push the work out of the cache.
 pub(crate) const CPU_BATCH_BYTES: u64 = 4 << 20;
@@ -35,7 +35,7 @@ const ROW_GROUP_BYTES: u64 = 64 << 20;
 /// What to read, how to reconstruct it, and where to run.
 #[derive(Clone)]
 pub struct Job {
-    /// The event files.
+    /// The event files: all RAW, or all outputs with digis.
     pub inputs: Vec<Input>,
     /// Which of their events to take.
     pub reading: Options,
@@ -75,20 +75,7 @@ impl Job {
 
     /// Reads all the job's events into memory, as batches of about `bytes`, or of one event each for 0.
     pub fn batches(&self, bytes: u64) -> Result<Vec<Batch>> {
-        let read = |load: Load| {
-            let mut batch = Batch::new();
-            load.read(&mut batch, &mut Vec::new()).map(|()| batch)
-        };
-        let feed = Feed::new(self.reader()?, Sizes { batch: bytes, part: 0, threads: 1 });
-        feed.flatten().map(read).filter(|batch| !batch.as_ref().is_ok_and(Batch::is_empty)).collect()
-    }
-
-    fn reader(&self) -> Result<SharedReader> {
-        let needs_strips = self.reconstruction.settings().detectors.contains(&Detector::Strip);
-        Ok(SharedReader::new(Reader::new(
-            self.inputs.clone(),
-            Options { needs_strips, ..self.reading.clone() },
-        )?))
+        feed::batches(self, bytes)
     }
 
     /// Starts the job, and gives its events as Arrow tables.

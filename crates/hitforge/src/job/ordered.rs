@@ -1,7 +1,7 @@
 //! Works on a sequence in parallel, and gives the results in order, with bounded memory.
 
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use crate::Result;
@@ -38,7 +38,7 @@ pub(crate) fn map<W: 'static, T: Send + 'static>(
     let dispenser = Arc::new(Mutex::new(Dispenser { work: work.fuse(), promises }));
     let spawn = |mut worker: Box<dyn FnMut(W) -> Result<T> + Send>| {
         let dispenser = dispenser.clone();
-        let next = move || dispenser.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = move || crate::lock(&dispenser).next();
         std::thread::spawn(move || {
             while let Some((work, result)) = next() {
                 if result.send(worker(work)).is_err() {

@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
 use super::Job;
-use super::feed::{Feed, SharedReader, Sizes};
+use super::feed::Feed;
 use super::ordered::{self, Ordered};
 use super::worker::{Done, Unpacked, Worker};
 use crate::output::Packer;
@@ -82,7 +82,7 @@ struct Totals {
     job: Job,
     summary: Summary,
     lost: Vec<String>,
-    reader: SharedReader,
+    feed: Feed,
     began: Instant,
     start_up: Duration,
 }
@@ -102,33 +102,28 @@ impl Totals {
 /// A job whose first event is done. That has loaded the conditions and shown the columns.
 pub(super) struct Start {
     totals: Totals,
-    feed: Feed,
     worker: Worker,
-    first: Option<RecordBatch>,
+    first: Vec<RecordBatch>,
 }
 
 impl Start {
     pub fn new(job: &Job, part_bytes: u64) -> Result<Self> {
-        let began = Instant::now();
-        let sizes = Sizes { batch: job.batch_size(), part: part_bytes, threads: job.threads.get() as u64 };
-        let reader = job.reader()?;
-        let mut feed = Feed::new(reader.clone(), sizes);
-        let (summary, lost) = Default::default();
-        let mut totals = Totals { job: job.clone(), summary, lost, reader, began, start_up: Duration::ZERO };
-
-        let (mut worker, mut first) = (new_worker(job)?, None);
-        while first.is_none()
-            && let Some(load) = feed.load(0)
+        let (began, feed) = (Instant::now(), Feed::new(job, part_bytes)?);
+        let (summary, lost, start_up) = Default::default();
+        let mut totals = Totals { job: job.clone(), summary, lost, feed, began, start_up };
+        let (mut worker, mut first) = (new_worker(job)?, Vec::new());
+        while first.is_empty()
+            && let Some(part) = totals.feed.next()
         {
-            first = totals.add(worker.work(vec![load], &Unpacked)?).pop();
+            first = totals.add(worker.work(part?, &Unpacked)?);
         }
         totals.start_up = began.elapsed();
-        Ok(Self { totals, feed, worker, first })
+        Ok(Self { totals, worker, first })
     }
 
     /// The columns. With no event there are no conditions to build the chains from, and so no collections.
     pub fn schema(&self) -> SchemaRef {
-        self.first.as_ref().map_or_else(|| table::events(&[], Vec::new(), &[]).schema(), RecordBatch::schema)
+        self.first.first().map_or_else(|| table::events(&[], Vec::new(), &[]).schema(), RecordBatch::schema)
     }
 
     /// Sets the threads to work on the other events.
@@ -139,8 +134,8 @@ impl Start {
         }
         let packer = Arc::new(packer);
         let workers = workers.into_iter().map(|worker| (worker, packer.clone()));
-        let workers = workers.map(|(mut worker, packer)| move |loads| worker.work(loads, &*packer));
-        let parts = Some(ordered::map(self.feed, workers.collect()));
+        let workers = workers.map(|(mut worker, packer)| move |part: Result<_>| worker.work(part?, &*packer));
+        let parts = Some(ordered::map(self.totals.feed.clone(), workers.collect()));
 
         let mut open = packer.open()?;
         self.first.into_iter().try_for_each(|table| packer.pack(&mut open, table))?;
@@ -162,13 +157,13 @@ pub(super) struct Run<P: Packer> {
 impl<P: Packer> Run<P> {
     pub fn progress(&self) -> Progress {
         let events = self.totals.summary.events;
-        Progress { events, expected_events: self.totals.reader.lock().estimated_events() }
+        Progress { events, expected_events: self.totals.feed.expected_events(events) }
     }
 
     pub fn outcome(&self) -> Outcome {
-        let Totals { job, summary, lost, reader, began, start_up } = &self.totals;
+        let Totals { job, summary, lost, feed, began, start_up } = &self.totals;
         let mut warnings = job.reconstruction.sources().warnings();
-        if let Some(picks) = &reader.lock().selection().picks
+        if let Some(picks) = feed.selection().picks
             && let Some(first) = picks.missing().next()
         {
             warnings.push(format!(

@@ -6,10 +6,10 @@ use arrow_array::RecordBatch;
 use hitforge_kernels::fault::{Fault, Severity};
 use hitforge_raw::Batch;
 
-use super::feed::Load;
+use super::feed::Part;
 use crate::device::Queue;
 use crate::output::Packer;
-use crate::{Error, Hits, Reconstruction, Result, Summary};
+use crate::{Error, Hits, Reconstruction, Result, Summary, table};
 
 /// Something made of some events, and what there is to say about them.
 pub(super) struct Done<T> {
@@ -31,29 +31,40 @@ impl Worker {
         Self { reconstruction, queue, strict, batch: Batch::new() }
     }
 
-    /// Reconstructs the loads one by one, and packs each as soon as it is done, while it is in the cache.
-    pub fn work<P: Packer>(&mut self, loads: Vec<Load>, packer: &P) -> Result<Done<P::Block>> {
+    /// Reconstructs the batches of a part one by one, and packs each while it is in the cache.
+    pub fn work<P: Packer>(&mut self, part: Part, packer: &P) -> Result<Done<P::Block>> {
+        let Self { reconstruction, queue, strict, batch } = self;
         let (mut summary, mut lost, mut open) = (Summary::default(), Vec::new(), packer.open()?);
-        for load in loads {
-            load.read(&mut self.batch, &mut lost)?;
-            let mut first_event = 0;
-            for hits in self.reconstruction.run(&self.queue, &mut self.batch)? {
-                if self.strict {
-                    self.refuse_errors(&hits, first_event)?;
+        let mut pack = |pieces: Vec<Hits>| {
+            pieces.into_iter().try_for_each(|hits| {
+                if *strict {
+                    refuse_errors(&hits)?;
                 }
-                first_event += hits.table.num_rows();
                 summary.add(&hits);
-                packer.pack(&mut open, hits.table)?;
+                packer.pack(&mut open, hits.table)
+            })
+        };
+        match part {
+            Part::Raw(loads) => {
+                for load in loads {
+                    load.read(batch, &mut lost)?;
+                    pack(reconstruction.run(queue, batch)?)?;
+                }
+            }
+            Part::Digis(load) => {
+                let (earlier, detectors) = (load.file.metadata(), &reconstruction.settings().detectors);
+                load.read(detectors, |stored| pack(reconstruction.run_stored(queue, stored, earlier)?))?;
+                lost.extend(earlier.lost.iter().filter(|_| load.block == 0).cloned());
             }
         }
         Ok(Done { product: packer.close(open)?, summary, lost })
     }
+}
 
-    fn refuse_errors(&self, hits: &Hits, first_event: usize) -> Result<()> {
-        let loses_data = |fault: &&Fault| fault.kind.describe().severity == Severity::Error;
-        let Some(&fault) = hits.findings.faults.iter().find(loses_data) else { return Ok(()) };
-        Err(Error::Strict { event: self.batch.events()[first_event + fault.event as usize], fault })
-    }
+fn refuse_errors(hits: &Hits) -> Result<()> {
+    let loses_data = |fault: &&Fault| fault.kind.describe().severity == Severity::Error;
+    let Some(&fault) = hits.findings.faults.iter().find(loses_data) else { return Ok(()) };
+    Err(Error::Strict { event: table::read_ids(&hits.table)?[fault.event as usize], fault })
 }
 
 /// Leaves the tables as they are.

@@ -3,11 +3,12 @@
 use hitforge_conditions::Snapshot;
 
 use super::{Cabling, Clusterizer, Config, DigiArrays, Digis, unpack};
-use crate::Result;
 use crate::chain::{Keep, Raw};
 use crate::columns::Collections;
 use crate::device::Queue;
 use crate::log::FaultLog;
+use crate::table::Rows;
+use crate::{Result, Stored};
 
 /// From fragments to `SiStripCluster`, and to `SiStripDigi` if digis are kept.
 pub struct Chain {
@@ -31,6 +32,24 @@ impl Chain {
 impl crate::chain::Chain for Chain {
     fn run(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog, out: &mut Collections) -> Result<()> {
         self.rest.finish(queue, unpack(queue, raw, &self.cabling, &self.config, log)?, log, out)
+    }
+
+    fn run_stored(
+        &self,
+        queue: &Queue,
+        stored: &Stored,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        let rows = Rows::of(stored.table(), "SiStripDigi")?;
+        let digis = DigiArrays {
+            event_offsets: &rows.offsets,
+            det_id: rows.numbers("detId")?,
+            strip: rows.numbers("strip")?,
+            adc: rows.numbers("adc")?,
+            content: rows.numbers("content")?,
+        };
+        self.rest.run(queue, digis, log, out)
     }
 }
 

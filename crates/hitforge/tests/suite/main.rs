@@ -18,6 +18,7 @@ mod inspect;
 mod queue;
 mod same_bits;
 mod simulation;
+mod stored;
 mod strip;
 
 fn main() -> std::process::ExitCode {
@@ -49,6 +50,7 @@ fn main() -> std::process::ExitCode {
         inspect::TESTS,
         queue::TESTS,
         same_bits::TESTS,
+        stored::TESTS,
     ];
     support::harness::run(&modules, false)
 }

@@ -1,0 +1,95 @@
+//! Our own output with `--keep digis`, as input.
+
+use std::ops::Range;
+
+use arrow_array::RecordBatch;
+use hitforge_kernels::fault::{Fault, Origin};
+use hitforge_raw::EventId;
+
+use crate::config::Config;
+use crate::{Detector, Error, Metadata, Result, table};
+
+/// The keys that decide which digis the unpackers give, and so cannot be changed afterwards.
+const UNPACKING_KEYS: [(Detector, &str); 4] = [
+    (Detector::Hcal, "unpack.filter_data_quality"),
+    (Detector::Strip, "chain"),
+    (Detector::Strip, "apv_emulator_check"),
+    (Detector::Strip, "unpack_bad_channels"),
+];
+
+/// Events whose digis were stored, with the faults that unpacking found in them.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub(crate) ids: Vec<EventId>,
+    table: RecordBatch,
+    faults: Vec<Fault>,
+}
+
+impl Stored {
+    /// Whether reconstructing `detectors` needs this column.
+    pub fn needs(detectors: &[Detector], column: &str) -> bool {
+        table::ID_COLUMNS.contains(&column)
+            || column == table::FAULTS
+            || detectors.iter().any(|detector| detector.digis().contains(&column))
+    }
+
+    /// Takes the rows of an output, which must have the columns that it [`needs`](Self::needs).
+    pub fn new(table: RecordBatch, detectors: &[Detector]) -> Result<Self> {
+        let mut columns =
+            detectors.iter().flat_map(|detector| detector.digis().iter().map(move |name| (detector, name)));
+        if let Some((detector, name)) = columns.find(|(_, name)| table.column_by_name(name).is_none()) {
+            return Err(Error::Mismatch(format!(
+                "the input has no {name}: make it with --keep digis, or leave {detector} out of --detectors"
+            )));
+        }
+        // A fault that names no FED was found after unpacking, and will be found again if it still holds.
+        let unpacked = |fault: &Fault| match fault.kind.origin() {
+            Origin::Daq => true,
+            origin => fault.fed != Fault::NO_FED && detectors.iter().any(|own| own.name() == origin.name()),
+        };
+        let faults = table::read_faults(&table)?.into_iter().filter(unpacked).collect();
+        Ok(Self { ids: table::read_ids(&table)?, table, faults })
+    }
+
+    /// Its rows.
+    pub fn table(&self) -> &RecordBatch {
+        &self.table
+    }
+
+    /// The events' ids.
+    pub fn events(&self) -> &[EventId] {
+        &self.ids
+    }
+
+    /// The faults of unpacking.
+    pub fn faults(&self) -> &[Fault] {
+        &self.faults
+    }
+
+    /// Some of the events.
+    #[must_use]
+    pub fn slice(&self, events: Range<usize>) -> Self {
+        let own = self.faults.iter().filter(|fault| events.contains(&(fault.event as usize)));
+        let faults = own.map(|fault| Fault { event: fault.event - events.start as u32, ..*fault }).collect();
+        Self { table: self.table.slice(events.start, events.len()), ids: self.ids[events].to_vec(), faults }
+    }
+}
+
+/// Refuses a configuration whose unpackers would have given other digis than the `stored` ones.
+pub(crate) fn check_unpacking(stored: &Metadata, config: &Config, detectors: &[Detector]) -> Result<()> {
+    let now = config.to_table();
+    for (detector, key) in UNPACKING_KEYS.iter().filter(|(detector, _)| detectors.contains(detector)) {
+        let value = |table: &toml::Table| {
+            key.split('.').try_fold(table.get(detector.name())?, |table, name| table.get(name)).cloned()
+        };
+        if let Some(then) =
+            stored.configuration.values().filter_map(value).find(|then| Some(then) != value(&now).as_ref())
+        {
+            return Err(Error::Mismatch(format!(
+                "the input's digis were unpacked with {detector}.{key} = {then}, and this job has another value: \
+                 start from RAW, or pass --set {detector}.{key}={then}"
+            )));
+        }
+    }
+    Ok(())
+}
