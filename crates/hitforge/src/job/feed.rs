@@ -125,8 +125,9 @@ impl Feed {
         {
             Inputs::Digis(DigiFeed::new(&job.inputs, job.reading.clone()))
         } else {
-            let sizes = Sizes { batch: job.batch_size(), part: part_bytes, threads: job.threads.get() as u64 };
-Inputs::Raw(Box::new(raw_feed(job)?), sizes)
+            let sizes =
+                Sizes { batch: job.batch_size(), part: part_bytes, threads: job.threads.get() as u64 };
+            Inputs::Raw(Box::new(raw_feed(job)?), sizes)
         };
         Ok(Self(Arc::new(Mutex::new(inputs))))
     }
