@@ -167,7 +167,7 @@ fn cmssw_11204_a_fit_that_cycles_ends_and_is_flagged(device: &Device) {
         std::array::from_fn(|i| std::array::from_fn(|k| if i == k && i != 2 { 1e-5 } else { 0.0 }));
     let config = Config { amplitude_error: false, ..Config::default() };
     for (row, fit) in rows.fit(device, &config).iter().enumerate() {
-        let (plain, converged) = plain::fit(&rows, row, &config).unwrap();
+        let plain::Solution { fit: plain, converged, .. } = plain::fit(&rows, row, &config).unwrap();
         assert_eq!((converged, fit.quality), if row < 6 { (false, NOT_CONVERGED) } else { (true, 0) });
         assert!((fit.amplitude() - plain.amplitude()).abs() < 0.01, "{fit:?}, not {plain:?}");
     }
@@ -178,7 +178,7 @@ fn cmssw_11204_a_fit_that_cycles_ends_and_is_flagged(device: &Device) {
     for template in [[1.0; 12], decay, std::array::from_fn(|i| [1.0, -1.0][i % 2])] {
         rows.templates.fill(template);
         for (row, fit) in rows.fit(device, &config).iter().enumerate() {
-            let (plain, _) = plain::fit(&rows, row, &config).unwrap();
+            let plain = plain::fit(&rows, row, &config).unwrap().fit;
             let agrees = (fit.chi2 - plain.chi2).abs() < 1e-3 * plain.chi2 + 0.01;
             assert!(is_finite(fit) && (agrees || fit.quality == NOT_CONVERGED), "{fit:?}, not {plain:?}");
         }

@@ -4,7 +4,7 @@ use hitforge::Device;
 use hitforge::ecal::multifit::{Config, Fit, PartConfig};
 use hitforge::kernels::ecal::quality::ERROR_ESTIMATED;
 
-use super::plain;
+use super::plain::{self, Solution};
 use crate::support::multifit::{Rows, assert_agreement, assert_same_bits};
 
 crate::tests! {
@@ -25,36 +25,38 @@ fn with(change: impl Fn(&mut PartConfig)) -> Config {
     config
 }
 
-/// Of `fits`, those that the plain solution has too, and its results with their flags.
-fn beside_plain(rows: &Rows, fits: &[Fit], config: &Config) -> (Vec<Fit>, Vec<Fit>) {
-    let pair = |(row, fit): (usize, &Fit)| {
-        Some((*fit, Fit { flags: fit.flags, ..plain::fit(rows, row, config)?.0 }))
-    };
-    fits.iter().enumerate().filter_map(pair).unzip()
+/// What `ours` must agree with: the plain solution, except for the values in it that have no one right answer.
+fn expectation(ours: &Fit, solution: Solution) -> Fit {
+    let plain = Fit { flags: ours.flags, ..solution.fit };
+    if plain.offset != 0.0 && plain.chi2 < 1e-9 {
+        // Eleven unknowns have many ways to go through ten samples exactly.
+        assert!(ours.chi2 < 1e-3, "{ours:?}");
+        assert!((ours.amplitude() - plain.amplitude()).abs() < 0.1 * plain.error + 0.01, "{ours:?}");
+        *ours
+    } else if solution.close_call {
+        // Rounding decides at which pass the fit stops. The error and the pile-up can jump with that.
+        let mut amplitudes = ours.amplitudes;
+        amplitudes[5] = plain.amplitude();
+        Fit { amplitudes, error: ours.error, ..plain }
+    } else if ours.quality == ERROR_ESTIMATED {
+        assert!(plain.error.is_nan() || plain.chi2 > 100.0, "{ours:?} has no reason to be marked");
+        Fit { error: f32::NAN, ..plain }
+    } else {
+        plain
+    }
 }
 
 /// Asserts that `config` gives what it should, that this is not what `unlike` gives, and the same bits everywhere.
 fn check(device: &Device, config: &Config, unlike: &Config) {
     let rows = Rows::fixture();
     let fits = rows.fit(device, config);
-    let (ours, mut plain) = beside_plain(&rows, &fits, config);
-    for (ours, plain) in ours.iter().zip(&mut plain) {
-        if plain.offset != 0.0 && plain.chi2 < 1e-9 {
-            // Eleven unknowns have many ways to go through ten samples exactly, and any of them is right.
-            assert!(
-                ours.chi2 < 1e-3 && (ours.amplitude() - plain.amplitude()).abs() < 0.1 * plain.error + 0.01,
-                "{ours:?}"
-            );
-            *plain = *ours;
-        } else if ours.quality == ERROR_ESTIMATED {
-            assert!(plain.error.is_nan() || plain.chi2 > 100.0, "{ours:?} has no reason to be marked");
-            plain.error = f32::NAN;
-        } else if plain.chi2 > 1000.0 {
-            // The error jumps with the pass at which a fit stops, and here rounding decides that.
-            plain.error = ours.error;
-        }
-    }
-    assert_agreement(&ours, &plain);
+    let solve = |(row, fit): (usize, &Fit)| Some((*fit, plain::fit(&rows, row, config)?));
+    let solved: Vec<_> = fits.iter().enumerate().filter_map(solve).collect();
+    let close_calls = solved.iter().filter(|(_, solution)| solution.close_call).count();
+    assert!(5 * close_calls < solved.len(), "only the rows with a χ² in the hundreds should be close calls");
+    let (ours, expected): (Vec<_>, Vec<_>) =
+        solved.into_iter().map(|(fit, solution)| (fit, expectation(&fit, solution))).unzip();
+    assert_agreement(&ours, &expected);
     assert_same_bits(&fits, &rows.fit(&"cpu:scalar".parse().unwrap(), config));
 
     let others = rows.fit(device, unlike);
@@ -64,11 +66,14 @@ fn check(device: &Device, config: &Config, unlike: &Config) {
 
 fn the_plain_solution_agrees_with_cmssw() {
     let rows = Rows::fixture();
-    let (cmssw, mut plain) = beside_plain(&rows, &rows.expected(), &rows.config);
-    for (plain, cmssw) in plain.iter_mut().zip(&cmssw).filter(|(plain, _)| plain.error.is_nan()) {
-        assert!(cmssw.error.is_nan());
-        (plain.error, plain.quality) = (0.0, ERROR_ESTIMATED);
-    }
+    let solve = |(row, cmssw): (usize, Fit)| {
+        let mut plain = Fit { flags: cmssw.flags, ..plain::fit(&rows, row, &rows.config)?.fit };
+        if plain.error.is_nan() && cmssw.error.is_nan() {
+            (plain.error, plain.quality) = (0.0, ERROR_ESTIMATED);
+        }
+        Some((plain, cmssw))
+    };
+    let (plain, cmssw): (Vec<_>, Vec<_>) = rows.expected().into_iter().enumerate().filter_map(solve).unzip();
     assert_agreement(&plain, &cmssw);
 }
 

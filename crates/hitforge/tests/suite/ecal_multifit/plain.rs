@@ -64,6 +64,7 @@ struct State {
     chi2: f64,
     width: f64,
     converged: bool,
+    close_call: bool,
 }
 
 /// The template's sample that crossing number `j` puts into sample `i`.
@@ -97,7 +98,9 @@ impl Problem {
 
             let norm = |vector: &[f64]| dot(vector, &solve(&covariance, vector));
             let chi2 = norm(&less(&state.x, &|_| true));
-            state.converged = (chi2 - state.chi2).abs() < 1e-3;
+            let excess = (chi2 - state.chi2).abs() - 1e-3;
+            state.converged = excess < 0.0;
+            state.close_call |= excess.abs() < 1e-6 * chi2;
             (state.chi2, state.width) = (chi2, norm(&self.columns[5]).sqrt().recip());
             if state.converged {
                 break;
@@ -106,25 +109,32 @@ impl Problem {
         state
     }
 
-    fn error(&self, best: &State, unknowns: &[usize]) -> f64 {
+    fn error(&self, best: &mut State, unknowns: &[usize]) -> f64 {
         let others: Vec<_> = unknowns.iter().copied().filter(|&j| j != 5).collect();
-        let mut trial = best.clone();
+        let (mut trial, mut close_call) = (best.clone(), false);
         let mut width_at = |amplitude: f64| {
             trial.x[5] = amplitude;
             trial = self.minimise(trial.clone(), &others, 50);
+            close_call |= trial.close_call;
             (amplitude - best.x[5]).abs() / (trial.chi2 - best.chi2).sqrt()
         };
         let above = width_at(best.x[5] + best.width);
-        if best.x[5] / above > 0.5 {
-            (above + width_at((best.x[5] - best.width).max(0.0))) / 2.0
-        } else {
-            above
-        }
+        let below = if best.x[5] / above > 0.5 { width_at((best.x[5] - best.width).max(0.0)) } else { above };
+        best.close_call |= close_call;
+        (above + below) / 2.0
     }
 }
 
-/// The fit of one row, and whether it converged; or nothing if the row is not one to fit. It sets no flags.
-pub fn fit(rows: &Rows, row: usize, config: &Config) -> Option<(Fit, bool)> {
+pub struct Solution {
+    /// It has no flags and no quality.
+    pub fit: Fit,
+    pub converged: bool,
+    /// Whether a change of χ² by a millionth would have ended one of its fits at another pass.
+    pub close_call: bool,
+}
+
+/// The fit of one row, or nothing if the row is not one to fit.
+pub fn fit(rows: &Rows, row: usize, config: &Config) -> Option<Solution> {
     let endcap = rows.endcap[row];
     let part = if endcap { &config.endcap } else { &config.barrel };
     let words = rows.frames[row].words().map(usize::from);
@@ -168,7 +178,7 @@ pub fn fit(rows: &Rows, row: usize, config: &Config) -> Option<(Fit, bool)> {
     };
 
     let offset = (dynamic || bad_sample).then_some(10);
-    let empty = State { x: vec![0.0; 11], chi2: 0.0, width: 0.0, converged: false };
+    let empty = State { x: vec![0.0; 11], chi2: 0.0, width: 0.0, converged: false, close_call: false };
     let mut start = empty.clone();
     start.x[5] = if offset.is_none() { sample(5) } else { 0.0 };
     let mut best = problem.minimise(start, &Vec::from_iter([5].into_iter().chain(offset)), 1);
@@ -178,7 +188,7 @@ pub fn fit(rows: &Rows, row: usize, config: &Config) -> Option<(Fit, bool)> {
     } else {
         let unknowns: Vec<_> = config.crossings.iter().map(|bx| (bx + 5) as usize).chain(offset).collect();
         best = problem.minimise(empty, &unknowns, 50);
-        error = if config.amplitude_error { problem.error(&best, &unknowns) } else { 0.0 };
+        error = if config.amplitude_error { problem.error(&mut best, &unknowns) } else { 0.0 };
     }
     let fit = Fit {
         amplitudes: std::array::from_fn(|j| best.x[j] as f32),
@@ -188,5 +198,5 @@ pub fn fit(rows: &Rows, row: usize, config: &Config) -> Option<(Fit, bool)> {
         pedestal: if dynamic { best.x[10] as f32 } else { rows.pedestals[row][gains[5]] },
         ..Fit::default()
     };
-    Some((fit, best.converged))
+    Some(Solution { fit, converged: best.converged, close_call: best.close_call })
 }

@@ -7,7 +7,7 @@
 
 use core::ops::Range;
 
-use super::{Fit, IN_TIME};
+use super::{CROSSINGS, Fit, IN_TIME};
 use crate::ecal::quality::{ERROR_ESTIMATED, NOT_CONVERGED};
 use crate::kernel::{Kernel, Out};
 use crate::lanes::{Float, Lanes};
@@ -52,9 +52,12 @@ impl Kernel for ScanAmplitude<'_> {
             let amplitude = fit.amplitude();
             match self.step {
                 Scan::Raise => {
-                    let raise = |j| if j == IN_TIME { amplitude + fit.error } else { fit.amplitudes[j] };
+                    let mut amplitudes = [0.0; CROSSINGS];
+                    for j in 0..CROSSINGS {
+                        amplitudes[j] = if j == IN_TIME { amplitude + fit.error } else { fit.amplitudes[j] };
+                    }
                     let quality = if fit.error > 0.0 { NOT_CONVERGED } else { 0 };
-                    *trial = Fit { amplitudes: core::array::from_fn(raise), quality, ..*fit };
+                    *trial = Fit { amplitudes, quality, ..*fit };
                 }
                 Scan::Lower if fit.error > 0.0 => {
                     let step = fit.error;

@@ -33,6 +33,8 @@ pub(crate) use {
     constants::at_gain, constants::has_gain, constants::prefetch, group::Group, start::LOOK_AHEAD,
 };
 
+use super::quality::NOT_FITTED;
+
 /// The number of bunch crossings that are fitted.
 pub const CROSSINGS: usize = 10;
 /// The place of the triggered crossing among them.
@@ -68,6 +70,17 @@ pub struct Fit {
 }
 
 impl Fit {
+    /// No amplitude, from no fit.
+    const NONE: Self = Self {
+        amplitudes: [0.0; CROSSINGS],
+        offset: 0.0,
+        chi2: 0.0,
+        error: 0.0,
+        pedestal: 0.0,
+        flags: 0,
+        quality: NOT_FITTED,
+    };
+
     /// The in-time amplitude.
     #[inline(always)]
     pub fn amplitude(&self) -> f32 {

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::model::Model;
 use super::{CROSSINGS, Channels, Fit, IN_TIME, PEAK_SAMPLE};
-use crate::ecal::quality::{NOT_CONVERGED, NOT_FITTED};
+use crate::ecal::quality::NOT_CONVERGED;
 use crate::kernel::{Kernel, Out};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 use crate::nnls::{Minimum, Problem, Start};
@@ -149,7 +149,10 @@ impl Passes<'_> {
             |lane| &self.fits[digis[lane]],
         );
         let mut unknowns = [offset; P];
-        unknowns[P - CROSSINGS..].copy_from_slice(&amplitudes);
+        #[allow(clippy::manual_memcpy, reason = "`copy_from_slice` may stay a call")]
+        for j in 0..CROSSINGS {
+            unknowns[P - CROSSINGS + j] = amplitudes[j];
+        }
         let running = l.first(count) & !(quality.to_bits() & NOT_CONVERGED).equals(l.splat_u32(0));
         State { unknowns, chi2, in_time_curvature: l.splat(1.0), running, exact: running }
     }
@@ -238,18 +241,15 @@ impl Passes<'_> {
         let quality = (unfinished | !state.exact).select(l.splat_u32(NOT_CONVERGED), l.splat_u32(0));
         let (fitted_pedestals, failures) = (model.fits_pedestal.bits(), failed.bits());
 
-        let mut unknowns = [[0.0; MAX_WIDTH]; P];
-        for j in 0..P {
-            state.unknowns[j].store(&mut unknowns[j]);
-        }
+        let unknowns = state.unknowns;
         for lane in true_lanes(l, written) {
             let Fit { pedestal, flags, .. } = self.fits[digis[lane]];
-            let mut fit = Fit { pedestal, flags, quality: NOT_FITTED, ..Fit::default() };
+            let mut fit = Fit { pedestal, flags, ..Fit::NONE };
             if failures >> lane & 1 == 0 {
                 for j in 0..CROSSINGS {
-                    fit.amplitudes[j] = unknowns[Model::<L, P>::FIRST + j][lane];
+                    fit.amplitudes[j] = unknowns[Model::<L, P>::FIRST + j].lane(lane);
                 }
-                fit.offset = if Model::<L, P>::EXTENDED { unknowns[0][lane] } else { 0.0 };
+                fit.offset = if Model::<L, P>::EXTENDED { unknowns[0].lane(lane) } else { 0.0 };
                 fit.pedestal = if fitted_pedestals >> lane & 1 == 1 { fit.offset } else { pedestal };
                 (fit.chi2, fit.error, fit.quality) =
                     (state.chi2.lane(lane), width.lane(lane), quality.lane(lane));

@@ -44,7 +44,7 @@ fn start(frame: Frame, crystal: &Crystal, part: &Part) -> Fit {
     let flags = if frame.is_all_gain12() { 0 } else { gain_flags(frame, SAMPLES) };
     let peak = crystal.signal(frame.0[PEAK_SAMPLE]);
     let pedestal = at_gain(u32::from(frame.0[PEAK_SAMPLE].0), crystal.pedestals);
-    let mut fit = Fit { pedestal, flags, quality: NOT_FITTED, ..Fit::default() };
+    let mut fit = Fit { pedestal, flags, ..Fit::NONE };
 
     let amplitude = if flags & SATURATED != 0 {
         fit.pedestal = 0.0;
