@@ -47,12 +47,6 @@ impl Packing {
     }
 
     #[inline(always)]
-    fn repack(&self, raw: u32, from: &Self) -> u32 {
-        let (ieta, iphi, depth) = (from.ieta.get(raw), from.iphi.get(raw), from.depth.get(raw));
-        self.pack(SUBDETECTOR.get(raw), from.positive.is_set(raw), ieta, iphi, depth)
-    }
-
-    #[inline(always)]
     fn zside(&self, raw: u32) -> i32 {
         if self.positive.is_set(raw) { 1 } else { -1 }
     }
@@ -140,7 +134,9 @@ impl HcalId {
     #[inline(always)]
     pub fn from_raw(raw: u32) -> Option<Self> {
         let ours = DETECTOR.get(raw) == HCAL && (1..=4).contains(&SUBDETECTOR.get(raw));
-        let converted = NEW.repack(raw, &OLD) | NEW_PACKING.mask() as u32;
+        let (ieta, iphi, depth) = (OLD.ieta.get(raw), OLD.iphi.get(raw), OLD.depth.get(raw));
+        let converted = NEW.pack(SUBDETECTOR.get(raw), OLD.positive.is_set(raw), ieta, iphi, depth)
+            | NEW_PACKING.mask() as u32;
         ours.then_some(Self(if NEW_PACKING.is_set(raw) { raw } else { converted }))
     }
 
@@ -186,7 +182,8 @@ impl HcalId {
 
     /// The bits in the packing of Run 1. An `ieta` beyond the detector spills out of its field, as in CMSSW.
     pub fn old_raw(self) -> u32 {
-        OLD.repack(self.0, &NEW) | (NEW.ieta.get(self.0) * OLD.ieta.put(1) as u32)
+        let (ieta, iphi, depth) = (NEW.ieta.get(self.0), NEW.iphi.get(self.0), NEW.depth.get(self.0));
+        OLD.pack(SUBDETECTOR.get(self.0), self.ieta() > 0, 0, iphi, depth) | (ieta * OLD.ieta.put(1) as u32)
     }
 
     /// The part of HCAL that the cell is in.
