@@ -97,7 +97,7 @@ impl Reconstruction {
     }
 
     /// Reconstructs a batch on `queue`. The events come back in order: in one piece, or in several if the conditions
-    /// change among them or the GPU has too little memory for all.
+    /// change among them or the device has too little memory for all.
     pub fn run(&self, queue: &Queue, batch: &mut Batch) -> Result<Vec<Hits>> {
         if let Some(time) = self.settings.time {
             batch.set_missing_times(time);
@@ -182,7 +182,7 @@ fn moment(id: &EventId) -> Moment {
 }
 
 impl Interval {
-    /// Runs the events, or their halves if the GPU is out of memory.
+    /// Runs the events, or their halves if memory runs out.
     fn run_what_fits(&self, queue: &Queue, events: &impl Events, pieces: &mut Vec<Hits>) -> Result<()> {
         let ids = events.ids();
         let done = FaultLog::record(queue, |log| {
@@ -191,7 +191,9 @@ impl Interval {
             out.download(queue)
         });
         match done {
-            Err(Error::Gpu(hitforge_cuda::Error::OutOfMemory)) if ids.len() > 1 => {
+            Err(Error::OutOfMemory { .. } | Error::Gpu(hitforge_cuda::Error::OutOfMemory))
+                if ids.len() > 1 =>
+            {
                 let halves = [0..ids.len() / 2, ids.len() / 2..ids.len()];
                 halves.into_iter().try_for_each(|half| self.run_what_fits(queue, &events.part(half), pieces))
             }

@@ -9,6 +9,7 @@ use hitforge_cuda::Memory;
 use hitforge_kernels::kernel::{In, Out};
 use hitforge_pool::Lease;
 
+use super::ledger::Claim;
 use crate::Result;
 
 /// Heap memory, aligned for any kernel's data.
@@ -23,14 +24,15 @@ pub(super) enum Storage {
 /// cloned, so it is never copied by accident.
 pub struct Buffer<T> {
     pub(super) storage: Storage,
+    claim: Claim,
     len: usize,
     element: PhantomData<T>,
 }
 
 impl<T: Pod> Buffer<T> {
-    pub(super) fn new(storage: Storage, len: usize) -> Self {
+    pub(super) fn new(storage: Storage, claim: Claim, len: usize) -> Self {
         const { assert!(align_of::<T>() <= align_of::<u128>(), "elements are aligned to at most 16 bytes") };
-        Self { storage, len, element: PhantomData }
+        Self { storage, claim, len, element: PhantomData }
     }
 
     /// The number of elements.
@@ -56,7 +58,7 @@ impl<T: Pod> Buffer<T> {
     pub fn cast<U: Pod>(self) -> Buffer<U> {
         assert!(self.bytes().is_multiple_of(size_of::<U>()), "a cast leaves no byte over");
         let len = self.bytes() / size_of::<U>();
-        Buffer::new(self.storage, len)
+        Buffer::new(self.storage, self.claim, len)
     }
 
     /// A view for a kernel to read. Only a kernel can look through it.

@@ -13,6 +13,7 @@
 
 mod buffer;
 mod cpu;
+mod ledger;
 mod list;
 mod queue;
 

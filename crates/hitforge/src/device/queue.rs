@@ -12,6 +12,7 @@ use hitforge_pool::Pool;
 
 use super::buffer::{Block, Source, Storage, Uploaded};
 use super::cpu::Cpu;
+use super::ledger::Ledger;
 use super::{Backend, Buffer, Download, Upload};
 use crate::{Error, Result};
 
@@ -23,6 +24,7 @@ const JUNK: u8 = 0xd7;
 /// On a GPU a call only queues the work, unless it says that it waits. Waits are what to keep few.
 pub struct Queue {
     engine: Engine,
+    ledger: Ledger,
     profile: RefCell<Option<Vec<KernelTime>>>,
 }
 
@@ -48,7 +50,7 @@ impl Queue {
             Backend::Cpu(cpu) => Engine::Cpu(*cpu, Pool::default()),
             Backend::Cuda(gpu) => Engine::Cuda(Stream::new(gpu)?),
         };
-        Ok(Self { engine, profile: RefCell::default() })
+        Ok(Self { engine, ledger: Ledger::default(), profile: RefCell::default() })
     }
 
     /// The stream of a buffer that is on a GPU.
@@ -65,9 +67,21 @@ impl Queue {
         matches!(self.engine, Engine::Cuda(_) | Engine::Cpu(Cpu::Rehearsal, _))
     }
 
+    /// Lets its buffers hold at most `bytes` at a time, as on a smaller card or one that is shared.
+    pub fn limit_memory(&mut self, bytes: usize) {
+        self.ledger.limit = bytes;
+    }
+
+    /// The most that its buffers have held at a time, in bytes. Conditions are not counted.
+    pub fn peak_memory(&self) -> usize {
+        self.ledger.peak.get()
+    }
+
     /// An array with unspecified contents, for a kernel to fill. Pages that are never touched cost the CPU nothing.
     pub fn scratch<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Ok(Buffer::new(self.allocate(len * size_of::<T>())?, len))
+        let bytes = len * size_of::<T>();
+        let claim = self.ledger.claim(bytes)?;
+        Ok(Buffer::new(self.allocate(bytes)?, claim, len))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Storage> {

@@ -7,11 +7,11 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use hitforge::conditions::{Source, Sources};
 use hitforge::raw::{Batch, Input};
 use hitforge::{Device, Digest, Job, Keep, Preset, Reconstruction, Settings};
-use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE};
+use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation};
 
 use crate::support::simulated;
 
-crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing] }
+crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing, cmssw_39577_buffers_are_sized_by_the_data, cmssw_48053_too_little_memory_gives_smaller_batches] }
 
 fn reconstruction(preset: Preset) -> Arc<Reconstruction> {
     static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
@@ -87,4 +87,37 @@ fn the_order_of_events_changes_nothing(device: &Device) {
     }
     let hits = job.reconstruction.run(&device.queue().unwrap(), &mut backwards).unwrap();
     assert_same(Preset::Run3, &digests(hits.into_iter().map(|hits| hits.table)));
+}
+
+fn cmssw_39577_buffers_are_sized_by_the_data(device: &Device) {
+    let reconstruction =
+        Reconstruction::new(Settings::default(), reconstruction(Preset::Run3).sources().clone()).unwrap();
+    let [empty, standard, heavy] =
+        [Occupancy::Empty, Occupancy::Standard, Occupancy::HeavyIon].map(|occupancy| {
+            let (queue, (mut batch, _)) =
+                (device.queue().unwrap(), Simulation::new(Options::new(occupancy)).batch(0..1));
+            reconstruction.run(&queue, &mut batch).unwrap();
+            queue.peak_memory()
+        });
+    assert!(2 * empty < standard && 2 * standard < heavy, "{empty}, {standard} and {heavy} bytes");
+}
+
+fn cmssw_48053_too_little_memory_gives_smaller_batches(device: &Device) {
+    let (job, mut queue) = (job(Preset::Run3, device), device.queue().unwrap());
+    let mut batch = job.batches(1 << 30).unwrap().remove(0);
+    assert_eq!(job.reconstruction.run(&queue, &mut batch).unwrap().len(), 1);
+    let needed = queue.peak_memory();
+
+    queue.limit_memory(needed - 1);
+    let pieces = job.reconstruction.run(&queue, &mut batch).unwrap();
+    assert!(pieces.len() > 1);
+    assert_same(Preset::Run3, &digests(pieces.into_iter().map(|hits| hits.table)));
+
+    queue.limit_memory(needed / 100);
+    assert!(job.reconstruction.run(&queue, &mut batch).unwrap_err().to_string().contains("out of memory"));
+
+    // When the device itself refuses, the queue goes on working.
+    queue.limit_memory(usize::MAX);
+    assert!(queue.scratch::<u8>(1 << 50).err().unwrap().to_string().contains("out of memory"));
+    assert_eq!(job.reconstruction.run(&queue, &mut batch).unwrap().len(), 1);
 }
