@@ -15,6 +15,7 @@ crate::tests! {
         version_0_is_not_checked_for_synchronisation,
         an_impossible_block_length_drops_the_towers_from_there_on,
         a_block_that_is_not_announced_is_reported,
+        a_forced_readout_may_have_blocks_of_suppressed_towers,
         a_full_readout_drops_only_the_misnumbered_crystal,
         a_bad_trigger_block_drops_its_primitives,
         a_bad_flag_block_drops_the_crystals,
@@ -91,6 +92,13 @@ fn a_block_that_is_not_announced_is_reported(device: &Device) {
         specimen.set_status(9, status::SUPPRESSED);
         specimen.expect(device, |channel| channel.tower() != 9, &[(EcalKind::LeftOver, 0)]);
     }
+}
+
+fn a_forced_readout_may_have_blocks_of_suppressed_towers(device: &Device) {
+    let mut specimen = Specimen::new(dcc(4));
+    specimen.set(3, DccHeader::FORCED_READOUT, 1);
+    specimen.set_status(5, status::SUPPRESSED);
+    specimen.expect(device, |_| true, &[]);
 }
 
 fn a_full_readout_drops_only_the_misnumbered_crystal(device: &Device) {

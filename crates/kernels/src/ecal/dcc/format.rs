@@ -86,8 +86,8 @@ impl<'a> DccHeader<'a> {
     pub const ZERO_SUPPRESSION: Field = Field::new(33, 1);
     /// In word 3, a test of zero suppression, in which all crystals are sent.
     const SUPPRESSION_TEST: Field = Field::new(34, 1);
-    /// In word 3, from version 2 in the endcaps: suppressed towers have a block too.
-    const ALL_BLOCKS: Field = Field::new(35, 1);
+    /// In word 3, from version 2 in the endcaps, forced readout: a suppressed tower may have a block too.
+    pub const FORCED_READOUT: Field = Field::new(35, 1);
     /// In word 3, the status of the selective-readout input.
     pub const SRP_STATUS: Field = Field::new(36, 4);
     /// The first of the words that hold the towers' states.
@@ -156,10 +156,10 @@ impl<'a> DccHeader<'a> {
         Self::tcc_status_field(input).get(self.0[3])
     }
 
-    /// Whether a suppressed tower has a block.
+    /// Whether a suppressed tower may have a block.
     #[inline(always)]
-    pub fn has_suppressed_blocks(self, dcc: Dcc) -> bool {
-        !dcc.is_barrel() && self.version() >= 2 && Self::ALL_BLOCKS.is_set(self.0[3])
+    pub fn may_send_suppressed(self, dcc: Dcc) -> bool {
+        !dcc.is_barrel() && self.version() >= 2 && Self::FORCED_READOUT.is_set(self.0[3])
     }
 
     /// The bunch crossing and event number that trigger and flag blocks carry, in place.

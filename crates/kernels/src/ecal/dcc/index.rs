@@ -211,6 +211,9 @@ impl<L: Lanes> Walk<'_, '_, L> {
             if number >= resume.tower {
                 (at, resume.tower) = (resume.at.max(at), Resume::NEVER);
             }
+            if state == status::SUPPRESSED && self.words.get(at).is_none_or(|&first| tower::ID.get(first) != number) {
+                continue;
+            }
             let Some(&first) = self.words.get(at) else {
                 self.report(EcalKind::Truncated, at, number);
                 chain_is_whole = false;
@@ -305,7 +308,7 @@ impl<L: Lanes> Walk<'_, '_, L> {
     }
 }
 
-/// The number and status of each tower that has a block or an error, by rising number.
+/// The number and status of each tower that may have a block or has an error, by rising number.
 ///
 /// Which towers are suppressed is random, so they are sifted out 14 at a time and not by a branch each.
 #[inline(always)]
@@ -315,7 +318,7 @@ fn announced_towers(header: DccHeader<'_>, dcc: Dcc) -> impl Iterator<Item = (u3
         let bits = states ^ (LOWEST_BITS * u64::from(state));
         (bits | bits >> 1 | bits >> 2 | bits >> 3) & LOWEST_BITS
     };
-    let silent = if header.has_suppressed_blocks(dcc) { status::DISABLED } else { status::SUPPRESSED };
+    let silent = if header.may_send_suppressed(dcc) { status::DISABLED } else { status::SUPPRESSED };
     let (mut words_read, mut states, mut pending) = (0, 0, 0u64);
     core::iter::from_fn(
         #[inline(always)]
