@@ -9,6 +9,7 @@ pub struct Field {
 
 impl Field {
     /// The `width` bits from bit `first` upwards.
+    #[inline(always)]
     pub const fn new(first: u32, width: u32) -> Self {
         assert!(width >= 1 && width <= 32 && first + width <= 64);
         Self { first, width }

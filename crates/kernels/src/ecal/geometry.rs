@@ -36,13 +36,14 @@ impl EcalId {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::lanes::Float;
 
     #[test]
     fn the_endcaps_take_over_from_the_barrel_and_reach_three() {
         let etas = |barrel| EcalId::all().filter(move |id| id.is_barrel() == barrel).map(|id| id.eta().abs());
-        assert!((etas(true).fold(0.0, f32::max) - 1.47).abs() < 0.01);
-        assert!((etas(false).fold(9.0, f32::min) - 1.49).abs() < 0.02);
-        assert!((etas(false).fold(0.0, f32::max) - 2.95).abs() < 0.05);
+        assert!((etas(true).fold(0.0, Float::at_least) - 1.47).abs() < 0.01);
+        assert!((etas(false).fold(9.0, Float::at_most) - 1.49).abs() < 0.02);
+        assert!((etas(false).fold(0.0, Float::at_least) - 2.95).abs() < 0.05);
     }
 
     #[test]

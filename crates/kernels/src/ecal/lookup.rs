@@ -39,9 +39,7 @@ impl DigiLayout {
     /// The word, and the bit in it, of the crystal with this dense index.
     #[inline(always)]
     pub fn bit(self, event: usize, crystal: u32) -> (usize, u32) {
-        let endcap = self.events as usize * BARREL_WORDS + event * ENDCAP_WORDS - FIRST_ENDCAP_WORD;
-        let start = if (crystal as usize) < BARREL_CRYSTALS { event * BARREL_WORDS } else { endcap };
-        (start + crystal as usize / 32, 1 << (crystal % 32))
+        Self::bit_from(self.origin(event, (crystal as usize) < BARREL_CRYSTALS), crystal)
     }
 
     /// The word that holds the same crystals as `word`, in a bitmap by dense index.
@@ -51,6 +49,18 @@ impl DigiLayout {
             None => word % BARREL_WORDS,
             Some(word) => FIRST_ENDCAP_WORD + word % ENDCAP_WORDS,
         }
+    }
+
+    /// The word in which crystal 0 would be, for the barrel or the endcaps of an event.
+    #[inline(always)]
+    pub(super) fn origin(self, event: usize, barrel: bool) -> usize {
+        let endcap = self.events as usize * BARREL_WORDS + event * ENDCAP_WORDS - FIRST_ENDCAP_WORD;
+        if barrel { event * BARREL_WORDS } else { endcap }
+    }
+
+    #[inline(always)]
+    pub(super) fn bit_from(origin: usize, crystal: u32) -> (usize, u32) {
+        (origin + crystal as usize / 32, 1 << (crystal % 32))
     }
 
     #[inline(always)]
@@ -80,8 +90,13 @@ impl DigiLookup<'_> {
             return None;
         }
         let (word, bit) = self.layout.bit(event, crystal);
-        let present = self.present[word];
-        (present & bit != 0).then(|| (self.before[word] + (present & (bit - 1)).count_ones()) as usize)
+        if self.present[word] & bit != 0 { Some(self.rank(word, crystal)) } else { None }
+    }
+
+    /// The number of digis before that of `crystal`, whose bit is in `word`.
+    #[inline(always)]
+    pub(super) fn rank(&self, word: usize, crystal: u32) -> usize {
+        (self.before[word] + (self.present[word] & ((1 << (crystal % 32)) - 1)).count_ones()) as usize
     }
 }
 

@@ -90,9 +90,10 @@ impl Frame {
     #[inline(always)]
     pub fn is_all_gain12(self) -> bool {
         const BOTH: u32 = 0x1_0001;
-        let pairs: [u32; SAMPLES / 2] = bytemuck::cast(self);
-        let others =
-            pairs.iter().fold(0, |bits, pair| bits | pair ^ (BOTH * GAIN.put(Gain::X12 as u32) as u32));
-        others & (BOTH * GAIN.mask() as u32) == 0
+        const GAIN_12: u32 = BOTH * GAIN.put(Gain::X12 as u32) as u32;
+        let [a, b, c, d, e]: [u32; SAMPLES / 2] = bytemuck::cast(self);
+        ((a ^ GAIN_12) | (b ^ GAIN_12) | (c ^ GAIN_12) | (d ^ GAIN_12) | (e ^ GAIN_12))
+            & (BOTH * GAIN.mask() as u32)
+            == 0
     }
 }

@@ -9,6 +9,9 @@ pub const TOWERS: usize = 2 * (RINGS * PER_RING) as usize;
 /// Cells of the two 20 by 20 grids of supercrystals; 624 of them hold crystals.
 pub const SUPERCRYSTAL_CELLS: usize = 2 * 20 * 20;
 
+/// The step of the dense index from a tower to the next one outwards in its part.
+pub(super) const TOWERS_PER_RING: usize = PER_RING as usize;
+
 const RINGS: i32 = 28;
 const BARREL_RINGS: i32 = 17;
 const PER_RING: i32 = 72;

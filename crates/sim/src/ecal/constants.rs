@@ -14,8 +14,8 @@ const ADC_TO_GEV: [f32; 2] = [0.041, 0.072];
 /// The noise at gains 12, 6 and 1, in ADC counts, and its relative spread.
 const NOISE: [([f32; 3], f32); 2] = [([2.25, 1.4, 0.62], 0.12), ([2.1, 1.3, 0.7], 0.08)];
 const LASER_ALPHA: [f32; 2] = [1.52, 1.16];
-/// What makes the time of each method 0 for these pulses, in ns.
-const RATIO_TIME_OFFSET: [f32; 2] = [0.0, 0.0];
+/// What makes the ratio method's time 0 for these pulses, in ns.
+const RATIO_TIME_OFFSET: [f32; 2] = [-0.7, -2.1];
 /// The crystals share this many pulse covariances in each part, as a real table's rows differ.
 const COVARIANCES: usize = 128;
 /// The laser measures every 40 minutes, from the first event on.
@@ -150,7 +150,9 @@ pub(super) fn add_records(crystals: &[Crystal], set: &mut RecordSet) {
     let times = [from_fn(|point| (START_SECONDS + point as u64 * LASER_PERIOD_SECONDS) << 32); LASER_REGIONS];
     let values = each(crystals, |crystal| from_fn(|point| crystal.laser_response(point as f32)));
     set.insert::<records::LaserRatios>(Drift { values, times });
-    set.insert::<records::LinearCorrections>(Drift { values: each(crystals, |_| [1.0; 3]), times });
+    // The linear correction is relative to the laser's reference, so this is none.
+    let values = each(crystals, |crystal| [crystal.laser_reference; 3]);
+    set.insert::<records::LinearCorrections>(Drift { values, times });
     set.insert::<records::LaserReference>(each(crystals, |crystal| crystal.laser_reference));
     set.insert::<records::LaserAlpha>(Table::by_part(LASER_ALPHA));
 

@@ -30,6 +30,8 @@ const ENDCAP_SHARE: f32 = 0.3;
 const PROFILE: [f32; 3] = [0.87, 0.055, 0.01];
 /// Outside the towers that are read in full, a shower's crystal is read above this many ADC counts.
 const THRESHOLD: f32 = 5.0;
+/// A single crystal's signal stays below this many ADC counts, above which it would pass for a spike.
+const SOFT_LIMIT: f32 = 60.0;
 /// The transverse energy of one step of a trigger primitive, which is the nominal one.
 const TRIGGER_STEP_GEV: f32 = 0.5;
 /// The interest of a tower that a shower has hit.
@@ -47,7 +49,7 @@ struct Activity {
 
 impl Activity {
     fn of(occupancy: Occupancy) -> Self {
-        let standard = Self { showers: 110.0, single_crystals: 4350.0, pile_up: 1.0, read_all: false };
+        let standard = Self { showers: 110.0, single_crystals: 4200.0, pile_up: 1.0, read_all: false };
         match occupancy {
             Occupancy::Empty => Self { showers: 0.0, single_crystals: 0.0, ..standard },
             Occupancy::Standard => standard,
@@ -94,7 +96,7 @@ impl Ecal {
 
     fn add_shower(&self, time: u64, signals: &mut Signals, sent: &mut DccEvent, random: &mut Random) {
         let centre = self.any_crystal(random);
-        let energy = centre.gev_per_count(time) * (90.0 + random.power_law(90.0, 1.15)).min(100_000.0);
+        let energy = centre.gev_per_count(time) * (130.0 + random.power_law(130.0, 1.15)).min(100_000.0);
         for (du, dv) in (-2..=2i8).flat_map(|du| (-2..=2i8).map(move |dv| (du, dv))) {
             let Some(id) = centre.id.neighbour(du, dv) else { continue };
             let (crystal, share) =
@@ -112,8 +114,8 @@ impl Ecal {
 
     fn add_soft_signal(signals: &mut Signals, channel: usize, random: &mut Random) {
         signals.read[channel] = true;
-        if random.chance(0.4) {
-            signals.amplitudes[channel] += random.power_law(12.0, 2.5).min(80.0);
+        if random.chance(0.55) {
+            signals.amplitudes[channel] += random.power_law(20.0, 2.5) % SOFT_LIMIT;
         }
     }
 

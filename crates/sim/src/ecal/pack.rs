@@ -1,6 +1,6 @@
 //! The DCC packer, the inverse of the unpacker. Both take the layout from [`hitforge_kernels::ecal::dcc::format`].
 
-use hitforge_kernels::ecal::dcc::format::{DccHeader, Readout, srp, status, tcc, tower};
+use hitforge_kernels::ecal::dcc::format::{DccHeader, MONITORING_TOWERS, Readout, srp, status, tcc, tower};
 use hitforge_kernels::ecal::{
     CHANNELS_PER_TOWER, Dcc, ElectronicsId, Frame, READOUT_TOWERS, SAMPLES, SrFlag, TOWERS, TOWERS_PER_DCC,
     TowerId,
@@ -50,7 +50,8 @@ impl DccEvent {
         let from = |dcc: u32| self.channels.partition_point(|(channel, _)| channel.dcc().number() < dcc);
         let channels = &self.channels[from(dcc.number())..from(dcc.number() + 1)];
         let towers = || channels.chunk_by(|(a, _), (b, _)| a.tower() == b.tower());
-        let monitoring = (TOWERS_PER_DCC as u32 + 1..).take(if self.calibration { 2 } else { 0 });
+        let monitoring =
+            (TOWERS_PER_DCC as u32 + 1..).take(if self.calibration { MONITORING_TOWERS as usize } else { 0 });
 
         let header = self.header(dcc, id, towers().map(|tower| tower[0].0.tower()).chain(monitoring.clone()));
         let (trigger_stamp, tower_stamp) =
@@ -89,7 +90,7 @@ impl DccEvent {
             let word = &mut words[DccHeader::FIRST_STATUS_WORD + word as usize];
             *word = DccHeader::tower_status_field(n).replace(*word, state);
         };
-        for number in 1..=TOWERS_PER_DCC as u32 + 2 {
+        for number in 1..=TOWERS_PER_DCC as u32 + MONITORING_TOWERS {
             set(number, if number <= dcc.last_tower() { status::SUPPRESSED } else { status::DISABLED });
         }
         sent.for_each(|number| set(number, status::ENABLED));

@@ -15,7 +15,7 @@ const PEAK: usize = 2;
 /// The crossings whose pile-up reaches the frame.
 const CROSSINGS: std::ops::RangeInclusive<i32> = -12..=6;
 /// In the barrel and the endcaps, the chance of pile-up in a crystal in one crossing, and its scale in ADC counts.
-const PILE_UP: [(f32, f32); 2] = [(0.12, 6.0), (0.3, 9.0)];
+const PILE_UP: [(f32, f32); 2] = [(0.12, 6.0), (0.3, 13.0)];
 /// The parameters α and β of the pulse `(1 + t / αβ)^α exp(-t / β)`, with `t` in clocks from its peak.
 const ALPHA_BETA: [(f32, f32); 2] = [(1.138, 1.652), (1.89, 1.4)];
 

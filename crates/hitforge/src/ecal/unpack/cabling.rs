@@ -38,7 +38,7 @@ impl Cabling {
         Self::new(ElectronicsId::of_barrel_crystal, |_| false)
     }
 
-    /// The cabling in which each crystal is read by `channel_of` it, no two by the same. Bad data from a crystal that
+    /// The cabling in which each crystal is read by `channel_of` it: a channel of its own, in a card of its own part. Bad data from a crystal that
     /// `is_dead` is counted, and is no fault.
     pub fn new(
         channel_of: impl Fn(EcalId) -> Option<ElectronicsId>,
@@ -48,6 +48,7 @@ impl Cabling {
         let mut members = vec![Vec::new(); READOUT_UNITS];
         for id in EcalId::all() {
             let (Some(channel), Some(unit)) = (channel_of(id), ReadoutUnit::of(id)) else { continue };
+            assert_eq!(channel.dcc().is_barrel(), id.is_barrel(), "{id} cannot be on {channel}");
             let tower = &mut towers[channel.tower_index()];
             tower.crystals[channel.channel()] = id.index() as u32;
             tower.dead &= !(u32::from(!is_dead(id)) << channel.channel());

@@ -59,6 +59,7 @@ pub fn unpack(
 
     let mut index = queue.scratch(listed.len())?;
     let mut blocks = queue.scratch(listed.len() * TOWERS_PER_DCC)?;
+    let mut crystal_count = queue.zeroed(1)?;
     let mut losses = queue.zeroed(events * READOUT_TOWERS)?;
     let kernel = IndexDcc {
         words,
@@ -66,6 +67,7 @@ pub fn unpack(
         cabling,
         index: index.write(),
         blocks: blocks.write(),
+        crystal_count: crystal_count.write(),
         losses: losses.write(),
         log: log.view(),
     };
@@ -75,7 +77,6 @@ pub fn unpack(
     let mut present = queue.zeroed(layout.words())?;
     let mut found =
         queue.scratch(listed.iter().map(|fragment| fragment.len as usize / CRYSTAL_WORDS).sum())?;
-    let mut found_count = queue.zeroed(1)?;
     let kernel = CheckTowers {
         words,
         fragments,
@@ -85,7 +86,6 @@ pub fn unpack(
         present: present.write(),
         layout,
         found: found.write(),
-        found_count: found_count.write(),
         losses: losses.write(),
         log: log.view(),
     };
@@ -112,7 +112,7 @@ pub fn unpack(
     let kernel = FillDigis {
         words,
         found: found.read(),
-        found_count: found_count.read(),
+        crystal_count: crystal_count.read(),
         lookup: order.lookup(),
         crystals: crystals.write(),
         frames: frames.write(),

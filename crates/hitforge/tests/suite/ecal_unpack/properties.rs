@@ -1,4 +1,4 @@
-//! Properties of the unpacker on seeded random events. `PROPTEST_CASES` sets the number of batches.
+//! Properties of the unpacker on seeded random events.
 
 use hitforge::chain::Raw;
 use hitforge::columns::Collections;
@@ -8,7 +8,6 @@ use hitforge::kernels::ecal::{CHANNELS_PER_TOWER, READOUT_TOWERS, ReadoutUnit, S
 use hitforge::kernels::fault::Severity;
 use hitforge::log::FaultLog;
 use hitforge_sim::Random;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::*;
 
@@ -22,21 +21,13 @@ crate::tests! {
     ]
 }
 
-fn for_seeds(property: impl Fn(&mut Random)) {
-    let mut config = Config {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        max_shrink_iters: 0,
-        ..Config::default()
-    };
-    if std::env::var_os("PROPTEST_CASES").is_none() {
-        config.cases = 24;
+const SEEDS: u64 = 24;
+
+fn for_seeds(seeds: u64, property: impl Fn(&mut Random)) {
+    for seed in 0..seeds {
+        let run = std::panic::AssertUnwindSafe(|| property(&mut Random::new(seed, "ecal", 0)));
+        assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed} fails");
     }
-    let result = TestRunner::new(config).run(&proptest::num::u64::ANY, |seed| {
-        property(&mut Random::new(seed, "ecal", 0));
-        Ok(())
-    });
-    result.unwrap();
 }
 
 /// Any counts, with gains that never rise.
@@ -106,7 +97,7 @@ fn mutate(words: &mut Vec<u64>, random: &mut Random) {
 }
 
 fn unpacking_undoes_packing(device: &Device) {
-    for_seeds(|random| {
+    for_seeds(SEEDS, |random| {
         let (content, fragments) = random_event(random);
         let (output, findings) = unpack(device, &batch_of([&fragments]), &CABLING);
         assert_eq!(findings.faults, []);
@@ -127,12 +118,14 @@ fn unpacking_undoes_packing(device: &Device) {
     });
 }
 
-/// A batch has 100 mutated fragments, and must give on each device what it gives on the CPU.
+/// Each device must also give what the CPU gives. `HITFORGE_MUTATIONS` sets the number of fragments.
 fn a_mutation_touches_only_its_own_fed(device: &Device) {
-    for_seeds(|random| {
+    const PER_BATCH: usize = 100;
+    let count = std::env::var("HITFORGE_MUTATIONS").map_or(3000, |count| count.parse().unwrap());
+    for_seeds(count / PER_BATCH as u64, |random| {
         let (content, sound) = random_event(random);
         let mut events = vec![sound.clone(); 4];
-        for n in 0..100 {
+        for n in 0..PER_BATCH {
             mutate(&mut events[n % 4][2 * (n / 4) + n % 2], random);
         }
         let batch = batch_of(&events);
@@ -174,7 +167,7 @@ fn damaged_events(random: &mut Random) -> [Vec<Vec<u64>>; 3] {
 }
 
 fn an_event_does_not_depend_on_its_batch(device: &Device) {
-    for_seeds(|random| {
+    for_seeds(SEEDS, |random| {
         let events = damaged_events(random);
         let (together, all_findings) = unpack(device, &batch_of(&events), &CABLING);
         for (event, fragments) in events.iter().enumerate() {
@@ -198,7 +191,7 @@ fn stored_collections_give_the_same_products(device: &Device) {
         let tables = (queue.to_vec(&trigger.primitives).unwrap(), queue.to_vec(&trigger.flags).unwrap());
         (unpacked.digis.to_host(&queue).unwrap(), queue.to_vec(&unpacked.losses).unwrap(), tables)
     };
-    for_seeds(|random| {
+    for_seeds(SEEDS, |random| {
         let batch = batch_of(&damaged_events(random));
         let raw = Raw::upload(&queue, &batch).unwrap();
         let (unpacked, findings) =

@@ -5,45 +5,16 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::format::tower::{self, CRYSTAL_WORDS};
+use super::gains::gain_fault;
 use super::{CablingView, FragmentIndex, TowerBlock, TowerCabling, TowerLosses};
 use crate::ecal::fault::EcalKind;
-use crate::ecal::{Dcc, DigiLayout, DigiLookup, EcalId, ElectronicsId, Frame, Gain, SAMPLES, TOWERS_PER_DCC};
+use crate::ecal::{
+    CHANNELS_PER_TOWER, Dcc, DigiLayout, DigiLookup, EcalId, ElectronicsId, Frame, TOWERS_PER_DCC,
+};
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
 use crate::kernel::{In, Kernel, Out};
 use crate::lanes::Lanes;
-
-/// The front end holds a lower gain for this many samples before it may return to a higher one.
-const GAIN_HOLD: usize = 5;
-
-/// What is wrong with the gains of a frame, if anything.
-///
-/// Gain id 0 is saturation if it starts in sample 3 or later and keeps one value for five samples, or to the end.
-/// Without it, the gain may rise again only in the barrel, and only after five samples.
-#[inline(always)]
-pub fn gain_fault(frame: Frame, in_barrel: bool) -> Option<EcalKind> {
-    if frame.is_all_gain12() {
-        return None;
-    }
-    // One pass with constant indices keeps the frame in a GPU's registers.
-    let (mut first_zero, mut plateau, mut flat) = (SAMPLES, frame.0[0], true);
-    let (mut held, mut too_soon) = (0, false);
-    let mut previous = frame.0[0].gain_id();
-    for (i, sample) in frame.0.into_iter().enumerate() {
-        if sample.gain() == Gain::Saturated && first_zero == SAMPLES {
-            (first_zero, plateau) = (i, sample);
-        }
-        flat &= sample == plateau || !(first_zero..first_zero + GAIN_HOLD).contains(&i);
-        too_soon |= sample.gain_id() < previous && (held < GAIN_HOLD || !in_barrel);
-        held = if sample.gain_id() == previous { held + 1 } else { 1 };
-        previous = sample.gain_id();
-    }
-    if first_zero < SAMPLES {
-        (first_zero < 3 || !flat).then_some(EcalKind::GainZero)
-    } else {
-        too_soon.then_some(EcalKind::GainSwitch)
-    }
-}
 
 /// A crystal in a listed block.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -53,7 +24,12 @@ pub struct FoundCrystal {
     start: u32,
     /// Its dense index, or [`TowerCabling::NO_CRYSTAL`] if it gives no digi.
     crystal: u32,
-    event: u32,
+    /// Its word of the bitmap.
+    word: u32,
+}
+
+impl FoundCrystal {
+    const DROPPED: Self = Self { start: 0, crystal: TowerCabling::NO_CRYSTAL, word: 0 };
 }
 
 /// Judges the crystals of each listed tower. There are [`TOWERS_PER_DCC`] items a fragment, a block each.
@@ -73,89 +49,172 @@ pub struct CheckTowers<'a> {
     pub present: Out<'a, u32>,
     /// Its layout.
     pub layout: DigiLayout,
-    /// The crystals, in no order. It has room for one in every three words of the fragments.
+    /// The crystals of the listed blocks. It has room for one in every three words of the fragments.
     pub found: Out<'a, FoundCrystal>,
-    /// One counter, zeroed: the length of `found`.
-    pub found_count: Out<'a, u32>,
     /// From [`IndexDcc`](super::IndexDcc), and added to.
     pub losses: Out<'a, TowerLosses>,
     /// For the faults.
     pub log: Log<'a>,
 }
 
-impl Kernel for CheckTowers<'_> {
+/// What the blocks of one fragment share.
+#[derive(Clone, Copy)]
+struct Card {
+    fragment: Fragment,
+    dcc: Dcc,
+    unsuppressed: bool,
+    first_found: usize,
+}
+
+impl Card {
+    /// The elements of `found` for a block's crystals.
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        let mut uncabled = 0;
-        for item in items.start / TOWERS_PER_DCC..items.end.div_ceil(TOWERS_PER_DCC) {
-            let (fragment, first) = (self.fragments[item], item * TOWERS_PER_DCC);
-            let Some(dcc) = Dcc::from_fed(fragment.fed.into()) else { continue };
-            for block in first.max(items.start)..items.end.min(first + usize::from(self.index[item].towers)) {
-                uncabled += self.check(l, fragment, dcc, self.blocks[block]);
-            }
-        }
-        self.log.count(l, EcalKind::Uncabled, uncabled);
+    fn found(self, block: &TowerBlock) -> Range<usize> {
+        let first = self.first_found + usize::from(block.before);
+        first..first + usize::from(block.crystals)
     }
 }
 
-impl CheckTowers<'_> {
-    /// Returns the number of uncabled channels in the block.
+impl Kernel for CheckTowers<'_> {
     #[inline(always)]
-    fn check<L: Lanes>(&mut self, l: L, fragment: Fragment, dcc: Dcc, block: TowerBlock) -> u32 {
-        let (event, number, count) = (fragment.event, u32::from(block.tower), usize::from(block.crystals));
-        let cabling = &self.cabling.slice()[dcc.tower_index(number)];
-        let (crystals, _) = self.words.slice()[block.start as usize..][..count * CRYSTAL_WORDS].as_chunks();
-        let first_found = l.atomic_add(&mut self.found_count[0], count as u32) as usize;
-        let found = &mut self.found[first_found..][..count];
-        let fault = |kind, start: u32, channel, crystal: u32| Fault {
-            byte: 8 * (start - fragment.start),
-            det_id: EcalId::from_index(crystal as usize).map_or(0, EcalId::raw),
-            electronics_id: ElectronicsId::in_tower(dcc, number, channel).map_or(0, ElectronicsId::raw),
-            ..Fault::new(kind, event, fragment.fed)
-        };
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        for item in items.start / TOWERS_PER_DCC..items.end.div_ceil(TOWERS_PER_DCC) {
+            let (fragment, index, first) = (self.fragments[item], self.index[item], item * TOWERS_PER_DCC);
+            let Some(dcc) = Dcc::from_fed(fragment.fed.into()) else { continue };
+            let card = Card {
+                fragment,
+                dcc,
+                unsuppressed: index.unsuppressed != 0,
+                first_found: index.first_crystal as usize,
+            };
+            let own = first.max(items.start)..items.end.min(first + usize::from(index.towers));
+            let Some(blocks @ ([first, .., last] | [first @ last])) = self.blocks.slice().get(own) else {
+                continue;
+            };
+            for block in blocks {
+                let (ordinary, lowest_channel) = self.take_ordinary(card, block);
+                if ordinary < block.crystals.into() {
+                    self.judge_rest(l, card, block, ordinary, lowest_channel);
+                }
+            }
+            self.mark(l, card, card.found(first).start..card.found(last).end);
+        }
+    }
+}
 
-        let (mut lowest_channel, mut in_order, mut uncabled) = (0, true, 0);
-        for ((place, words), found) in (0..).zip(crystals).zip(found) {
-            let start = block.start + place * CRYSTAL_WORDS as u32;
-            *found = FoundCrystal { start, crystal: TowerCabling::NO_CRYSTAL, event };
+impl<'a> CheckTowers<'a> {
+    /// Takes the block's crystals for as long as they are in order, cabled and of gain 12, as nearly all are. Returns
+    /// their number, and the lowest channel that may follow them.
+    #[inline(always)]
+    fn take_ordinary(&mut self, card: Card, block: &TowerBlock) -> (u32, u32) {
+        let (cabling, mut lowest_channel) = (self.cabling_of(card, block), 0);
+        let (words, found) = (self.words_of(block), &mut self.found[card.found(block)]);
+        let widest_step = if card.unsuppressed { 0 } else { CHANNELS_PER_TOWER as u32 };
+        for place in 0..found.len().min(words.len()) {
+            if let Some(channel) = tower::channel(words[place][0])
+                && channel.wrapping_sub(lowest_channel) <= widest_step
+                && tower::is_all_gain12(&words[place])
+                && let crystal = cabling.crystals[channel as usize]
+                && crystal != TowerCabling::NO_CRYSTAL
+            {
+                (found[place].start, found[place].crystal) = (start(block, place as u32), crystal);
+                lowest_channel = channel + 1;
+            } else {
+                return (place as u32, lowest_channel);
+            }
+        }
+        (block.crystals.into(), lowest_channel)
+    }
+
+    /// Sets the bits of the good ones among these elements of `found`. It is a loop of its own because a store whose
+    /// address waits for the map would hold up the next crystal.
+    #[inline(always)]
+    fn mark<L: Lanes>(&mut self, l: L, card: Card, found: Range<usize>) {
+        let origin = self.layout.origin(card.fragment.event as usize, card.dcc.is_barrel());
+        for found in &mut self.found[found] {
+            if found.crystal != TowerCabling::NO_CRYSTAL {
+                // A crystal comes at most once in an event, so adding its bit sets it.
+                let (word, bit) = DigiLayout::bit_from(origin, found.crystal);
+                l.atomic_add(&mut self.present[word], bit);
+                found.word = word as u32;
+            }
+        }
+    }
+
+    /// Applies all the rules to the block's crystals from `first` on.
+    #[cold]
+    #[inline(always)]
+    fn judge_rest<L: Lanes>(
+        &mut self,
+        l: L,
+        card: Card,
+        block: &TowerBlock,
+        first: u32,
+        mut lowest_channel: u32,
+    ) {
+        let (cabling, mut uncabled) = (self.cabling_of(card, block), 0);
+        let (words, found) = (self.words_of(block), &mut self.found[card.found(block)]);
+        found[first as usize..].fill(FoundCrystal::DROPPED);
+        for place in first..block.crystals.into() {
+            let (words, found) = (&words[place as usize], &mut found[place as usize]);
             let named = tower::channel(words[0]);
             let channel = match named {
-                _ if block.unsuppressed != 0 => place,
-                Some(channel) if in_order && channel >= lowest_channel => channel,
+                _ if card.unsuppressed => place,
+                Some(channel) if channel >= lowest_channel => channel,
                 _ => {
-                    if in_order {
-                        self.log.report(l, fault(EcalKind::CrystalOrder, start, 0, TowerCabling::NO_CRYSTAL));
-                    }
-                    in_order = false;
-                    continue;
+                    self.log.report(
+                        l,
+                        fault(EcalKind::CrystalOrder, card, block, place, 0, TowerCabling::NO_CRYSTAL),
+                    );
+                    break;
                 }
             };
             lowest_channel = channel + 1;
             let crystal = cabling.crystals[channel as usize];
-            if crystal == TowerCabling::NO_CRYSTAL {
-                uncabled += 1;
-                continue;
-            }
             let problem = match named == Some(channel) {
-                true => gain_fault(tower::frame(words), dcc.is_barrel()),
+                true => gain_fault(tower::frame(words), card.dcc.is_barrel()),
                 false => Some(EcalKind::CrystalId),
             };
-            if let Some(kind) = problem {
-                if cabling.dead >> channel & 1 == 1 {
-                    self.log.count(l, EcalKind::KnownDead, 1);
-                } else {
-                    let fault = fault(kind, start, channel, crystal);
+            match problem {
+                _ if crystal == TowerCabling::NO_CRYSTAL => uncabled += 1,
+                None => (found.start, found.crystal) = (start(block, place), crystal),
+                Some(_) if cabling.dead >> channel & 1 == 1 => self.log.count(l, EcalKind::KnownDead, 1),
+                Some(kind) => {
+                    let fault = fault(kind, card, block, place, channel, crystal);
                     self.log.report(l, fault);
                     TowerLosses::note(&mut self.losses, fault);
                 }
-            } else {
-                // A crystal comes at most once in an event, so adding its bit sets it.
-                let (word, bit) = self.layout.bit(event as usize, crystal);
-                l.atomic_add(&mut self.present[word], bit);
-                found.crystal = crystal;
             }
         }
-        uncabled
+        self.log.count(l, EcalKind::Uncabled, uncabled);
+    }
+
+    #[inline(always)]
+    fn cabling_of(&self, card: Card, block: &TowerBlock) -> &'a TowerCabling {
+        &self.cabling.slice()[card.dcc.tower_index(block.tower.into())]
+    }
+
+    #[inline(always)]
+    fn words_of(&self, block: &TowerBlock) -> &'a [[u64; CRYSTAL_WORDS]] {
+        let first = block.start as usize;
+        self.words.slice()[first..first + usize::from(block.crystals) * CRYSTAL_WORDS].as_chunks().0
+    }
+}
+
+/// Where the words of the crystal at a `place` in a block start.
+#[inline(always)]
+fn start(block: &TowerBlock, place: u32) -> u32 {
+    block.start + place * CRYSTAL_WORDS as u32
+}
+
+#[inline(always)]
+fn fault(kind: EcalKind, card: Card, block: &TowerBlock, place: u32, channel: u32, crystal: u32) -> Fault {
+    Fault {
+        byte: 8 * (start(block, place) - card.fragment.start),
+        det_id: EcalId::from_index(crystal as usize).map_or(0, EcalId::raw),
+        electronics_id: ElectronicsId::in_tower(card.dcc, block.tower.into(), channel)
+            .map_or(0, ElectronicsId::raw),
+        ..Fault::new(kind, card.fragment.event, card.fragment.fed)
     }
 }
 
@@ -166,8 +225,8 @@ pub struct FillDigis<'a> {
     pub words: In<'a, u64>,
     /// From [`CheckTowers`].
     pub found: In<'a, FoundCrystal>,
-    /// From [`CheckTowers`].
-    pub found_count: In<'a, u32>,
+    /// From [`IndexDcc`](super::IndexDcc): how much of `found` is used.
+    pub crystal_count: In<'a, u32>,
     /// The place of each digi.
     pub lookup: DigiLookup<'a>,
     /// The dense index of each digi's crystal.
@@ -179,42 +238,15 @@ pub struct FillDigis<'a> {
 impl Kernel for FillDigis<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for item in items.start..items.end.min(self.found_count[0] as usize) {
-            let FoundCrystal { start, crystal, event } = self.found[item];
-            if let Some(digi) = self.lookup.find(event as usize, crystal)
-                && let Some(words) = self.words[start as usize..].first_chunk()
+        for item in items.start..items.end.min(self.crystal_count[0] as usize) {
+            let FoundCrystal { start, crystal, word } = self.found[item];
+            if crystal != TowerCabling::NO_CRYSTAL
+                && let Some(words) = self.words[start as usize..start as usize + CRYSTAL_WORDS].first_chunk()
             {
+                let digi = self.lookup.rank(word as usize, crystal);
                 self.crystals[digi] = crystal;
                 self.frames[digi] = tower::frame(words);
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::ecal::Sample;
-
-    fn fault(gain_ids: [u16; SAMPLES], in_barrel: bool) -> Option<EcalKind> {
-        gain_fault(Frame(gain_ids.map(|id| Sample(id << 12 | 900))), in_barrel)
-    }
-
-    #[test]
-    fn saturation_is_a_late_plateau() {
-        assert_eq!(fault([1, 1, 1, 0, 0, 0, 0, 0, 3, 1], false), None);
-        assert_eq!(fault([1, 1, 1, 1, 1, 1, 1, 3, 0, 0], true), None);
-        assert_eq!(fault([1, 1, 0, 0, 0, 0, 0, 0, 0, 0], true), Some(EcalKind::GainZero));
-        assert_eq!(fault([1, 1, 1, 0, 0, 0, 0, 3, 3, 3], true), Some(EcalKind::GainZero));
-        let uneven = Frame::from_words([0x1100, 0x1100, 0x1100, 0x1100, 0x3100, 7, 7, 7, 7, 8]);
-        assert_eq!(gain_fault(uneven, true), Some(EcalKind::GainZero));
-    }
-
-    #[test]
-    fn only_the_barrel_may_return_to_a_higher_gain() {
-        assert_eq!(fault([1, 1, 1, 1, 2, 3, 3, 3, 3, 3], false), None);
-        assert_eq!(fault([1, 1, 1, 1, 2, 2, 2, 2, 2, 1], true), None);
-        assert_eq!(fault([1, 1, 1, 1, 2, 2, 2, 2, 2, 1], false), Some(EcalKind::GainSwitch));
-        assert_eq!(fault([1, 1, 1, 1, 2, 2, 2, 2, 1, 1], true), Some(EcalKind::GainSwitch));
     }
 }

@@ -4,6 +4,7 @@ use core::ops::Range;
 
 use super::format::{DccHeader, srp, tcc};
 use super::{CablingView, FragmentIndex, TowerCabling};
+use crate::ecal::tower::TOWERS_PER_RING;
 use crate::ecal::{Dcc, READOUT_UNITS, SrFlag, TOWERS, TowerId, TriggerPrimitive};
 use crate::fed::Fragment;
 use crate::kernel::{In, Kernel, Out};
@@ -33,12 +34,15 @@ impl UnpackTrigger<'_> {
     #[inline(always)]
     fn read_primitives(&mut self, event: usize, dcc: Dcc, version: u32, block: &[u64]) {
         let card = tcc::ID.get(block[0]);
-        for number in 1..tcc::towers(card) + 1 {
-            if let Some((word, field)) = tcc::place(dcc, version, block[0], number)
-                && let Some(tower) = TowerId::from_tcc(card, number)
-            {
-                self.primitives[event * TOWERS + tower.index()] =
-                    TriggerPrimitive::new(field.get(block[word]) as u16);
+        // A card has four columns of towers, and in each the rings follow one another.
+        for column in 1..5 {
+            let Some(first) = TowerId::from_tcc(card, column) else { return };
+            let primitives = &mut self.primitives[event * TOWERS + first.index()..];
+            for row in 0..tcc::towers(card) / 4 {
+                if let Some((word, field)) = tcc::place(dcc, version, block[0], 4 * row + column) {
+                    primitives[row as usize * TOWERS_PER_RING] =
+                        TriggerPrimitive::new(field.get(block[word]) as u16);
+                }
             }
         }
     }
@@ -47,11 +51,12 @@ impl UnpackTrigger<'_> {
     fn read_flags(&mut self, event: usize, dcc: Dcc, version: u32, block: &[u64]) {
         for tower in 1..dcc.last_tower() + 1 {
             let (word, field) = srp::place(dcc, version, tower);
-            for unit in self.cabling[dcc.tower_index(tower)].units {
-                if unit != TowerCabling::NO_UNIT {
-                    self.flags[event * READOUT_UNITS + usize::from(unit)] =
-                        SrFlag::new(field.get(block[word]) as u8);
+            let flag = SrFlag::new(field.get(block[word]) as u8);
+            for &unit in &self.cabling.slice()[dcc.tower_index(tower)].units {
+                if unit == TowerCabling::NO_UNIT {
+                    break;
                 }
+                self.flags[event * READOUT_UNITS + usize::from(unit)] = flag;
             }
         }
     }
