@@ -164,6 +164,20 @@ impl<'a> Input<'a> {
         Fault { det_id: digi.id, electronics_id: bytemuck::cast(digi.readout), ..fault }
     }
 
+    /// Asks for the constants of digi `i`, if there is one. Other detectors push them out of the cache between events.
+    #[inline(always)]
+    pub fn prefetch<L: Lanes>(&self, l: L, i: usize) {
+        if L::WIDTH > 1
+            && i < self.digis.digis.len()
+            && let Ok(channel) = self.channel(i)
+        {
+            let lines: &[[u8; 64]; size_of::<Channel>() / 64] = bytemuck::must_cast_ref(channel);
+            for line in 0..lines.len() {
+                l.prefetch(lines, line);
+            }
+        }
+    }
+
     /// The constants of digi `i`, or why it has none.
     #[inline(always)]
     pub fn channel(&self, i: usize) -> Result<&'a Channel, Kind> {

@@ -72,16 +72,13 @@ impl Counts {
             ((digi.soi - first) as u32, length.min(SAMPLES) as u32, first as u32);
         let (mut codes, mut saturated) = (0, false);
         match digi.frame {
-            Frame::Qie11(frame) => {
-                for k in 0..SAMPLES {
-                    saturated |= self.set(k, Scale::EightBit, frame.sample(first + k), &mut codes);
-                }
-            }
-            frame => {
-                for k in 0..SAMPLES {
-                    saturated |= self.set(k, Scale::SevenBit, frame.sample(first + k), &mut codes);
-                }
-            }
+            Frame::Qie11(frame) => unroll!(K in 0..SAMPLES => {
+                saturated |= self.set(K, Scale::EightBit, frame.sample(first + K), &mut codes);
+            }),
+            Frame::Qie8(frame) => unroll!(K in 0..SAMPLES => {
+                saturated |= self.set(K, Scale::SevenBit, frame.sample(first + K), &mut codes);
+            }),
+            _ => {}
         }
         self.codes = codes;
         saturated
@@ -115,32 +112,25 @@ impl<L: Lanes> Charges<L> {
         );
         let (zero, soi, length) = (l.splat(0.0), soi.to_bits().to_float(), length.to_bits().to_float());
         let mut capacitors = [[zero; 12]; 4];
-        unroll!(C in 0..4 => capacitors[C % 4] = l.transpose_records(
+        unroll!(C in 0..4 => capacitors[C] = l.transpose_records(
             #[inline(always)]
-            |lane| &channels[lane].capacitors[C % 4],
+            |lane| &channels[lane].capacitors[C],
         ));
 
         let zeros = [zero; SAMPLES];
         let mut own = Self { charges: zeros, variances: zeros, couplings: zeros, gains: zeros, soi, length };
         let (mut dark_charges, mut widths, mut pulse) = (zeros, zeros, zero);
-        for k in 0..SAMPLES {
-            let (code, index) = (codes.to_bits() >> (4 * k) as u32, l.splat(k as f32));
-            let mut constants = capacitors[0];
-            for i in 0..constants.len() {
-                constants[i] =
-                    pick(code >> 2, [capacitors[0][i], capacitors[1][i], capacitors[2][i], capacitors[3][i]]);
-            }
-            let [o0, o1, o2, o3, s0, s1, s2, s3, pedestal, dark_charge, width, gain] = constants;
-            let (offset, slope) = (pick(code, [o0, o1, o2, o3]), pick(code, [s0, s1, s2, s3]));
-            let (signal, step) = (to_fc(bins[2 * k], offset, slope) - pedestal, bins[2 * k + 1] / slope);
-
+        unroll!(K in 0..SAMPLES => {
+            let index = l.splat(K as f32);
+            let code = codes.to_bits() >> (4 * K as u32);
+            let [offset, slope, pedestal, dark_charge, width, gain] = constants(&capacitors, code);
+            let (signal, step) = (to_fc(bins[2 * K], offset, slope) - pedestal, bins[2 * K + 1] / slope);
             let is_present = index.lt(length);
-            (own.charges[k], own.gains[k]) = (is_present.select(signal, zero), gain);
-            own.variances[k] = is_present.select(step * step * (1.0 / 12.0), l.splat(ABSENT_VARIANCE));
-            (dark_charges[k], widths[k]) =
-                (is_present.select(dark_charge, zero), is_present.select(width, zero));
-            pulse += (index.ge(soi) & index.lt(soi + SATURATION_SAMPLES)).select(own.charges[k], zero);
-        }
+            (own.charges[K], own.gains[K]) = (is_present.select(signal, zero), gain);
+            own.variances[K] = is_present.select(step * step * (1.0 / 12.0), l.splat(ABSENT_VARIANCE));
+            (dark_charges[K], widths[K]) = (is_present.select(dark_charge, zero), is_present.select(width, zero));
+            pulse += (index.ge(soi) & index.lt(soi + SATURATION_SAMPLES)).select(own.charges[K], zero);
+        });
 
         let [quadratic, linear, constant] = l.transpose(
             #[inline(always)]
@@ -153,7 +143,9 @@ impl<L: Lanes> Charges<L> {
             own.charges[k] = own.charges[k].mul_add(factor, -dark_charges[k]);
             let photons = own.charges[k].gt(widths[k]).select(own.charges[k] * photoelectron, zero);
             own.variances[k] += widths[k].mul_add(widths[k], photons);
-            own.couplings[k] = correlation * widths[k.saturating_sub(1)] * widths[k];
+        }
+        for k in 1..SAMPLES {
+            own.couplings[k] = correlation * widths[k - 1] * widths[k];
         }
         // Without a measured correlation, CMSSW lets all samples move together by the mean width.
         let mut squares = zero;
@@ -177,6 +169,15 @@ impl<L: Lanes> Charges<L> {
         }
         window
     }
+}
+
+/// The offset, slope, pedestal, dark charge, width and gain for the range and capacitor in the low bits of `code`.
+#[inline(always)]
+fn constants<F: Float>(capacitors: &[[F; 12]; 4], code: F::Bits) -> [F; 6] {
+    let [mut own, second, third, fourth] = *capacitors;
+    unroll!(I in 0..12 => own[I] = pick(code >> 2, [own[I], second[I], third[I], fourth[I]]));
+    let [o0, o1, o2, o3, s0, s1, s2, s3, pedestal, dark_charge, width, gain] = own;
+    [pick(code, [o0, o1, o2, o3]), pick(code, [s0, s1, s2, s3]), pedestal, dark_charge, width, gain]
 }
 
 /// The value that the low two bits of `code` name.

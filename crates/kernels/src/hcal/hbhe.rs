@@ -68,7 +68,11 @@ impl Kernel for StartHbhe<'_> {
         while start < items.end {
             // Frames differ in too many ways for lanes, so they are read one by one.
             let (mut found, mut kept) = ([None; MAX_WIDTH], 0u32);
-            for lane in 0..L::WIDTH.min(items.end - start) {
+            for lane in 0..L::WIDTH {
+                if start + lane == items.end {
+                    break;
+                }
+                self.input.prefetch(l, start + lane + L::WIDTH);
                 found[lane] = self.read(l, start + lane, &mut counts[lane]);
                 self.kept[start + lane] = found[lane].is_some().into();
                 kept |= u32::from(found[lane].is_some()) << lane;

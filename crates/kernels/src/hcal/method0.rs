@@ -8,6 +8,7 @@ use super::charge::{Charges, SAMPLES};
 use super::hit::NO_VALUE;
 use super::slew::Slew;
 use crate::lanes::{Float, Lanes, Mask};
+use crate::unroll;
 
 /// The sums of a channel in each lane.
 pub(super) struct Method0<L: Lanes> {
@@ -33,19 +34,19 @@ impl<L: Lanes> Method0<L> {
         let mut sums =
             Self { charge: zero, energy: zero, time: zero, total_charge: zero, in_time_energy: zero };
         let (mut peak, mut largest, mut next) = (l.splat(-1.0), l.splat(f32::MIN), zero);
-        for k in 0..SAMPLES {
-            let (index, energy) = (l.splat(k as f32), charges[k] * gains[k]);
+        unroll!(K in 0..SAMPLES => {
+            let (index, energy) = (l.splat(K as f32), charges[K] * gains[K]);
             let is_added = index.ge(first) & index.lt(first + count);
-            sums.charge += is_added.select(charges[k], zero);
+            sums.charge += is_added.select(charges[K], zero);
             sums.energy += is_added.select(energy, zero);
-            sums.total_charge += charges[k];
-            sums.in_time_energy = index.equals(soi).select(charges[k] * gains[0], sums.in_time_energy);
-            if k + 1 < SAMPLES {
+            sums.total_charge += charges[K];
+            sums.in_time_energy = index.equals(soi).select(charges[K] * gains[0], sums.in_time_energy);
+            if K + 1 < SAMPLES {
                 let is_peak = is_added & (index + 1.0).lt(length) & energy.gt(largest);
                 (peak, largest) = (is_peak.select(index, peak), is_peak.select(energy, largest));
-                next = is_peak.select(charges[k + 1] * gains[k + 1], next);
+                next = is_peak.select(charges[K + 1] * gains[K + 1], next);
             }
-        }
+        });
 
         let within = largest.at_most(next).gt(zero).select(next / (largest + next), zero);
         let time = (peak - count.lt(length).select(soi, zero) + within) * SAMPLE_NS

@@ -172,12 +172,13 @@ impl Passes<'_> {
         }
         let in_time = window.in_time(&amplitudes);
         for lane in each_lane::<L>(lanes.bits()) {
-            let fit = &mut self.fits[digis[lane]];
+            let (chi2, older_chi2) = (state.chi2.lane(lane), state.older_chi2.lane(lane));
+            let (in_time, passes) = (in_time.lane(lane), state.passes.lane(lane));
+            let mut fit = Fit { amplitudes: [0.0; SAMPLES], chi2, older_chi2, in_time, passes };
             for j in 0..SAMPLES {
                 fit.amplitudes[j] = amplitudes[j].lane(lane);
             }
-            (fit.chi2, fit.older_chi2) = (state.chi2.lane(lane), state.older_chi2.lane(lane));
-            (fit.in_time, fit.passes) = (in_time.lane(lane), state.passes.lane(lane));
+            self.fits[digis[lane]] = fit;
         }
 
         let goes_on = match (P, end < limit) {

@@ -120,7 +120,7 @@ impl<L: Lanes> Place<L> {
         unroll!(PAIR in 0..SPAN.div_ceil(2) => if 2 * PAIR < count {
             let pair: [L::F; 12] = l.transpose_records(
                 #[inline(always)]
-                |lane| &rows[lane].0[PAIR % SPAN.div_ceil(2)],
+                |lane| &rows[lane].0[PAIR],
             );
             for k in 0..6 {
                 samples[2 * PAIR + k / 3][k % 3] = pair[2 * k + 1].mul_add(self.fraction, pair[2 * k]);
@@ -144,9 +144,7 @@ impl<L: Lanes, const P: usize> Templates<L, P> {
             });
         } else {
             let mut places = [Place { rows: window.soi, fraction: window.charges[0] }; P];
-            for j in 0..P {
-                places[j] = Place::of(l, pulses, window, window.charges[j], wanted[j]);
-            }
+            unroll!(J in 0..P => places[J] = Place::of(l, pulses, window, window.charges[J], wanted[J]));
             unroll!(J in 0..P => {
                 let samples = places[J].read(l, &pulses.rows, SAMPLES + LEAD - J);
                 templates.set(J, J, &samples, l.first(L::WIDTH));
