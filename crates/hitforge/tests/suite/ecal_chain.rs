@@ -12,7 +12,7 @@ use hitforge::conditions::ecal::{
 use hitforge::conditions::{Record, RecordSet, Snapshot, Table as Constants, Validity};
 use hitforge::ecal::{Chain, Config, Unpacked};
 use hitforge::kernels::ecal::fault::EcalKind;
-use hitforge::kernels::ecal::flags::rechit::{DEAD, GOOD, TOWER_RECOVERED};
+use hitforge::kernels::ecal::flags::rechit::{DEAD, GOOD, OUT_OF_TIME, TOWER_RECOVERED};
 use hitforge::kernels::ecal::{EcalId, ReadoutUnit};
 use hitforge::log::Findings;
 use hitforge::raw::Batch;
@@ -179,7 +179,17 @@ fn a_crystal_that_a_record_lacks_gives_no_hit(device: &Device) {
 fn nominal_pedestals_do_not_spoil_energies_or_times(device: &Device) {
     let (config, (batch, truth)) = (preset("run3"), SIMULATION.batch(0..1));
     let snapshot = without(&config, &[Pedestals::NAME]).snapshot(true).unwrap();
-    assert_true(&run(device, &config, &snapshot, &batch).0, &truth[0], true);
+    let output = run(device, &config, &snapshot, &batch).0;
+    assert_true(&output, &truth[0], true);
+
+    // Small pulses feel the pedestal most. Pile-up alone puts about a tenth of them out of time.
+    let is_small =
+        |hit: &Hit| (1.0..3.0).contains(&hit.energy) && EcalId::from_raw(hit.id).unwrap().is_barrel();
+    let small: Vec<_> = hits_of(&output, 0).into_iter().filter(is_small).collect();
+    let flagged = small.iter().filter(|hit| hit.flags & OUT_OF_TIME != 0).count() as f32 / small.len() as f32;
+    let time = median(small.iter().map(|hit| hit.time).collect());
+    println!("small hits: {flagged} of {} out of time, median time {time} ns", small.len());
+    assert!(flagged < 0.25 && time.abs() < 0.75, "{flagged} out of time, {time} ns");
 }
 
 fn cmssw_43795_each_method_takes_its_own_calibration(device: &Device) {

@@ -96,14 +96,14 @@ impl Config {
         Ok(())
     }
 
-    pub(super) fn search(&self, fitted_pedestal: bool) -> Search {
+    pub(super) fn search(&self, levels: bool) -> Search {
         Search {
             range: self.search_ns,
             precision: [self.precision_ns, self.uncorrected_precision_ns],
             shift: self.shift_ns,
             skips_slew: u32::from(self.barrel.skip_slew_sample)
                 | u32::from(self.endcap.skip_slew_sample) << 1,
-            fitted_pedestal: fitted_pedestal.into(),
+            levels: levels.into(),
         }
     }
 }

@@ -20,6 +20,9 @@ use super::multifit::Fitter;
 use crate::device::{Buffer, HostArray, Queue};
 use crate::{Error, Result};
 
+/// A pedestal from three samples has their noise and pile-up, which about doubles the noise term of the resolution.
+const LEVELLED_NOISE: f32 = 2.0;
+
 /// The timing methods' constants, as plain arrays. Pairs are for the barrel and the endcaps.
 #[derive(Clone, Copy, Debug)]
 pub struct Constants<'a> {
@@ -122,7 +125,8 @@ impl Timer {
 
     /// A timer for the whole ECAL, whose channels are the crystals by dense index.
     ///
-    /// Nominal pedestals are too rough to time a pulse by, so with them cross-correlation takes the fitted ones.
+    /// Nominal pedestals are too rough to time a pulse by, so with them cross-correlation takes the pedestal from the
+    /// first three samples. The fitted pedestal would not do: it is biased low, which makes small pulses early.
     pub fn from_conditions(config: &Config, snapshot: &Snapshot) -> Result<Self> {
         snapshot.require(&config.method.records())?;
         let mut timer = if config.method == Method::Ratio {
@@ -142,7 +146,12 @@ impl Timer {
         };
         if config.method != Method::None {
             timer.shifts = config.method.shifts(snapshot)?;
-            timer.search = config.search(snapshot.is_nominal::<Pedestals>()?);
+        }
+        if config.method == Method::CrossCorrelation && snapshot.is_nominal::<Pedestals>()? {
+            let widened =
+                |window: &Window| Window { noise_term: LEVELLED_NOISE * window.noise_term, ..*window };
+            (timer.search, timer.windows) =
+                (config.search(true), timer.windows.iter().map(widened).collect());
         }
         Ok(timer)
     }

@@ -9,10 +9,8 @@ use core::ops::Range;
 
 use super::template::{START, Samples, Template};
 use super::{CLOCK_NS, Time, Timing, code};
-use crate::ecal::multifit::{
-    CROSSINGS, Group, IN_TIME, PEAK_SAMPLE, TEMPLATE_PEAK, TEMPLATE_SAMPLES, has_gain, signal,
-};
-use crate::ecal::{Gain, SAMPLES};
+use crate::ecal::SAMPLES;
+use crate::ecal::multifit::{CROSSINGS, Group, IN_TIME, TEMPLATE_PEAK, TEMPLATE_SAMPLES, signal};
 use crate::kernel::Kernel;
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 use crate::unroll;
@@ -36,8 +34,8 @@ pub struct Search {
     pub shift: f32,
     /// Bit 0 for the barrel and bit 1 for the endcaps: leave out the sample before a gain switch.
     pub skips_slew: u32,
-    /// 1 to take the gain-12 pedestal from the fit, where it has one.
-    pub fitted_pedestal: u32,
+    /// 1 to take the pedestal from the samples before the pulse.
+    pub levels: u32,
 }
 
 /// Times each digi by cross-correlation.
@@ -82,23 +80,21 @@ impl CorrelationTime<'_> {
     #[inline(always)]
     fn delays<L: Lanes>(&self, l: L, digis: &[usize; MAX_WIDTH]) -> [L::F; 2] {
         let group = Group::load(l, self.timing.channels, digis);
-        let [amplitudes @ .., _, _, _, fitted_pedestal, _, _]: [L::F; 16] = l.transpose_records(
+        let [amplitudes @ .., _, _, _, _, _, _]: [L::F; 16] = l.transpose_records(
             #[inline(always)]
             |lane| &self.timing.fits[digis[lane]],
         );
-        let mut pedestals = group.pedestals;
-        if self.search.fitted_pedestal != 0 {
-            let at_gain12 = has_gain(group.words[PEAK_SAMPLE], Gain::X12);
-            pedestals[0] = at_gain12.select(fitted_pedestal, pedestals[0]);
-        }
         let keeps_slew =
             (group.part.wrapping_add(l.splat_u32(1)) & self.search.skips_slew).equals(l.splat_u32(0));
         let (mut samples, mut used) = ([l.splat(0.0); SAMPLES], [keeps_slew; SAMPLES]);
         for i in 0..SAMPLES - 1 {
             used[i] |= !super::switches_after(&group, i);
-            samples[i] = signal(group.words[i], pedestals, group.gains);
+            samples[i] = signal(group.words[i], group.pedestals, group.gains);
         }
-        let cleaned = without_pile_up(samples, &group.template, &amplitudes);
+        let mut cleaned = without_pile_up(samples, &group.template, &amplitudes);
+        if self.search.levels != 0 {
+            (cleaned, samples) = (levelled(cleaned), levelled(samples));
+        }
         let (template, [cleaned, samples]) = Template::new(&group.template, &used, [cleaned, samples]);
 
         // The two searches take turns, so that each fills the other's waits.
@@ -114,6 +110,19 @@ impl CorrelationTime<'_> {
         }
         [with.delay(self.search.shift), without.delay(self.search.shift)]
     }
+}
+
+/// The samples, less the mean of those before an in-time pulse starts.
+#[inline(always)]
+fn levelled<F: Float>(mut samples: [F; SAMPLES]) -> [F; SAMPLES] {
+    let mut sum = samples[0];
+    for i in 1..START {
+        sum += samples[i];
+    }
+    for i in 0..SAMPLES {
+        samples[i] -= sum / START as f32;
+    }
+    samples
 }
 
 /// Like CMSSW, this scales the pile-up pulses down by the sum of the template up to its peak.
