@@ -198,9 +198,12 @@ fn round<L: Lanes>(
     let (words, lanes) = (l.load_u32(bytemuck::cast_slice(digis.get(first..first + L::WIDTH)?)), l.numbers());
     let address = shape.address() + first as u32;
     let [weight, next_weight] = constants.weights_from(address);
-    let in_next_apv = l.splat_u32(!address % APV_STRIPS as u32).lt(lanes);
-    let gained =
-        apply_gain(Digi::ADC.lanes(words), in_next_apv.select(l.splat(next_weight), l.splat(weight)));
+    let (mut weights, last_in_apv) = (l.splat(weight), !address % APV_STRIPS as u32);
+    if last_in_apv + 1 < shape.size() - first as u32 {
+        core::hint::cold_path();
+        weights = l.splat_u32(last_in_apv).lt(lanes).select(l.splat(next_weight), weights);
+    }
+    let gained = apply_gain(Digi::ADC.lanes(words), weights);
     let amplitude = lanes.lt(l.splat_u32(shape.size() - first as u32)).select(gained, l.splat_u32(0));
     if !out.is_empty() {
         amplitude.store_bytes(out.get_mut(first..first + L::WIDTH)?);

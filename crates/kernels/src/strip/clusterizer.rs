@@ -66,7 +66,7 @@ impl Kernel for FindStripClusters<'_> {
                 search.refine(l, &self.calibration.inverse_thickness[modules]);
             }
             self.clusters[span] = search.list.len() as u32;
-            self.strips[span] = search.list.lay_out(&mut self.found.adc_offsets[room]);
+            self.strips[span] = search.list.lay_out(l, &mut self.found.adc_offsets[room]);
             self.log.count(l, StripKind::Uncalibrated, search.uncalibrated);
         }
     }

@@ -124,9 +124,17 @@ impl<'a> FoundList<'a> {
 
     /// Writes [`Found::adc_offsets`], and returns the strips of all clusters.
     #[inline(always)]
-    pub fn lay_out(&self, adc_offsets: &mut [u32]) -> u32 {
-        let (shapes, adc_offsets, mut strips) = (&self.shapes[..self.len], &mut adc_offsets[..self.len], 0);
-        for i in 0..self.len {
+    pub fn lay_out<L: Lanes>(&self, l: L, adc_offsets: &mut [u32]) -> u32 {
+        let (shapes, adc_offsets) = (&self.shapes[..self.len], &mut adc_offsets[..self.len]);
+        let (mut done, mut ends) = (0, l.splat_u32(0));
+        while done + L::WIDTH <= self.len {
+            let sizes = Shape::SIZE.lanes(l.load_u32(&shapes[done..]));
+            ends = ends.last().wrapping_add(sizes.running_sum());
+            ends.wrapping_sub(sizes).store(&mut adc_offsets[done..]);
+            done += L::WIDTH;
+        }
+        let mut strips = ends.lane(L::WIDTH - 1);
+        for i in done..self.len {
             adc_offsets[i] = strips;
             strips += Shape(shapes[i]).size();
         }

@@ -81,10 +81,7 @@ impl Sieve {
     /// Notes the rows among the first `len` digis, and returns their number.
     #[inline(always)]
     fn find_rows<L: Lanes>(&mut self, l: L, digis: &[Digi], len: usize, constants: &Constants) -> usize {
-        let (codes, chunk) = (&mut self.codes[..len], &digis[..len]);
-        for i in 0..len {
-            codes[i] = constants.code(chunk[i].address()).unwrap_or(StripCode::BAD).0;
-        }
+        look_up(constants, &digis[..len], &mut self.codes);
         self.codes[len..].as_chunks_mut().0[0] = [StripCode::BAD.0; MAX_WIDTH];
 
         let (words, cuts, zero): (&[u32], _, _) =
@@ -197,6 +194,15 @@ impl Sieve {
             first + INDEX.get(self.places[row]) as usize..first + INDEX.get(self.places[end]) as usize,
         );
         end
+    }
+}
+
+/// Copies the code of each digi's strip. As a function of its own, the loop has all that it needs in registers.
+#[inline(never)]
+fn look_up(constants: &Constants, digis: &[Digi], codes: &mut [u8]) {
+    let codes = &mut codes[..digis.len()];
+    for i in 0..digis.len() {
+        codes[i] = constants.code(digis[i].address()).unwrap_or(StripCode::BAD).0;
     }
 }
 
