@@ -9,6 +9,12 @@ pub enum Error {
     /// The driver's library cannot be loaded.
     #[error("no NVIDIA driver is installed (libcuda was not found)")]
     NoDriver,
+    /// The driver lacks functions that are needed.
+    #[error("the NVIDIA driver is for CUDA {}.{}, and hitforge needs 11.2 or later", version / 1000, version % 1000 / 10)]
+    OldDriver {
+        /// Its version of CUDA, as 1000 times the major number plus 10 times the minor.
+        version: i32,
+    },
     /// There are fewer GPUs than the number asked for.
     #[error("there is no GPU number {ordinal}: the driver sees {count}")]
     NoGpu {

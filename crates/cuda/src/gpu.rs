@@ -11,6 +11,8 @@ use crate::{Error, Memory, Pinned};
 
 const PTX: &[u8] = include_bytes!("../kernels.ptx.zst");
 const OLDEST_COMPUTE_CAPABILITY: (i32, i32) = (7, 5);
+/// CUDA 11.2 brought memory that is allocated in the order of a stream.
+const OLDEST_DRIVER: i32 = 11_020;
 
 /// A handle that the driver gave out.
 #[derive(Clone, Copy)]
@@ -48,6 +50,13 @@ impl Gpu {
         // SAFETY: this loads NVIDIA's driver library, whose initialisers have no precondition.
         if !unsafe { sys::is_culib_present() } {
             return Err(Error::NoDriver);
+        }
+        // `cudarc` panics at the first function that the driver lacks.
+        let mut version = 0;
+        // SAFETY: every driver has this function, which needs no initialisation and writes one `int`.
+        unsafe { sys::cuDriverGetVersion(&raw mut version) }.result()?;
+        if version < OLDEST_DRIVER {
+            return Err(Error::OldDriver { version });
         }
         let count = match CudaContext::device_count() {
             Err(DriverError(sys::CUresult::CUDA_ERROR_NO_DEVICE)) => 0,

@@ -15,6 +15,9 @@ use crate::{Error, Gpu, Memory, Pinned};
 /// Small blocks spread a small launch over more of the card, and suit kernels that need many registers.
 const THREADS_PER_BLOCK: u32 = 64;
 
+/// The most that every driver takes as the arguments of a kernel.
+const ARGUMENT_BYTES: usize = 4096;
+
 /// Each piece of a download starts at a multiple of this, as Arrow recommends.
 const ALIGNMENT: usize = 64;
 
@@ -99,11 +102,13 @@ impl Stream {
         let mut residents = self.gpu.residents.lock().unwrap_or_else(PoisonError::into_inner);
         let key = table.as_ptr() as usize;
         if !residents.contains_key(&key) {
-            if residents.values().any(|resident| !(resident.alive)()) {
-                // A kernel that was queued while the table lived may not have run yet.
+            // A kernel that was queued while a table lived may not have run yet. The wait covers only the tables that
+            // were gone before it began.
+            let gone: Vec<_> = residents.extract_if(|_, resident| !(resident.alive)()).collect();
+            if !gone.is_empty() {
                 self.gpu.context.synchronize()?;
-                residents.retain(|_, resident| (resident.alive)());
             }
+            drop(gone);
             let mut memory = Memory::new(&self.gpu.keeper, size_of_val(&**table))?;
             self.gpu.keeper.synchronize()?;
             self.upload(bytemuck::cast_slice(table), &mut memory)?;
@@ -116,6 +121,7 @@ impl Stream {
 
     /// Runs `kernel` with a thread for each of `items`. Its views must be of this card's memory.
     pub fn launch<K: Kernel>(&self, items: usize, kernel: K) -> Result<(), Error> {
+        const { assert!(size_of::<K>() + size_of::<u64>() <= ARGUMENT_BYTES, "pass large values as views") };
         let count = items as u64;
         // SAFETY: the entry point of each kernel takes the kernel and the number of items.
         unsafe { self.call(name_of::<K>(), items, [(&raw const kernel).cast(), (&raw const count).cast()]) }
