@@ -208,11 +208,12 @@ impl From<hep_root::Error> for Problem {
 }
 
 /// Runs a decoder, and takes a panic in it, or in a library below it, for damage in what it was decoding.
-pub(crate) fn contain_panic<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn contain_panic<T, E: From<Cause>>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|panic| {
         let text =
             panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Problem::malformed(format!("a decoder failed on it ({})", text.unwrap_or("no reason given"))))
+        Err(Cause::Malformed(format!("a decoder failed on it ({})", text.unwrap_or("no reason given")))
+            .into())
     })
 }
 
@@ -222,7 +223,7 @@ mod tests {
 
     #[test]
     fn a_panic_in_a_decoder_is_an_error_that_names_the_file() {
-        let error = contain_panic::<()>(|| panic!("index {} out of range", 7)).unwrap_err();
+        let error = contain_panic::<(), Problem>(|| panic!("index {} out of range", 7)).unwrap_err();
         assert_eq!(
             error.at(40).in_file(Path::new("a.root")).to_string(),
             "a.root, byte 40: the file is damaged: a decoder failed on it (index 7 out of range)"

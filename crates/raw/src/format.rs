@@ -43,7 +43,7 @@ impl Format {
             _ if streamer::recognise(&head) => return Ok(Some(Self::Streamer)),
             _ if frd::recognise(&head) => return Ok(Some(Self::Frd)),
             // Only its first header may be damaged.
-            _ if Records::<Frd>::search(storage, 0, limits::EVENT_BYTES / 8)?.is_some() => {
+            _ if Records::<Frd>::search(storage, 0, limits::LEADING_DAMAGE_BYTES)?.is_some() => {
                 return Ok(Some(Self::Frd));
             }
             _ => format!(

@@ -67,7 +67,7 @@ impl Handle {
 
     /// Reads, decompresses and checks the event, and appends it to `batch`. On an error the batch is unchanged.
     pub fn load(&self, batch: &mut Batch) -> Result<(), Error> {
-        contain_panic(|| {
+        contain_panic(|| -> Result<()> {
             let full = 8 * u64::from(u32::MAX) - limits::EVENT_BYTES;
             limits::check("the batch", size_of_val(batch.words()) as u64, full)?;
             let (mut event, mut id) = (batch.begin_event(), self.id());

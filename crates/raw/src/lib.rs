@@ -53,7 +53,7 @@ mod trigger;
 
 pub use batch::Batch;
 pub use damage::Damage;
-pub use error::{Cause, Error, Loss, Place};
+pub use error::{Cause, Error, Loss, Place, contain_panic};
 pub use event::EventId;
 pub use format::Format;
 pub use fragment::{crc16, frame, has_valid_crc, seal};

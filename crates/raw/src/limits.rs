@@ -8,6 +8,8 @@ pub const EVENT_BYTES: u64 = 256 << 20;
 pub const RECORD_BYTES: u64 = 256 << 20;
 /// The depth to which a ROOT tree's branches nest.
 pub const BRANCH_DEPTH: usize = 32;
+/// How far a file that does not begin with a sound event is searched for one.
+pub const LEADING_DAMAGE_BYTES: u64 = 32 << 20;
 /// The size of a list of inputs, a list of events or a luminosity mask.
 pub const TEXT_BYTES: u64 = 64 << 20;
 

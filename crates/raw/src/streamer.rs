@@ -2,7 +2,7 @@
 //! a body. An event message holds all the event's products as one ROOT-serialised, compressed `edm::SendEvent`.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use crate::batch::PendingEvent;
@@ -22,6 +22,7 @@ const EVENT: u8 = 2;
 const END_OF_FILE: u8 = 4;
 /// Fills the gaps between messages in files that are aligned for writing.
 const PADDING: u8 = 0xff;
+const USUAL_GAP_BYTES: usize = 4096;
 /// The protocol that CMSSW has written since 2015.
 const PROTOCOL: u8 = 11;
 /// The code, length and protocol, then run (4 bytes), event (8), lumi, decompressed size and two numbers more (4 each).
@@ -67,10 +68,13 @@ struct Streamer {
 }
 
 impl Framing for Streamer {
+    const FIRST_BYTES: RangeInclusive<u8> = EVENT..=EVENT;
+
     fn record(&mut self, storage: &Storage, offset: u64) -> Result<(u64, Option<Located>)> {
         let head = storage.read_up_to(offset, HEAD_BYTES)?;
-        if let padding @ 1.. = head.iter().take_while(|&&byte| byte == PADDING).count() {
-            return Ok((padding as u64, None));
+        if head.first() == Some(&PADDING) {
+            let gap = storage.read_up_to(offset, USUAL_GAP_BYTES)?;
+            return Ok((gap.iter().take_while(|&&byte| byte == PADDING).count().max(1) as u64, None));
         }
         storage.require(offset, EVENT_HEADER_BYTES as u64)?;
         let field = |at| little_endian::<4>(&head, at).unwrap_or_default();

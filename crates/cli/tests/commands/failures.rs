@@ -91,13 +91,8 @@ fn a_full_disk_leaves_the_earlier_file() {
         folder.write(output, "earlier");
         let before = folder.names();
         // With its signal ignored, a limit on the size of files makes writes fail as on a full disk.
-        let script = format!("trap '' XFSZ; ulimit -f 100; exec \"$0\" reco {USUAL} -o {output}");
-        let mut shell = Command::new("sh");
-        let ran =
-            shell.args(["-c", &script, env!("CARGO_BIN_EXE_hitforge")]).current_dir(folder.path("")).output();
-        let (status, message) =
-            ran.map(|ran| (ran.status.code(), String::from_utf8(ran.stderr).unwrap())).unwrap();
-        assert!(status == Some(1) && message.contains(&format!("cannot write {output}")), "{message}");
+        let ran = folder.run_after("trap '' XFSZ; ulimit -f 100", &format!("reco {USUAL} -o {output}"));
+        ran.fails(1, &[&format!("cannot write {output}")]);
         assert_eq!((folder.read(output), folder.names()), (b"earlier".to_vec(), before));
     }
 }

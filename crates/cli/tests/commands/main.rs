@@ -2,5 +2,6 @@
 
 mod configuration;
 mod failures;
+mod limits;
 mod reco;
 mod support;

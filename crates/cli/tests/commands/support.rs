@@ -31,6 +31,16 @@ pub struct Ran {
 }
 
 impl Ran {
+    fn of(mut command: Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        Self {
+            status: output.status.code().unwrap_or_else(|| panic!("{command:?}: {}\n{err}", output.status)),
+            out,
+            err,
+        }
+    }
+
     #[track_caller]
     pub fn succeeds(self) -> String {
         assert_eq!((self.status, self.err.as_str()), (0, ""));
@@ -89,9 +99,15 @@ impl Folder {
     }
 
     pub fn run(&self, arguments: &str) -> Ran {
-        let output = self.command(arguments).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-        Ran { status: output.status.code().unwrap(), out, err }
+        Ran::of(self.command(arguments))
+    }
+
+    /// Runs the command after some lines of shell, which set its limits.
+    pub fn run_after(&self, limits: &str, arguments: &str) -> Ran {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{limits}; exec \"$0\" {arguments}"), env!("CARGO_BIN_EXE_hitforge")]);
+        shell.current_dir(self.0.path()).env("CUDA_VISIBLE_DEVICES", "");
+        Ran::of(shell)
     }
 
     /// Reconstructs the ECAL with the simulation's conditions.

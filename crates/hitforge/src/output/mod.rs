@@ -1,6 +1,7 @@
 //! Output files: Parquet and Arrow IPC, which appear under their names only when complete.
 
 mod arrow;
+mod checked;
 mod destination;
 mod parquet;
 mod read;

@@ -1,23 +1,20 @@
 //! Reads our own output back, block by block.
 
 use std::fs::File;
-use std::io::BufReader;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_ipc::reader::FileReader;
 use arrow_schema::SchemaRef;
-use hitforge_raw::{Format, Input};
+use hitforge_raw::{Format, Input, contain_panic};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 
+use super::checked::{ArrowFooter, Cause, Pages};
 use crate::{Error, Metadata, Result};
 
 /// The events that are decoded from a row group at a time.
 const EVENTS_PER_TABLE: usize = 4;
-
-type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// An output file. Its blocks (row groups or record batches) can be read by several threads at once.
 #[derive(Clone)]
@@ -26,14 +23,18 @@ pub struct HitsFile {
     schema: SchemaRef,
     metadata: Metadata,
     blocks: usize,
-    parquet: Option<ArrowReaderMetadata>,
+    footer: Footer,
+}
+
+#[derive(Clone)]
+enum Footer {
+    Parquet(ArrowReaderMetadata),
+    Arrow(Arc<ArrowFooter>),
 }
 
 /// Runs a library's decoder, which a damaged file can make panic.
 fn decode<T>(path: &Path, decoder: impl FnOnce() -> Result<T, Cause>) -> Result<T> {
-    let decoded =
-        catch_unwind(AssertUnwindSafe(decoder)).unwrap_or_else(|_| Err("the file is damaged".into()));
-    decoded.map_err(|cause| Error::Hits { path: path.to_owned(), cause })
+    contain_panic(decoder).map_err(|cause| Error::Hits { path: path.to_owned(), cause })
 }
 
 fn parse(json: Option<&String>) -> Result<Metadata, Cause> {
@@ -53,17 +54,22 @@ impl HitsFile {
         let inputs = Input::resolve([path])?;
         decode(path, || {
             let file = File::open(path)?;
-            let (schema, metadata, blocks, parquet) = match &inputs[..] {
+            let (schema, metadata, blocks, footer) = match &inputs[..] {
                 [Input { format: Format::Parquet, path: found, .. }] if found == path => {
                     let footer = ArrowReaderMetadata::load(&file, Default::default())?;
                     let metadata = parse(footer.schema().metadata().get(Metadata::KEY))?;
-                    (footer.schema().clone(), metadata, footer.metadata().num_row_groups(), Some(footer))
+                    (
+                        footer.schema().clone(),
+                        metadata,
+                        footer.metadata().num_row_groups(),
+                        Footer::Parquet(footer),
+                    )
                 }
                 [Input { format: Format::Arrow, path: found, .. }] if found == path => {
-                    let reader = FileReader::try_new(file, None)?;
-                    let json = reader.custom_metadata().get(Metadata::KEY).cloned();
-                    let json = json.or_else(|| reader.schema().metadata().get(Metadata::KEY).cloned());
-                    (reader.schema(), parse(json.as_ref())?, reader.num_batches(), None)
+                    let footer = ArrowFooter::read(&file)?;
+                    let metadata =
+                        parse(footer.metadata.as_ref().or(footer.schema.metadata().get(Metadata::KEY)))?;
+                    (footer.schema.clone(), metadata, footer.blocks(), Footer::Arrow(Arc::new(footer)))
                 }
                 _ => {
                     return Err(
@@ -71,7 +77,7 @@ impl HitsFile {
                     );
                 }
             };
-            Ok(Self { path: path.to_owned(), schema, metadata, blocks, parquet })
+            Ok(Self { path: path.to_owned(), schema, metadata, blocks, footer })
         })
     }
 
@@ -95,7 +101,7 @@ impl HitsFile {
         self.blocks
     }
 
-    /// The events of one block, a few at a time, with the columns whose names are `wanted`.
+    /// The events of one block, a few at a time, with the columns whose names are `wanted`. They end after an error.
     pub fn read<W: Fn(&str) -> bool>(
         &self,
         block: usize,
@@ -106,19 +112,26 @@ impl HitsFile {
             fields.filter(|(_, field)| wanted(field.name())).map(|(index, _)| index).collect();
         let mut tables = decode(&self.path, || -> Result<Box<dyn Iterator<Item = _> + Send>, _> {
             let file = File::open(&self.path)?;
-            let Some(footer) = &self.parquet else {
-                let mut reader = FileReader::try_new(BufReader::new(file), Some(columns))?;
-                reader.set_index(block)?;
-                return Ok(Box::new(reader.take(1)));
+            let footer = match &self.footer {
+                Footer::Parquet(footer) => footer,
+                Footer::Arrow(footer) => {
+                    return Ok(Box::new(std::iter::once(Ok(footer.read_block(&file, block, columns)?))));
+                }
             };
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer.clone())
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(Pages(file), footer.clone())
                 .with_projection(ProjectionMask::roots(footer.parquet_schema(), columns))
                 .with_row_groups(vec![block])
                 .with_batch_size(EVENTS_PER_TABLE);
             Ok(Box::new(builder.build()?))
         })?;
-        let path = self.path.clone();
-        Ok(std::iter::from_fn(move || decode(&path, || Ok(tables.next().transpose()?)).transpose()))
+        let (path, mut failed) = (self.path.clone(), false);
+        // A decoder that has failed may fail for ever.
+        Ok(std::iter::from_fn(move || {
+            let table =
+                if failed { None } else { decode(&path, || Ok(tables.next().transpose()?)).transpose() };
+            failed = !matches!(table, Some(Ok(_)));
+            table
+        }))
     }
 
     /// All events, in order, with the columns whose names are `wanted`.

@@ -4,6 +4,8 @@
 mod header;
 mod writer;
 
+use std::ops::RangeInclusive;
+
 use hitforge_kernels::fed::{Header, Trailer};
 
 use self::header::{EventHeader, FileHeader};
@@ -30,6 +32,9 @@ pub(crate) struct Frd {
 }
 
 impl Framing for Frd {
+    /// The versions.
+    const FIRST_BYTES: RangeInclusive<u8> = 3..=6;
+
     fn record(&mut self, storage: &Storage, offset: u64) -> Result<(u64, Option<Located>)> {
         let head = storage.read_up_to(offset, HEAD_BYTES)?;
         if let Some(header) = FileHeader::parse(&head) {

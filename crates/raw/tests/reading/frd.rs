@@ -122,6 +122,19 @@ fn salvage_finds_the_events_after_a_lost_beginning() {
 }
 
 #[test]
+fn salvage_passes_a_hole_of_any_size_but_only_after_an_event() {
+    let hole = vec![0; hitforge_raw::limits::LEADING_DAMAGE_BYTES as usize + (1 << 17) + 5];
+    let events = &five_events()[FILE_HEADER..];
+    let (batch, _) = read(file([events, &hole, events].concat()), salvage());
+    assert_eq!(batch.len(), 10);
+
+    let bytes = [&[6, 0, 0, 0][..], &[0xff; 20], &hole, events].concat();
+    let (batch, errors) = read(file(&bytes), salvage());
+    assert_eq!((batch.len(), errors.len()), (0, 1));
+    assert_eq!(errors[0].place.lost, Some(Loss { bytes: Some(0..bytes.len() as u64), events: None }));
+}
+
+#[test]
 fn a_huge_size_is_refused_before_it_is_allocated() {
     let mut bytes = event(6, 1, &[]);
     bytes[16..20].copy_from_slice(&u32::MAX.to_le_bytes());

@@ -152,3 +152,10 @@ fn an_old_protocol_is_named() {
     bytes[5] = 8;
     assert!(refusal(file(bytes), salvage()).contains("streamer protocol 8"));
 }
+
+/// The fuzzer starts from this file, so it must stay sound.
+#[test]
+fn a_file_may_change_its_codec_from_event_to_event() {
+    let batch = read_sound(crate::fixture("three_codecs.dat"), Options::default());
+    assert_eq!((numbers(&batch), batch.fragments().len()), (vec![1, 2, 3], 3));
+}

@@ -1,0 +1,110 @@
+//! Checks the sizes that a Parquet or Arrow file claims, where the libraries would allocate them unchecked.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_ipc::reader::{FileDecoder, read_footer_length};
+use arrow_ipc::{Block, MetadataVersion};
+use arrow_schema::SchemaRef;
+use bytes::Bytes;
+use hitforge_raw::limits::RECORD_BYTES;
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+
+use crate::Metadata;
+
+pub(super) type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// The index of an Arrow file.
+pub(super) struct ArrowFooter {
+    pub schema: SchemaRef,
+    /// Our [`Metadata`], as it stood when the file was finished.
+    pub metadata: Option<String>,
+    version: MetadataVersion,
+    blocks: Vec<Block>,
+}
+
+impl ArrowFooter {
+    pub fn read(file: &File) -> Result<Self, Cause> {
+        /// The footer's length, and the signature.
+        const TAIL: usize = 10;
+        let tail_at = i128::from(file.len()) - TAIL as i128;
+        let length = read_footer_length(read(file, tail_at, TAIL as i128)?[..].try_into()?)? as i128;
+        let bytes = read(file, tail_at - length, length)?;
+        let footer = arrow_ipc::root_as_footer(&bytes).map_err(|_| "its footer is damaged")?;
+        let schema = footer.schema().filter(|schema| schema.endianness().equals_to_target_endianness());
+        let schema = arrow_ipc::convert::try_fb_to_schema(schema.ok_or("its schema is damaged")?)?;
+        let entry =
+            footer.custom_metadata().into_iter().flatten().find(|entry| entry.key() == Some(Metadata::KEY));
+        Ok(Self {
+            schema: Arc::new(schema),
+            metadata: entry.and_then(|entry| entry.value()).map(str::to_owned),
+            version: footer.version(),
+            blocks: footer.recordBatches().into_iter().flatten().copied().collect(),
+        })
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// Some columns of one record batch.
+    pub fn read_block(&self, file: &File, index: usize, columns: Vec<usize>) -> Result<RecordBatch, Cause> {
+        let block = &self.blocks[index];
+        let length = i128::from(block.metaDataLength()) + i128::from(block.bodyLength());
+        let bytes = read(file, block.offset().into(), length)?;
+        let decoder = FileDecoder::new(self.schema.clone(), self.version).with_projection(columns);
+        Ok(decoder.read_record_batch(block, &bytes.into())?.ok_or("a block holds no events")?)
+    }
+}
+
+/// Reads bytes that the file's own contents point to.
+fn read(file: &File, start: i128, length: i128) -> Result<Bytes, Cause> {
+    let size = file.len();
+    if start < 0 || length < 0 || start + length > size.into() {
+        return Err(format!(
+            "the file is damaged: a part claims {length} bytes at {start}, and there are {size} in all"
+        )
+        .into());
+    }
+    Ok(file.get_bytes(start as u64, length as usize)?)
+}
+
+/// The pages of a Parquet file. The library asks for a reader at the header of each.
+pub(super) struct Pages(pub File);
+
+impl Length for Pages {
+    fn len(&self) -> u64 {
+        self.0.len()
+    }
+}
+
+impl ChunkReader for Pages {
+    type T = BufReader<File>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        let mut reader = self.0.get_read(start)?;
+        match page_size(reader.fill_buf()?) {
+            Some(size) if size <= RECORD_BYTES => Ok(reader),
+            Some(size) => Err(ParquetError::General(format!(
+                "the page at byte {start} claims {size} bytes, and the limit is {RECORD_BYTES}"
+            ))),
+            None => Err(ParquetError::General(format!("the header of the page at byte {start} is damaged"))),
+        }
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        self.0.get_bytes(start, length)
+    }
+}
+
+/// The decompressed size of a page, which follows the page's type in its header. In Thrift's compact protocol each is a
+/// tag, and then twice the number in groups of seven bits.
+fn page_size(header: &[u8]) -> Option<u64> {
+    const NEXT_I32: u8 = 0x15;
+    let [NEXT_I32, 0..0x80, NEXT_I32, size @ ..] = header else { return None };
+    let last = size.iter().take(5).position(|&group| group < 0x80)?;
+    Some(size[..=last].iter().rev().fold(0, |value, &group| value << 7 | u64::from(group & 0x7f)) / 2)
+}
