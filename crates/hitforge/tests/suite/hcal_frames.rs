@@ -17,13 +17,14 @@ use hitforge_sim::hcal::{Crates, electronics_map};
 use hitforge_sim::{Occupancy, Options, Random, Simulation};
 
 use crate::support::hcal_raw::{UNFILTERED, batch_of, unpacked};
+use crate::support::mutations;
 use crate::support::table::Table;
 
 crate::tests! {
     device: [
         each_kind_of_frame_is_written_and_read_on_the_device,
         unpacking_undoes_packing,
-        a_mutation_touches_only_its_own_fed,
+        other_feds_are_spared_under_mutation,
         events_do_not_depend_on_their_batch,
         stored_digis_come_back_the_same,
         simulated_events_have_their_stated_sizes,
@@ -234,7 +235,7 @@ fn unpacking_undoes_packing(device: &Device) {
     assert!(dropped > 0 && findings.faults.len() == dropped);
 }
 
-fn mutate(words: &mut Vec<u64>, random: &mut Random) {
+pub fn mutate(words: &mut Vec<u64>, random: &mut Random) {
     for _ in 0..=random.below(3) {
         // Half of the changes go to the headers, which are a small part of the words.
         let within = if random.chance(0.5) { words.len().min(16) } else { words.len() };
@@ -252,38 +253,40 @@ fn mutate(words: &mut Vec<u64>, random: &mut Random) {
     }
 }
 
-fn a_mutation_touches_only_its_own_fed(device: &Device) {
-    let (channels, mut random) = (every_mode(), Random::new(3, "mutations", 0));
-    let (mut batch, mut cases) = (Batch::new(), Vec::new());
-    for _ in 0..40 {
-        let (fragments, sent) = random_event(&channels, &mut random);
-        let feds: Vec<_> =
-            fragments.iter().map(|words| hitforge::kernels::fed::Header(words[0]).source_id()).collect();
-        for victim in (0..feds.len()).cycle().take(50) {
-            let mut fragments = fragments.clone();
-            mutate(&mut fragments[victim], &mut random);
-            batch.push_event(EventId::new(1, 1, 1), feds.iter().copied().zip(&fragments));
-            let others = sent.iter().filter(|digi| Crates::fed(digi.1) != feds[victim]);
-            cases.push((feds[victim], others.cloned().collect::<Vec<_>>()));
-        }
-    }
+fn other_feds_are_spared_under_mutation(device: &Device) {
+    let channels = every_mode();
     let cabling = cabling_of(&channels);
-    let (events, findings) = unpacked(device, &batch, &cabling, UNFILTERED);
-    for (event, (digis, (victim, others))) in events.iter().zip(&cases).enumerate() {
+    mutations::in_batches("hcal", 2000, 5 * 50, |random| {
+        let (mut batch, mut cases) = (Batch::new(), Vec::new());
+        for _ in 0..5 {
+            let (fragments, sent) = random_event(&channels, random);
+            let feds: Vec<_> =
+                fragments.iter().map(|words| hitforge::kernels::fed::Header(words[0]).source_id()).collect();
+            for victim in (0..feds.len()).cycle().take(50) {
+                let mut fragments = fragments.clone();
+                mutate(&mut fragments[victim], random);
+                batch.push_event(EventId::new(1, 1, 1), feds.iter().copied().zip(&fragments));
+                let others = sent.iter().filter(|digi| Crates::fed(digi.1) != feds[victim]);
+                cases.push((feds[victim], others.cloned().collect::<Vec<_>>()));
+            }
+        }
+        let (events, findings) = unpacked(device, &batch, &cabling, UNFILTERED);
+        for (event, (digis, (victim, others))) in events.iter().zip(&cases).enumerate() {
+            assert!(
+                digis.is_sorted_by(|a, b| a.id < b.id)
+                    && digis.iter().all(|digi| !digi.words(batch.words()).is_empty())
+            );
+            let mut found = contents(digis, &batch);
+            found.retain(|digi| Crates::fed(digi.1) != *victim);
+            assert!(found == *others, "event {event}");
+        }
+        assert!(findings.faults.iter().all(|fault| fault.fed == cases[fault.event as usize].0));
         assert!(
-            digis.is_sorted_by(|a, b| a.id < b.id)
-                && digis.iter().all(|digi| !digi.words(batch.words()).is_empty())
+            findings.faults.iter().filter(|fault| fault.kind.describe().severity == Severity::Error).count()
+                > events.len() / 4
         );
-        let mut found = contents(digis, &batch);
-        found.retain(|digi| Crates::fed(digi.1) != *victim);
-        assert!(found == *others, "event {event}");
-    }
-    assert!(findings.faults.iter().all(|fault| fault.fed == cases[fault.event as usize].0));
-    assert!(
-        findings.faults.iter().filter(|fault| fault.kind.describe().severity == Severity::Error).count()
-            > events.len() / 4
-    );
-    assert!((events, findings) == unpacked(&Device::cpu(), &batch, &cabling, UNFILTERED));
+        assert!((events, findings) == unpacked(&mutations::witness(device), &batch, &cabling, UNFILTERED));
+    });
 }
 
 fn events_do_not_depend_on_their_batch(device: &Device) {

@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bad_conditions;
+mod earlier_releases;
 mod ecal_chain;
 mod ecal_hits;
 mod ecal_multifit;
@@ -15,6 +17,7 @@ mod hcal_simulation;
 mod hcal_tables;
 mod hcal_unpack;
 mod inspect;
+mod mutations;
 mod queue;
 mod same_bits;
 mod simulation;
@@ -47,7 +50,10 @@ fn main() -> std::process::ExitCode {
         ecal_multifit::TESTS,
         ecal_multifit::inputs::TESTS,
         ecal_multifit::options::TESTS,
+        bad_conditions::TESTS,
+        earlier_releases::TESTS,
         inspect::TESTS,
+        mutations::TESTS,
         queue::TESTS,
         same_bits::TESTS,
         stored::TESTS,

@@ -9,6 +9,7 @@ pub mod hf_ho;
 pub mod hits;
 pub mod mahi;
 pub mod multifit;
+pub mod mutations;
 pub mod rechit;
 pub mod simulated;
 pub mod strip;

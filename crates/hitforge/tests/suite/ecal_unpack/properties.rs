@@ -10,25 +10,19 @@ use hitforge::log::FaultLog;
 use hitforge_sim::Random;
 
 use super::*;
+use crate::support::mutations::{self, for_seeds};
 
 crate::tests! {
     device: [
         unpacking_undoes_packing,
-        a_mutation_touches_only_its_own_fed,
+        other_feds_are_spared_under_mutation,
         an_event_does_not_depend_on_its_batch,
         stored_collections_give_the_same_products,
         a_huge_fragment_of_junk_is_survived,
     ]
 }
 
-const SEEDS: u64 = 24;
-
-fn for_seeds(seeds: u64, property: impl Fn(&mut Random)) {
-    for seed in 0..seeds {
-        let run = std::panic::AssertUnwindSafe(|| property(&mut Random::new(seed, "ecal", 0)));
-        assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed} fails");
-    }
-}
+const SEEDS: usize = 24;
 
 /// Any counts, with gains that never rise.
 fn random_frame(random: &mut Random) -> Frame {
@@ -77,7 +71,7 @@ fn batch_of<'a>(events: impl IntoIterator<Item = &'a Vec<Vec<u64>>>) -> Batch {
 }
 
 /// Changes a fragment in one way. Its length in the DCC header stays right, so that the damage is reached.
-fn mutate(words: &mut Vec<u64>, random: &mut Random) {
+pub fn mutate(words: &mut Vec<u64>, random: &mut Random) {
     let length = words.len();
     let mut place = || random.below(length as u32) as usize;
     let (at, other) = (place(), place());
@@ -97,7 +91,7 @@ fn mutate(words: &mut Vec<u64>, random: &mut Random) {
 }
 
 fn unpacking_undoes_packing(device: &Device) {
-    for_seeds(SEEDS, |random| {
+    for_seeds("ecal", SEEDS, |random| {
         let (content, fragments) = random_event(random);
         let (output, findings) = unpack(device, &batch_of([&fragments]), &CABLING);
         assert_eq!(findings.faults, []);
@@ -118,11 +112,9 @@ fn unpacking_undoes_packing(device: &Device) {
     });
 }
 
-/// Each device must also give what the CPU gives. `HITFORGE_MUTATIONS` sets the number of fragments.
-fn a_mutation_touches_only_its_own_fed(device: &Device) {
+fn other_feds_are_spared_under_mutation(device: &Device) {
     const PER_BATCH: usize = 100;
-    let count = std::env::var("HITFORGE_MUTATIONS").map_or(3000, |count| count.parse().unwrap());
-    for_seeds(count / PER_BATCH as u64, |random| {
+    mutations::in_batches("ecal", 3000, PER_BATCH, |random| {
         let (content, sound) = random_event(random);
         let mut events = vec![sound.clone(); 4];
         for n in 0..PER_BATCH {
@@ -130,7 +122,7 @@ fn a_mutation_touches_only_its_own_fed(device: &Device) {
         }
         let batch = batch_of(&events);
         let (output, findings) = unpack(device, &batch, &CABLING);
-        let (on_cpu, cpu_findings) = unpack(&Device::cpu(), &batch, &CABLING);
+        let (on_cpu, cpu_findings) = unpack(&mutations::witness(device), &batch, &CABLING);
         assert!(output.0 == on_cpu.0 && findings == cpu_findings);
 
         let by_dcc = |digis: Vec<(EcalId, Frame)>| {
@@ -167,7 +159,7 @@ fn damaged_events(random: &mut Random) -> [Vec<Vec<u64>>; 3] {
 }
 
 fn an_event_does_not_depend_on_its_batch(device: &Device) {
-    for_seeds(SEEDS, |random| {
+    for_seeds("ecal", SEEDS, |random| {
         let events = damaged_events(random);
         let (together, all_findings) = unpack(device, &batch_of(&events), &CABLING);
         for (event, fragments) in events.iter().enumerate() {
@@ -185,13 +177,13 @@ fn an_event_does_not_depend_on_its_batch(device: &Device) {
 }
 
 fn stored_collections_give_the_same_products(device: &Device) {
-    let queue = device.queue().unwrap();
-    let on_host = |unpacked: &Unpacked| {
-        let trigger = unpacked.trigger.as_ref().unwrap();
-        let tables = (queue.to_vec(&trigger.primitives).unwrap(), queue.to_vec(&trigger.flags).unwrap());
-        (unpacked.digis.to_host(&queue).unwrap(), queue.to_vec(&unpacked.losses).unwrap(), tables)
-    };
-    for_seeds(SEEDS, |random| {
+    for_seeds("ecal", SEEDS, |random| {
+        let queue = device.queue().unwrap();
+        let on_host = |unpacked: &Unpacked| {
+            let trigger = unpacked.trigger.as_ref().unwrap();
+            let tables = (queue.to_vec(&trigger.primitives).unwrap(), queue.to_vec(&trigger.flags).unwrap());
+            (unpacked.digis.to_host(&queue).unwrap(), queue.to_vec(&unpacked.losses).unwrap(), tables)
+        };
         let batch = batch_of(&damaged_events(random));
         let raw = Raw::upload(&queue, &batch).unwrap();
         let (unpacked, findings) =

@@ -9,13 +9,14 @@ use hitforge_sim::Random;
 use hitforge_sim::strip::{Readout, Sample};
 
 use super::{FEDS, MODULES_PER_FED, Strips, Tracker, batch, header, pack, plain};
+use crate::support::mutations;
 use crate::support::strip::{Digis, clusters, collect, preset, unpack_by_fed_channel};
 
 crate::tests! {
     device: [
         pack_then_unpack_is_the_identity,
         clusters_are_those_of_the_definition,
-        mutations_spare_the_other_fed_and_agree_on_every_device,
+        hits_agree_and_other_feds_are_spared_under_mutation,
         results_do_not_depend_on_the_batch_or_on_starting_from_digis,
     ]
 }
@@ -163,50 +164,40 @@ fn mutate(random: &mut Random, words: &mut Vec<u64>) {
     }
 }
 
-/// `HITFORGE_MUTATIONS` sets the number of fragments.
-fn mutations_spare_the_other_fed_and_agree_on_every_device(device: &Device) {
-    const PER_BATCH: u64 = 250;
-    let count = std::env::var("HITFORGE_MUTATIONS").map_or(3000, |count| count.parse().unwrap());
+fn hits_agree_and_other_feds_are_spared_under_mutation(device: &Device) {
+    const PER_BATCH: usize = 250;
     let readouts: Vec<_> = Readout::all().collect();
-    for seed in 0..count / PER_BATCH {
-        let mut random = Random::new(seed, "mutations", 0);
-        let (tracker, mut config) = (random_tracker(&mut random), random_config(&mut random));
-        config.chain = preset(pick(&mut random, &["run3", "run3-hlt"])).chain;
-        let mut strips = random_event(&mut random, &tracker);
+    mutations::in_batches("strip", 3000, PER_BATCH, |random| {
+        let (tracker, mut config) = (random_tracker(random), random_config(random));
+        config.chain = preset(pick(random, &["run3", "run3-hlt"])).chain;
+        let mut strips = random_event(random, &tracker);
         strips.iter_mut().for_each(|digis| digis.drain(..digis.len().saturating_sub(25)).for_each(drop));
         let intact = pack(Readout::USUAL, &strips);
         let mutant = |_| {
-            let readout = if random.chance(0.5) { Readout::USUAL } else { pick(&mut random, &readouts) };
+            let readout = if random.chance(0.5) { Readout::USUAL } else { pick(random, &readouts) };
             let mut words = pack(readout, &strips[..MODULES_PER_FED]).swap_remove(0);
-            mutate(&mut random, &mut words);
+            mutate(random, &mut words);
             vec![words, intact[1].clone()]
         };
         let mutants: Vec<_> = (0..PER_BATCH).map(mutant).collect();
 
         let (events, findings) = tracker.run(device, &config, KEEP_ALL, &mutants);
-        let (scalar, scalar_findings) =
-            tracker.run(&"cpu:scalar".parse().unwrap(), &config, KEEP_ALL, &mutants);
-        assert!(events.0 == scalar.0 && findings == scalar_findings, "seed {seed}");
-        assert!(findings.faults.iter().all(|fault| fault.fed == FEDS[0]), "seed {seed}");
+        let (scalar, scalar_findings) = tracker.run(&mutations::witness(device), &config, KEEP_ALL, &mutants);
+        assert!(events.0 == scalar.0 && findings == scalar_findings);
+        assert!(findings.faults.iter().all(|fault| fault.fed == FEDS[0]));
         let spared =
             clusters(&tracker.run(device, &config, KEEP_ALL, &[vec![vec![], intact[1].clone()]]).0).concat();
         for found in clusters(&events) {
-            assert!(
-                found.ends_with(&spared) && found.iter().all(|cluster| cluster.barycenter.is_finite()),
-                "seed {seed}"
-            );
-            assert!(found.is_sorted_by_key(|cluster| (cluster.det_id, cluster.first_strip)), "seed {seed}");
+            assert!(found.ends_with(&spared) && found.iter().all(|cluster| cluster.barycenter.is_finite()));
+            assert!(found.is_sorted_by_key(|cluster| (cluster.det_id, cluster.first_strip)));
         }
         let digis = Digis::of(&events);
         let strips = digis
             .rows()
             .zip(&digis.content)
             .filter(|(_, content)| **content == Content::ZeroSuppressed as u8);
-        assert!(
-            strips.map(|((event, id, strip, _), _)| (event, id, strip)).is_sorted_by(|a, b| a < b),
-            "seed {seed}"
-        );
-    }
+        assert!(strips.map(|((event, id, strip, _), _)| (event, id, strip)).is_sorted_by(|a, b| a < b));
+    });
 }
 
 fn results_do_not_depend_on_the_batch_or_on_starting_from_digis(device: &Device) {
