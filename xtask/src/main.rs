@@ -1,6 +1,7 @@
 //! Routine chores of the project: `cargo xtask CHORE`.
 
 mod ptx;
+mod python;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -9,6 +10,8 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: cargo xtask CHORE
 
+  test           run Rust's tests, build the wheel, and run Python's tests on it
+  lint-python    check the Python code with ruff and mypy
   ptx            compile the kernels for the GPU, and update crates/cuda/kernels.ptx.zst
   ptx --check    fail if that file is not what the source compiles to
   ptx --report   only compile, and print each kernel's registers and stack (needs ptxas)";
@@ -16,6 +19,8 @@ const USAGE: &str = "usage: cargo xtask CHORE
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let done = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["test"] => python::test(),
+        ["lint-python"] => python::lint(),
         ["ptx"] => ptx::update(),
         ["ptx", "--check"] => ptx::check(),
         ["ptx", "--report"] => ptx::report(),

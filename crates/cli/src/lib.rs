@@ -13,6 +13,7 @@ use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 
 use clap::{CommandFactory, Parser};
+use hitforge::output::RootLibrary;
 
 const DONE: u8 = 0;
 const FAILED: u8 = 1;
@@ -40,12 +41,12 @@ enum Command {
 }
 
 impl Command {
-    fn run(self) -> Result {
+    fn run(self, root: Option<RootLibrary>) -> Result {
         match self {
             Self::Demo(command) => command.run(),
             Self::Simulate(command) => command.run(),
             Self::Bench(command) => command.run(),
-            Self::Reco(command) => command.run(),
+            Self::Reco(command) => command.run(root),
             Self::Inspect(command) => command.run(),
             Self::Preset(command) => command.run(),
             Self::Completions { shell } => {
@@ -59,8 +60,8 @@ impl Command {
 }
 
 /// Runs the command line, whose first argument is the program's name. It returns the exit status: 0 when done, 1 when
-/// failed, and 2 for wrong usage.
-pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+/// failed, and 2 for wrong usage. Without `root`, it writes no ROOT files.
+pub fn run(arguments: impl IntoIterator<Item = OsString>, root: Option<RootLibrary>) -> u8 {
     let command = match Command::try_parse_from(arguments) {
         Ok(command) => command,
         Err(message) => {
@@ -68,7 +69,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return if message.use_stderr() { WRONG_USAGE } else { DONE };
         }
     };
-    command.run().unwrap_or_else(|error| {
+    command.run(root).unwrap_or_else(|error| {
         // A reader such as `head` that has seen enough needs no message.
         if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
             terminal::note(format_args!("error: {error}"));

@@ -1,5 +1,5 @@
 //! The `hitforge` command.
 
 fn main() -> std::process::ExitCode {
-    hitforge_cli::run(std::env::args_os()).into()
+    hitforge_cli::run(std::env::args_os(), None).into()
 }

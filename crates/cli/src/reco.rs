@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use hitforge::job::Outcome;
+use hitforge::output::RootLibrary;
 use hitforge::raw::Input;
 use hitforge::{Device, Job};
 
@@ -22,7 +23,7 @@ pub struct Reco {
     /// Event files (EDM ROOT, FRD, streamer, HCAL local run, or an output with digis), or text files that list them
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
-    /// The output, whose name ends in .parquet or .arrow
+    /// The output, whose name ends in .parquet or .arrow, or with the Python package in .root
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Fail at the first fault that loses data
@@ -42,11 +43,12 @@ pub struct Reco {
 }
 
 impl Reco {
-    pub fn run(self) -> Result {
+    pub fn run(self, root: Option<RootLibrary>) -> Result {
         let reconstruction = self.settings.reconstruction(self.sources.open()?)?;
         let mut job = Job::new(Input::resolve(&self.inputs)?, reconstruction, Device::cpu());
         (job.reading, job.strict, job.allow_unmatched) =
             (self.events.options()?, self.strict, self.allow_unmatched);
+        job.root = root;
         self.device.apply(&mut job)?;
         write(&job, &self.output)?;
         Ok(DONE)

@@ -45,8 +45,8 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Opens the GPU with the given number. The driver compiles the kernels for it, and keeps them in its cache.
-    pub fn open(ordinal: usize) -> Result<Arc<Self>, Error> {
+    /// The number of GPUs that this process can see.
+    pub fn count() -> Result<usize, Error> {
         // SAFETY: this loads NVIDIA's driver library, whose initialisers have no precondition.
         if !unsafe { sys::is_culib_present() } {
             return Err(Error::NoDriver);
@@ -58,10 +58,15 @@ impl Gpu {
         if version < OLDEST_DRIVER {
             return Err(Error::OldDriver { version });
         }
-        let count = match CudaContext::device_count() {
-            Err(DriverError(sys::CUresult::CUDA_ERROR_NO_DEVICE)) => 0,
-            count => count? as usize,
-        };
+        match CudaContext::device_count() {
+            Err(DriverError(sys::CUresult::CUDA_ERROR_NO_DEVICE)) => Ok(0),
+            count => Ok(count? as usize),
+        }
+    }
+
+    /// Opens the GPU with the given number. The driver compiles the kernels for it, and keeps them in its cache.
+    pub fn open(ordinal: usize) -> Result<Arc<Self>, Error> {
+        let count = Self::count()?;
         if ordinal >= count {
             return Err(Error::NoGpu { ordinal, count });
         }

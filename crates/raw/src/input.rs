@@ -22,14 +22,17 @@ impl Input {
     /// The event files that `names` stand for, in order. A name is an event file, or a text file that lists one on
     /// each line. Every file is looked at, so that a mistake in the last shows before the first is read.
     pub fn resolve(names: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<Self>, Error> {
-        let mut inputs = Vec::new();
-        for name in names {
-            let path = without_scheme(name.as_ref());
-            let found = Self::probe(path)
-                .and_then(|input| input.map_or_else(|| listed_in(path), |one| Ok(vec![one])));
-            inputs.extend(found.map_err(|problem| problem.in_file(path))?);
-        }
-        Ok(inputs)
+        names.into_iter().flat_map(|name| Self::survey(name.as_ref())).map(|(_, input)| input).collect()
+    }
+
+    /// Each file that one name stands for, with what was found there. It goes on past those that cannot be read.
+    pub fn survey(name: &Path) -> Vec<(PathBuf, Result<Self, Error>)> {
+        let path = without_scheme(name);
+        let found = Self::probe(path).and_then(|input| {
+            input.map_or_else(|| listed_in(path), |one| Ok(vec![(path.to_owned(), Ok(one))]))
+        });
+        let found = found.unwrap_or_else(|problem| vec![(path.to_owned(), Err(problem))]);
+        found.into_iter().map(|(own, input)| (own, input.map_err(|problem| problem.in_file(path)))).collect()
     }
 
     /// The number of events, from the file's headers alone. `raw_label` is as in [`Options`](crate::Options).
@@ -55,24 +58,27 @@ fn without_scheme(name: &Path) -> &Path {
     path.filter(|_| !name.exists()).map_or(name, Path::new)
 }
 
-fn listed_in(list: &Path) -> Result<Vec<Input>> {
+fn listed_in(list: &Path) -> Result<Vec<(PathBuf, Result<Input>)>> {
     let text = text::read(list)?;
     let inputs = text::lines(&text).map(|(line, entry)| {
         // A list that was cut from a configuration keeps its quotes and commas.
         let name = entry.trim_end_matches(',').trim_matches(['"', '\'']);
-        let input = locate(without_scheme(Path::new(name)), list).and_then(|path| Input::probe(&path));
+        let located = locate(without_scheme(Path::new(name)), list);
+        let path = located.as_ref().map_or_else(|_| name.into(), PathBuf::clone);
+        let input = located.and_then(|path| Input::probe(&path));
         let input =
             input.and_then(|input| input.ok_or_else(|| Problem::unsupported("this is text, not events")));
-        input.map_err(|problem| match problem.cause {
+        let input = input.map_err(|problem| match problem.cause {
             Cause::NotLocal { .. } => problem.on_line(line),
             cause => {
                 let name: String = name.chars().take(300).collect();
                 Problem::from(Cause::Syntax(format!("read as a list of files, it names {name:?}: {cause}")))
                     .on_line(line)
             }
-        })
+        });
+        (path, input)
     });
-    let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
+    let inputs: Vec<_> = inputs.collect();
     if inputs.is_empty() {
         Err(Cause::Syntax("this list of files names none".into()).into())
     } else {

@@ -56,6 +56,11 @@ impl Device {
         Ok(Self(Backend::Cuda(Gpu::open(ordinal).map_err(Error::NoGpu)?)))
     }
 
+    /// The number of GPUs that this process can see. None is opened.
+    pub fn gpu_count() -> usize {
+        Gpu::count().unwrap_or(0)
+    }
+
     /// The first GPU if there is one that works, and otherwise the CPU.
     pub fn auto() -> Self {
         Self::cuda(0).unwrap_or_else(|_| Self::cpu())

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use hitforge_raw::{self as raw, Batch, Format, Handle, Options, Reader, Selection};
+use hitforge_raw::{self as raw, Batch, Handle, Options, Reader, Selection};
 
 use super::Job;
 use super::digi_feed::{DigiFeed, DigiLoad};
@@ -121,8 +121,7 @@ pub(super) fn batches(job: &Job, bytes: u64) -> Result<Vec<Batch>> {
 impl Feed {
     /// Parts of RAW data grow from one batch to `part_bytes`.
     pub fn new(job: &Job, part_bytes: u64) -> Result<Self> {
-        let inputs = if job.inputs.iter().all(|input| matches!(input.format, Format::Parquet | Format::Arrow))
-        {
+        let inputs = if job.inputs.iter().all(super::holds_digis) {
             Inputs::Digis(DigiFeed::new(&job.inputs, job.reading.clone()))
         } else {
             let sizes =

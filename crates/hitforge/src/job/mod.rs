@@ -22,7 +22,9 @@ pub use run::{Outcome, Progress};
 use run::{Run, Start};
 use worker::Unpacked;
 
-use crate::output::{ArrowFile, Destination, Format, Packer, ParquetFile, Sink};
+use crate::output::{
+    ArrowFile, Destination, Format, HitsFile, Packer, ParquetFile, RootFile, RootLibrary, Sink,
+};
 use crate::{Device, Error, Reconstruction, Result};
 
 /// The fragments in a CPU's batch: two standard events. More would push the work out of the cache.
@@ -51,6 +53,8 @@ pub struct Job {
     pub strict: bool,
     /// Whether to go on when most channels of a detector are unknown to the conditions.
     pub allow_unmatched: bool,
+    /// What writes an output whose name ends in `.root`.
+    pub root: Option<RootLibrary>,
 }
 
 impl Job {
@@ -65,6 +69,7 @@ impl Job {
             batch_bytes: None,
             strict: false,
             allow_unmatched: false,
+            root: None,
         }
     }
 
@@ -85,15 +90,15 @@ impl Job {
         Ok(Stream { run: start.run(Unpacked)?, schema, ready: Vec::new().into_iter() })
     }
 
-    /// Runs the job into a file whose name ends in `.parquet` or `.arrow`. The file appears only if the job succeeds.
-    /// `watch` is called as events are written, and can stop the job.
+    /// Runs the job into a file whose name ends in `.parquet`, `.arrow` or `.root`. The file appears only if the job
+    /// succeeds. `watch` is called as events are written, and can stop the job.
     pub fn write(&self, path: &Path, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Outcome> {
-        let format = Format::of_name(path)?;
+        let format = Format::of_name(path, self.root)?;
         let conditions = self.reconstruction.sources().files();
         let inputs = self.inputs.iter().map(|input| input.path.as_path());
         let (destination, file) =
             Destination::create(path, inputs.chain(conditions.iter().map(AsRef::as_ref)))?;
-        let start = Start::new(self, if format == Format::Parquet { ROW_GROUP_BYTES } else { 0 })?;
+        let start = Start::new(self, if matches!(format, Format::Parquet) { ROW_GROUP_BYTES } else { 0 })?;
         let schema = start.schema();
         let (file, outcome) = match format {
             Format::Parquet => {
@@ -104,10 +109,27 @@ impl Job {
                 let sink = ArrowFile::new(file, path, &self.reconstruction.metadata().attach(&schema))?;
                 drain(start.run(Unpacked)?, sink, watch)?
             }
+            Format::Root(library) => {
+                let sink = RootFile::new(library, file, path, &schema)?;
+                drain(start.run(Unpacked)?, sink, watch)?
+            }
         };
         destination.commit(file)?;
         Ok(outcome)
     }
+}
+
+/// The number of events in an input of any format. `raw_label` is as in [`Options`].
+pub fn count_events(input: &Input, raw_label: Option<&str>) -> Result<u64> {
+    if holds_digis(input) {
+        HitsFile::open(&input.path)?.count_events()
+    } else {
+        Ok(input.count_events(raw_label)?)
+    }
+}
+
+fn holds_digis(input: &Input) -> bool {
+    matches!(input.format, hitforge_raw::Format::Parquet | hitforge_raw::Format::Arrow)
 }
 
 fn drain<P: Packer>(

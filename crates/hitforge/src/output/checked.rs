@@ -13,9 +13,8 @@ use hitforge_raw::limits::RECORD_BYTES;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
+use super::Cause;
 use crate::Metadata;
-
-pub(super) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// The index of an Arrow file.
 pub(super) struct ArrowFooter {

@@ -19,7 +19,10 @@ pub struct Destination {
 impl Destination {
     /// Starts a file that will be called `path`, which must be none of `inputs`.
     pub fn create<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<(Self, File)> {
-        if inputs.into_iter().any(|input| same_file::is_same_file(input, path).unwrap_or(false)) {
+        // The comparison opens both, which for a pipe would wait for ever.
+        let is_output =
+            |input: &Path| input.is_file() && same_file::is_same_file(input, path).unwrap_or(false);
+        if path.is_file() && inputs.into_iter().any(is_output) {
             return Err(Error::Usage(format!(
                 "{} is an input: choose another name for the output",
                 path.display()

@@ -1,10 +1,11 @@
-//! Output files: Parquet and Arrow IPC, which appear under their names only when complete.
+//! Output files: Parquet, Arrow IPC and ROOT, which appear under their names only when complete.
 
 mod arrow;
 mod checked;
 mod destination;
 mod parquet;
 mod read;
+mod root;
 
 use std::fs::File;
 use std::path::Path;
@@ -12,29 +13,37 @@ use std::path::Path;
 use arrow_array::RecordBatch;
 pub use destination::Destination;
 pub use read::HitsFile;
+pub use root::{RootLibrary, RootTree};
 
 pub(crate) use self::arrow::ArrowFile;
 pub(crate) use self::parquet::ParquetFile;
+pub(crate) use self::root::RootFile;
 use crate::{Error, Metadata, Result};
 
+/// Why a file format's library failed.
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+
 /// The kinds of output file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Format {
     Parquet,
     Arrow,
+    Root(RootLibrary),
 }
 
 impl Format {
     /// The format that a name asks for.
-    pub fn of_name(path: &Path) -> Result<Self> {
-        let advice = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("parquet") => return Ok(Self::Parquet),
-            Some("arrow") => return Ok(Self::Arrow),
-            Some("root") => {
+    pub fn of_name(path: &Path, root: Option<RootLibrary>) -> Result<Self> {
+        let advice = match (path.extension().unwrap_or_default().to_ascii_lowercase().to_str(), root) {
+            (Some("parquet"), _) => return Ok(Self::Parquet),
+            (Some("arrow"), _) => return Ok(Self::Arrow),
+            (Some("root"), Some(library)) => return Ok(Self::Root(library)),
+            (Some("root"), None) => {
                 "ROOT files are written by the `hitforge` command of the Python package: run `pip install .` in \
                  hitforge's source folder, or end the name in .parquet or .arrow"
             }
-            _ => "the output's name must end in .parquet or .arrow",
+            (_, Some(_)) => "the output's name must end in .parquet, .arrow or .root",
+            (_, None) => "the output's name must end in .parquet or .arrow",
         };
         Err(Error::Usage(format!("{}: {advice}", path.display())))
     }

@@ -10,8 +10,9 @@ use hitforge_raw::{Format, Input, contain_panic};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 
-use super::checked::{ArrowFooter, Cause, Pages};
-use crate::{Error, Metadata, Result};
+use super::Cause;
+use super::checked::{ArrowFooter, Pages};
+use crate::{Error, Metadata, Result, table};
 
 /// The events that are decoded from a row group at a time.
 const EVENTS_PER_TABLE: usize = 4;
@@ -99,6 +100,11 @@ impl HitsFile {
     /// The number of blocks.
     pub fn blocks(&self) -> usize {
         self.blocks
+    }
+
+    /// The number of events.
+    pub fn count_events(&self) -> Result<u64> {
+        self.tables(|column| column == table::ID_COLUMNS[0]).map(|table| Ok(table?.num_rows() as u64)).sum()
     }
 
     /// The events of one block, a few at a time, with the columns whose names are `wanted`. They end after an error.

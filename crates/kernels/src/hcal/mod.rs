@@ -9,6 +9,7 @@ pub mod digi_columns;
 mod electronics;
 pub mod fault;
 pub mod frame;
+mod geometry;
 pub mod hb_minus;
 pub mod hbhe;
 pub mod hf;

@@ -28,6 +28,7 @@ impl ModuleId {
     const TRACKER: u32 = 1;
     const PARTITION: Field = Field::new(25, 3);
     const LAYER: Field = Field::new(14, 3);
+    const STEREO: Field = Field::new(0, 2);
     const BARREL_MODULE: Field = Field::new(2, 12);
     const TID_SIDE: Field = Field::new(13, 2);
     const TID_WHEEL: Field = Field::new(11, 2);
@@ -79,6 +80,30 @@ impl ModuleId {
     /// The layer in a barrel, or the wheel in the disks and endcaps, counted from 1.
     pub fn layer(self) -> u8 {
         Self::layer_field(self.partition()).get(self.0) as u8
+    }
+
+    /// The `side`, `ring` and `number` of [`new`](Self::new). In the barrels the first two are 0.
+    pub fn place(self) -> [u32; 3] {
+        let get = |field: Field| field.get(self.0);
+        match self.partition() {
+            Partition::Tib | Partition::Tob => [0, 0, get(Self::BARREL_MODULE)],
+            Partition::Tid => [Self::TID_SIDE, Self::TID_RING, Self::TID_MODULE].map(get),
+            Partition::Tec => {
+                let number = get(Self::TEC_PETAL) * (Self::TEC_MODULE.max() + 1) + get(Self::TEC_MODULE);
+                [get(Self::TEC_SIDE), get(Self::TEC_RING), number]
+            }
+        }
+    }
+
+    /// 0 for a single module, and 1 or 2 for those of a stereo pair.
+    pub fn stereo(self) -> u32 {
+        Self::STEREO.get(self.0)
+    }
+
+    /// The module at the same place with another [`stereo`](Self::stereo) number.
+    #[must_use]
+    pub fn with_stereo(self, stereo: u32) -> Self {
+        Self(self.0 & !(Self::STEREO.mask() as u32) | Self::STEREO.put(stereo) as u32)
     }
 
     /// The depleted thickness of the sensor in cm, as CMSSW's cluster charge cut takes it.

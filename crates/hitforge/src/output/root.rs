@@ -1,0 +1,48 @@
+//! ROOT files, which a library outside this crate encodes. The Python package supplies uproot.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
+
+use super::{Cause, Sink};
+use crate::{Error, Metadata, Result};
+
+/// Starts a tree with these columns in an empty file.
+pub type RootLibrary = fn(&File, &Schema) -> Result<Box<dyn RootTree>, Cause>;
+
+/// A tree of events that is being written. It is dropped unfinished if the job fails.
+pub trait RootTree {
+    /// Appends some events.
+    fn write(&mut self, table: &RecordBatch) -> Result<(), Cause>;
+    /// Stores the metadata, and writes out all that is buffered.
+    fn finish(&mut self, metadata: &Metadata) -> Result<(), Cause>;
+}
+
+pub(crate) struct RootFile {
+    tree: Box<dyn RootTree>,
+    file: File,
+    path: PathBuf,
+}
+
+fn failure(path: &Path) -> impl FnOnce(Cause) -> Error {
+    move |cause| Error::Output { path: path.to_owned(), cause }
+}
+
+impl RootFile {
+    pub fn new(library: RootLibrary, file: File, path: &Path, schema: &Schema) -> Result<Self> {
+        Ok(Self { tree: library(&file, schema).map_err(failure(path))?, file, path: path.to_owned() })
+    }
+}
+
+impl Sink<Vec<RecordBatch>> for RootFile {
+    fn write(&mut self, tables: Vec<RecordBatch>) -> Result<()> {
+        tables.iter().try_for_each(|table| self.tree.write(table)).map_err(failure(&self.path))
+    }
+
+    fn finish(mut self, metadata: &Metadata) -> Result<File> {
+        self.tree.finish(metadata).map_err(failure(&self.path))?;
+        Ok(self.file)
+    }
+}

@@ -1,0 +1,42 @@
+//! `hitforge._native`: the library's types for Python. `python/hitforge` is the package that users see.
+//!
+//! All long work is done without the GIL. Tables cross as Arrow's C structures, and small things as JSON.
+
+mod arrays;
+mod conditions;
+mod error;
+mod ids;
+mod job;
+mod root;
+mod settings;
+mod steps;
+mod table;
+
+#[pyo3::pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::conditions::{Source, Sources, records};
+    #[pymodule_export]
+    use crate::ids::{decode_ecal, decode_hcal, decode_strip, directions, encode};
+    #[pymodule_export]
+    use crate::job::{Job, Stream, count_events, resolve, simulate};
+    #[pymodule_export]
+    use crate::settings::{Changes, Device, Reconstruction, gpu_count};
+    #[pymodule_export]
+    use crate::steps::{clusterize, mahi, multifit, nominal_ecal};
+    #[pymodule_export]
+    use crate::table::Table;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the `hitforge` command, and returns its exit status.
+    #[pyfunction]
+    fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| hitforge_cli::run(arguments, Some(crate::root::uproot)))
+    }
+}

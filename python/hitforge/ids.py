@@ -1,0 +1,127 @@
+"""CMSSW's detector ids: to and from coordinates, and the nominal directions of calorimeter cells.
+
+Each function takes numbers, NumPy arrays or awkward arrays, and its results have their shape. An id or a coordinate
+that names no channel is a `UsageError`.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any
+
+import awkward as ak
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hitforge import _native
+from hitforge._arrays import Array, integers, shaped
+
+
+class Subdetector(IntEnum):
+    """A part of HCAL."""
+
+    HB = 1
+    HE = 2
+    HO = 3
+    HF = 4
+
+
+class Partition(IntEnum):
+    """A part of the strip tracker."""
+
+    TIB = 3
+    TID = 4
+    TOB = 5
+    TEC = 6
+
+
+def decode_ecal(det_id: ArrayLike) -> dict[str, Any]:
+    """Give `ieta` and `iphi` in the barrel, `ix`, `iy` and `iz` in the endcaps (otherwise 0), and `hashedIndex`."""
+    return _decode(_native.decode_ecal, det_id)
+
+
+def decode_hcal(det_id: ArrayLike) -> dict[str, Any]:
+    """Give `subdetector`, `ieta`, `iphi` and `depth`, from the old or the new packing."""
+    return _decode(_native.decode_hcal, det_id)
+
+
+def decode_strip(det_id: ArrayLike) -> dict[str, Any]:
+    """Give the arguments of `encode_strip`."""
+    return _decode(_native.decode_strip, det_id)
+
+
+def eta(det_id: ArrayLike) -> Any:
+    """Give the nominal pseudorapidity of ECAL crystals and HCAL towers, as seen from the centre of CMS."""
+    return _decode(_native.directions, det_id)["eta"]
+
+
+def phi(det_id: ArrayLike) -> Any:
+    """Give their nominal azimuth, from -pi to pi."""
+    return _decode(_native.directions, det_id)["phi"]
+
+
+def encode_eb(ieta: ArrayLike, iphi: ArrayLike) -> Any:
+    """Give the ids of barrel crystals."""
+    return _encode("EB", ieta=ieta, iphi=iphi)
+
+
+def encode_ee(ix: ArrayLike, iy: ArrayLike, iz: ArrayLike) -> Any:
+    """Give the ids of endcap crystals. `iz` is -1 or 1."""
+    return _encode("EE", ix=ix, iy=iy, iz=iz)
+
+
+def encode_hcal(subdetector: ArrayLike, ieta: ArrayLike, iphi: ArrayLike, depth: ArrayLike) -> Any:
+    """Give the ids of HCAL cells, in the new packing. `subdetector` is a `Subdetector`."""
+    return _encode("HCAL", subdetector=subdetector, ieta=ieta, iphi=iphi, depth=depth)
+
+
+def encode_strip(
+    partition: ArrayLike,
+    layer: ArrayLike,
+    number: ArrayLike,
+    side: ArrayLike = 0,
+    ring: ArrayLike = 0,
+    stereo: ArrayLike = 0,
+) -> Any:
+    """Give the ids of strip modules. Any values that fit the id's fields are taken, whether or not CMS has the module.
+
+    Args:
+        partition: A `Partition`.
+        layer: The layer in a barrel, and otherwise the wheel.
+        number: The bits that tell the module from the others there: its string, rod or petal, and its place in that.
+        side: 1 or 2 in TID and TEC.
+        ring: The ring in TID and TEC.
+        stereo: 0 for a single module, and 1 or 2 for those of a stereo pair.
+    """
+    return _encode("strip", partition=partition, layer=layer, side=side, ring=ring, number=number, stereo=stereo)
+
+
+def _decode(decoder: Callable[[dict[str, Array]], dict[str, Array]], det_id: ArrayLike) -> dict[str, Any]:
+    return _elementwise(lambda ids: decoder({"det_id": integers("det_id", ids, np.uint32)}), det_id)
+
+
+def _encode(part: str, **coordinates: ArrayLike) -> Any:
+    def encode(*columns: Array) -> dict[str, Array]:
+        checked = [integers(name, column, np.int32) for name, column in zip(coordinates, columns, strict=True)]
+        return _native.encode(part, {"coordinates": np.stack(checked, axis=1)})
+
+    return _elementwise(encode, *coordinates.values())["det_id"]
+
+
+def _elementwise(function: Callable[..., dict[str, Array]], *arguments: Any) -> dict[str, Any]:
+    """Apply a function of flat arrays to arguments of any shape."""
+
+    def regular(*arrays: Any) -> dict[str, Array]:
+        alike = np.broadcast_arrays(*arrays)
+        return shaped(function(*(array.ravel() for array in alike)), alike[0].shape)
+
+    if not any(isinstance(argument, ak.Array) for argument in arguments):
+        return {name: values[()] for name, values in regular(*arguments).items()}
+
+    def leaves(layouts: Any, **_: Any) -> Any:
+        layouts = [layouts] if len(arguments) == 1 else layouts
+        if not all(layout.is_numpy or layout.is_unknown for layout in layouts):
+            return None
+        return ak.to_layout(ak.zip(regular(*map(ak.to_numpy, layouts))))
+
+    records = ak.transform(leaves, *map(ak.to_packed, ak.broadcast_arrays(*arguments)))
+    return {name: records[name] for name in records.fields}

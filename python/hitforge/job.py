@@ -1,0 +1,171 @@
+"""Whole jobs: from event files to a stream of Arrow batches, or to a file."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ParamSpec, TypeVar
+
+from hitforge import _arguments, _native
+from hitforge._arguments import Config, File, Files, Names, Time
+from hitforge._progress import Bar
+from hitforge.conditions import Sources, _stack
+from hitforge.errors import UsageError
+from hitforge.events import Events, Outcome
+
+_ALL = ("ecal", "hcal", "strip")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to read, how to reconstruct it, and where to run. The options are those of `hitforge reco`.
+
+    It is only a description: it can be pickled, varied with `dataclasses.replace`, and run any number of times.
+
+    Attributes:
+        inputs: Event files (EDM ROOT, FRD, streamer, HCAL local run, or outputs with digis), or text files that list
+            them.
+        conditions: One source or several, each as `Conditions` takes it.
+        fill_nominal: Whether nominal constants stand in for the records that no source has.
+        detectors: Some of `ecal`, `hcal` and `strip`.
+        keep: What to give besides the hits: some of `digis`, `uncalibrated` and `candidates`.
+        preset: `run3`, `run3-hlt`, `run2`, `run2-hlt` or `run1`. By default, the offline one of each event's run.
+        config: Keys that override the preset, as in `{"ecal.fit.amplitude_error": False}`, or a TOML file of them.
+        time: The time of events that have none: a `datetime` with its zone, RFC 3339 text, or seconds since 1970.
+        skip: How many of the selected events to pass over.
+        events: How many events to stop after.
+        pick: The only events to take, each as `"RUN:LUMI:EVENT"` or `(run, lumi, event)`.
+        pick_file: A file that lists such events.
+        lumi_mask: A certification JSON with the only luminosity blocks to take.
+        raw_label: The RAW collection, in files that have several.
+        salvage: Whether to go on past damage in a file, and record what was lost.
+        strict: Whether to fail at the first fault that loses data.
+        allow_unmatched: Whether to go on when the conditions do not know most channels of a detector.
+        device: `auto` (a GPU if there is one), `cpu`, `cuda` or `cuda:N`. The results are the same on all.
+        threads: By default, one for each available core.
+        batch_size: The MiB of RAW data in a batch. By default, what suits the device.
+        progress: Whether to show a bar. By default, on a terminal and in a notebook.
+    """
+
+    inputs: Files
+    conditions: Sources = ()
+    _: KW_ONLY
+    fill_nominal: bool = False
+    detectors: Names = _ALL
+    keep: Names = ()
+    preset: str | None = None
+    config: Config = None
+    time: Time = None
+    skip: int = 0
+    events: int | None = None
+    pick: str | Iterable[str | tuple[int, int, int]] | None = None
+    pick_file: File | None = None
+    lumi_mask: File | None = None
+    raw_label: str | None = None
+    salvage: bool = False
+    strict: bool = False
+    allow_unmatched: bool = False
+    device: str = "auto"
+    threads: int | None = None
+    batch_size: int | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        plain: dict[str, object] = {
+            "inputs": _arguments.files(self.inputs),
+            "conditions": _stack(self.conditions),
+            "detectors": _arguments.names(self.detectors),
+            "keep": _arguments.names(self.keep),
+        }
+        if self.pick is not None:
+            picks = _arguments.names(self.pick) if isinstance(self.pick, str) else self.pick
+            plain["pick"] = tuple(pick if isinstance(pick, str) else ":".join(map(str, pick)) for pick in picks)
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
+        for name in ("inputs", "detectors"):
+            if not plain[name]:
+                raise UsageError(f"{name} is empty: name at least one")
+        _arguments.within("skip", self.skip, 0)
+        _arguments.within("events", self.events, 0)
+        _arguments.within("threads", self.threads, 1)
+        _arguments.within("batch_size", self.batch_size, 0, 512)
+
+    def stream(self) -> Events:
+        """Start the job. This returns when the first event is done, so most mistakes show here."""
+        return Events(self._prepare().stream(), self.progress)
+
+    def write(self, output: File) -> Outcome:
+        """Run the job into a file whose name ends in `.parquet`, `.arrow` or `.root`.
+
+        The file appears only if the job succeeds; until then, an earlier one of that name stays whole.
+        """
+        job = self._prepare()
+        with closing(Bar(self.progress)) as bar:
+            outcome = Outcome._parse(job.write(output, bar))
+        outcome._warn()
+        return outcome
+
+    def _prepare(self) -> _native.Job:
+        return _native.Job(self, self._reconstruction(), _arguments.device(self.device), None)
+
+    def _reconstruction(self) -> _native.Reconstruction:
+        return _native.Reconstruction(
+            _stack(self.conditions, self.fill_nominal)._open(),
+            _arguments.changes(self.preset, self.config),
+            _arguments.names(self.detectors),
+            _arguments.names(self.keep),
+            _arguments.time(self.time),
+        )
+
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+def _with_parameters_of(
+    model: Callable[_Parameters, object],
+) -> Callable[[Callable[..., _Result]], Callable[_Parameters, _Result]]:
+    """Show type checkers, editors and `help` the parameters that a function hands on to `model`."""
+
+    def decorate(function: Callable[..., _Result]) -> Callable[_Parameters, _Result]:
+        parameters = list(inspect.signature(model).parameters.values())
+        function.__dict__["__signature__"] = inspect.signature(function).replace(parameters=parameters)
+        return function
+
+    return decorate
+
+
+@_with_parameters_of(Job)
+def reconstruct(*arguments: Any, **options: Any) -> Events:
+    """Reconstruct event files, and stream the hits. The arguments are those of `Job`.
+
+    The work is done on other threads, without the GIL, and stops on Ctrl-C.
+
+        for batch in hitforge.reconstruct("RAW.root", conditions="global_tag.db", preset="run3-hlt"):
+            events = awkward.from_arrow(batch)
+    """
+    return Job(*arguments, **options).stream()
+
+
+def count_events(inputs: Files, *, raw_label: str | None = None) -> int:
+    """Count the events in some files, without unpacking any."""
+    return sum(_native.count_events(name, raw_label) for name in _arguments.files(inputs))
+
+
+def simulate(
+    folder: File,
+    events: int,
+    *,
+    seed: int | None = None,
+    occupancy: str = "standard",
+    detectors: Names = _ALL,
+    progress: bool | None = None,
+) -> None:
+    """Write `events.raw`, `conditions/` and `truth.parquet` into a folder, as `hitforge simulate` does.
+
+    `seed` decides the constants and the events. `occupancy` is `empty`, `standard`, `heavy-ion` or `full`.
+    """
+    _arguments.within("events", events, 0)
+    _arguments.within("seed", seed, 0, 2**64 - 1)
+    with closing(Bar(progress)) as bar:
+        _native.simulate(folder, events, seed, occupancy, _arguments.names(detectors), bar)

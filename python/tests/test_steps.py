@@ -1,0 +1,190 @@
+import awkward as ak
+import numpy as np
+import pytest
+
+import hitforge
+from hitforge import ids, steps
+
+TEMPLATE = [0.01, 0.76, 1.0, 0.89, 0.67, 0.47, 0.32, 0.22, 0.15, 0.1, 0.07, 0.05]
+MODULE = 436_232_232
+
+
+@pytest.fixture(scope="module")
+def events(table):
+    return ak.from_arrow(table)
+
+
+def lookup(conditions, record, det_id):
+    """A record's rows for some channels."""
+    arrays = conditions.read(record)
+    rows = np.searchsorted(arrays["detId"], det_id)
+    assert np.array_equal(arrays["detId"][rows], det_id)
+    return {name: values[rows] for name, values in arrays.items()}
+
+
+def assert_same_fields(found, expected, names):
+    assert [name for name in names if found[name].tobytes() != ak.to_numpy(expected[name]).tobytes()] == []
+
+
+@pytest.mark.parametrize("part", ["EB", "EE"])
+def test_the_multifit_on_arrays_has_the_bits_of_a_job(job, events, part):
+    digis, expected = events[f"Digi{part}"][0], events[f"Uncalib{part}"][0]
+    samples, conditions = ak.to_numpy(digis.samples), job.conditions
+
+    def read(record):
+        return lookup(conditions, f"ecal.{record}", ak.to_numpy(digis.detId))
+
+    pedestals, ratios = read("pedestals"), read("gain_ratios")
+    correlations = conditions.read("ecal.samples_correlation")
+    fits = steps.multifit(
+        samples & 0xFFF,
+        samples >> 12,
+        endcap=part == "EE",
+        pedestals=np.stack([pedestals[f"mean_x{gain}"] for gain in (12, 6, 1)], axis=1),
+        noise=np.stack([pedestals[f"rms_x{gain}"] for gain in (12, 6, 1)], axis=1),
+        gain_ratios=np.stack([ratios["gain12_over6"], ratios["gain6_over1"]], axis=1),
+        templates=read("pulse_shapes")["template"],
+        covariances=read("pulse_covariances")["covariance"],
+        correlations=np.stack([correlations[f"gain{gain}"] for gain in (12, 6, 1)], axis=1),
+    )
+    assert_same_fields(fits, expected, set(fits) - {"flags"})
+
+
+def pulses(amplitudes, pedestals):
+    return np.round(np.multiply.outer(amplitudes, [0, 0, 0, *TEMPLATE[:7]]) + np.expand_dims(pedestals, -1))
+
+
+def test_the_multifit_broadcasts_constants_over_events_and_channels():
+    amplitudes, pedestals = np.arange(100, 700, 100).reshape(2, 3), np.array([190, 200, 210])
+    shared = {"noise": 1.1, "templates": TEMPLATE}
+    by_channel = steps.multifit(pulses(amplitudes, pedestals), pedestals=pedestals[:, None], **shared)
+    assert by_channel["outOfTimeAmplitudes"].shape == (2, 3, 10)
+    np.testing.assert_allclose(by_channel["amplitude"], amplitudes, rtol=1e-3)
+
+    one = steps.multifit(pulses(amplitudes, 200), pedestals=200, time_shifts=[0, 0, 50], device="cpu", **shared)
+    assert np.array_equal(one["amplitude"], by_channel["amplitude"])
+    assert one["flags"][1, 2] != one["flags"][1, 1]
+    assert steps.multifit(pulses(100, 200), pedestals=200, **shared)["amplitude"].shape == ()
+    assert steps.multifit(np.empty((0, 10)), pedestals=200, **shared)["amplitude"].shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"adc": np.zeros((2, 9))}, "10 samples"),
+        ({"adc": np.full((2, 10), 4096)}, "adc has 4096"),
+        ({"adc": np.full((2, 10), -1)}, "adc has -1"),
+        ({"adc": np.full((2, 10), 200.5)}, "adc has 200.5"),
+        ({"adc": np.full((2, 10), np.nan)}, "adc has nan"),
+        ({"pedestals": np.zeros((5, 3))}, r"pedestals has the shape \(5, 3\)"),
+        ({"noise": np.nan}, "not finite"),
+        ({"noise": "low"}, "give numbers"),
+        ({"covariances": np.zeros((3, 12, 12))}, "covariances has the shape"),
+    ],
+)
+def test_the_multifit_refuses_wrong_arrays(change, message):
+    with pytest.raises(hitforge.UsageError, match=message):
+        steps.multifit(**{"adc": np.full((2, 10), 200), "pedestals": 200, "noise": 1} | change)
+
+
+def test_mahi_on_arrays_has_the_bits_of_a_job(job, events):
+    hits, digis = events.RecHitHBHE[0], events.DigiHBHE[0]
+    digis = digis[np.isin(digis.detId, hits.detId)]
+
+    def read(record):
+        return lookup(job.conditions, f"hcal.{record}", ak.to_numpy(digis.detId))
+
+    sipms, types = read("sipm_parameters"), job.conditions.read("hcal.sipm_characteristics")
+    nonlinearity = np.stack([types[f"parLin{power}"] for power in (1, 2, 3)], axis=1)
+    fits = steps.mahi(
+        digis.adc,
+        digis.capid[:, 0],
+        soi=digis.soi,
+        pedestals=read("pedestals")["pedestal"],
+        widths=read("pedestal_widths")["width"],
+        effective_pedestals=read("effective_pedestals")["pedestal"],
+        effective_widths=read("effective_pedestal_widths")["width"],
+        gains=read("gains")["gain"] * read("response_corrections")["factor"][:, None],
+        qie_offsets=read("qie_data")["offset"],
+        qie_slopes=read("qie_data")["slope"],
+        fc_by_pe=sipms["fcByPE"],
+        noise_correlation=sipms["noiseCorrelation"],
+        nonlinearity=nonlinearity[np.searchsorted(types["type"], sipms["type"])],
+        pulse_shape=208,
+    )
+    assert_same_fields(fits, hits, ["energy", "time", "chi2", "eraw", "traw", "flags", "quality"])
+
+
+@pytest.mark.parametrize(("qie", "pulse_shape"), [(8, 105), (11, 208)])
+def test_mahi_broadcasts_constants_over_events_and_channels(qie, pulse_shape):
+    constants = {"pedestals": 3, "widths": 1, "qie_slopes": 1, "fc_by_pe": 1, "pulse_shape": pulse_shape, "qie": qie}
+    frames = np.broadcast_to([3, 3, 3, 60, 40, 20, 10, 5], (2, 3, 8))
+    fits = steps.mahi(frames, gains=[[0.25], [0.5], [1.0]], **constants)
+    shared = steps.mahi(frames[0, 0], gains=1, **constants)
+    assert np.array_equal(fits["energy"], [shared["energy"] * np.float32([0.25, 0.5, 1])] * 2)
+    assert shared["energy"] == shared["amplitudes"][3] > shared["charges"][3] > 0
+    assert steps.mahi(np.empty((0, 8)), gains=np.empty((0, 4)), **constants)["energy"].shape == (0,)
+    with pytest.raises(hitforge.UsageError, match="not positive"):
+        steps.mahi(frames, gains=0, **constants)
+
+
+def test_the_clusterizer_on_arrays_has_the_bits_of_a_job(job, events):
+    digis = ak.flatten(events.SiStripDigi)
+    counts = ak.num(events.SiStripDigi)
+    found = steps.clusterize(
+        digis.detId, digis.strip, digis.adc, counts=counts, conditions=job.conditions, candidates=True
+    )
+    assert ak.array_equal(found, events.SiStripCluster)
+
+
+def test_the_clusterizer_takes_constants_as_arrays():
+    digis = (MODULE, [7, 8, 300, 700], [25, 75, 12, 90])
+    assert steps.clusterize(*digis, noise=5).barycenter.tolist() == [8.25, 700.5]
+    assert steps.clusterize(*digis, noise=5, gain=[1, 1, 1, 1, 1, 0.5]).charge.tolist() == [100, 180]
+    assert steps.clusterize(*digis, noise=5, bad=np.arange(768) == 700).firstStrip.tolist() == [7]
+    assert steps.clusterize(*digis, noise=5, counts=[2, 0, 2]).firstStrip.tolist() == [[7], [], [700]]
+    assert steps.clusterize(*digis, noise=[[25], [5]], modules=[MODULE + 4, MODULE]).charge.tolist() == [100, 90]
+    assert len(steps.clusterize(MODULE, [], [], noise=5)) == 0
+    with pytest.warns(hitforge.HitforgeWarning, match="(?i)excess"):
+        assert steps.clusterize(*digis, noise=5, strips=512).firstStrip.tolist() == [7]
+    with pytest.raises(hitforge.UsageError, match="out of order"):
+        steps.clusterize(MODULE, [8, 7], 50, noise=5)
+    with pytest.raises(hitforge.UsageError, match="either"):
+        steps.clusterize(*digis)
+
+
+def test_ids_decode_to_the_coordinates_of_hits_and_encode_back(events):
+    for name, decode, encode, fields in [
+        ("RecHitEB", ids.decode_ecal, ids.encode_eb, ["ieta", "iphi"]),
+        ("RecHitEE", ids.decode_ecal, ids.encode_ee, ["ix", "iy", "iz"]),
+        ("RecHitHBHE", ids.decode_hcal, ids.encode_hcal, ["subdetector", "ieta", "iphi", "depth"]),
+        ("RecHitHF", ids.decode_hcal, ids.encode_hcal, ["subdetector", "ieta", "iphi", "depth"]),
+        ("SiStripCluster", ids.decode_strip, ids.encode_strip, ["partition", "layer", "number", "side", "ring"]),
+    ]:
+        hits = events[name]
+        decoded = decode(hits.detId)
+        assert all(ak.all(decoded[field] == hits[field]) for field in fields if field in hits.fields)
+        assert ak.all(encode(*(decoded[field] for field in fields)) == hits.detId)
+
+
+def test_known_ids():
+    assert ids.encode_eb(1, 1) == 838_926_849
+    assert ids.encode_hcal(ids.Subdetector.HB, -1, [1], 1).tolist() == [0x4310_0401]
+    assert ids.decode_hcal(0x4200_4081) == {"subdetector": 1, "ieta": -1, "iphi": 1, "depth": 1}
+    for raw, partition in [(369_120_278, "TIB"), (402_664_197, "TID"), (MODULE, "TOB"), (470_045_254, "TEC")]:
+        assert ids.Partition(ids.decode_strip(raw)["partition"]).name == partition
+        assert ids.encode_strip(**ids.decode_strip(raw)) == raw
+    with pytest.raises(hitforge.UsageError, match="no id of an ECAL crystal"):
+        ids.decode_ecal([MODULE])
+    with pytest.raises(hitforge.UsageError, match=r"EB has no channel at \[0, 1\]"):
+        ids.encode_eb([1, 0], 1)
+
+
+def test_directions_of_towers_and_crystals():
+    cells = ids.encode_hcal([1, 2, 2, 4, 4], [-1, 20, 21, 29, -41], [1, 72, 1, 35, 71], 1)
+    np.testing.assert_allclose(ids.eta(cells), [-0.0435, 1.6965, 1.785, 2.9085, -5.04], rtol=1e-6)
+    np.testing.assert_allclose(np.degrees(ids.phi(cells)), [2.5, -2.5, 5, 175, 0], atol=1e-4)
+    # Five by five crystals lie in front of a tower.
+    crystals = ids.encode_eb(np.arange(6, 11)[:, None], np.arange(11, 16))
+    tower = ids.encode_hcal(ids.Subdetector.HB, 2, 1, 1)
+    assert (ids.eta(crystals).mean(), ids.phi(crystals).mean()) == pytest.approx((ids.eta(tower), ids.phi(tower)))
