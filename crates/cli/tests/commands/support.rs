@@ -59,12 +59,17 @@ impl Ran {
     }
 }
 
-/// A working folder with `events.raw` and `conditions` in it.
+/// A working folder.
 pub struct Folder(TempDir);
 
 impl Folder {
+    pub fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// With the `events.raw` and `conditions` of [`simulated`].
     pub fn new() -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
+        let folder = Self::empty();
         std::fs::copy(simulated().join("events.raw"), folder.path("events.raw")).unwrap();
         std::os::unix::fs::symlink(simulated().join("conditions"), folder.path("conditions")).unwrap();
         folder

@@ -2,6 +2,7 @@
 
 use hitforge_conditions::ecal::ElectronicsMap;
 use hitforge_conditions::{Kind, Snapshot};
+use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_raw::EventId;
 
 use super::hits::{Builder, add_uncalibrated};
@@ -87,6 +88,7 @@ impl crate::chain::Chain for Chain {
         out: &mut Collections,
     ) -> Result<()> {
         let unpacked = Unpacked::from_collections(queue, stored.table(), stored.faults())?;
+        log.count(EcalKind::Channels, unpacked.digis.frames.len());
         self.run_unpacked(queue, stored.events(), &unpacked, log, out)
     }
 }

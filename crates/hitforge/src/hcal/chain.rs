@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hitforge_conditions::hcal::ElectronicsMap;
 use hitforge_conditions::{Kind, Snapshot};
+use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_raw::EventId;
 
 use super::{Cabling, Config, Digis, Reconstructor, UnpackConfig, records, unpack};
@@ -61,6 +62,7 @@ impl chain::Chain for Chain {
         out: &mut Collections,
     ) -> Result<()> {
         let digis = Digis::from_stored(queue, |name| stored.table().column_by_name(name))?;
+        log.count(HcalKind::Channels, digis.hbhe.len() + digis.hf.len() + digis.ho.len());
         self.finish(queue, &digis, stored.events(), log, out)
     }
 }

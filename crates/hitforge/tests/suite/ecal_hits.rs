@@ -187,7 +187,8 @@ fn spikes_are_flagged_and_showers_are_not(device: &Device) {
 }
 
 fn wrong_settings_are_refused_by_name() {
-    let changes: [(&str, fn(&mut Config)); 8] = [
+    type Change = fn(&mut Config);
+    let changes: [(&str, Change); 8] = [
         ("ecal.time.search_ns", |config| config.time.search_ns = [-30.0, 25.0]),
         ("ecal.time.precision_ns", |config| config.time.precision_ns = 0.0),
         ("ecal.time.endcap.alpha_beta", |config| config.time.endcap.alpha_beta[1] = f32::NAN),

@@ -206,7 +206,7 @@ fn random_event(
         let (format, samples) = random_frame(encoding, count, presamples, random);
         let mut flags = format.flags();
         if unsuppressed && !readout.is_utca() {
-            flags |= flags::UNSUPPRESSED | u16::from(random.chance(0.3)) * flags::MARK_AND_PASS;
+            flags |= flags::UNSUPPRESSED | (u16::from(random.chance(0.3)) * flags::MARK_AND_PASS);
         }
         if random.chance(occupancy) {
             crates.push(readout, Format::new(encoding, count, presamples, flags), &samples);

@@ -230,7 +230,8 @@ fn a_damaged_htr_costs_only_itself(device: &Device) {
 }
 
 fn a_damaged_frame_costs_only_itself(device: &Device) {
-    let cases: [(fn(&mut Crates), HcalKind); 8] = [
+    type Damage = fn(&mut Crates);
+    let cases: [(Damage, HcalKind); 8] = [
         (|crates| push(crates, hb(2, 3), Encoding::Qie11Hb, 8, flags::LINK_ERROR), LinkError),
         (|crates| push(crates, hb(2, 3), Encoding::Qie11Hb, 8, flags::CAPID_ERROR), CapidError),
         (|crates| push(crates, hb(2, 3), Encoding::Qie11Hb, 7, 0), FrameLength),

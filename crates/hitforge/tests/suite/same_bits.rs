@@ -1,8 +1,7 @@
 //! Whole jobs give the same bits on every device, whatever the threads, the batches and the order of events.
 
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use hitforge::conditions::{Source, Sources};
 use hitforge::raw::{Batch, Input};
@@ -52,14 +51,13 @@ fn run(job: &Job) -> Digests {
 
 /// Compares with what one lane of the CPU gives, on one thread and one event at a time.
 fn assert_same(preset: Preset, found: &Digests) {
-    static EXPECTED: LazyLock<Mutex<HashMap<&str, Arc<OnceLock<Digests>>>>> = LazyLock::new(Mutex::default);
-    let expected = EXPECTED.lock().unwrap().entry(preset.name()).or_default().clone();
+    static EXPECTED: [OnceLock<Digests>; Preset::ALL.len()] = [const { OnceLock::new() }; Preset::ALL.len()];
     let plain = || Job {
         threads: NonZeroUsize::MIN,
         batch_bytes: Some(0),
         ..job(preset, &"cpu:scalar".parse().unwrap())
     };
-    let expected = expected.get_or_init(|| run(&plain()));
+    let expected = EXPECTED[preset as usize].get_or_init(|| run(&plain()));
     assert_eq!(found.len(), expected.len());
     let differing: Vec<_> = found.iter().zip(expected).filter(|(a, b)| a != b).map(|(a, _)| &a.0).collect();
     assert!(differing.is_empty(), "with {preset}, these differ: {differing:?}");

@@ -42,7 +42,10 @@ fn an_event_depends_on_the_seed_and_its_index_alone() {
 fn the_files_hold_what_is_made_in_memory() {
     let (simulation, folder) = (ecal(3, Occupancy::Standard), tempfile::tempdir().unwrap());
     let (path, mut reports) = (|name| folder.path().join("new").join(name), Vec::new());
-    let report = |done| ControlFlow::Continue(reports.push(done));
+    let report = |done| {
+        reports.push(done);
+        ControlFlow::Continue(())
+    };
     simulation.write(&path(""), 11, report).unwrap();
     assert!(reports.is_sorted() && reports.ends_with(&[11]));
     assert_eq!(std::fs::read_dir(path("")).unwrap().count(), 3);

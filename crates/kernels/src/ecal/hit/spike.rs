@@ -12,7 +12,7 @@ use super::shower::AROUND;
 use crate::ecal::flags::rechit::{DI_WEIRD, GOOD, WEIRD};
 use crate::ecal::{DigiLookup, EcalId, Position};
 use crate::kernel::{In, Kernel, Out, group_of};
-use crate::lanes::Lanes;
+use crate::lanes::{Float, Lanes};
 use crate::math::ln;
 
 const CROSS: [(i8, i8); 4] = [(1, 0), (-1, 0), (0, 1), (0, -1)];
@@ -57,7 +57,7 @@ pub struct FlagSpikes<'a> {
 impl Kernel for FlagSpikes<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, hits: Range<usize>) {
-        let least = self.barrel.single_energy[0].min(self.endcap.single_energy[0]);
+        let least = self.barrel.single_energy[0].at_most(self.endcap.single_energy[0]);
         for hit in hits {
             if self.energies[hit] >= least
                 && let Some(id) = EcalId::from_raw(self.ids[hit])

@@ -304,7 +304,10 @@ mod tests {
             let shape = Shape::from_words(shape_words(alpha, beta));
             for since in (100..900 + (100.0 * alpha * beta) as u32).map(|i| i as f32 / 100.0) {
                 let rise = crate::math::polynomial(Float::sqrt(since), shape.rise);
-                assert!((rise / since.powf(alpha) - 1.0).abs() < 1e-4, "{alpha} {since} {rise}");
+                assert!(
+                    (rise / f64::from(since).powf(alpha.into()) as f32 - 1.0).abs() < 1e-4,
+                    "{alpha} {since} {rise}"
+                );
             }
         }
     }

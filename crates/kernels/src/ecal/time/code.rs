@@ -66,7 +66,10 @@ mod tests {
     fn an_error_reads_back_within_half_a_step() {
         for ns in [0.011_f32, 0.03, 0.6, 0.61, 1.0, 2.339, 4.8] {
             let read = error_ns(code(ns / CLOCK_NS));
-            assert!((read - ns).abs() <= (ns / 32.0).max(ERROR_UNIT_NS / 2.0), "{ns} {read}");
+            assert!(
+                (read - ns).abs() <= crate::lanes::Float::at_least(ns / 32.0, ERROR_UNIT_NS / 2.0),
+                "{ns} {read}"
+            );
         }
     }
 
