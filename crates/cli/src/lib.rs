@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bench;
+mod conditions;
 mod demo;
 mod inspect;
 mod preset;
@@ -30,6 +31,8 @@ enum Command {
     Simulate(simulate::Simulate),
     Reco(reco::Reco),
     Inspect(inspect::Inspect),
+    #[command(subcommand)]
+    Conditions(conditions::Conditions),
     Bench(bench::Bench),
     Preset(preset::PrintPreset),
     /// Print the script that completes hitforge's arguments in a shell
@@ -47,6 +50,7 @@ impl Command {
             Self::Simulate(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Reco(command) => command.run(root),
+            Self::Conditions(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Preset(command) => command.run(),
             Self::Completions { shell } => {

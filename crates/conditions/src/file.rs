@@ -8,8 +8,8 @@ use sha1::{Digest, Sha1};
 
 use crate::{Error, Result};
 
-/// The largest file or payload of one record, after decompression. The largest real ones, the XML
-/// dumps of the ECAL pulse covariances and the strip noises, have about 350 MiB.
+/// The largest file or payload of one record, after decompression. The largest real payload, the ECAL's
+/// pulse covariances, has about 50 MiB, and its XML dump about 400 MiB.
 pub(crate) const MAX_BYTES: u64 = 512 << 20;
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
@@ -18,6 +18,19 @@ const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 /// The contents of a file, unpacked if it is gzip or zstd.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     read_limited(path).map_err(Error::io(path))
+}
+
+/// The first bytes of what [`read`] would give.
+pub(crate) fn start(path: &Path, count: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path).and_then(|file| file.take(count as u64).read_to_end(&mut bytes)).map_err(Error::io(path))?;
+    Ok(bytes)
+}
+
+pub(crate) fn is_compressed(path: &Path) -> Result<bool> {
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).map_err(Error::io(path))?;
+    Ok(start.starts_with(GZIP) || start.starts_with(ZSTD))
 }
 
 fn read_limited(path: &Path) -> io::Result<Vec<u8>> {

@@ -93,7 +93,11 @@ pub(crate) fn open(folder: &Path) -> Result<Offer> {
         let supply = Supply::File { path: folder.join(entry.file), sha1: entry.sha1, nominal: entry.nominal };
         intervals.push((kind, validity, supply));
     }
-    Ok(Offer { layers: layers(&folder.display().to_string(), intervals)?, preset: manifest.preset })
+    Ok(Offer {
+        layers: layers(&folder.display().to_string(), intervals)?,
+        preset: manifest.preset,
+        unused: Vec::new(),
+    })
 }
 
 /// Writes a conditions folder, one record at a time.

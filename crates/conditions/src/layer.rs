@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::conddb::{Binding, Database, Payload};
 use crate::record::Erased;
 use crate::{Arrays, Error, Invalid, Kind, Moment, Origin, Result, Text, Validity, file};
 
@@ -19,8 +20,19 @@ pub(crate) struct Layer {
 /// Where the constants of one interval are.
 #[derive(Clone)]
 pub(crate) enum Supply {
-    File { path: PathBuf, sha1: Option<String>, nominal: bool },
+    File {
+        path: PathBuf,
+        sha1: Option<String>,
+        nominal: bool,
+    },
     Memory(Arc<Erased>),
+    Payload {
+        database: Arc<Database>,
+        binding: &'static Binding,
+        hash: String,
+    },
+    /// Why the source's constants cannot be used.
+    Refusal(String),
 }
 
 impl Layer {
@@ -58,6 +70,20 @@ impl Layer {
                 let data = (kind.clone)(&**data);
                 let origin = origin_in_memory(kind, &*data, &self.source, false)?;
                 Ok((data, origin))
+            }
+            Supply::Refusal(cause) => Err(kind.invalid(&self.source)(Invalid::new(cause))),
+            Supply::Payload { database, binding, hash } => {
+                let data = database.payload(hash).and_then(|(object_type, bytes)| {
+                    if !binding.reads(&object_type) {
+                        let expected = binding.object_type;
+                        return Err(Invalid::new(format!(
+                            "payload {hash} is of type {object_type}, not {expected}"
+                        )));
+                    }
+                    (binding.decode)(Payload::Binary(&bytes))
+                });
+                let origin = Origin { source: self.source.clone(), sha1: hash.clone(), nominal: false };
+                Ok((data.map_err(kind.invalid(&self.source))?, origin))
             }
             Supply::File { path, sha1: expected, nominal } => {
                 let bytes = file::read(path)?;
@@ -103,12 +129,15 @@ fn decode(kind: Kind, bytes: &[u8]) -> Result<Box<Erased>, Invalid> {
         return (kind.from_arrays)(&Arrays::decode(bytes)?);
     }
     let text = Text::decode(bytes);
-    if text.as_str().contains('\0') {
-        return Err(Invalid::new("this is no text table; save it as plain text or CSV"));
+    if text.as_str().trim_start().starts_with('<') {
+        return match Binding::of_kind(kind) {
+            Some(binding) if text.as_str().contains("<boost_serialization") => {
+                (binding.decode)(Payload::Xml(text.as_str()))
+            }
+            Some(_) => Err(Invalid::new("the only XML that can be read is that of `conddb dump`")),
+            None => Err(Invalid::new("CondDB does not have this record, so it has no XML form")),
+        };
     }
-    // A list of bad strips may be empty, and then says so in a header or a comment.
-    if text.as_str().trim().is_empty() {
-        return Err(Invalid::new("the file is empty"));
-    }
+    text.check()?;
     (kind.from_text)(&text)
 }

@@ -11,11 +11,14 @@
 
 mod arrays;
 mod column;
+pub mod conddb;
 pub mod ecal;
 mod error;
+mod export;
 mod file;
 mod folder;
 pub mod hcal;
+mod inventory;
 mod layer;
 mod listing;
 mod memo;
@@ -33,6 +36,7 @@ mod validity;
 pub use arrays::{Array, Arrays, Element, Scalar};
 pub use column::Column;
 pub use error::{Error, Invalid, Result};
+pub use inventory::inventory;
 pub use listing::Listing;
 pub use provenance::{Origin, Provenance};
 pub use record::{Data, Kind, Nominal, Record};

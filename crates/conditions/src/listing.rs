@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use crate::column::own_name;
-use crate::{Error, Kind, Result, Snapshot};
+use crate::validity::{Span, split};
+use crate::{Error, Kind, Moment, Result, Snapshot, Sources, Validity};
 
 /// Receives the lines of a record, in a form that its text reader takes back.
 pub struct Listing<'a> {
@@ -34,6 +35,27 @@ impl Listing<'_> {
     /// picked are never formatted.
     pub fn channel(&mut self, id: u32, key: impl Display, values: impl Display) {
         (self.sink)(Line::Channel { id, key: &key, values: &values });
+    }
+}
+
+impl Sources {
+    /// The moment at which to show a record. What is not given is taken from the record, if it has no choice.
+    pub fn moment_of(&self, kind: Kind, lumi: Option<[u32; 2]>, time: Option<u64>) -> Result<Moment> {
+        let only = |axis: fn(&Validity) -> Span, option: &str| {
+            self.layers(kind).iter().try_fold(0, |latest, layer| {
+                let mut starts = layer.intervals.iter().map(|(validity, _)| axis(validity).first);
+                let first = starts.next().unwrap_or(0);
+                if starts.any(|other| other != first) {
+                    let (name, count) = (kind.name, layer.intervals.len());
+                    return Err(Error::Inconsistent(format!(
+                        "{name} has {count} intervals; choose one with {option}"
+                    )));
+                }
+                Ok(first.max(latest))
+            })
+        };
+        let [run, lumi] = lumi.map_or_else(|| only(|own| own.lumis, "--run").map(split), Ok)?;
+        Ok(Moment { run, lumi, time: Some(time.map_or_else(|| only(|own| own.times, "--time"), Ok)?) })
     }
 }
 

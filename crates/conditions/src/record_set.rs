@@ -71,6 +71,6 @@ impl RecordSet {
             .records
             .iter()
             .map(|(kind, validity, data)| (*kind, *validity, Supply::Memory(data.clone())));
-        Ok(Offer { layers: layers(&self.name, supplies)?, preset: self.preset.clone() })
+        Ok(Offer { layers: layers(&self.name, supplies)?, preset: self.preset.clone(), unused: Vec::new() })
     }
 }

@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use crate::conddb::{self, SQLITE_MAGIC};
 use crate::layer::{Layer, Supply, layers};
-use crate::{Error, Kind, RecordSet, Result, Validity, folder};
+use crate::{Error, Kind, RecordSet, Result, Validity, file, folder};
 
 /// What a source does to a record that earlier sources have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,8 @@ enum Place {
 pub(crate) struct Offer {
     pub layers: Vec<Layer>,
     pub preset: Option<String>,
+    /// The tags that serve none of our records, each with its type.
+    pub unused: Vec<String>,
 }
 
 impl Source {
@@ -69,7 +72,7 @@ impl Source {
     /// The file or folder that it reads.
     pub fn file(&self) -> Option<&Path> {
         match &self.place {
-            Place::Path(path) => Some(path),
+            Place::Path(path) => Some(locate(path).0),
             Place::Memory(_) => None,
         }
     }
@@ -83,25 +86,77 @@ impl Source {
             offer.preset = None;
             offer.layers.retain(|layer| layer.kind.name == kind.name);
             if offer.layers.is_empty() {
-                return Err(Error::bad_source(self, format!("it does not hold {}", kind.name)));
+                let others = if offer.unused.is_empty() {
+                    String::new()
+                } else {
+                    format!(", but {}", some_of(&offer.unused))
+                };
+                return Err(Error::bad_source(self, format!("it does not have {}{others}", kind.name)));
             }
         }
         Ok(offer)
     }
 
-    fn open_path(&self, path: &Path) -> Result<Offer> {
-        if path.metadata().map_err(Error::io(path))?.is_dir() {
-            return folder::open(path);
+    fn open_path(&self, given: &Path) -> Result<Offer> {
+        let (path, tag) = locate(given);
+        let metadata = path.metadata().map_err(|cause| match copy_command(&path.to_string_lossy()) {
+            Some(advice) if self.record.is_none() || path.to_string_lossy().contains("://") => {
+                Error::bad_source(self, advice)
+            }
+            _ => Error::io(path)(cause),
+        })?;
+        // A pipe can be read only once, and is never a database.
+        if metadata.is_file() && file::start(path, SQLITE_MAGIC.len())? == SQLITE_MAGIC {
+            return conddb::open(path, tag, self.record);
         }
-        let Some(kind) = self.record else {
-            let cause = "it is neither a conditions folder nor a CondDB file; say which record it holds";
-            return Err(Error::bad_source(self, format!("{cause}, as in -c RECORD={self}")));
-        };
-        let supply = Supply::File { path: path.to_owned(), sha1: None, nominal: false };
-        Ok(Offer {
-            layers: layers(&path.display().to_string(), [(kind, Validity::ALWAYS, supply)])?,
-            preset: None,
-        })
+        match (self.record, tag) {
+            (_, Some(_)) => Err(Error::bad_source(self, "only a CondDB file has tags to choose with #")),
+            _ if metadata.is_dir() => folder::open(path),
+            (Some(kind), None) => {
+                let supply = Supply::File { path: path.to_owned(), sha1: None, nominal: false };
+                let layers = layers(&path.display().to_string(), [(kind, Validity::ALWAYS, supply)])?;
+                Ok(Offer { layers, preset: None, unused: Vec::new() })
+            }
+            (None, None) => {
+                let cause = "it is neither a conditions folder nor a CondDB file; say which record it holds";
+                Err(Error::bad_source(self, format!("{cause}, as in -c RECORD={self}")))
+            }
+        }
+    }
+}
+
+/// The file, and the tag after its `#`. CMSSW's prefix for a local database is allowed.
+fn locate(given: &Path) -> (&Path, Option<&str>) {
+    let Some(text) = given.to_str().filter(|_| !given.exists()) else { return (given, None) };
+    let text = text.strip_prefix("sqlite_file:").unwrap_or(text);
+    match text.rsplit_once('#').filter(|_| !Path::new(text).exists()) {
+        Some((path, tag)) => (Path::new(path), Some(tag)),
+        None => (Path::new(text), None),
+    }
+}
+
+/// How to bring conditions to a local file, if a name that is no file looks like a tag or a server.
+fn copy_command(name: &str) -> Option<String> {
+    let is_word = |word: &str| {
+        word.contains('_') && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
+    let tag = match name.split_once(':') {
+        Some(("frontier" | "oracle" | "auto", _)) => "GLOBAL_TAG",
+        None if is_word(name) && name.contains(|c: char| c.is_ascii_uppercase()) => name,
+        _ => return None,
+    };
+    Some(format!(
+        "there is no such file, and hitforge reads no remote database. Where CMSSW is set up, run `conddb --yes copy \
+         --destdb {tag}.db --from FIRST_RUN --to LAST_RUN {tag}`, and then pass -c {tag}.db"
+    ))
+}
+
+/// The first few of a long list.
+pub(crate) fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 5;
+    match names.split_at_checked(SHOWN) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
     }
 }
 

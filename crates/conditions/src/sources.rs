@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use crate::layer::Layer;
 use crate::memo::{Memo, lock};
-use crate::{Kind, Mode, Moment, Provenance, Result, Snapshot, Source};
+use crate::source::some_of;
+use crate::{Error, Kind, Mode, Moment, Provenance, Result, Snapshot, Source};
 
 /// All the conditions of a job. Clones share what has been loaded, also between threads.
 #[derive(Clone)]
@@ -39,6 +40,10 @@ impl Sources {
         for source in sources {
             let offer = source.open()?;
             shared.files.extend(source.file().map(Path::to_owned));
+            if offer.layers.is_empty() && !offer.unused.is_empty() {
+                let cause = format!("it has none of hitforge's records, but {}", some_of(&offer.unused));
+                return Err(Error::bad_source(source, cause));
+            }
             shared.preset = offer.preset.or(shared.preset);
             for layer in offer.layers {
                 let stack = shared.stacks.entry(layer.kind.name).or_default();

@@ -24,7 +24,7 @@ impl Moment {
 impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "run {}, lumi {}", self.run, self.lumi)?;
-        self.time.map_or(Ok(()), |time| write!(f, ", time {}", seconds(time)))
+        self.time.filter(|&time| time > 0).map_or(Ok(()), |time| write!(f, ", time {}", seconds(time)))
     }
 }
 
@@ -101,6 +101,12 @@ impl Validity {
     #[must_use]
     pub fn within(self, other: Self) -> Self {
         Self { lumis: self.lumis.within(other.lumis), times: self.times.within(other.times) }
+    }
+
+    /// The smallest interval that holds both.
+    pub(crate) fn spanning(self, other: Self) -> Self {
+        let both = |a: Span, b: Span| Span { first: a.first.min(b.first), last: a.last.max(b.last) };
+        Self { lumis: both(self.lumis, other.lumis), times: both(self.times, other.times) }
     }
 
     /// Whether no event can lie inside.

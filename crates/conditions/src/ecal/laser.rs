@@ -150,7 +150,8 @@ impl Data for Drift {
     }
 
     fn check(&mut self, _: &[Column]) -> Result<Option<String>, Invalid> {
-        if self.times == [[0; 3]; LASER_REGIONS] {
+        let is_constant = || self.values.iter().all(|(_, points)| *points == [1.0; 3]);
+        if self.times == [[0; 3]; LASER_REGIONS] && !is_constant() {
             return Err(Invalid::new("it has no times; add a row `R region t1 t2 t3` for each laser region"));
         }
         Ok(None)

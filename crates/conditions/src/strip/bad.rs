@@ -1,4 +1,4 @@
-//! The strips, APVs and modules that are known to be bad. The three records are merged, as in CMSSW.
+//! The strips, APVs and modules that are known to be bad. All these records are merged, as in CMSSW.
 
 use std::ops::Range;
 
@@ -18,12 +18,14 @@ const RANGE_COLUMNS: [&str; 3] = [DET_ID, "firstStrip", "count"];
 pub struct StripSet(Vec<(ModuleId, Range<u16>)>);
 
 impl StripSet {
-    /// The strips that any of [`BadStrips`], [`BadApvs`] and [`BadModules`] holds.
+    /// The strips that any of the records of bad components holds.
     pub fn all_bad(snapshot: &Snapshot) -> crate::Result<Self> {
         let parts = [
             snapshot.optional::<BadStrips>()?,
             snapshot.optional::<BadApvs>()?,
             snapshot.optional::<BadModules>()?,
+            snapshot.optional::<OfflineBadStrips>()?,
+            snapshot.optional::<UnpoweredModules>()?,
         ];
         Ok(parts.iter().flatten().flat_map(|part| part.iter()).collect())
     }
@@ -187,6 +189,32 @@ impl Record for BadModules {
             }
             Ok((module, 0..ALL_STRIPS))
         })
+    }
+}
+
+/// The bad strips that offline calibration found, which a global tag keeps apart. Text is that of [`BadStrips`].
+pub struct OfflineBadStrips;
+
+impl Record for OfflineBadStrips {
+    type Data = StripSet;
+    const NAME: &'static str = "strip.offline_bad_strips";
+    const ABOUT: &'static str = "more bad strips, found by offline calibration; optional";
+
+    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
+        BadStrips::from_text(text)
+    }
+}
+
+/// The modules whose high or low voltage is off. Text is that of [`BadModules`].
+pub struct UnpoweredModules;
+
+impl Record for UnpoweredModules {
+    type Data = StripSet;
+    const NAME: &'static str = "strip.unpowered_modules";
+    const ABOUT: &'static str = "the modules whose voltage is off; optional";
+
+    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
+        BadModules::from_text(text)
     }
 }
 

@@ -7,7 +7,7 @@ mod key;
 mod module;
 mod noise;
 
-pub use bad::{BadApvs, BadModules, BadStrips, StripSet};
+pub use bad::{BadApvs, BadModules, BadStrips, OfflineBadStrips, StripSet, UnpoweredModules};
 pub use cabling::{Cabling, Connection};
 pub use gain::{Gain, ParticleGain, TickHeights, gains};
 pub use key::Apv;
@@ -27,6 +27,8 @@ pub const RECORDS: &[Kind] = &[
     Kind::of::<BadStrips>(),
     Kind::of::<BadApvs>(),
     Kind::of::<BadModules>(),
+    Kind::of::<OfflineBadStrips>(),
+    Kind::of::<UnpoweredModules>(),
 ];
 
 #[cfg(test)]

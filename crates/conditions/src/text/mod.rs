@@ -16,6 +16,11 @@ pub use row::{Field, Row};
 use crate::Invalid;
 use crate::column::own_name;
 
+/// The longest real line, a trigger look-up table, has 5 KiB.
+const MAX_LINE_BYTES: usize = 1 << 20;
+/// Titles and headers before the data, comments aside.
+const MAX_TITLES: usize = 1000;
+
 /// The text of a table.
 pub struct Text<'a>(Cow<'a, str>);
 
@@ -27,6 +32,22 @@ impl<'a> Text<'a> {
 
     pub(crate) fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Refuses what is no table at all, before memory is spent on it.
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        let cause = if self.0.contains('\0') {
+            "this is no text table; save it as plain text or CSV".to_owned()
+        } else if self.0.trim().is_empty() {
+            "the file is empty".to_owned()
+        } else if self.0.split(['\n', '\r']).any(|line| line.len() > MAX_LINE_BYTES) {
+            format!("a line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)
+        } else if self.preamble().filter(|row| !row.is_comment()).nth(MAX_TITLES).is_some() {
+            format!("none of the first {MAX_TITLES} lines is a row of numbers")
+        } else {
+            return Ok(());
+        };
+        Err(Invalid::new(cause))
     }
 
     /// Every line that has fields, comments included.
@@ -56,30 +77,44 @@ impl<'a> Text<'a> {
         self.headers(&[]).iter().any(|header| header.find_all(names).is_some())
     }
 
-    fn data(&self, words: &'static [&str]) -> impl Iterator<Item = Row<'_>> {
-        let mut preamble = HashSet::new();
-        let mut indent = None;
-        self.lines().filter(|row| !row.is_comment()).filter_map(move |mut row| {
-            if indent.is_none() && !row.is_data(words) {
-                preamble.insert(row.text());
-                return None;
+    /// The first row of data. A line just before it that may be one too is taken for one, so that it is
+    /// refused rather than lost.
+    fn first_row(&self, words: &[&str]) -> Option<Row<'_>> {
+        let mut previous: Option<Row> = None;
+        for row in self.lines() {
+            if row.is_data(words) {
+                return Some(previous.filter(|previous| previous.may_precede(&row)).unwrap_or(row));
             }
-            row.unindent(*indent.get_or_insert_with(|| row.indent()));
+            previous = Some(row);
+        }
+        None
+    }
+
+    fn data(&self, words: &'static [&str]) -> impl Iterator<Item = Row<'_>> {
+        let (start, indent) = self.first_row(words).map_or((usize::MAX, 0), |row| (row.line(), row.indent()));
+        let mut preamble = HashSet::new();
+        self.lines().filter(|row| !row.is_comment()).filter_map(move |mut row| {
+            if row.line() < start {
+                preamble.insert(row.text());
+            }
+            row.unindent(indent);
             (!preamble.contains(row.text())).then_some(row)
         })
     }
 
     /// The lines of the preamble that could be the header, the nearest to the data first.
     fn headers(&self, words: &'static [&str]) -> Vec<Header> {
-        let Some(first) = self.lines().find(|row| row.is_data(words)) else { return Vec::new() };
+        let Some(first) = self.first_row(words) else { return Vec::new() };
         let (indent, width) = (first.indent(), first.len() - first.indent());
         let preamble = self.lines().take_while(|row| row.line() < first.line());
+        let header = |mut row: Row| {
+            row.unindent(indent);
+            (row.len() == width)
+                .then(|| Header { line: row.line(), names: row.fields().map(simplify).collect() })
+        };
         let mut headers: Vec<_> = preamble
-            .filter_map(|mut row| {
-                row.unindent(indent);
-                let names = row.fields().map(simplify).collect();
-                (row.len() == width).then_some(Header { line: row.line(), names })
-            })
+            .filter_map(|row| row.as_header().into_iter().find_map(header))
+            .take(MAX_TITLES)
             .collect();
         headers.reverse();
         headers

@@ -1,5 +1,6 @@
 //! One line of a text table, and the numbers in it.
 
+use std::cmp::Ordering;
 use std::fmt::Display;
 
 use super::split::{Separator, split};
@@ -75,13 +76,18 @@ impl<'a> Row<'a> {
     pub(super) fn split(text: &'a str, line: usize) -> Self {
         // Files joined with `cat` have byte-order marks inside.
         let text = text.trim_start_matches('\u{feff}').trim();
-        let (comment, content) = match text.split_once('#') {
-            Some(("" | "\"", comment)) => (true, comment.trim_start_matches('#')),
-            Some((content, _)) => (false, content),
-            None => (false, text),
-        };
-        let (fields, separator) = split(content);
-        Self { text, line, fields, taken: 0, separator, comment }
+        let (comment, content) = without_comment(text);
+        let separator = Separator::of(content.trim());
+        Self { text, line, fields: split(content, separator), taken: 0, separator, comment }
+    }
+
+    /// The ways to split the line as a header. The blanks in a name such as `FED id` separate nothing.
+    pub(super) fn as_header(&self) -> [Self; 3] {
+        [self.separator, Separator::Comma, Separator::Tab].map(|separator| Self {
+            fields: split(without_comment(self.text).1, separator),
+            separator,
+            ..*self
+        })
     }
 
     pub(crate) fn of_field(field: &'a str) -> Self {
@@ -92,20 +98,28 @@ impl<'a> Row<'a> {
         self.comment
     }
 
-    /// Whether this is data rather than a title: it is mostly numbers, or starts with one of `words`.
+    /// Whether this is data rather than a title: it is mostly numbers, or half of it is and it starts
+    /// with a number or one of `words`.
     pub(super) fn is_data(&self, words: &[&str]) -> bool {
-        let is_number = |field: &str| {
-            let digits = field.trim_start_matches(['+', '-', '−']);
-            hex_digits(digits).is_some()
-                || digits.starts_with(|c: char| c.is_ascii_digit() || c == '.')
-                    && digits.replace(',', "").parse::<f64>().is_ok()
-        };
+        let starts_as_data =
+            |first: &&str| is_number(first) || words.iter().any(|word| word.eq_ignore_ascii_case(first));
+        match self.share_of_numbers() {
+            Ordering::Greater => true,
+            Ordering::Equal => self.fields.get(self.indent()).is_some_and(starts_as_data),
+            Ordering::Less => false,
+        }
+    }
+
+    /// Whether this may be a damaged row of the data that start with `next`.
+    pub(super) fn may_precede(&self, next: &Self) -> bool {
+        self.line + 1 == next.line && self.len() == next.len() && self.share_of_numbers() == Ordering::Equal
+    }
+
+    /// How the numbers among the fields compare with half of them. A comment has none.
+    fn share_of_numbers(&self) -> Ordering {
         let fields = &self.fields[self.indent()..];
-        let numbers = fields.iter().filter(|field| is_number(field)).count();
-        let starts_as_data = fields.first().is_some_and(|first| {
-            is_number(first) || words.iter().any(|word| word.eq_ignore_ascii_case(first))
-        });
-        !self.comment && (numbers * 2 > fields.len() || numbers * 2 == fields.len() && starts_as_data)
+        let numbers = fields.iter().filter(|field| !self.comment && is_number(field)).count();
+        (2 * numbers).cmp(&fields.len())
     }
 
     /// The number of empty fields at the start.
@@ -220,6 +234,24 @@ impl<'a> Row<'a> {
         let shown: String = field.chars().take(40).collect();
         self.invalid(format!("{what} is {shown:?}, but should be {expected}"))
     }
+}
+
+/// Whether a line is a comment, and its text: that after the `#` of a comment, and that before it otherwise.
+fn without_comment(line: &str) -> (bool, &str) {
+    const SPREADSHEET_ERRORS: [&str; 6] = ["N/A", "REF!", "VALUE!", "DIV/0!", "NAME?", "NUM!"];
+    match line.split_once('#') {
+        Some((_, after)) if SPREADSHEET_ERRORS.iter().any(|error| after.starts_with(error)) => (false, line),
+        Some(("" | "\"", comment)) => (true, comment.trim_start_matches('#')),
+        Some((content, _)) => (false, content),
+        None => (false, line),
+    }
+}
+
+fn is_number(field: &str) -> bool {
+    let digits = field.trim_start_matches(['+', '-', '−']);
+    hex_digits(digits).is_some()
+        || digits.starts_with(|c: char| c.is_ascii_digit() || c == '.')
+            && digits.replace(',', "").parse::<f64>().is_ok()
 }
 
 /// Whether a number has the form of `1,234`.

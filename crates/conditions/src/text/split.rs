@@ -6,11 +6,13 @@ pub(super) enum Separator {
     Blanks,
     Comma,
     Semicolon,
+    /// Only for a header whose names have blanks in them.
+    Tab,
 }
 
 impl Separator {
     /// A comma separates only if it ends the first field; further on it may be a decimal comma.
-    fn of(line: &str) -> Self {
+    pub fn of(line: &str) -> Self {
         if line.contains(';') {
             return Self::Semicolon;
         }
@@ -25,14 +27,14 @@ impl Separator {
             Self::Blanks => c.is_whitespace(),
             Self::Comma => c == ',',
             Self::Semicolon => c == ';',
+            Self::Tab => c == '\t',
         }
     }
 }
 
 /// The fields of a line, without quotes, surrounding blanks, or the empty ones at its end.
-pub(super) fn split(line: &str) -> (Vec<&str>, Separator) {
+pub(super) fn split(line: &str, separator: Separator) -> Vec<&str> {
     let mut rest = line.trim();
-    let separator = Separator::of(rest);
     let mut fields = Vec::new();
     while !rest.is_empty() {
         let quoted = rest.strip_prefix('"').and_then(|inner| inner.split_once('"'));
@@ -46,5 +48,5 @@ pub(super) fn split(line: &str) -> (Vec<&str>, Separator) {
     while fields.last().is_some_and(|field| field.is_empty()) {
         fields.pop();
     }
-    (fields, separator)
+    fields
 }

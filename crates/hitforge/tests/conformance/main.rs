@@ -4,6 +4,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod conddb;
+mod conditions;
 mod ecal_hits;
 mod ecal_multifit;
 mod ecal_time;
@@ -21,6 +23,8 @@ mod strip_unpack;
 fn main() -> std::process::ExitCode {
     #[rustfmt::skip]
     let modules = [
+        conddb::TESTS,
+        conditions::TESTS,
         ecal_multifit::TESTS,
         hcal_hits::TESTS,
         hcal_chain::TESTS,

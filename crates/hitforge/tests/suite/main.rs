@@ -4,6 +4,7 @@
 mod support;
 
 mod bad_conditions;
+mod conditions;
 mod earlier_releases;
 mod ecal_chain;
 mod ecal_hits;
@@ -31,6 +32,7 @@ fn main() -> std::process::ExitCode {
         ecal_hits::TESTS,
         ecal_recovery::TESTS,
         ecal_time::TESTS,
+        conditions::TESTS,
         ecal_unpack::cases::TESTS,
         ecal_unpack::checks::TESTS,
         ecal_unpack::properties::TESTS,

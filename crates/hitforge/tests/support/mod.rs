@@ -40,3 +40,10 @@ pub fn json(path: &str) -> serde_json::Value {
 pub fn preset(name: &str) -> hitforge::Config {
     hitforge::Config::of(name.parse().unwrap())
 }
+
+/// A text file of the reference data, unpacked if its name ends in `.zst`.
+pub fn text(path: &str) -> String {
+    let bytes = std::fs::read(data(path)).unwrap();
+    String::from_utf8(if path.ends_with(".zst") { zstd::decode_all(&bytes[..]).unwrap() } else { bytes })
+        .unwrap()
+}

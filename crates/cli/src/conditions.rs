@@ -1,0 +1,132 @@
+//! `hitforge conditions`.
+
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use hitforge::Preset;
+use hitforge::conditions::{Kind, Source, Validity, inventory};
+
+use crate::arguments::SourceArguments;
+use crate::terminal::{note, print};
+use crate::{DONE, Result};
+
+/// List, show and export conditions
+#[derive(Subcommand)]
+pub enum Conditions {
+    List(List),
+    Show(Show),
+    Export(Export),
+}
+
+impl Conditions {
+    pub fn run(self) -> Result {
+        match self {
+            Self::List(command) => command.run(),
+            Self::Show(command) => command.run(),
+            Self::Export(command) => command.run(),
+        }
+        .map(|()| DONE)
+    }
+}
+
+/// List the records, tags and intervals of some sources; or, with none, every record that hitforge knows
+#[derive(Args)]
+#[command(after_help = "Example:\n  hitforge conditions list global_tag.db")]
+pub struct List {
+    /// A conditions folder, a CondDB file, RECORD=FILE or RECORD+=FILE
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<Source>,
+    /// Further sources, as the other commands take them
+    #[arg(short = 'c', long, value_name = "SOURCE", num_args = 1..)]
+    conditions: Vec<Source>,
+}
+
+impl List {
+    fn run(self) -> Result<()> {
+        Ok(inventory(&[self.sources, self.conditions].concat())?.iter().try_for_each(print)?)
+    }
+}
+
+/// Print a record as a text table that -c reads back, with the source that won each channel
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  hitforge conditions show ecal.pedestals --channel=-85,1,0 --run 380000 -c global_tag.db"
+)]
+pub struct Show {
+    /// The record, such as ecal.pedestals
+    #[arg(value_parser = Kind::named)]
+    record: Kind,
+    /// Print only this channel: a raw id, or the leading fields of its row, joined by commas
+    #[arg(long, value_name = "CHANNEL", allow_hyphen_values = true)]
+    channel: Vec<String>,
+    /// The run, if the record changes with it
+    #[arg(long, value_name = "N")]
+    run: Option<u32>,
+    /// The luminosity block in that run
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "run")]
+    lumi: u32,
+    /// The time, if the record changes with it: 2024-06-30T12:00:00Z, or seconds since 1970
+    #[arg(long, value_name = "TIME", value_parser = hitforge::parse_time)]
+    time: Option<u64>,
+    #[command(flatten)]
+    sources: SourceArguments,
+}
+
+impl Show {
+    fn run(self) -> Result<()> {
+        let sources = self.sources.open()?;
+        let moment = sources.moment_of(self.record, self.run.map(|run| [run, self.lumi]), self.time)?;
+        let (mut out, mut failure) = (BufWriter::new(std::io::stdout().lock()), None);
+        sources.at(moment).show(self.record, &self.channel, &mut |line| {
+            failure = failure.take().or_else(|| writeln!(out, "{line}").err());
+        })?;
+        Ok(failure.map_or_else(|| out.flush(), Err)?)
+    }
+}
+
+/// Write what the sources amount to as one conditions folder, which gives the same hits and loads fastest
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  hitforge conditions export -o conditions --from-run 380000 --to-run 380100 -c global_tag.db"
+)]
+pub struct Export {
+    /// The folder to write
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Write only these records, or those of these detectors
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Leave out the intervals that end before this run
+    #[arg(long, value_name = "N")]
+    from_run: Option<u32>,
+    /// Leave out the intervals that begin after this run
+    #[arg(long, value_name = "N")]
+    to_run: Option<u32>,
+    /// Leave out the intervals that end before this time: 2024-06-30T12:00:00Z, or seconds since 1970
+    #[arg(long, value_name = "TIME", value_parser = hitforge::parse_time)]
+    from_time: Option<u64>,
+    /// Leave out the intervals that begin after this time
+    #[arg(long, value_name = "TIME", value_parser = hitforge::parse_time)]
+    to_time: Option<u64>,
+    /// The preset that the folder names for runs that tell no era [default: as for the sources]
+    #[arg(long, value_name = "NAME")]
+    preset: Option<Preset>,
+    #[command(flatten)]
+    sources: SourceArguments,
+}
+
+impl Export {
+    fn run(self) -> Result<()> {
+        let sources = self.sources.open()?;
+        let runs = Validity::runs(self.from_run.unwrap_or(0)..=self.to_run.unwrap_or(u32::MAX));
+        let times = Validity::times(self.from_time.unwrap_or(0)..=self.to_time.unwrap_or(u64::MAX));
+        let nominal_preset = sources.fill_nominal().then_some(Preset::Run3.name());
+        let preset = self.preset.map(Preset::name).or(sources.preset()).or(nominal_preset);
+        let kinds = sources.select(&self.only)?;
+        let count = sources.export(&kinds, runs.within(times), preset, &self.output)?;
+        sources.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
+        note(format_args!("wrote {count} tables to {}", self.output.display()));
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! The portable binary archive (`eos::portable_oarchive`), in which CondDB stores payloads.
+//!
+//! Every number is an integer: a signed byte with its length and sign, then that many bytes, lowest
+//! first. A float is the integer with the same bits.
+
+use std::any::TypeId;
+use std::ops::RangeInclusive;
+
+use super::{Archive, Load, Name, check_version};
+use crate::Invalid;
+
+const MAGIC: u8 = 0x7f;
+/// Boost's numbers for the layout. CondDB began with 9, and 19 is Boost 1.80.
+const LIBRARY_VERSIONS: RangeInclusive<i128> = 9..=20;
+const UNNAMED: Name = Name::Is("");
+
+/// Reads a payload, which must be a `T` to its last byte.
+pub fn from_binary<T: Load>(bytes: &[u8]) -> Result<T, Invalid> {
+    let Some((&MAGIC, rest)) = bytes.split_first() else {
+        return Err(Invalid::new("the payload is no portable Boost archive, which starts with 0x7f"));
+    };
+    let mut reader = Reader { rest, size: bytes.len(), classes: Vec::new(), objects: 0, claimed: 0 };
+    let version = reader.integer(UNNAMED)?;
+    if !LIBRARY_VERSIONS.contains(&version) {
+        return Err(
+            reader.invalid(format!("the archive has version {version}, not one of {LIBRARY_VERSIONS:?}"))
+        );
+    }
+    let payload = T::load(&mut reader, UNNAMED)?;
+    match reader.rest.len() {
+        0 => Ok(payload),
+        left => Err(reader.invalid(format!("{left} bytes are left over, so its class is not the one known"))),
+    }
+}
+
+struct Reader<'a> {
+    rest: &'a [u8],
+    size: usize,
+    /// The classes met so far, and whether their objects are tracked.
+    classes: Vec<(TypeId, bool)>,
+    /// The number of tracked objects met so far.
+    objects: u32,
+    claimed: u64,
+}
+
+impl<'a> Reader<'a> {
+    #[inline]
+    fn take(&mut self, count: usize) -> Result<&'a [u8], Invalid> {
+        self.rest.split_off(..count).ok_or_else(|| self.invalid("it ends too early".to_owned()))
+    }
+}
+
+impl Archive for Reader<'_> {
+    #[inline]
+    fn integer(&mut self, _: Name) -> Result<i128, Invalid> {
+        let length = self.take(1)?[0] as i8;
+        if length.unsigned_abs() > 8 {
+            return Err(self.invalid(format!("an integer claims {length} bytes")));
+        }
+        let bytes = self.take(length.unsigned_abs().into())?;
+        let low = i128::from(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)));
+        Ok(if length < 0 { low - (1 << (8 * bytes.len())) } else { low })
+    }
+
+    #[inline]
+    fn float(&mut self, name: Name) -> Result<f32, Invalid> {
+        // All floats but 0 take four bytes, and one payload has eleven million of them.
+        if let [4, a, b, c, d, rest @ ..] = self.rest {
+            self.rest = rest;
+            return Ok(f32::from_le_bytes([*a, *b, *c, *d]));
+        }
+        u32::load(self, name).map(f32::from_bits)
+    }
+
+    fn double(&mut self, name: Name) -> Result<f64, Invalid> {
+        u64::load(self, name).map(f64::from_bits)
+    }
+
+    fn string(&mut self, name: Name) -> Result<String, Invalid> {
+        let length = usize::load(self, name)?;
+        Ok(String::from_utf8_lossy(self.take(length)?).into_owned())
+    }
+
+    #[inline]
+    fn enter(&mut self, name: Name, class: Option<TypeId>) -> Result<(), Invalid> {
+        let Some(class) = class else { return Ok(()) };
+        let tracked = match self.classes.iter().find(|(known, _)| *known == class) {
+            Some(&(_, tracked)) => tracked,
+            None => {
+                let (tracked, version) = (bool::load(self, name)?, self.integer(name)?);
+                check_version(self, version)?;
+                self.classes.push((class, tracked));
+                tracked
+            }
+        };
+        if tracked {
+            if u32::load(self, name)? != self.objects {
+                return Err(self.invalid("an object refers to an earlier one".to_owned()));
+            }
+            self.objects += 1;
+        }
+        Ok(())
+    }
+
+    fn leave(&mut self) -> Result<(), Invalid> {
+        Ok(())
+    }
+
+    fn remaining(&self) -> usize {
+        self.rest.len()
+    }
+
+    fn claimed(&mut self) -> &mut u64 {
+        &mut self.claimed
+    }
+
+    #[cold]
+    fn invalid(&self, cause: String) -> Invalid {
+        Invalid::new(format!("at byte {} of the payload, {cause}", self.size - self.rest.len()))
+    }
+}

@@ -1,0 +1,249 @@
+//! Boost archives, in which CondDB keeps C++ objects: CMS's portable binary form, and the XML of `conddb dump`.
+//!
+//! Neither form says what it holds. A payload is read by walking the definition of its class, which
+//! [`payload_class!`](crate::payload_class) states once for both. The depth of nesting is therefore that
+//! of the definition, whatever the file holds.
+//!
+//! Boost writes a preamble the first time that it meets each C++ type, so each C++ type must be
+//! one Rust type, and no two may share one.
+
+mod binary;
+mod xml;
+
+use std::any::TypeId;
+
+pub use binary::from_binary;
+use bytemuck::Zeroable;
+pub use xml::from_xml;
+
+use crate::Invalid;
+use crate::file::MAX_BYTES;
+
+/// What a member is called. Only XML has names.
+#[derive(Clone, Copy, Debug)]
+pub enum Name {
+    /// This name, but for letter case and punctuation.
+    Is(&'static str),
+    /// This name, followed by digits.
+    Numbered(&'static str),
+}
+
+/// The reader of one form of archive.
+pub trait Archive {
+    /// An integer, an enum or a count.
+    fn integer(&mut self, name: Name) -> Result<i128, Invalid>;
+    /// A `float`.
+    fn float(&mut self, name: Name) -> Result<f32, Invalid>;
+    /// A `double`.
+    fn double(&mut self, name: Name) -> Result<f64, Invalid>;
+    /// A `std::string`.
+    fn string(&mut self, name: Name) -> Result<String, Invalid>;
+    /// Enters an object of a class, or a plain sequence if there is no `class`.
+    fn enter(&mut self, name: Name, class: Option<TypeId>) -> Result<(), Invalid>;
+    /// Leaves what was entered last.
+    fn leave(&mut self) -> Result<(), Invalid>;
+    /// The number of bytes not yet read.
+    fn remaining(&self) -> usize;
+    /// The memory that has been claimed for sequences so far.
+    fn claimed(&mut self) -> &mut u64;
+    /// A fault at the present place.
+    fn invalid(&self, cause: String) -> Invalid;
+}
+
+/// A C++ type as an archive holds it.
+pub trait Load: Sized + 'static {
+    /// Whether it is a plain number, of which a vector has no preamble.
+    const IS_NUMBER: bool = false;
+
+    /// Reads one value.
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid>;
+}
+
+/// Defines Rust structs for C++ classes, with their members in the order of declaration.
+///
+/// A member's name is its C++ name, but for letter case and underscores. A base class is a first
+/// member called `base`.
+#[macro_export]
+macro_rules! payload_class {
+    ($($(#[$meta:meta])* $visibility:vis struct $class:ident $(<$($parameter:ident),*>)? {
+        $($member:ident: $type:ty),* $(,)?
+    })*) => {$(
+        $(#[$meta])*
+        #[allow(dead_code, reason = "a member that is not used must still be read")]
+        $visibility struct $class $(<$($parameter),*>)? {
+            $($member: $type),*
+        }
+
+        impl $(<$($parameter: $crate::conddb::archive::Load),*>)? $crate::conddb::archive::Load
+            for $class $(<$($parameter),*>)?
+        {
+            fn load(
+                archive: &mut impl $crate::conddb::archive::Archive,
+                name: $crate::conddb::archive::Name,
+            ) -> ::std::result::Result<Self, $crate::Invalid> {
+                archive.enter(name, Some(::std::any::TypeId::of::<Self>()))?;
+                let object = Self {$(
+                    $member: $crate::conddb::archive::Load::load(
+                        archive,
+                        $crate::conddb::archive::Name::Is(stringify!($member)),
+                    )?
+                ),*};
+                archive.leave().map(|()| object)
+            }
+        }
+    )*};
+}
+
+macro_rules! integers {
+    ($($type:ident)*) => {$(
+        impl Load for $type {
+            const IS_NUMBER: bool = true;
+
+            #[inline]
+            fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+                let value = archive.integer(name)?;
+                value.try_into().map_err(|_| archive.invalid(format!("{value} is no {}", stringify!($type))))
+            }
+        }
+    )*};
+}
+
+integers!(u8 u16 u32 u64 usize i8 i16 i32 i64);
+
+impl Load for bool {
+    /// The binary form writes true as the letter T.
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        match u8::load(archive, name)? {
+            0 => Ok(false),
+            1 | b'T' => Ok(true),
+            other => Err(archive.invalid(format!("{other} is no bool"))),
+        }
+    }
+}
+
+impl Load for f32 {
+    const IS_NUMBER: bool = true;
+
+    #[inline]
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        archive.float(name)
+    }
+}
+
+impl Load for f64 {
+    const IS_NUMBER: bool = true;
+
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        archive.double(name)
+    }
+}
+
+impl Load for String {
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        archive.string(name)
+    }
+}
+
+const COUNT: Name = Name::Is("count");
+const ITEM: Name = Name::Is("item");
+
+/// A C array of numbers, or of arrays of them.
+impl<T: Load + Zeroable, const N: usize> Load for [T; N] {
+    #[inline]
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        archive.enter(name, None)?;
+        let count = usize::load(archive, COUNT)?;
+        if count != N {
+            return Err(archive.invalid(format!("an array has {count} elements, not {N}")));
+        }
+        let items = load_each(archive, ITEM)?;
+        archive.leave().map(|()| items)
+    }
+}
+
+#[inline]
+fn load_each<T: Load + Zeroable, const N: usize>(
+    archive: &mut impl Archive,
+    name: Name,
+) -> Result<[T; N], Invalid> {
+    let mut items = <[T; N]>::zeroed();
+    for item in &mut items {
+        *item = T::load(archive, name)?;
+    }
+    Ok(items)
+}
+
+/// `N` members in a row whose names differ only in a number, such as `mValue0` to `mValue3`.
+pub struct Numbered<T, const N: usize>(pub [T; N]);
+
+impl<T: Load + Zeroable, const N: usize> Load for Numbered<T, N> {
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        let (Name::Is(stem) | Name::Numbered(stem)) = name;
+        load_each(archive, Name::Numbered(stem)).map(Self)
+    }
+}
+
+/// A `std::vector`.
+impl<T: Load> Load for Vec<T> {
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        load_sequence(archive, name, (!T::IS_NUMBER).then(TypeId::of::<Self>))
+    }
+}
+
+fn load_sequence<T: Load>(
+    archive: &mut impl Archive,
+    name: Name,
+    class: Option<TypeId>,
+) -> Result<Vec<T>, Invalid> {
+    archive.enter(name, class)?;
+    let count = usize::load(archive, COUNT)?;
+    if count > archive.remaining() {
+        let left = archive.remaining();
+        return Err(
+            archive.invalid(format!("a vector claims {count} elements, but only {left} bytes are left"))
+        );
+    }
+    *archive.claimed() += (count * size_of::<T>()) as u64;
+    if *archive.claimed() > MAX_BYTES {
+        return Err(archive.invalid(format!("its vectors pass the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    let version = archive.integer(Name::Is("item_version"))?;
+    check_version(archive, version)?;
+    let mut items = Vec::with_capacity(count);
+    for _ in 0..count {
+        items.push(T::load(archive, ITEM)?);
+    }
+    archive.leave().map(|()| items)
+}
+
+/// No class that is read here has ever had another version, so one would have members that are not known.
+fn check_version(archive: &impl Archive, version: i128) -> Result<(), Invalid> {
+    match version {
+        0 => Ok(()),
+        _ => Err(archive.invalid(format!("a class has version {version}, and only version 0 is known"))),
+    }
+}
+
+/// A `std::pair`.
+impl<A: Load, B: Load> Load for (A, B) {
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        archive.enter(name, Some(TypeId::of::<Self>()))?;
+        let pair = (A::load(archive, Name::Is("first"))?, B::load(archive, Name::Is("second"))?);
+        archive.leave().map(|()| pair)
+    }
+}
+
+/// A `std::map`, as its entries in the order of their keys.
+pub struct Map<K, V>(pub Vec<(K, V)>);
+
+payload_class! {
+    /// The key of a map's pair is `const`, which makes it a type of its own.
+    struct MapEntry<K, V> { first: K, second: V }
+}
+
+impl<K: Load, V: Load> Load for Map<K, V> {
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        let entries = load_sequence::<MapEntry<K, V>>(archive, name, Some(TypeId::of::<Self>()))?;
+        Ok(Self(entries.into_iter().map(|entry| (entry.first, entry.second)).collect()))
+    }
+}

@@ -1,0 +1,214 @@
+//! The SQLite file: tags, their intervals of validity, global tags and payloads.
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
+
+use crate::file::{self, MAX_BYTES};
+use crate::memo::lock;
+use crate::validity::{Span, join};
+use crate::{Error, Invalid, Result, Validity};
+
+pub(crate) const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
+
+/// A CondDB file, opened for reading.
+pub struct Database {
+    name: String,
+    connection: Mutex<Connection>,
+    tables: Vec<String>,
+}
+
+/// The history of one kind of payload.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tag {
+    /// Its name.
+    pub name: String,
+    /// The C++ type of its payloads.
+    pub object_type: String,
+    /// What its intervals count: `Run`, `Lumi` or `Time`.
+    pub time_type: String,
+    end: u64,
+}
+
+/// A set of tags that belong together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GlobalTag {
+    /// Its name.
+    pub name: String,
+    /// The time at which it was frozen, as `2024-03-29 19:17:30`.
+    pub snapshot: Option<String>,
+}
+
+/// What a global tag says of one record of CMSSW.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mapping {
+    /// The record, such as `EcalPedestalsRcd`.
+    pub record: String,
+    /// What tells several uses of one record apart. It is usually empty.
+    pub label: String,
+    /// The name of the tag.
+    pub tag: String,
+}
+
+impl Database {
+    /// Opens a file, which may be compressed with gzip or zstd.
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let connection = if file::is_compressed(path)? {
+            let bytes = file::read(path)?;
+            Connection::open_in_memory().and_then(|mut memory| {
+                memory
+                    .deserialize_read_exact(rusqlite::MAIN_DB, &bytes[..], bytes.len(), true)
+                    .map(|()| memory)
+            })
+        } else {
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+        };
+        let connection = Mutex::new(connection.map_err(|error| Error::bad_source(&name, error))?);
+        let mut database = Self { name, connection, tables: Vec::new() };
+        // A view could run for ever, so only what is a real table is ever asked.
+        database.tables =
+            database
+                .query("SELECT upper(name) FROM sqlite_master WHERE type = 'table'", [], |row| row.get(0))?;
+        if database.has("ORA_DB") {
+            return Err(database.refuse(
+                "it is in the ORA format, which CMS gave up in 2015; its tags are in the production database, \
+                 from which `conddb --yes copy --destdb new.db TAG` takes them",
+            ));
+        }
+        match ["TAG", "IOV", "PAYLOAD"].into_iter().find(|table| !database.has(table)) {
+            Some(table) => {
+                Err(database.refuse(format!("it is SQLite, but not CondDB: it has no table {table}")))
+            }
+            None => Ok(database),
+        }
+    }
+
+    /// The file's path.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Every tag, by name.
+    pub fn tags(&self) -> Result<Vec<Tag>> {
+        self.query("SELECT NAME, OBJECT_TYPE, TIME_TYPE, END_OF_VALIDITY FROM TAG ORDER BY NAME", [], |row| {
+            // SQLite's integers are signed, so an open end reads as -1, or as a float if Python wrote it.
+            let end = row.get_ref(3)?.as_i64().unwrap_or(-1) as u64;
+            Ok(Tag { name: row.get(0)?, object_type: row.get(1)?, time_type: row.get(2)?, end })
+        })
+    }
+
+    /// Every global tag, by name.
+    pub fn global_tags(&self) -> Result<Vec<GlobalTag>> {
+        if !self.has("GLOBAL_TAG") || !self.has("GLOBAL_TAG_MAP") {
+            return Ok(Vec::new());
+        }
+        let sql = format!("SELECT NAME, {} FROM GLOBAL_TAG ORDER BY NAME", time_as_text("SNAPSHOT_TIME"));
+        self.query(&sql, [], |row| Ok(GlobalTag { name: row.get(0)?, snapshot: row.get(1)? }))
+    }
+
+    /// The tags of a global tag.
+    pub fn mappings(&self, global_tag: &GlobalTag) -> Result<Vec<Mapping>> {
+        let sql = "SELECT RECORD, LABEL, TAG_NAME FROM GLOBAL_TAG_MAP WHERE GLOBAL_TAG_NAME = ?";
+        self.query(sql, [&global_tag.name], |row| {
+            // Oracle takes an empty string for NULL, so CondDB writes a dash.
+            let label = row.get::<_, Option<String>>(1)?.filter(|label| label != "-").unwrap_or_default();
+            Ok(Mapping { record: row.get(0)?, label, tag: row.get(2)? })
+        })
+    }
+
+    /// The intervals of a tag in order, each with the hash of its payload. Neighbours with the same
+    /// payload are joined.
+    ///
+    /// Of several that start together, the one inserted last counts. Those inserted after `snapshot` do
+    /// not, unless all were: `conddb copy` selects by the snapshot, and then dates each row anew.
+    pub fn intervals(&self, tag: &Tag, snapshot: Option<&str>) -> Result<Vec<(Validity, String)>> {
+        let sql = &format!(
+            "SELECT SINCE, {}, PAYLOAD_HASH FROM IOV WHERE TAG_NAME = ?",
+            time_as_text("INSERTION_TIME")
+        );
+        let mut rows: Vec<(u64, String, String)> =
+            self.query(sql, [&tag.name], |row| Ok((row.get::<_, i64>(0)? as u64, row.get(1)?, row.get(2)?)))?;
+        let is_frozen = |(_, inserted, _): &(u64, String, String)| {
+            snapshot.is_none_or(|snapshot| inserted.get(..snapshot.len()).unwrap_or(inserted) <= snapshot)
+        };
+        if rows.iter().any(is_frozen) {
+            rows.retain(is_frozen);
+        }
+        rows.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| b.1.cmp(&a.1)));
+        rows.dedup_by_key(|(since, ..)| *since);
+        rows.dedup_by(|(.., later), (.., earlier)| later == earlier);
+
+        let run = |number: u64| u32::try_from(number).unwrap_or(u32::MAX);
+        let validity = |first: u64, last: u64| match tag.time_type.to_ascii_lowercase().as_str() {
+            "run" => Ok(Validity::runs(run(first)..=run(last))),
+            "lumi" => Ok(Validity { lumis: Span { first, last }, ..Validity::ALWAYS }),
+            "time" => Ok(Validity::times(first..=last)),
+            other => {
+                Err(self.refuse(format!("tag {} counts by {other}, not by run, lumi or time", tag.name)))
+            }
+        };
+        let beginning = if tag.time_type.eq_ignore_ascii_case("lumi") { join([1, 1]) } else { 1 };
+        let ends: Vec<_> =
+            rows.iter().skip(1).map(|(next, ..)| tag.end.min(next - 1)).chain([tag.end]).collect();
+        let mut intervals = Vec::new();
+        for ((since, _, hash), last) in rows.into_iter().zip(ends) {
+            let first = if intervals.is_empty() && since <= beginning { 0 } else { since };
+            intervals.push((validity(first, last)?, hash));
+        }
+        intervals.retain(|(validity, _)| !validity.is_empty());
+        Ok(intervals)
+    }
+
+    /// The C++ type and the bytes of a payload, checked against its hash.
+    pub fn payload(&self, hash: &str) -> Result<(String, Vec<u8>), Invalid> {
+        let connection = lock(&self.connection);
+        let size =
+            connection.query_row("SELECT length(DATA) FROM PAYLOAD WHERE HASH = ?", [hash], |row| row.get(0));
+        match size.optional().map_err(Invalid::new)? {
+            None => return Err(Invalid::new(format!("the file lacks the payload {hash}"))),
+            Some::<i64>(size) if size as u64 > MAX_BYTES => {
+                let limit = MAX_BYTES >> 20;
+                return Err(Invalid::new(format!(
+                    "payload {hash} has {size} bytes, over the limit of {limit} MiB"
+                )));
+            }
+            Some(_) => {}
+        }
+        let (object_type, data): (String, Vec<u8>) = connection
+            .query_row("SELECT OBJECT_TYPE, DATA FROM PAYLOAD WHERE HASH = ?", [hash], |row| row.try_into())
+            .map_err(Invalid::new)?;
+        drop(connection);
+        match file::sha1(&[object_type.as_bytes(), &data]) {
+            found if found == hash => Ok((object_type, data)),
+            found => Err(Invalid::new(format!("payload {hash} is damaged: its SHA-1 is {found}"))),
+        }
+    }
+
+    fn has(&self, table: &str) -> bool {
+        self.tables.iter().any(|name| name == table)
+    }
+
+    pub(super) fn refuse(&self, cause: impl std::fmt::Display) -> Error {
+        Error::bad_source(&self.name, cause)
+    }
+
+    fn query<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let connection = lock(&self.connection);
+        let rows = connection.prepare(sql).and_then(|mut query| query.query_map(parameters, read)?.collect());
+        rows.map_err(|error| self.refuse(error))
+    }
+}
+
+/// SQL for a column of times, as text. The files of 2015 have nanoseconds since 1970 instead.
+fn time_as_text(column: &str) -> String {
+    format!(
+        "iif(typeof({column}) = 'integer', strftime('%Y-%m-%d %H:%M:%f', {column} / 1e9, 'unixepoch'), {column})"
+    )
+}

@@ -1,0 +1,168 @@
+//! The classes of CMSSW's `CondFormats/SiStripObjects`.
+
+use hitforge_kernels::bits::Field;
+use hitforge_kernels::strip::{APV_STRIPS, ElectronicsId, MAX_PAIRS, MAX_STRIPS, ModuleId};
+
+use super::{Binding, checked, stored};
+use crate::strip::*;
+use crate::{Invalid, payload_class};
+
+const BAD: &str = "SiStripBadStrip";
+
+pub(super) const BINDINGS: &[Binding] = &[
+    Binding::of::<Cabling>("SiStripFedCablingRcd", "SiStripFedCabling"),
+    Binding::of::<Modules>("SiStripFedCablingRcd", "SiStripFedCabling"),
+    Binding::of::<Noise>("SiStripNoisesRcd", "SiStripNoises"),
+    Binding::of::<ParticleGain>("SiStripApvGain2Rcd", "SiStripApvGain").named(&["particles"]),
+    Binding::of::<Gain>("SiStripApvGainRcd", "SiStripApvGain").named(&["apvgain_gr10_"]),
+    Binding::of::<BadStrips>("SiStripBadChannelRcd", BAD).named(&["badchannel"]),
+    Binding::of::<BadApvs>("SiStripBadFiberRcd", BAD).named(&["badfiber"]),
+    Binding::of::<BadModules>("SiStripBadModuleRcd", BAD).named(&["badmodule"]),
+    Binding::of::<OfflineBadStrips>("SiStripBadStripRcd", BAD),
+    Binding::of::<UnpoweredModules>("SiStripDetVOffRcd", "SiStripDetVOff"),
+];
+
+payload_class! {
+    pub(super) struct SiStripFedCabling {
+        feds: Vec<u16>,
+        registry: Vec<(u32, u32)>,
+        connections: Vec<FedChannelConnection>,
+        detected: Vec<FedChannelConnection>,
+        undetected: Vec<FedChannelConnection>,
+    }
+    struct FedChannelConnection {
+        fec_crate: u16,
+        fec_slot: u16,
+        fec_ring: u16,
+        ccu_addr: u16,
+        ccu_chan: u16,
+        apv0: u16,
+        apv1: u16,
+        dcu_id: u32,
+        det_id: u32,
+        n_apv_pairs: u16,
+        fed_crate: u16,
+        fed_slot: u16,
+        fed_id: u16,
+        fed_ch: u16,
+        length: u16,
+        dcu0x00: bool,
+        mux0x43: bool,
+        pll0x44: bool,
+        lld0x60: bool,
+    }
+
+    pub(super) struct SiStripNoises { v_noises: Vec<u8>, indexes: Vec<DetRegistry> }
+    pub(super) struct SiStripBadStrip { v_badstrips: Vec<u32>, indexes: Vec<DetRegistry> }
+    /// Where a module's values are in the vector of all of them.
+    struct DetRegistry { detid: u32, ibegin: u32, iend: u32 }
+
+    pub(super) struct SiStripApvGain { v_gains: Vec<f32>, v_detids: Vec<u32>, v_ibegin: Vec<u32>, v_iend: Vec<u32> }
+    pub(super) struct SiStripDetVOff { v_voff: Vec<u32> }
+}
+
+/// A word of `SiStripBadStrip`.
+const FIRST_BAD_STRIP: Field = Field::new(22, 10);
+const BAD_STRIP_COUNT: Field = Field::new(12, 10);
+/// A word of `SiStripDetVOff`. Its low bits say which of the two voltages is off.
+const UNPOWERED_MODULE: Field = Field::new(2, 30);
+const NOISE_BITS: usize = 9;
+
+stored! {
+    Cabling: SiStripFedCabling => |payload| {
+        Ok(payload.connected()?.into_iter().map(|(channel, module, pair, _)| (channel, Connection::to_pair(module, pair))).collect())
+    };
+    Modules: SiStripFedCabling => |payload| {
+        Ok(payload.connected()?.into_iter().map(|(_, module, _, pairs)| (module, 2 * pairs)).collect())
+    };
+    Noise: SiStripNoises => |payload| {
+        let mut apvs = Vec::new();
+        for (module, bytes) in by_module(&payload.v_noises, payload.indexes)? {
+            let packed = bytes.rchunks_exact(APV_STRIPS * NOISE_BITS / 8);
+            if !matches!(packed.len(), 4 | 6) || !packed.remainder().is_empty() {
+                let cause = format!("module {module} has {} bytes of noise, which are not 4 or 6 APVs", bytes.len());
+                return Err(Invalid::new(cause));
+            }
+            apvs.extend(Apv::of(module, packed.len()).zip(packed.map(unpack_noise)));
+        }
+        Ok(apvs.into_iter().collect())
+    };
+    Gain, ParticleGain: SiStripApvGain => |SiStripApvGain { v_gains, v_detids, v_ibegin, v_iend }| {
+        if v_detids.len() != v_ibegin.len() || v_detids.len() != v_iend.len() {
+            return Err(Invalid::new("its lists of modules and of their ranges differ in length"));
+        }
+        let ranges = v_ibegin.into_iter().zip(v_iend);
+        let registry = v_detids.into_iter().zip(ranges).map(|(detid, (ibegin, iend))| DetRegistry { detid, ibegin, iend });
+        let modules = by_module(&v_gains, registry)?.into_iter();
+        let gains = modules.flat_map(|(module, gains)| Apv::of(module, gains.len()).zip(gains.iter().copied()));
+        checked(gains.collect(), "gain", 0.2..=5.0, |&gain| gain)
+    };
+    BadStrips, BadApvs, BadModules, OfflineBadStrips: SiStripBadStrip => |payload| {
+        let strips = |word: u32| {
+            let first = FIRST_BAD_STRIP.get(word) as u16;
+            first..first + BAD_STRIP_COUNT.get(word) as u16
+        };
+        let modules = by_module(&payload.v_badstrips, payload.indexes)?.into_iter();
+        Ok(modules.flat_map(|(module, words)| words.iter().map(move |&word| (module, strips(word)))).collect())
+    };
+    UnpoweredModules: SiStripDetVOff => |payload| {
+        let modules = payload.v_voff.into_iter().filter_map(|word| ModuleId::from_raw(UNPOWERED_MODULE.get(word)));
+        Ok(modules.map(|module| (module, 0..MAX_STRIPS as u16)).collect())
+    };
+}
+
+impl SiStripFedCabling {
+    /// Each FED channel that leads to a module, with its laser (0 to 2) and the module's number of APV pairs.
+    fn connected(&self) -> Result<Vec<(ElectronicsId, ModuleId, usize, u8)>, Invalid> {
+        let connect = |own: &FedChannelConnection| {
+            // Either APV of a pair may have failed to answer, and then has no address.
+            let answers = |laser: &usize| {
+                let address = Connection::FIRST_I2C_ADDRESS + 2 * *laser as u32;
+                u32::from(own.apv0) == address || u32::from(own.apv1) == address + 1
+            };
+            let channel = ElectronicsId::new(own.fed_id, own.fed_ch.try_into().ok()?)?;
+            let (module, laser) = (ModuleId::from_raw(own.det_id)?, (0..MAX_PAIRS).find(answers)?);
+            matches!((own.n_apv_pairs, laser), (2, 0 | 2) | (3, _)).then_some((
+                channel,
+                module,
+                laser,
+                own.n_apv_pairs as u8,
+            ))
+        };
+        let connected: Vec<_> = self.connections.iter().filter_map(connect).collect();
+        if connected.is_empty() {
+            Err(Invalid::new("it connects no FED channel to a module"))
+        } else {
+            Ok(connected)
+        }
+    }
+}
+
+/// The values of each module. Ids of no module are left out.
+fn by_module<T>(
+    values: &[T],
+    registry: impl IntoIterator<Item = DetRegistry>,
+) -> Result<Vec<(ModuleId, &[T])>, Invalid> {
+    let (mut modules, mut unclaimed) = (Vec::new(), values.len());
+    for DetRegistry { detid, ibegin, iend } in registry {
+        let Some(own) = values.get(ibegin as usize..iend as usize).filter(|own| own.len() <= unclaimed)
+        else {
+            let cause = format!(
+                "module {detid} has the values {ibegin} to {iend}, which are not its own among {}",
+                values.len()
+            );
+            return Err(Invalid::new(cause));
+        };
+        unclaimed -= own.len();
+        modules.extend(ModuleId::from_raw(detid).map(|module| (module, own)));
+    }
+    Ok(modules)
+}
+
+/// A module's noises are one long big-endian number, with the first strip in its lowest nine bits.
+fn unpack_noise(bytes: &[u8]) -> [u16; APV_STRIPS] {
+    std::array::from_fn(|strip| {
+        let (low_byte, shift) = (bytes.len() - 1 - strip * NOISE_BITS / 8, strip * NOISE_BITS % 8);
+        u16::from_be_bytes([bytes[low_byte - 1], bytes[low_byte]]) >> shift & ((1 << NOISE_BITS) - 1)
+    })
+}

@@ -1,0 +1,51 @@
+//! What each source has, for `hitforge conditions list`.
+
+use crate::layer::{Layer, Supply};
+use crate::{Kind, Mode, Result, Source};
+
+/// Describes what each source offers, without reading any constants. With no sources, it describes
+/// every record that hitforge knows.
+pub fn inventory(sources: &[Source]) -> Result<Vec<String>> {
+    let width = Kind::all().map(|kind| kind.name.len()).max().unwrap_or(0);
+    if sources.is_empty() {
+        let nominal = |kind: Kind| if kind.has_nominal() { "nominal" } else { "-" };
+        return Ok(Kind::all()
+            .map(|kind| format!("{:width$}  {:7}  {}", kind.name, nominal(kind), kind.about))
+            .collect());
+    }
+    let offers = sources.iter().map(Source::open).collect::<Result<Vec<_>>>()?;
+    let mut lines = Vec::new();
+    for (index, (source, offer)) in sources.iter().zip(&offers).enumerate() {
+        lines.push(source.to_string());
+        lines.extend(offer.preset.iter().map(|preset| format!("  {:width$}  {preset}", "preset")));
+        for layer in &offer.layers {
+            let mut later = sources
+                .iter()
+                .zip(&offers)
+                .skip(index + 1)
+                .filter(|(later, _)| later.mode() == Mode::Replace);
+            let winner =
+                later.rfind(|(_, offer)| offer.layers.iter().any(|own| own.kind.name == layer.kind.name));
+            let fate = winner.map(|(winner, _)| format!("; replaced by {winner}")).unwrap_or_default();
+            lines.push(format!("  {:width$}  {}{fate}", layer.kind.name, describe(layer)));
+        }
+        lines.extend(offer.unused.iter().map(|tag| format!("  {:width$}  {tag}", "not used")));
+    }
+    Ok(lines)
+}
+
+fn describe(layer: &Layer) -> String {
+    let origin = match layer.intervals.first() {
+        Some((_, Supply::Refusal(cause))) => return cause.clone(),
+        Some((_, Supply::Payload { .. })) => layer.source.rsplit_once('#').map_or("", |(_, tag)| tag),
+        Some((_, Supply::File { nominal: true, .. })) => "nominal",
+        _ => "",
+    };
+    let span = layer.intervals.iter().map(|(validity, _)| *validity).reduce(|a, b| a.spanning(b));
+    let intervals = match (layer.intervals.len(), span) {
+        (1, Some(span)) => span.to_string(),
+        (count, Some(span)) => format!("{count} intervals, {span}"),
+        (_, None) => "no intervals".to_owned(),
+    };
+    if origin.is_empty() { intervals } else { format!("{origin}: {intervals}") }
+}

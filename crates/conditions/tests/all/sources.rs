@@ -1,0 +1,179 @@
+//! How sources stack, and when what is derived from them is built.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use hitforge_conditions::ecal::{
+    AdcToGev, ElectronicsMap, Intercalibration, Pedestals, TimeOffset, trigger_scale,
+};
+use hitforge_conditions::{Array, Arrays, Kind, Moment, RecordSet, Snapshot, Sources, Table, Validity};
+use hitforge_kernels::ecal::{CRYSTALS, TOWERS};
+
+use crate::{Files, assert_says, show};
+
+const IC: &str = "ecal.intercalibration";
+
+fn tables() -> Files {
+    Files::new().with("a", "1 1 0 2\n1 2 0 2").with("b", "1 2 0 3\n1 3 0 3").with("broken", "1 1 0 x")
+}
+
+#[test]
+fn a_later_source_replaces_the_whole_record_and_a_patch_some_channels() {
+    let rows = |sources: &[&str]| tables().show(sources, IC, Moment::run(1));
+    assert_eq!(rows(&["ecal.intercalibration=@broken", "ECAL.Intercalibration=@b"]), "1 2 0 3; 1 3 0 3");
+    let patched = "1 1 0 2 # @a; 1 2 0 3 # @b; 1 3 0 3 # @b";
+    assert_eq!(rows(&["ecal.intercalibration=@a", "ecal.intercalibration+=@b"]), patched);
+    assert_eq!(rows(&["ecal.intercalibration+=@a", "ecal.intercalibration+=@b"]), patched);
+    assert_eq!(rows(&["ecal.intercalibration+=@b", "ecal.intercalibration=@a"]), "1 1 0 2; 1 2 0 2");
+}
+
+#[test]
+fn nominal_constants_fill_missing_records_and_never_the_gaps_of_a_given_one() {
+    let count = |source: &[&str]| {
+        let files = tables();
+        let snapshot = files.open(source, true).unwrap().at(Moment::run(1));
+        (
+            snapshot.get::<Intercalibration>().unwrap().len(),
+            snapshot.is_nominal::<Intercalibration>().unwrap(),
+        )
+    };
+    assert_eq!(count(&[]), (CRYSTALS, true));
+    assert_eq!(count(&["ecal.intercalibration+=@a"]), (CRYSTALS, true));
+    assert_eq!(count(&["ecal.intercalibration=@a"]), (2, false));
+}
+
+#[test]
+fn every_nominal_ecal_record_passes_its_own_checks() {
+    let sources = Sources::open([], true).unwrap();
+    let snapshot = sources.at(Moment::run(1));
+    for kind in sources.select(&["ecal".to_owned()]).unwrap() {
+        assert!(snapshot.provenance(kind).unwrap().is_nominal());
+    }
+    assert_eq!(sources.warnings(), [""; 0]);
+    let scale = trigger_scale(&snapshot).unwrap();
+    assert!(scale.len() == TOWERS && scale.iter().all(|(_, gev)| gev[1] == 0.5 && gev[255] == 127.5));
+}
+
+#[test]
+fn a_missing_record_is_named_with_the_way_to_supply_it() {
+    let (pedestals, map) = (Kind::of::<Pedestals>(), Kind::of::<ElectronicsMap>());
+    let message = |kinds: &[Kind], fill| {
+        Sources::open([], fill).unwrap().at(Moment::run(1)).require(kinds).unwrap_err().to_string()
+    };
+    assert_says(message(&[pedestals], false), "-c ecal.pedestals=FILE");
+    assert_says(message(&[pedestals], false), "or pass --fill-nominal");
+    assert_says(message(&[pedestals, map], false), "nominal constants for all but ecal.electronics_map");
+    assert!(!message(&[pedestals, map], true).contains("nominal"));
+}
+
+#[test]
+fn a_wrong_source_gets_advice() {
+    for (source, advice) in [
+        ("ecal.intercalib=@a", "did you mean ecal.intercalibration?"),
+        ("@a", "say which record it holds, as in -c RECORD=@a"),
+        ("@", "it has no conditions.toml"),
+        ("ecal.pedestals=@nothing", "@nothing: No such file"),
+        ("ecal.pedestals=@a#tag", "only a CondDB file has tags"),
+        (
+            "140X_dataRun3_v17",
+            "`conddb --yes copy --destdb 140X_dataRun3_v17.db --from FIRST_RUN --to LAST_RUN 140X_dataRun3_v17`",
+        ),
+        ("frontier://FrontierProd/CMS_CONDITIONS", "`conddb --yes copy --destdb GLOBAL_TAG.db"),
+    ] {
+        assert_says(tables().show(&[source], IC, Moment::run(1)), advice);
+    }
+}
+
+#[test]
+fn only_the_records_asked_for_are_read() {
+    let files = tables();
+    let sources = files.open(&["ecal.pedestals=@broken", "ecal.intercalibration=@a"], false).unwrap();
+    sources.at(Moment::run(1)).get::<Intercalibration>().unwrap();
+    let [used] = &sources.provenance()[..] else { panic!("one record was read") };
+    assert_eq!(
+        (used.record.as_str(), used.origins[0].sha1.as_str()),
+        (IC, "0e1aec364d1ed7d66d7d409511482d13f07ae357")
+    );
+}
+
+#[test]
+fn arrays_of_any_number_type_replace_a_record() {
+    let kind = Kind::of::<Intercalibration>();
+    let load = |ids: &[i64], values: &[f64]| {
+        let arrays =
+            Arrays::default().with("detId", Array::of(ids)).with("intercalibration", Array::of(values));
+        let mut set = RecordSet::new("script");
+        set.insert_arrays(kind, Validity::ALWAYS, &arrays)?;
+        show(set.snapshot(false)?.sources(), IC, Moment::run(1), &[])
+    };
+    assert_eq!(load(&[838_926_850, 838_926_849], &[0.1, 2.0]).unwrap(), "1 1 0 2; 1 2 0 0.1");
+    assert_says(load(&[838_926_849], &[1.0, 2.0]).unwrap_err(), "has the shape [2], not [1]");
+    assert_says(load(&[838_926_849; 2], &[1.0, 2.0]).unwrap_err(), "names a channel more than once");
+    assert_says(load(&[-1], &[1.0]).unwrap_err(), "array detId holds a number that is no U32");
+    assert_says(load(&[838_926_849], &[f64::NAN]).unwrap_err(), "intercalibration is NaN");
+}
+
+/// A constant scale, and an offset that changes every ten time stamps.
+fn drifting(intervals: u64) -> Sources {
+    let mut set = RecordSet::new("drifting");
+    set.insert::<AdcToGev>(Table::of_parts([1.0, 2.0]));
+    for step in 0..intervals {
+        set.insert_during::<TimeOffset>(
+            Validity::times(10 * step..=10 * step + 9),
+            Table::of_parts([step as f32; 2]),
+        );
+    }
+    Sources::open([set.into()], false).unwrap()
+}
+
+fn at(time: u64) -> Moment {
+    Moment { time: Some(time), ..Moment::run(1) }
+}
+
+#[test]
+fn a_derived_table_is_built_again_only_when_what_it_read_changes() {
+    let (sources, builds) = (drifting(2), [0, 0].map(AtomicUsize::new));
+    let derive = |snapshot: &Snapshot| {
+        let outer = snapshot.derive("outer", |snapshot| {
+            builds[0].fetch_add(1, Ordering::Relaxed);
+            let scale = snapshot.derive("inner", |snapshot| {
+                builds[1].fetch_add(1, Ordering::Relaxed);
+                Ok(snapshot.get::<AdcToGev>()?.parts()[1])
+            })?;
+            Ok(*scale + snapshot.get::<TimeOffset>()?.parts()[0])
+        });
+        (*outer.unwrap(), snapshot.validity())
+    };
+    std::thread::scope(|scope| {
+        for time in [3, 12, 9, 10, 0, 19] {
+            let (sources, derive, step) = (&sources, &derive, time / 10);
+            scope.spawn(move || {
+                assert_eq!(
+                    derive(&sources.at(at(time))),
+                    (2.0 + step as f32, Validity::times(10 * step..=10 * step + 9))
+                );
+            });
+        }
+    });
+    assert_eq!(builds.map(AtomicUsize::into_inner), [2, 1]);
+}
+
+#[test]
+fn few_of_thousands_of_intervals_stay_in_memory() {
+    let sources = drifting(2000);
+    let loaded: Vec<_> = (0..2000)
+        .map(|step| Arc::downgrade(&sources.at(at(10 * step)).get::<TimeOffset>().unwrap()))
+        .collect();
+    assert_eq!(loaded.iter().filter(|table| table.strong_count() > 0).count(), 3);
+}
+
+#[test]
+fn an_event_needs_a_time_inside_the_intervals() {
+    let message = |moment| drifting(2).at(moment).get::<TimeOffset>().unwrap_err();
+    assert_says(
+        message(Moment::run(1)),
+        "ecal.time_offset from drifting changes with time, but no time is known",
+    );
+    assert_says(message(at(20)), "has no interval of validity for run 1, lumi 1, time 0.000020");
+    assert!(drifting(2).at(Moment::run(1)).get::<AdcToGev>().is_ok());
+}

@@ -1,0 +1,164 @@
+//! Text tables, as people save them.
+
+use std::io::Write;
+
+use hitforge_conditions::{Kind, Moment};
+use proptest::prelude::*;
+
+use crate::{Files, assert_says, show};
+
+const CLEAN: &str = "-1 1 0 0.5\n2 360 0 1.25\n50 100 -1 3\n";
+const ROWS: &str = "-1 1 0 0.5; 2 360 0 1.25; 50 100 -1 3";
+
+fn read_as(record: &str, contents: impl AsRef<[u8]>) -> String {
+    Files::new().with("table", contents).show(&[&format!("{record}=@table")], record, Moment::run(1))
+}
+
+fn read(contents: impl AsRef<[u8]>) -> String {
+    read_as("ecal.intercalibration", contents)
+}
+
+#[test]
+fn every_way_to_save_a_table_gives_the_same_one() {
+    let with = |from: &str, to: &str| CLEAN.replace(from, to);
+    for text in [
+        CLEAN.trim_end().to_owned(),
+        with("\n", "\r\n"),
+        with("\n", "\r"),
+        with("\n", " # good\n\n"),
+        with(" ", "\t"),
+        with(" ", " \u{a0} "),
+        with(" ", ","),
+        with(" ", " , "),
+        with(" ", ",").replace('\n', ",,\n,,,,,\n"),
+        with(" ", ";").replace('.', ","),
+        with(" ", "\t").replace('.', ","),
+        with("-", "−"),
+        format!("\u{feff}{CLEAN}"),
+        format!("Intercalibration of 2018, version 2\n\nieta iphi iz IC\n{CLEAN}"),
+        format!("ix iy iz value\n{CLEAN}ix iy iz value\n{CLEAN}"),
+        format!("sep=;\n{}", with(" ", ";")),
+        "\"ix\",\"iy\",\"iz\",\"ic\"\n\"-1\",\"1\",\"0\",\"0,5\"\n\"2\",\"360\",\"0\",\"1.25\"\n50,100,-1,3"
+            .to_owned(),
+        "# Value IPHI IETA Z\n0.5 1 -1 0\n1.25 360 2 0\n3 100 50 -1".to_owned(),
+        "my value,i phi,i eta,z side\n0.5,1,-1,0\n1.25,360,2,0\n3,100,50,-1".to_owned(),
+        "IC (2018)\tRaw Id\n0.5\t838861313\n1.25\t838927720\n3\t872421732".to_owned(),
+        ",ix,iy,iz,mine\n0,-1,1,0,0.5\n1,2,360,0,1.25\n2,50,100,-1,3".to_owned(),
+        ",,-1,1,0,0.5\n,,2,360,0,1.25\n,,50,100,-1,3".to_owned(),
+        "-1.000e+00 1.000e+00 0.0 5e-1\n+2 3.60e+02 0 1.25\n50.0 100.0 -1.0 3.".to_owned(),
+        "838861313 0.5\n0x32010568 1.25\n872421732 3".to_owned(),
+        "-1 1 0 0.5 0.01 838861313\n2 360 0 1.25 0.01 838927720\n50 100 -1 3 0.01 872421732".to_owned(),
+    ] {
+        assert_eq!(read(&text), ROWS, "{text:?}");
+    }
+}
+
+#[test]
+fn utf16_and_compressed_tables_are_read() {
+    let utf16 = |order: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(order).collect::<Vec<_>>()
+    };
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(CLEAN.as_bytes()).unwrap();
+    let (gzip, zstd) = (gzip.finish().unwrap(), zstd::encode_all(CLEAN.as_bytes(), 1).unwrap());
+    let latin1 = [b"# \xe9talonnage\n", CLEAN.as_bytes()].concat();
+    for bytes in [&utf16(u16::to_le_bytes), &utf16(u16::to_be_bytes), &gzip, &zstd, &latin1] {
+        assert_eq!(read(bytes), ROWS);
+    }
+    assert_says(read(&zstd[..zstd.len() - 3]), "@table: incomplete frame");
+}
+
+#[test]
+fn a_doubtful_table_is_refused_with_file_line_and_cause() {
+    for (text, cause) in [
+        ("1 1 0 1\n1 2 0 abc", "line 2: intercalibration is \"abc\", but should be a finite number"),
+        ("1 1 0 1\r\n\r\n1 2 0 NaN", "line 3: intercalibration is \"NaN\""),
+        ("1 1 0 1\n1 2 0", "line 2: intercalibration is missing"),
+        ("1,1,0,1,0.1\n1,2,0,,0.1", "line 2: intercalibration is \"\""),
+        ("1 1 0 1 0.1\n1 2 0 0.1", "line 2: there are 4 fields, but 5 on line 1"),
+        (
+            "1 1 0 1,234",
+            "line 1: intercalibration is 1,234, in which the comma may mark decimals or thousands",
+        ),
+        ("I 1 0 1\n1 2 0 1", "line 1: ieta or ix (or a raw id) is \"I\""),
+        ("1 1 0 1\nEndcap\n50 100 1 1", "line 2: ieta or ix"),
+        ("n/a 1\n838861313 1", "line 1: ieta or ix (or a raw id) is \"n/a\""),
+        ("838861313 1\n#REF! 1", "line 2: ieta or ix (or a raw id) is \"#REF!\""),
+        ("0 1 0 1", "line 1: there is no crystal at 0 1 0"),
+        ("1 1 0 1\n1 1 0 2", "line 2: channel 1 1 0 already has other values on line 1"),
+        (
+            "1 1 0 1 838861313",
+            "line 1: the row is for EB ieta 1 iphi 1, but its raw id is that of EB ieta -1 iphi 1",
+        ),
+        ("8.38861E+08 1", "line 1: ieta or ix (or a raw id) is \"8.38861E+08\""),
+        ("ix iy iz ic", "there are no rows of numbers"),
+        (" \n", "the file is empty"),
+        ("PK\x03\x04\0\0", "this is no text table"),
+        (
+            "1 1 0 0\n1 2 0 -1\n1 3 0 1",
+            "2 of 3 channels are unusable (for channel 1 1 0, intercalibration is 0 and",
+        ),
+    ] {
+        assert_says(read(text), &format!("ecal.intercalibration from @table: {cause}"));
+    }
+    assert_says(read("1 ".repeat(600_000)), "a line is longer than the limit of 1 MiB");
+}
+
+#[test]
+fn an_unusable_constant_leaves_its_channel_without_one() {
+    let files = Files::new().with("table", format!("{CLEAN}3 3 0 0"));
+    let sources = files.open(&["ecal.intercalibration=@table"], true).unwrap();
+    assert_eq!(show(&sources, "ecal.intercalibration", Moment::run(1), &[]).unwrap(), ROWS);
+    assert_says(
+        &sources.warnings()[0],
+        "1 of 4 channels are unusable (for channel 3 3 0, intercalibration is 0",
+    );
+}
+
+#[test]
+fn a_header_orders_the_values() {
+    let expected = "1 1 0 2 6";
+    assert_eq!(read_as("ecal.gain_ratios", "Gain6Over1 rawId Gain12Over6\n6 838926849 2"), expected);
+    assert_eq!(read_as("ecal.gain_ratios", "ix iy iz first second\n1 1 0 2 6"), expected);
+    assert_says(
+        read_as("ecal.gain_ratios", "ix iy iz gain6_over1 other\n1 1 0 6 2"),
+        "line 1: the header names only some",
+    );
+}
+
+#[test]
+fn the_dumps_of_the_ecal_group_are_read() {
+    let pedestals = "1 1 0  201.5 1.1  200 0.7  199 0.5 838926849";
+    assert_eq!(read_as("ecal.pedestals", pedestals), "1 1 0 201.5 1.1 200 0.7 199 0.5");
+    for text in ["EB= 0.039798  EE= 0.067370", "part,value\nee,0.06737\neb,0.039798"] {
+        assert_eq!(read_as("ecal.adc_to_gev", text), "EB 0.039798; EE 0.06737");
+    }
+    assert_says(read_as("ecal.adc_to_gev", "EB 0.04"), "there is no usable row for EE");
+    assert_says(
+        read_as("ecal.adc_to_gev", "EB= 1 EE= 1\nEB= 2 EE= 2"),
+        "line 2: the file holds more than one interval",
+    );
+
+    let laser = read_as("ecal.laser_ratios", format!("T 1 3{}\nP 838926849 0.9 0.8 0.7", " 2".repeat(92)));
+    assert!(laser.ends_with("R 92 4294967296 8589934592 12884901888; 1 1 0 0.9 0.8 0.7"), "{laser}");
+    assert_says(read_as("ecal.laser_ratios", "1 1 0 0.9 0.8 0.7"), "it has no times");
+    assert_says(
+        read_as("ecal.time_bias", "EB 10 0\nEB 5 1"),
+        "the amplitudes of EB must rise, but 5 follows 10",
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn no_text_makes_a_reader_panic(
+        text in r#"((-1|0|1|2|50|1e9|\.5|838926849|369120278|HB|EB|R|T|u|detId|ix|iy|iz|\(hex\)|é|"|#|<)[ ,;\n]){0,40}"#,
+    ) {
+        let files = Files::new().with("table", text);
+        for kind in Kind::all() {
+            let answer = files.show(&[&format!("{}=@table", kind.name)], kind.name, Moment::run(1));
+            prop_assert!(!answer.contains('\n'), "{answer}");
+        }
+    }
+}
