@@ -154,16 +154,9 @@ pub fn mahi(
         let (queue, (digis, samples)) =
             (device.0.queue()?, hcal_digis(&arrays, encoding, arrays.0.0["adc"].shape[1])?);
         let digis = digis.upload_samples(&queue, &samples)?;
-        let (made, findings) = FaultLog::record(&queue, |log| reconstructor.hbhe(&queue, &digis, log))?;
-        let Some(hits) = made.hits.to_vec(&queue)?.into_iter().collect::<Option<Vec<_>>>() else {
-            let kinds = hitforge::kernels::fault::Kind::all();
-            let mut reported = kinds
-                .filter(|about| findings.count(about.kind) > 0 || findings.of(about.kind).next().is_some());
-            return Err(usage(format!(
-                "some frames give no hit: {}",
-                reported.next().map_or("", |about| about.meaning)
-            )));
-        };
+        let (made, _) = FaultLog::record(&queue, |log| reconstructor.hbhe(&queue, &digis, log))?;
+        let hits: Option<Vec<_>> = made.hits.to_vec(&queue)?.into_iter().collect();
+        let hits = hits.ok_or_else(|| usage("a frame has no sample at soi"))?;
         let fits = Vec::from_iter(hits.iter().zip(queue.to_vec(&made.fits)?));
         Ok(Named::default()
             .column("energy", &hits, |own| own.hit.energy)
