@@ -8,12 +8,13 @@ use hitforge::{Device, Job, Keep, Reconstruction, Settings};
 use hitforge_sim::{Closure, Options, Simulation};
 
 use crate::arguments::DeviceArguments;
+use crate::report::Report;
 use crate::terminal::print;
-use crate::{DONE, Result, reco, simulate};
+use crate::{Result, reco, simulate};
 
 const EVENTS: u64 = 20;
 
-/// Simulate some events, reconstruct them, and compare the hits with the truth
+/// Simulate some events, reconstruct them, compare the hits with the truth, and draw them
 #[derive(Args)]
 #[command(after_help = "Example:\n  hitforge demo -o demo")]
 pub struct Demo {
@@ -45,7 +46,7 @@ impl Demo {
             closure.add(&simulation.events(done..end), &table);
             done = end;
         }
-        print(format_args!("\n{closure}"))?;
-        Ok(DONE)
+        print(format_args!("\n{closure}\n"))?;
+        Report::new(hits, self.output.join("report.html")).run()
     }
 }

@@ -2,11 +2,13 @@
 
 mod arguments;
 mod bench;
+mod compare;
 mod conditions;
 mod demo;
 mod inspect;
 mod preset;
 mod reco;
+mod report;
 mod simulate;
 mod terminal;
 
@@ -33,6 +35,8 @@ enum Command {
     Inspect(inspect::Inspect),
     #[command(subcommand)]
     Conditions(conditions::Conditions),
+    Compare(compare::Compare),
+    Report(report::Report),
     Bench(bench::Bench),
     Preset(preset::PrintPreset),
     /// Print the script that completes hitforge's arguments in a shell
@@ -52,6 +56,8 @@ impl Command {
             Self::Reco(command) => command.run(root),
             Self::Conditions(command) => command.run(),
             Self::Inspect(command) => command.run(),
+            Self::Compare(command) => command.run(),
+            Self::Report(command) => command.run(),
             Self::Preset(command) => command.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -1,7 +1,10 @@
 //! The `hitforge` command, run as users run it.
 
+mod compare;
 mod configuration;
+mod edit;
 mod failures;
 mod limits;
 mod reco;
+mod report;
 mod support;

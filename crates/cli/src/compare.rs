@@ -1,0 +1,70 @@
+//! `hitforge compare`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::Args;
+use hitforge::output::HitsFile;
+use hitforge_report::compare::{Comparison, Limit, Tolerances};
+
+use crate::terminal::{Watcher, print};
+use crate::{DONE, FAILED, Result};
+
+const EXAMPLES: &str = "A NAME is a field (energy), a collection (RecHitEB), or both (RecHitEB.energy).
+
+Examples:
+  hitforge compare cpu.parquet gpu.arrow
+  hitforge compare old.parquet new.parquet --rtol 1e-5 --atol time=0.01 --ignore extra -o differences.html";
+
+/// Say how two outputs differ, hit by hit
+///
+/// It matches events by their ids and hits by their detector ids, and compares bit for bit unless given a tolerance. The
+/// exit status is 0 when they are the same, and 1 when not.
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Compare {
+    /// A .parquet or .arrow file that `hitforge reco` wrote
+    a: PathBuf,
+    /// Another
+    b: PathBuf,
+    /// Allow this absolute difference, in NAME or in every floating-point field
+    #[arg(long, value_name = "[NAME=]VALUE", value_delimiter = ',')]
+    atol: Vec<Limit>,
+    /// Also allow this fraction of the larger value
+    #[arg(long, value_name = "[NAME=]VALUE", value_delimiter = ',')]
+    rtol: Vec<Limit>,
+    /// Leave out these fields or collections
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Draw the differences as maps and plots, in this HTML page
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// The number of threads [default: one for each available core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl Compare {
+    pub fn run(self) -> Result {
+        let (a, b) = (HitsFile::open(&self.a)?, HitsFile::open(&self.b)?);
+        let mut comparison = Comparison::new(&a, &b);
+        comparison.tolerances = Tolerances { absolute: self.atol, relative: self.rtol, ignored: self.ignore };
+        comparison.threads = self.threads.unwrap_or(comparison.threads);
+        let watcher = Watcher::new();
+        let watch = move |progress| watcher.watch(progress);
+        let differences = match &self.output {
+            Some(page) => comparison.write(page, watch)?,
+            None => comparison.run(watch)?,
+        };
+        if self.json {
+            print(serde_json::to_string(&differences)?)?;
+        } else {
+            print(&differences)?;
+            self.output.map_or(Ok(()), |page| print(format_args!("Wrote {}", page.display())))?;
+        }
+        Ok(if differences.same { DONE } else { FAILED })
+    }
+}

@@ -1,0 +1,49 @@
+//! `hitforge report`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::Args;
+use hitforge::output::HitsFile;
+
+use crate::terminal::{Watcher, print};
+use crate::{DONE, Result};
+
+const EXAMPLES: &str = "Examples:
+  hitforge report hits.parquet -o report.html
+  hitforge report hits.arrow --event 180250:1:76189 -o event.html";
+
+/// Draw the maps and spectra of an output, in one page that works offline
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Report {
+    /// The .parquet or .arrow file that `hitforge reco` wrote
+    #[arg(value_name = "OUT")]
+    hits: PathBuf,
+    /// The page to write
+    #[arg(short, long, value_name = "FILE", default_value = "report.html")]
+    output: PathBuf,
+    /// The event to display [default: the one with the most energy]
+    #[arg(long, value_name = "RUN:LUMI:EVENT")]
+    event: Option<String>,
+    /// The number of threads [default: one for each available core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl Report {
+    /// A report with the default options.
+    pub fn new(hits: PathBuf, output: PathBuf) -> Self {
+        Self { hits, output, event: None, threads: None }
+    }
+
+    pub fn run(self) -> Result {
+        let file = HitsFile::open(&self.hits)?;
+        let mut report = hitforge_report::Report::new(&file);
+        (report.event, report.threads) = (self.event, self.threads.unwrap_or(report.threads));
+        let watcher = Watcher::new();
+        report.write(&self.output, move |progress| watcher.watch(progress))?;
+        print(format_args!("Wrote {}; open it in a browser", self.output.display()))?;
+        Ok(DONE)
+    }
+}

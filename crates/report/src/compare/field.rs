@@ -1,0 +1,180 @@
+//! Compares one field of matched rows.
+
+use std::cmp::Reverse;
+use std::fmt::Debug;
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_schema::DataType;
+use hitforge::columns::Number;
+use serde::Serialize;
+
+use super::rows::{Place, Side};
+use super::tolerance::Tolerance;
+use crate::part::Part;
+use crate::tally::{Bins, Histogram, Mean, Merge, at, merge_fields};
+
+pub(super) const SIZES: Bins = Bins::decades(-12, 10, 5);
+
+/// The largest difference in a field.
+#[derive(Clone, Debug, Serialize)]
+pub struct Largest {
+    /// Its magnitude. It is infinite between texts, between lists of different lengths, and from what is not a number.
+    pub size: f64,
+    /// The row, and of several the first.
+    pub place: Place,
+    /// The values there in A and in B.
+    pub values: [String; 2],
+}
+
+impl Merge for Option<Largest> {
+    fn merge(&mut self, other: Self) {
+        // Sizes are never negative, so their bits are in order.
+        *self =
+            self.take().into_iter().chain(other).max_by_key(|own| (own.size.to_bits(), Reverse(own.place)));
+    }
+}
+
+/// How one field differs between matched rows.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Field {
+    /// The rows in which it is beyond its tolerance.
+    pub differing: u64,
+    /// The rows in which it differs, but within its tolerance.
+    pub tolerated: u64,
+    /// The largest difference in either.
+    pub largest: Option<Largest>,
+    #[serde(skip)]
+    pub(super) sizes: Histogram,
+    /// B less A where they differ, by the dense index of the collection's part.
+    #[serde(skip)]
+    pub(super) shifts: Vec<Mean>,
+}
+
+merge_fields!(Field: differing, tolerated, largest, sizes, shifts);
+
+/// Which elements of a flat column belong to each row.
+enum Spans<'a> {
+    Fixed(usize),
+    Offsets(&'a [i32]),
+}
+
+impl<'a> Spans<'a> {
+    fn of(column: &'a ArrayRef) -> (Self, &'a ArrayRef) {
+        if let Some(lists) = column.as_list_opt::<i32>() {
+            (Self::Offsets(lists.value_offsets()), lists.values())
+        } else if let Some(lists) = column.as_fixed_size_list_opt() {
+            (Self::Fixed(lists.value_length() as usize), lists.values())
+        } else {
+            (Self::Fixed(1), column)
+        }
+    }
+
+    fn row(&self, row: usize) -> Range<usize> {
+        match *self {
+            Self::Fixed(width) => row * width..(row + 1) * width,
+            Self::Offsets(offsets) => offsets[row] as usize..offsets[row + 1] as usize,
+        }
+    }
+}
+
+/// A field's rows in both files, and what to do with them.
+struct Task<'a> {
+    spans: [Spans<'a>; 2],
+    pairs: &'a [[usize; 2]],
+    side_a: &'a Side,
+    tolerance: Tolerance,
+    mapped: Option<Part>,
+    differing: &'a mut [bool],
+}
+
+impl Field {
+    /// Compares the `pairs` of rows, and marks those of A that are `differing`. It fails if the types do not agree.
+    pub(super) fn add(
+        &mut self,
+        columns: [&ArrayRef; 2],
+        pairs: &[[usize; 2]],
+        side_a: &Side,
+        tolerance: impl Fn(bool) -> Tolerance,
+        mapped: Option<Part>,
+        differing: &mut [bool],
+    ) -> Option<()> {
+        let [(spans_a, a), (spans_b, b)] = columns.map(Spans::of);
+        let tolerance = tolerance(a.data_type().is_floating());
+        let task = Task { spans: [spans_a, spans_b], pairs, side_a, tolerance, mapped, differing };
+        match a.data_type() {
+            DataType::UInt8 => self.numbers::<u8>(task, a, b, f64::from),
+            DataType::UInt16 => self.numbers::<u16>(task, a, b, f64::from),
+            DataType::UInt32 => self.numbers::<u32>(task, a, b, f64::from),
+            DataType::UInt64 => self.numbers::<u64>(task, a, b, |value| value as f64),
+            DataType::Int8 => self.numbers::<i8>(task, a, b, f64::from),
+            DataType::Int16 => self.numbers::<i16>(task, a, b, f64::from),
+            DataType::Int32 => self.numbers::<i32>(task, a, b, f64::from),
+            DataType::Float32 => self.numbers::<f32>(task, a, b, f64::from),
+            DataType::Boolean => {
+                let [a, b] = [a.as_boolean(), b.as_boolean_opt()?].map(|all| Vec::from_iter(all.values()));
+                self.values(task, [&a, &b], |a, b| a == b, f64::from)
+            }
+            _ => {
+                let [a, b] = [a.as_string_opt::<i32>()?, b.as_string_opt()?].map(Vec::from_iter);
+                let [a, b] = [a, b].map(|all| Vec::from_iter(all.into_iter().map(Option::unwrap_or_default)));
+                self.values(task, [&a, &b], |a, b| a == b, |_| f64::NAN)
+            }
+        }
+    }
+
+    fn numbers<T: Number>(
+        &mut self,
+        task: Task,
+        a: &ArrayRef,
+        b: &ArrayRef,
+        number: fn(T) -> f64,
+    ) -> Option<()> {
+        let [a, b] = [a.as_primitive_opt::<T::Arrow>()?, b.as_primitive_opt()?];
+        self.values(task, [a.values(), b.values()], T::is_eq, number)
+    }
+
+    fn values<T: Copy + Debug>(
+        &mut self,
+        task: Task,
+        [all_a, all_b]: [&[T]; 2],
+        same_bits: impl Fn(T, T) -> bool,
+        number: fn(T) -> f64,
+    ) -> Option<()> {
+        let rows = |[a, b]: [usize; 2]| [&all_a[task.spans[0].row(a)], &all_b[task.spans[1].row(b)]];
+        let mut largest: Option<(f64, [usize; 2])> = None;
+        let is_flat = matches!(task.spans, [Spans::Fixed(1), Spans::Fixed(1)]);
+        for &pair in task.pairs.iter().filter(|&&[a, b]| !(is_flat && same_bits(all_a[a], all_b[b]))) {
+            let [a, b] = rows(pair);
+            let mut beyond = a.len() != b.len();
+            let mut size = beyond.then_some(f64::INFINITY);
+            for (&a, &b) in a.iter().zip(b).filter(|&(&a, &b)| !same_bits(a, b)) {
+                let (a, b) = (number(a), number(b));
+                beyond |= !task.tolerance.allows(a, b);
+                // The minimum takes what is not a number to infinity.
+                size = Some((a - b).abs().min(f64::INFINITY).max(size.unwrap_or(0.0)));
+            }
+            let Some(size) = size else { continue };
+            *if beyond { &mut self.differing } else { &mut self.tolerated } += 1;
+            task.differing[pair[0]] |= beyond;
+            self.sizes.add(SIZES, size);
+            let channel = task.mapped.and_then(|part| part.index(task.side_a.det_id(pair[0])));
+            if let (Some(channel), [a], [b], true) = (channel, a, b, size.is_finite()) {
+                at(&mut self.shifts, channel).add(number(*b) - number(*a));
+            }
+            if largest.is_none_or(|(most, _)| size > most) {
+                largest = Some((size, pair));
+            }
+        }
+        let words =
+            |values: &[T]| if let [value] = values { format!("{value:?}") } else { format!("{values:?}") };
+        let describe = |(size, pair): (f64, [usize; 2])| Largest {
+            size,
+            place: task.side_a.place(pair[0]),
+            values: rows(pair).map(words),
+        };
+        self.largest.merge(largest.map(describe));
+        Some(())
+    }
+}

@@ -1,0 +1,135 @@
+//! How two outputs differ.
+//!
+//! Events are matched by run, luminosity block and number, whatever their order. Within an event, the rows of a
+//! collection are matched by detector id, and then each field is compared, bit for bit unless it has a tolerance.
+
+mod events;
+mod field;
+mod outcome;
+mod page;
+mod rows;
+mod settings;
+mod tolerance;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use arrow_schema::DataType;
+use hitforge::job::Progress;
+use hitforge::output::HitsFile;
+use hitforge::{Error, Result};
+
+use self::events::Matching;
+pub use self::field::{Field, Largest};
+pub use self::outcome::{Differences, Unmatched};
+pub use self::rows::{Collection, Place};
+pub use self::settings::Setting;
+pub use self::tolerance::{Limit, Tolerances};
+use crate::blocks::{self, Meter};
+use crate::page::Page;
+
+/// The name under which the event's own columns are compared, as a collection of one row.
+const EVENT: &str = "Event";
+/// Those of them that events are not matched by.
+const EVENT_FIELDS: [&str; 2] = ["bunchCrossing", "time"];
+
+/// Compares two output files, called A and B.
+pub struct Comparison<'a> {
+    files: [&'a HitsFile; 2],
+    /// What may differ.
+    pub tolerances: Tolerances,
+    /// The number of threads.
+    pub threads: NonZeroUsize,
+}
+
+/// The names of the fields of each collection.
+type Layout = BTreeMap<String, Vec<String>>;
+
+fn layout(file: &HitsFile) -> Layout {
+    let collections = file.schema().fields().iter().filter_map(|column| {
+        let DataType::List(row) = column.data_type() else { return None };
+        let DataType::Struct(fields) = row.data_type() else { return None };
+        Some((column.name().clone(), fields.iter().map(|field| field.name().clone()).collect()))
+    });
+    collections.chain([(EVENT.to_owned(), EVENT_FIELDS.map(str::to_owned).into())]).collect()
+}
+
+impl<'a> Comparison<'a> {
+    /// An exact comparison, with a thread for each core.
+    pub fn new(a: &'a HitsFile, b: &'a HitsFile) -> Self {
+        Self { files: [a, b], tolerances: Tolerances::default(), threads: blocks::all_threads() }
+    }
+
+    /// Reads both files. `watch` is told of the progress, and can stop the work.
+    pub fn run(&self, watch: impl Fn(Progress) -> ControlFlow<()> + Sync) -> Result<Differences> {
+        self.differences(&watch)
+    }
+
+    /// Does the same, and also draws the differences in a page at `path`.
+    pub fn write(
+        &self,
+        path: &Path,
+        watch: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Differences> {
+        let [a, b] = self.files.map(|file| file.path().display());
+        Page::write(path, &self.files, format!("Differences between {a} (A) and {b} (B)"), |page| {
+            self.differences(&watch).inspect(|differences| page::draw(page, differences))
+        })
+    }
+
+    /// The columns to compare, and the collections and fields that only A has, and only B.
+    fn columns(&self) -> Result<(Layout, [Vec<String>; 2])> {
+        let layouts = self.files.map(layout);
+        if let Some(name) = self.tolerances.unknown_name(&layouts) {
+            return Err(Error::Usage(format!("neither file has a collection or a field called {name}")));
+        }
+        let (mut shared, mut own) = (Layout::new(), [Vec::new(), Vec::new()]);
+        for side in [0, 1] {
+            for (collection, fields) in
+                layouts[side].iter().filter(|(name, _)| !self.tolerances.ignores(name, ""))
+            {
+                let Some(others) = layouts[1 - side].get(collection) else {
+                    own[side].push(collection.clone());
+                    continue;
+                };
+                let fields =
+                    fields.iter().filter(|field| !self.tolerances.ignores(collection, field)).cloned();
+                let (both, alone): (Vec<_>, Vec<_>) = fields.partition(|field| others.contains(field));
+                own[side].extend(alone.iter().map(|field| format!("{collection}.{field}")));
+                shared.insert(collection.clone(), both);
+            }
+        }
+        Ok((shared, own))
+    }
+
+    fn differences(&self, watch: &(dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Result<Differences> {
+        let (shared, only_columns) = self.columns()?;
+        let matching = Matching::new(self.files)?;
+        let meter = Meter::new(matching.pairs(), watch);
+        let wanted = |name: &str| shared.contains_key(name) || EVENT_FIELDS.contains(&name);
+        let mut collections =
+            matching.fold(self.threads, wanted, |totals: &mut BTreeMap<_, Collection>, pair| {
+                for (name, fields) in &shared {
+                    totals.entry(name.clone()).or_default().add(name, fields, &self.tolerances, pair)?;
+                }
+                meter.tick()
+            })?;
+        collections.retain(|name, own| name != EVENT || !own.fields.is_empty());
+
+        let only_events = matching.unmatched.each_ref().map(|events| Unmatched::of(events));
+        let complete = only_columns.iter().all(Vec::is_empty) && matching.unmatched.iter().all(Vec::is_empty);
+        let [a, b] = self.files.map(HitsFile::metadata);
+        Ok(Differences {
+            same: complete && collections.values().all(Collection::is_same),
+            files: self.files.map(|file| file.path().display().to_string()),
+            events: matching.pairs() as u64,
+            only_events,
+            only_columns,
+            collections,
+            configuration: settings::configuration(a, b),
+            conditions: settings::conditions(a, b),
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! The page of maps and spectra for one file.
+
+mod calorimeter;
+mod event;
+mod faults;
+mod outliers;
+mod overview;
+mod pulses;
+mod strips;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+use hitforge::job::Progress;
+use hitforge::output::HitsFile;
+use hitforge::table::{FAULTS, Rows};
+use hitforge::{Error, Result};
+
+use self::calorimeter::Calorimeter;
+use self::faults::Faults;
+use self::strips::Strips;
+use crate::blocks::{self, Meter, Slot};
+use crate::layers::CLUSTERS;
+use crate::page::Page;
+use crate::part::Part;
+use crate::tally::{Merge, merge_fields};
+
+/// Draws the maps and spectra of one output file.
+pub struct Report<'a> {
+    file: &'a HitsFile,
+    /// The event to display, as `run:lumi:event`. Without one, it is the event with the most energy in the calorimeters.
+    pub event: Option<String>,
+    /// The number of threads.
+    pub threads: NonZeroUsize,
+}
+
+/// The event with the most energy in GeV, and of equal ones the first.
+#[derive(Default)]
+struct Brightest(Option<(f64, Slot)>);
+
+impl Merge for Brightest {
+    fn merge(&mut self, other: Self) {
+        let both = self.0.into_iter().chain(other.0);
+        self.0 = both.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
+    }
+}
+
+/// Everything that is summed over events.
+#[derive(Default)]
+struct Totals {
+    calorimeters: BTreeMap<Part, Calorimeter>,
+    strips: Strips,
+    faults: Faults,
+    brightest: Brightest,
+}
+
+merge_fields!(Totals: calorimeters, strips, faults, brightest);
+
+/// The rows of a collection, if the table has it.
+fn rows(table: &RecordBatch, name: &str) -> Result<Option<Rows>> {
+    table.column_by_name(name).map(|_| Rows::of(table, name)).transpose()
+}
+
+impl Totals {
+    fn reads(name: &str) -> bool {
+        name.starts_with("RecHit") || name == CLUSTERS || name == FAULTS
+    }
+
+    /// Adds a table of one event.
+    fn add(&mut self, event: &RecordBatch, slot: Slot) -> Result<()> {
+        let mut energy = 0.0;
+        for part in Part::ALL {
+            if let Some(hits) = rows(event, &part.hits())? {
+                energy += self.calorimeters.entry(part).or_default().add(part, &hits)?;
+            }
+        }
+        self.brightest.merge(Brightest(Some((energy, slot))));
+        rows(event, CLUSTERS)?.map_or(Ok(()), |clusters| self.strips.add(&clusters))?;
+        rows(event, FAULTS)?.map_or(Ok(()), |faults| self.faults.add(&faults))
+    }
+}
+
+impl<'a> Report<'a> {
+    /// A report on `file`, with a thread for each core.
+    pub fn new(file: &'a HitsFile) -> Self {
+        Self { file, event: None, threads: blocks::all_threads() }
+    }
+
+    /// Reads the file, and writes the page to `path`. `watch` is told of the progress, and can stop the work.
+    pub fn write(&self, path: &Path, watch: impl Fn(Progress) -> ControlFlow<()> + Sync) -> Result<()> {
+        let title = format!("Hits of {}", self.file.path().display());
+        Page::write(path, &[self.file], title, |page| self.fill(page, &watch))
+    }
+
+    fn fill(&self, page: &mut Page, watch: &(dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Result<()> {
+        let events = blocks::events(self.file)?;
+        let picked = self.event.as_ref().map(|wanted| {
+            let found = events.iter().find(|(id, _)| id.to_string() == *wanted).map(|&(_, slot)| slot);
+            let path = self.file.path().display();
+            found.ok_or_else(|| Error::Usage(format!("{path} has no event {wanted}: give RUN:LUMI:EVENT")))
+        });
+        let picked = picked.transpose()?;
+
+        let meter = Meter::new(events.len(), watch);
+        let totals = blocks::fold(self.file.blocks(), self.threads, |totals: &mut Totals, block| {
+            for (row, event) in blocks::each_event(self.file, block, Totals::reads)?.enumerate() {
+                totals.add(&event?, Slot { block, row })?;
+                meter.tick()?;
+            }
+            Ok(())
+        })?;
+
+        overview::head(page, self.file.metadata(), &events);
+        let count = events.len() as u64;
+        totals.calorimeters.iter().for_each(|(&part, totals)| totals.draw(page, part, count));
+        totals.strips.draw(page, count);
+        outliers::draw(page, &totals.calorimeters, &totals.strips);
+        totals.faults.draw(page);
+        if let Some(slot) = picked.or(totals.brightest.0.map(|(_, slot)| slot)) {
+            event::draw(page, self.file, slot, picked.is_none())?;
+        }
+        overview::provenance(page, self.file.metadata());
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! What a file holds, and how it was made.
+
+use std::collections::BTreeSet;
+
+use hitforge::Metadata;
+use hitforge::conditions::Provenance;
+use hitforge::raw::EventId;
+
+use crate::blocks::Slot;
+use crate::page::Page;
+
+/// The losses that are quoted at the top.
+const LOSSES_SHOWN: usize = 5;
+
+/// Adds the warnings and the first lines.
+pub fn head(page: &mut Page, metadata: &Metadata, events: &[(EventId, Slot)]) {
+    let nominal = metadata.nominal_records();
+    if !nominal.is_empty() {
+        let nominal = nominal.join(", ");
+        page.alert(&format!(
+            "Nominal conditions: these hits are not calibrated. Nominal records: {nominal}."
+        ));
+    }
+    let warning = |own: &Provenance| Some(format!("{}: {}", own.record, own.warning.as_ref()?));
+    let warnings: BTreeSet<_> = metadata.conditions.iter().filter_map(warning).collect();
+    warnings.iter().for_each(|warning| page.alert(warning));
+    if !metadata.lost.is_empty() {
+        let first = metadata.lost[..metadata.lost.len().min(LOSSES_SHOWN)].join("; ");
+        page.alert(&format!("Damaged input was salvaged. Losses: {}. {first}", metadata.lost.len()));
+    }
+
+    let runs: BTreeSet<_> = events.iter().map(|(id, _)| id.run).collect();
+    let (Some(first), Some(last)) = (runs.first(), runs.last()) else {
+        return page.alert("The file has no events.");
+    };
+    let runs = if first == last {
+        format!("run {first}")
+    } else {
+        format!("{} runs, {first} to {last}", runs.len())
+    };
+    page.text(&format!(
+        "{} event{} of {runs}, reconstructed by hitforge {} with the preset {}.",
+        events.len(),
+        if events.len() == 1 { "" } else { "s" },
+        metadata.program_version,
+        metadata.configuration.keys().map(String::as_str).collect::<Vec<_>>().join(" and "),
+    ));
+}
+
+/// Adds the origin of each record.
+pub fn provenance(page: &mut Page, metadata: &Metadata) {
+    page.section("Conditions");
+    let row = |intervals: &[Provenance]| {
+        let sources: BTreeSet<_> = intervals.iter().map(Provenance::sources).collect();
+        let validity = match intervals {
+            [only] => only.validity.clone(),
+            _ => format!("{} intervals", intervals.len()),
+        };
+        let more = if sources.len() > 1 { format!(" and {} more", sources.len() - 1) } else { String::new() };
+        [intervals[0].record.clone(), validity, intervals[0].sources() + &more]
+    };
+    page.table(
+        ["Record", "Valid", "Source"],
+        metadata.conditions.chunk_by(|a, b| a.record == b.record).map(row),
+    );
+}

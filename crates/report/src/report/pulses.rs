@@ -1,0 +1,170 @@
+//! A few ECAL digis with their fits: the samples, the in-time pulse and the pile-up.
+//!
+//! An output has no templates, so the pulses are drawn with the nominal one.
+
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use hitforge::columns::Number;
+use hitforge::conditions::ecal::nominal::{NOISE_CORRELATIONS, PULSE_SHAPES, pulse_covariances};
+use hitforge::ecal::multifit::{Config, Constants, Fit, Fitter};
+use hitforge::kernels::ecal::multifit::{CROSSINGS, IN_TIME};
+use hitforge::kernels::ecal::quality::NOT_FITTED;
+use hitforge::kernels::ecal::{EcalId, Frame, SAMPLES};
+use hitforge::table::Rows;
+use hitforge::{Device, Error, Metadata, Result};
+
+use super::rows;
+use crate::page::Page;
+use crate::part::Part;
+use crate::plot::{Axis, Corner, Plot, Series, Style, short};
+
+const SAMPLE_NS: f64 = 25.0;
+/// The sample that an in-time pulse starts in.
+const FIRST_SAMPLE: usize = 3;
+/// The digis of an event, by the height of their peak, that the examples are chosen from.
+const CANDIDATES: usize = 64;
+/// The usual pedestal, and the noise in the barrel and in the endcaps, in ADC counts.
+const PEDESTAL: f32 = 200.0;
+const NOISE: [f32; 2] = [1.1, 2.5];
+
+pub fn reads(name: &str) -> bool {
+    ["DigiEB", "DigiEE", "UncalibEB", "UncalibEE"].contains(&name)
+}
+
+/// A digi at gain 12 and its fit.
+struct Pulse {
+    id: EcalId,
+    frame: Frame,
+    fit: Fit,
+}
+
+/// A field that has `N` numbers in each row.
+fn arrays<'a, T: Number, const N: usize>(rows: &'a Rows, name: &str) -> Result<&'a [[T; N]]> {
+    let lists = rows.fields.column_by_name(name).and_then(|lists| lists.as_fixed_size_list_opt());
+    let lists = lists.filter(|lists| lists.value_length() as usize == N);
+    let values = lists.and_then(|lists| lists.values().as_primitive_opt::<T::Arrow>());
+    let unlike = || Error::Mismatch(format!("the input has no column {name} as hitforge writes it"));
+    Ok(values.ok_or_else(unlike)?.values().as_chunks().0)
+}
+
+/// The highest digis that need no gain ratios.
+fn candidates(digis: &Rows) -> Result<Vec<Pulse>> {
+    let digis = digis.numbers::<u32>("detId")?.iter().zip(arrays(digis, "samples")?);
+    let pulse = |(&det_id, &words)| {
+        Some(Pulse { id: EcalId::from_raw(det_id)?, frame: Frame::from_words(words), fit: Fit::default() })
+    };
+    let mut pulses: Vec<_> = digis.filter_map(pulse).filter(|pulse| pulse.frame.is_all_gain12()).collect();
+    pulses.sort_by_key(|Pulse { frame, .. }| i32::from(frame.0[0].adc()) - i32::from(frame.0[IN_TIME].adc()));
+    pulses.truncate(CANDIDATES);
+    Ok(pulses)
+}
+
+/// Gives each pulse the fit that the job stored.
+fn take_fits(pulses: &mut [Pulse], fits: &Rows) -> Result<()> {
+    let (ids, quality) = (fits.numbers::<u32>("detId")?, fits.numbers("quality")?);
+    let (in_time, others) =
+        (fits.numbers("amplitude")?, arrays::<f32, CROSSINGS>(fits, "outOfTimeAmplitudes")?);
+    let (pedestal, chi2) = (fits.numbers("pedestal")?, fits.numbers("chi2")?);
+    for Pulse { id, fit, .. } in pulses {
+        fit.quality = NOT_FITTED;
+        if let Ok(row) = ids.binary_search(&id.raw()) {
+            (fit.amplitudes, fit.pedestal, fit.chi2, fit.quality) =
+                (others[row], pedestal[row], chi2[row], quality[row]);
+            fit.amplitudes[IN_TIME] = in_time[row];
+        }
+    }
+    Ok(())
+}
+
+/// Fits each pulse with the job's crossings, nominal constants and a free pedestal.
+fn fit_again(pulses: &mut [Pulse], part: Part, metadata: &Metadata) -> Result<()> {
+    let stored =
+        metadata.configuration.values().find_map(|all| all.get("ecal")?.get("fit")?.clone().try_into().ok());
+    let mut config =
+        Config { crossings: stored.unwrap_or_else(Config::default).crossings, ..Config::default() };
+    (config.barrel.dynamic_pedestals, config.endcap.dynamic_pedestals) = (true, true);
+    let side = usize::from(part == Part::Ee);
+    let constants = Constants {
+        endcap: &[part == Part::Ee],
+        pedestals: &[[PEDESTAL; 3]],
+        noise: &[[NOISE[side]; 3]],
+        gain_ratios: &[[2.0, 6.0]],
+        templates: &[PULSE_SHAPES[side]],
+        covariances: &[pulse_covariances()[side]],
+        covariance_indices: None,
+        correlations: NOISE_CORRELATIONS,
+    };
+    let frames: Vec<_> = pulses.iter().map(|pulse| pulse.frame).collect();
+    let fits = Fitter::new(&config, &constants)?.fit_frames(&Device::cpu().queue()?, &frames)?;
+    pulses.iter_mut().zip(fits.iter()).for_each(|(pulse, fit)| pulse.fit = *fit);
+    Ok(())
+}
+
+impl Pulse {
+    /// The sum at each sample of the pulses of some crossings.
+    fn sum(&self, crossings: impl Fn(usize) -> bool) -> [f64; SAMPLES] {
+        let template = PULSE_SHAPES[usize::from(!self.id.is_barrel())];
+        std::array::from_fn(|sample| {
+            let height = |crossing: usize| {
+                let shape = template.get((sample + IN_TIME).checked_sub(FIRST_SAMPLE + crossing)?)?;
+                Some(f64::from(shape * self.fit.amplitudes[crossing]))
+            };
+            (0..CROSSINGS).filter(|&crossing| crossings(crossing)).filter_map(height).sum()
+        })
+    }
+
+    fn pile_up(&self) -> [f64; SAMPLES] {
+        self.sum(|crossing| crossing != IN_TIME)
+    }
+
+    fn plot(&self) -> Plot {
+        let series = |label, style, heights: [f64; SAMPLES]| {
+            Series::new(label, style, (0..).map(|sample| f64::from(sample) * SAMPLE_NS).zip(heights))
+        };
+        let samples = self.frame.0.map(|sample| f64::from(sample.adc()) - f64::from(self.fit.pedestal));
+        let series = [
+            series("Sum", Style::Line, self.sum(|_| true)),
+            series("In time", Style::Line, self.sum(|crossing| crossing == IN_TIME)),
+            series("Pile-up", Style::Line, self.pile_up()),
+            series("Samples", Style::Dots, samples),
+        ];
+        let (x, y) = (Axis::linear("Time in the frame (ns)"), Axis::linear("ADC counts above the pedestal"));
+        let note = format!("χ² = {}", short(self.fit.chi2.into()));
+        let mut plot = Plot::new(format!("Pulse of {}", self.id), x, y, series).with_note(note);
+        plot.legend = Corner::UpperLeft;
+        plot
+    }
+}
+
+/// The highest pulse, and the two that best show both an in-time pulse and pile-up.
+fn examples(mut pulses: Vec<Pulse>) -> Vec<Plot> {
+    pulses.retain(|pulse| pulse.fit.quality & NOT_FITTED == 0);
+    let lesser =
+        |pulse: &Pulse| pulse.pile_up().into_iter().fold(0.0, f64::max).min(pulse.fit.amplitude().into());
+    if let Some((_, others)) = pulses.split_first_mut() {
+        others.sort_by(|a, b| lesser(b).total_cmp(&lesser(a)));
+    }
+    pulses.iter().take(3).map(Pulse::plot).collect()
+}
+
+pub fn draw(page: &mut Page, event: &RecordBatch, metadata: &Metadata) -> Result<()> {
+    page.section("Fitted pulses");
+    let mut origin = "Reconstruct with --keep digis to see the ECAL's samples here with their fits.";
+    let mut plots = Vec::new();
+    for part in [Part::Eb, Part::Ee] {
+        let Some(digis) = rows(event, &format!("Digi{}", part.name()))? else { continue };
+        let mut pulses = candidates(&digis)?;
+        if let Some(fits) = rows(event, &format!("Uncalib{}", part.name()))? {
+            take_fits(&mut pulses, &fits)?;
+            origin = "Large pulses of that event, with the amplitudes that the job fitted and the nominal template.";
+        } else {
+            fit_again(&mut pulses, part, metadata)?;
+            origin = "Large pulses of that event, fitted again with nominal constants and a free pedestal. Reconstruct \
+                      with --keep digis,uncalibrated to see the job's own fits.";
+        }
+        plots.extend(examples(pulses));
+    }
+    page.text(origin);
+    page.plots(plots);
+    Ok(())
+}

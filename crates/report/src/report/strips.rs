@@ -1,0 +1,118 @@
+//! Strip clusters by layer.
+
+use std::collections::{BTreeMap, HashMap};
+
+use arrow_array::cast::AsArray;
+use hitforge::Result;
+use hitforge::table::Rows;
+
+use crate::layers::Layer;
+use crate::page::Page;
+use crate::plot::Plot;
+use crate::tally::{Bins, Histogram, Merge, merge_fields, spectrum};
+
+const CHARGE: Bins = Bins::linear(0.0, 1000.0, 10.0);
+const WIDTH: Bins = Bins::linear(0.5, 30.5, 1.0);
+
+/// The clusters of one layer.
+#[derive(Default)]
+pub struct Clusters {
+    /// How many each module has, if it has any.
+    pub modules: HashMap<u32, u64>,
+    charge: Histogram,
+    width: Histogram,
+    adc_counts: u64,
+    strips: u64,
+}
+
+impl Merge for HashMap<u32, u64> {
+    fn merge(&mut self, other: Self) {
+        other.into_iter().for_each(|(module, count)| *self.entry(module).or_default() += count);
+    }
+}
+
+merge_fields!(Clusters: modules, charge, width, adc_counts, strips);
+
+impl Clusters {
+    fn count(&self) -> f64 {
+        self.modules.values().sum::<u64>() as f64
+    }
+}
+
+/// The totals of the strip tracker.
+#[derive(Default)]
+pub struct Strips {
+    pub layers: BTreeMap<Layer, Clusters>,
+}
+
+merge_fields!(Strips: layers);
+
+impl Strips {
+    /// Adds the clusters of one event, without the candidates that failed.
+    pub fn add(&mut self, clusters: &Rows) -> Result<()> {
+        let (charges, widths) = (clusters.numbers::<u32>("charge")?, clusters.numbers::<u16>("size")?);
+        let passed = clusters.fields.column_by_name("trueCluster").and_then(|passed| passed.as_boolean_opt());
+        let mut end = 0;
+        for module in clusters.numbers::<u32>("detId")?.chunk_by(|a, b| a == b) {
+            let rows = end..end + module.len();
+            end = rows.end;
+            let mut rows = rows.filter(|&row| passed.is_none_or(|passed| passed.value(row))).peekable();
+            let Some(layer) = rows.peek().and(Layer::of(module[0])) else { continue };
+            let layer = self.layers.entry(layer).or_default();
+            let count = layer.modules.entry(module[0]).or_default();
+            for row in rows {
+                *count += 1;
+                layer.charge.add(CHARGE, charges[row].into());
+                layer.width.add(WIDTH, widths[row].into());
+                layer.adc_counts += u64::from(charges[row]);
+                layer.strips += u64::from(widths[row]);
+            }
+        }
+        Ok(())
+    }
+
+    /// A bar for each layer.
+    pub fn bars(&self, what: &str, y: &str, height: impl Fn(&Clusters) -> f64) -> Plot {
+        let names = self.layers.keys().map(Layer::to_string).collect();
+        let heights = self.layers.values().map(height).collect();
+        Plot::bars(format!("Strips: {what}"), "Layer or wheel", y, names, &[("", heights)])
+    }
+
+    /// The number of clusters in each layer.
+    pub fn counts(&self) -> Plot {
+        self.bars("clusters by layer", "Clusters", Clusters::count)
+    }
+
+    /// A plot for each partition, with a line for each of its layers.
+    fn spectra(&self, what: &str, x: &str, bins: Bins, of: fn(&Clusters) -> &Histogram) -> Vec<Plot> {
+        let layers: Vec<_> =
+            self.layers.iter().map(|(layer, own)| (layer, layer.to_string(), of(own))).collect();
+        let plot = |layers: &[(&Layer, String, &Histogram)]| {
+            let lines: Vec<_> =
+                layers.iter().map(|(_, name, histogram)| (name.as_str(), *histogram)).collect();
+            spectrum(format!("{}: {what}", layers[0].0.partition_name()), x, "Clusters", bins, &lines)
+        };
+        layers.chunk_by(|a, b| a.0.partition == b.0.partition).map(plot).collect()
+    }
+
+    pub fn draw(&self, page: &mut Page, events: u64) {
+        if self.layers.is_empty() {
+            return;
+        }
+        page.section("Strip tracker");
+        let clusters: f64 = self.layers.values().map(Clusters::count).sum();
+        let modules: usize = self.layers.values().map(|layer| layer.modules.len()).sum();
+        let each = clusters / events as f64;
+        page.text(&format!("{clusters} clusters in {modules} modules, {each:.1} an event."));
+
+        let per_module = |layer: &Clusters| layer.count() / (layer.modules.len() as u64 * events) as f64;
+        let occupancy = self.bars("occupancy", "Clusters per module and event", per_module);
+        let charge = self.bars("mean charge", "ADC counts", |layer| layer.adc_counts as f64 / layer.count());
+        let width = self.bars("mean width", "Strips", |layer| layer.strips as f64 / layer.count());
+        let charges = self.spectra("cluster charge", "Charge (ADC counts)", CHARGE, |layer| &layer.charge);
+        let widths = self.spectra("cluster width", "Width (strips)", WIDTH, |layer| &layer.width);
+        page.plots([occupancy.with_note("of the modules that have any")]);
+        page.plots([charge].into_iter().chain(charges));
+        page.plots([width].into_iter().chain(widths));
+    }
+}
