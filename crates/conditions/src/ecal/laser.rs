@@ -7,7 +7,9 @@
 use hitforge_kernels::ecal::{EcalId, LASER_REGIONS};
 
 use crate::validity::join;
-use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Table, Text};
+use crate::{
+    Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Snapshot, Table, Text,
+};
 
 /// The response of each crystal to the laser, over that of the reference diode.
 pub struct LaserRatios;
@@ -17,7 +19,7 @@ impl Record for LaserRatios {
     const NAME: &str = "ecal.laser_ratios";
     const ABOUT: &str = "response to the laser at three times";
     const COLUMNS: &[Column] = Drift::COLUMNS;
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Drift::none()));
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(Drift::none);
 }
 
 /// A further factor on the energy that changes with time.
@@ -28,7 +30,7 @@ impl Record for LinearCorrections {
     const NAME: &str = "ecal.linear_corrections";
     const ABOUT: &str = "further factor on the energy at three times";
     const COLUMNS: &[Column] = Drift::COLUMNS;
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Drift::none()));
+    const NOMINAL: Option<Nominal<Self::Data>> = Some(Drift::none);
 }
 
 /// The response to the laser at which the correction is 1.
@@ -73,10 +75,14 @@ impl Drift {
         Column::of::<f32>("p3").unchecked(),
     ];
 
-    /// 1 at all times.
-    fn none() -> Self {
+    /// No correction: the reference at all times, since the reconstruction divides by that.
+    fn none(snapshot: &Snapshot) -> crate::Result<Self> {
         let times = [[0, 1 << 62, i64::MAX as u64]; LASER_REGIONS];
-        Self { values: Table::uniform([1.0; 3], EcalId::all()), times }
+        let values = match snapshot.optional::<LaserReference>()? {
+            Some(reference) => reference.iter().map(|(crystal, &value)| (crystal, [value; 3])).collect(),
+            None => Table::uniform([1.0; 3], EcalId::all()),
+        };
+        Ok(Self { values, times })
     }
 
     /// The three time stamps of a crystal.
@@ -155,5 +161,20 @@ impl Data for Drift {
             return Err(Invalid::new("it has no times; add a row `R region t1 t2 t3` for each laser region"));
         }
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::RecordSet;
+
+    #[test]
+    fn nominal_drifts_correct_nothing_whatever_the_reference() {
+        let (mut records, crystal) = (RecordSet::new("test"), EcalId::all().next().unwrap());
+        records.insert::<LaserReference>(Table::uniform(0.9, EcalId::all()));
+        let snapshot = records.snapshot(true).unwrap();
+        assert_eq!(snapshot.get::<LaserRatios>().unwrap().values.get(crystal), Some(&[0.9; 3]));
+        assert_eq!(snapshot.get::<LinearCorrections>().unwrap().values.get(crystal), Some(&[0.9; 3]));
     }
 }
