@@ -49,11 +49,10 @@ impl Colours<'_> {
         let (low, high) = (quantile(&values, OUTLIERS), quantile(&values, 1.0 - OUTLIERS));
         let positive = &values[values.partition_point(|&value| value <= 0.0)..];
         let small = quantile(positive, 0.1).max(high / WIDEST);
+        let largest = values.last().copied().unwrap_or(0.0);
         let (mut axis, ends) = match self {
             Self::Signed(label) => (Axis::linear(label), [-high.max(-low), high.max(-low)]),
-            Self::Rising(label) if high > WIDE * small => {
-                (Axis::log(label), [small, values[values.len() - 1]])
-            }
+            Self::Rising(label) if largest > WIDE * small => (Axis::log(label), [small, largest]),
             Self::Rising(label) => (Axis::linear(label), [low.min(0.0), high]),
         };
         axis.fit(ends.into_iter(), 0.0);
@@ -104,6 +103,7 @@ fn paint(sheet: Sheet, what: &str, colours: Colours, scale: Axis, values: &Value
     }
     let coloured = values.iter().filter(|(_, value)| value.is_some());
     let places: Vec<_> = coloured.filter_map(|(channel, _)| channel.squares().next()).take(FEW + 1).collect();
+    let note = if places.is_empty() { "no entries" } else { "" };
     let few = (places.len() <= FEW).then_some(places).into_iter().flatten();
     let signed = matches!(colours, Colours::Signed(_));
     // Crystals are square, and a whole number of pixels wide.
@@ -114,7 +114,7 @@ fn paint(sheet: Sheet, what: &str, colours: Colours, scale: Axis, values: &Value
     };
     Plot {
         title: format!("{name}: {what}"),
-        note: String::new(),
+        note: note.into(),
         legend: Corner::UpperRight,
         size: (width_px + MAP_MARGINS.0, height_px + MAP_MARGINS.1),
         x: Axis::squares(x, &columns),
