@@ -5,6 +5,7 @@ mod configuration;
 mod edit;
 mod failures;
 mod limits;
+mod manual;
 mod reco;
 mod report;
 mod support;
