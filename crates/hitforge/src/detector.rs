@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use hitforge_conditions::{self as conditions, Snapshot};
 use hitforge_kernels::fed::Subdetector;
-use rayon::prelude::*;
 
 use crate::chain::{Chain, Keep};
 use crate::config::Config;
@@ -60,9 +59,18 @@ impl Detector {
                 Self::Strip => Box::new(strip::Chain::new(&config.strip, keep, snapshot)?),
             })
         };
+        // The caller holds a lock. A thread pool's wait would take up other work, which may need that lock.
+        let built: Vec<_> = std::thread::scope(|scope| {
+            let threads: Vec<_> =
+                detectors.iter().map(|detector| scope.spawn(move || chain(detector))).collect();
+            threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        });
         let (mut chains, mut complete) = (Vec::new(), Vec::new());
         let (mut records, mut without_nominal) = (Vec::new(), Vec::new());
-        for (detector, chain) in detectors.iter().zip(detectors.par_iter().map(chain).collect::<Vec<_>>()) {
+        for (detector, chain) in detectors.iter().zip(built) {
             match chain {
                 Err(Error::Conditions(conditions::Error::Missing {
                     records: all,
