@@ -1,5 +1,6 @@
 //! Routine chores of the project: `cargo xtask CHORE`.
 
+mod fuzz;
 mod ptx;
 mod python;
 
@@ -12,6 +13,7 @@ const USAGE: &str = "usage: cargo xtask CHORE
 
   test           run Rust's tests, build the wheel, and run Python's tests on it
   lint-python    check the Python code with ruff and mypy
+  fuzz [TARGET]  fuzz each parser, or one, for five minutes (needs cargo-fuzz)
   ptx            compile the kernels for the GPU, and update crates/cuda/kernels.ptx.zst
   ptx --check    fail if that file is not what the source compiles to
   ptx --report   only compile, and print each kernel's registers and stack (needs ptxas)";
@@ -21,6 +23,7 @@ fn main() -> ExitCode {
     let done = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => python::test(),
         ["lint-python"] => python::lint(),
+        ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
         ["ptx"] => ptx::update(),
         ["ptx", "--check"] => ptx::check(),
         ["ptx", "--report"] => ptx::report(),

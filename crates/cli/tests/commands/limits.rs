@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::support::Folder;
 
+const MEMORY_CAP: &str = "ulimit -v 2097152";
 const HUGE_FILE: u64 = 5 << 30;
 const LARGEST_I32: u32 = i32::MAX as u32;
 
@@ -30,9 +31,17 @@ fn extend(folder: &Folder, name: &str) {
     File::options().write(true).open(folder.path(name)).unwrap().set_len(HUGE_FILE).unwrap();
 }
 
+/// A zstd frame of `start`, and then of blocks that each repeat one byte 128 Ki times.
+fn zstd_bomb(start: &[u8]) -> Vec<u8> {
+    const FRAME_HEADER: [u8; 6] = [0x28, 0xb5, 0x2f, 0xfd, 0, 0x38];
+    const BLOCK: [u8; 4] = [2, 0, 0x10, b'\n'];
+    let plain_block = (start.len() << 3).to_le_bytes();
+    [&FRAME_HEADER, &plain_block[..3], start, &BLOCK.repeat((HUGE_FILE >> 17) as usize)].concat()
+}
+
 #[track_caller]
 fn assert_refused(folder: &Folder, arguments: &str, status: i32, words: &[&str]) {
-    folder.run_after("ulimit -v 2097152", &format!("{arguments} --threads 2")).fails(status, words);
+    folder.run_after(MEMORY_CAP, &format!("{arguments} --threads 2")).fails(status, words);
 }
 
 #[track_caller]
@@ -133,11 +142,8 @@ fn arrow() {
 
 #[test]
 fn compressed_text() {
-    // A zstd frame of blocks that each repeat one byte 128 Ki times.
-    const FRAME_HEADER: [u8; 6] = [0x28, 0xb5, 0x2f, 0xfd, 0, 0x38];
-    const BLOCK: [u8; 4] = [2, 0, 0x10, b'\n'];
     let folder = Folder::new();
-    folder.write("bomb.zst", [&FRAME_HEADER[..], &BLOCK.repeat((HUGE_FILE >> 17) as usize)].concat());
+    folder.write("bomb.zst", zstd_bomb(b"# pedestals"));
     assert_source_refused(&folder, "ecal.pedestals=bomb.zst", &["bomb.zst", "limit of 512 MiB"]);
 }
 
@@ -165,4 +171,24 @@ fn a_configuration() {
     extend(&folder, "settings.toml");
     let arguments = "reco events.raw -c conditions -o hits.arrow --config settings.toml";
     assert_refused(&folder, arguments, 2, &["settings.toml", "at most"]);
+}
+
+#[test]
+fn conddb() {
+    let folder = Folder::new();
+    let show =
+        |source: &str| folder.run_after(MEMORY_CAP, &format!("conditions show hcal.pedestals -c {source}"));
+    let dump = String::from_utf8(fixture("conditions", "hcal_pedestals.xml")).unwrap();
+    folder.write("dump.xml", dump.replacen("<count>2", "<count>4000000000", 1));
+    show("hcal.pedestals=dump.xml").fails(1, &["dump.xml", "claims 4000000000 elements"]);
+
+    // SQLite's header, with pages of 64 KiB and nearly 2^31 of them.
+    let header =
+        [&b"SQLite format 3\0"[..], &[0, 1, 1, 1, 0, 64, 32, 32, 0, 0, 0, 0], &LARGEST_I32.to_be_bytes()]
+            .concat();
+    folder.write("huge.db", &header);
+    extend(&folder, "huge.db");
+    show("huge.db").fails(1, &["huge.db", "malformed"]);
+    folder.write("huge.db.zst", zstd_bomb(&header));
+    show("huge.db.zst").fails(1, &["huge.db.zst", "limit of 512 MiB"]);
 }

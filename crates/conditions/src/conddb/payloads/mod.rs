@@ -12,7 +12,7 @@ use std::ops::RangeInclusive;
 use super::Tag;
 use super::archive::{Load, from_binary, from_xml};
 use crate::record::Erased;
-use crate::{Channel, Invalid, Kind, Record, Table};
+use crate::{Arrays, Channel, Invalid, Kind, Record, Table};
 
 /// A payload in either of its forms.
 #[derive(Clone, Copy)]
@@ -93,6 +93,13 @@ impl Binding {
     /// Where CondDB has a record, if it does.
     pub fn of_kind(kind: Kind) -> Option<&'static Self> {
         Self::all().find(|binding| binding.kind.name == kind.name)
+    }
+
+    /// The constants in a binary payload, such as [`Database::payload`](super::Database::payload) gives.
+    pub fn read(&self, payload: &[u8]) -> Result<Arrays<'static>, Invalid> {
+        let mut data = (self.decode)(Payload::Binary(payload))?;
+        (self.kind.check)(&mut *data)?;
+        Ok((self.kind.to_arrays)(&*data).into_owned())
     }
 
     /// The record that a tag is for, if its type and name tell.

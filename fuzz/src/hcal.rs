@@ -1,0 +1,63 @@
+//! Unpacks an input as an HCAL fragment, and decodes its frames.
+
+use std::hint::black_box;
+use std::sync::LazyLock;
+
+use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::hcal::unpack::{
+    BOARDS_PER_FED, CablingView, Fragments, IndexHcalBoards, ListHcalChannels, Places, amc13,
+};
+use hitforge_kernels::hcal::{Digi, ElectronicsId};
+
+use crate::fragment::{Input, Reports, launch, read, total, write, zeroed};
+
+const PLACES: Places = Places { starts: [0, 64, 128, 192, 256] };
+
+/// The ids and places of a map that has channels of every kind on every board.
+static MAP: LazyLock<(Vec<u32>, Vec<u16>)> = LazyLock::new(|| {
+    let link = |index: usize| match index % (PLACES.count() + 7) {
+        place if place < PLACES.count() => (1 + place as u32, place as u16),
+        other => (0, [Places::UNCABLED, Places::AUXILIARY][other % 2]),
+    };
+    (0..ElectronicsId::TABLE_SIZE).map(link).unzip()
+});
+
+/// Takes only fragments of uTCA crates, or only those of VME crates.
+pub fn unpack(bytes: &[u8], utca: bool) {
+    let Some(input) = Input::new(bytes) else { return };
+    let is_utca = input.words.get(1).is_some_and(|&word| amc13::VERSION.is_set(word));
+    if Subdetector::of(input.list[0].fed) != Subdetector::Hcal || is_utca != utca {
+        return;
+    }
+    let (ids, places) = (read(&MAP.0), read(&MAP.1));
+    let cabling =
+        CablingView { cells: ids, towers: ids, cell_places: places, tower_places: places, places: PLACES };
+    let fragments = Fragments { list: read(&input.list), words: read(&input.words) };
+    let mut reports = Reports::default();
+
+    let (mut boards, mut offsets) = (zeroed(BOARDS_PER_FED), zeroed(BOARDS_PER_FED + 1));
+    let (counts, log) = (write(&mut offsets), reports.log());
+    launch(BOARDS_PER_FED, IndexHcalBoards { fragments, cabling, boards: write(&mut boards), counts, log });
+
+    let (mut listed, mut ends) = (zeroed::<Digi>(total(&mut offsets)), zeroed(BOARDS_PER_FED));
+    let (mut claims, mut uncontested) = (vec![u32::MAX; PLACES.count()], [u32::MAX]);
+    let kernel = ListHcalChannels {
+        fragments,
+        boards: read(&boards),
+        offsets: read(&offsets),
+        cabling,
+        filter: input.option(2),
+        listed: write(&mut listed),
+        ends: write(&mut ends),
+        claims: write(&mut claims),
+        uncontested: write(&mut uncontested),
+        log: reports.log(),
+    };
+    launch(BOARDS_PER_FED, kernel);
+    reports.check(&input);
+
+    for digi in listed.iter().filter(|digi| digi.id != 0) {
+        let frame = digi.frame(&input.words);
+        (0..frame.samples()).for_each(|sample| _ = black_box(frame.sample(sample)));
+    }
+}

@@ -1,0 +1,5 @@
+//! Fragments of HCAL's VME crates.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| hitforge_fuzz::hcal::unpack(bytes, false));
