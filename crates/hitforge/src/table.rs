@@ -89,6 +89,13 @@ impl Rows {
         numbers(self.fields.column_by_name(name), name)
     }
 
+    /// A field that has `N` numbers in each row.
+    pub fn arrays<T: Number, const N: usize>(&self, name: &str) -> Result<&[[T; N]]> {
+        let lists = self.fields.column_by_name(name).and_then(|lists| lists.as_fixed_size_list_opt());
+        let values = lists.filter(|lists| lists.value_length() as usize == N).map(|lists| lists.values());
+        Ok(numbers(values, name)?.as_chunks().0)
+    }
+
     /// A field of text.
     pub fn texts(&self, name: &str) -> Result<&StringArray> {
         self.fields

@@ -100,17 +100,21 @@ impl Closure {
 
 impl fmt::Display for Closure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:<28}{:>9}   {:<19}reconstructed - true", "Against the truth", "hits", "energy / true")?;
+        write!(
+            f,
+            "{:<28}{:>9}   {:<19}reconstructed - true",
+            "Against the truth", "signals", "energy / true"
+        )?;
         let names = CALORIMETERS.iter().map(|(name, _, clear)| (format!("{name} above {clear} GeV"), "ns"));
         let rows = names.zip(&self.calorimeters).chain([((CLUSTERS.to_owned(), "strips"), &self.clusters)]);
         for ((name, unit), Residuals { ratios, shifts }) in rows {
             if let (Some((ratio, spread)), Some((shift, width))) =
                 (centre_and_width(ratios), centre_and_width(shifts))
             {
-                let hits = ratios.len();
+                let signals = ratios.len();
                 write!(
                     f,
-                    "\n{name:<28}{hits:>9}   {ratio:.3} ± {spread:.3}      {shift:+.2} ± {width:.2} {unit}"
+                    "\n{name:<28}{signals:>9}   {ratio:.3} ± {spread:.3}      {shift:+.2} ± {width:.2} {unit}"
                 )?;
             }
         }

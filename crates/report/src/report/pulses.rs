@@ -3,15 +3,13 @@
 //! An output has no templates, so the pulses are drawn with the nominal one.
 
 use arrow_array::RecordBatch;
-use arrow_array::cast::AsArray;
-use hitforge::columns::Number;
 use hitforge::conditions::ecal::nominal::{NOISE_CORRELATIONS, PULSE_SHAPES, pulse_covariances};
 use hitforge::ecal::multifit::{Config, Constants, Fit, Fitter};
 use hitforge::kernels::ecal::multifit::{CROSSINGS, IN_TIME};
 use hitforge::kernels::ecal::quality::NOT_FITTED;
 use hitforge::kernels::ecal::{EcalId, Frame, SAMPLES};
 use hitforge::table::Rows;
-use hitforge::{Device, Error, Metadata, Result};
+use hitforge::{Device, Metadata, Result};
 
 use super::rows;
 use crate::page::Page;
@@ -38,18 +36,9 @@ struct Pulse {
     fit: Fit,
 }
 
-/// A field that has `N` numbers in each row.
-fn arrays<'a, T: Number, const N: usize>(rows: &'a Rows, name: &str) -> Result<&'a [[T; N]]> {
-    let lists = rows.fields.column_by_name(name).and_then(|lists| lists.as_fixed_size_list_opt());
-    let lists = lists.filter(|lists| lists.value_length() as usize == N);
-    let values = lists.and_then(|lists| lists.values().as_primitive_opt::<T::Arrow>());
-    let unlike = || Error::Mismatch(format!("the input has no column {name} as hitforge writes it"));
-    Ok(values.ok_or_else(unlike)?.values().as_chunks().0)
-}
-
 /// The highest digis that need no gain ratios.
 fn candidates(digis: &Rows) -> Result<Vec<Pulse>> {
-    let digis = digis.numbers::<u32>("detId")?.iter().zip(arrays(digis, "samples")?);
+    let digis = digis.numbers::<u32>("detId")?.iter().zip(digis.arrays("samples")?);
     let pulse = |(&det_id, &words)| {
         Some(Pulse { id: EcalId::from_raw(det_id)?, frame: Frame::from_words(words), fit: Fit::default() })
     };
@@ -63,7 +52,7 @@ fn candidates(digis: &Rows) -> Result<Vec<Pulse>> {
 fn take_fits(pulses: &mut [Pulse], fits: &Rows) -> Result<()> {
     let (ids, quality) = (fits.numbers::<u32>("detId")?, fits.numbers("quality")?);
     let (in_time, others) =
-        (fits.numbers("amplitude")?, arrays::<f32, CROSSINGS>(fits, "outOfTimeAmplitudes")?);
+        (fits.numbers("amplitude")?, fits.arrays::<f32, CROSSINGS>("outOfTimeAmplitudes")?);
     let (pedestal, chi2) = (fits.numbers("pedestal")?, fits.numbers("chi2")?);
     for Pulse { id, fit, .. } in pulses {
         fit.quality = NOT_FITTED;
