@@ -116,11 +116,10 @@ fn parquet() {
     let sound = folder.read("digis.parquet");
     assert_input_refused(&folder, patched(&sound, sound.len() - 8, &LARGEST_I32.to_le_bytes()), "Parquet");
     // The first page's decompressed size follows the signature and the page's type.
-    assert_input_refused(
-        &folder,
-        patched(&sound, 7, &[0xfe, 0xff, 0xff, 0xff, 0x0f]),
-        "claims 2147483647 bytes",
-    );
+    let largest = [0xfe, 0xff, 0xff, 0xff, 0x0f];
+    assert_input_refused(&folder, patched(&sound, 7, &largest), "claims 2147483647 bytes");
+    let dictionary = [&[0x15, 4, 0x15, 2, 0x15, 2, 0x4c, 0x15][..], &largest].concat();
+    assert_input_refused(&folder, patched(&sound, 4, &dictionary), "claims 17179869176 bytes");
 }
 
 #[test]

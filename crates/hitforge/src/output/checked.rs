@@ -99,11 +99,25 @@ impl ChunkReader for Pages {
     }
 }
 
-/// The decompressed size of a page, which follows the page's type in its header. In Thrift's compact protocol each is a
-/// tag, and then twice the number in groups of seven bits.
-fn page_size(header: &[u8]) -> Option<u64> {
+/// The memory that a page asks for. Its header begins with its type, its decompressed and stored sizes and perhaps a
+/// checksum. A dictionary's goes on with a struct that begins with the number of entries.
+fn page_size(mut header: &[u8]) -> Option<u64> {
+    const DICTIONARY: u64 = 2;
+    const ENTRY_BYTES: u64 = 8;
+    let (kind, size) = (take_number(&mut header)?, take_number(&mut header)?);
+    if kind != DICTIONARY {
+        return Some(size);
+    }
+    while take_number(&mut header).is_some() {}
+    Some(size.max(ENTRY_BYTES * take_number(&mut header.get(1..)?)?))
+}
+
+/// Takes the next field if it is an `i32`. In Thrift's compact protocol that is a tag, and then twice the number in
+/// groups of seven bits.
+fn take_number(bytes: &mut &[u8]) -> Option<u64> {
     const NEXT_I32: u8 = 0x15;
-    let [NEXT_I32, 0..0x80, NEXT_I32, size @ ..] = header else { return None };
-    let last = size.iter().take(5).position(|&group| group < 0x80)?;
-    Some(size[..=last].iter().rev().fold(0, |value, &group| value << 7 | u64::from(group & 0x7f)) / 2)
+    let groups = bytes.strip_prefix(&[NEXT_I32])?;
+    let (number, rest) = groups.split_at(1 + groups.iter().take(5).position(|&group| group < 0x80)?);
+    *bytes = rest;
+    Some(number.iter().rev().fold(0, |value, &group| value << 7 | u64::from(group & 0x7f)) / 2)
 }
