@@ -71,7 +71,8 @@ fn read(file: &File, start: i128, length: i128) -> Result<Bytes, Cause> {
     Ok(file.get_bytes(start as u64, length as usize)?)
 }
 
-/// The pages of a Parquet file. The library asks for a reader at the header of each.
+/// The pages of a Parquet file. The library asks for a reader at the header of each, and also at its body if it has
+/// looked ahead.
 pub(super) struct Pages(pub File);
 
 impl Length for Pages {
@@ -86,11 +87,10 @@ impl ChunkReader for Pages {
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
         let mut reader = self.0.get_read(start)?;
         match page_size(reader.fill_buf()?) {
-            Some(size) if size <= RECORD_BYTES => Ok(reader),
-            Some(size) => Err(ParquetError::General(format!(
+            Some(size) if size > RECORD_BYTES => Err(ParquetError::General(format!(
                 "the page at byte {start} claims {size} bytes, and the limit is {RECORD_BYTES}"
             ))),
-            None => Err(ParquetError::General(format!("the header of the page at byte {start} is damaged"))),
+            _ => Ok(reader),
         }
     }
 
