@@ -27,10 +27,12 @@ use crate::output::{
 };
 use crate::{Device, Error, Reconstruction, Result};
 
-/// The fragments in a CPU's batch: two standard events. More would push the work out of the cache.
-pub(crate) const CPU_BATCH_BYTES: u64 = 4 << 20;
+/// The fragments in a CPU's batch: one standard event. More would push the work out of the cache.
+pub(crate) const CPU_BATCH_BYTES: u64 = 2 << 20;
 /// The fragments in a GPU's batch. With a few batches under way, that fills the card.
 const GPU_BATCH_BYTES: u64 = 24 << 20;
+/// The most in a batch when writing Parquet. Encoding then sets the pace, and small batches share it out more evenly.
+const PARQUET_BATCH_BYTES: u64 = 8 << 20;
 /// The fragments that make one row group of Parquet, once a job is under way.
 const ROW_GROUP_BYTES: u64 = 64 << 20;
 
@@ -98,7 +100,13 @@ impl Job {
         let inputs = self.inputs.iter().map(|input| input.path.as_path());
         let (destination, file) =
             Destination::create(path, inputs.chain(conditions.iter().map(AsRef::as_ref)))?;
-        let start = Start::new(self, if matches!(format, Format::Parquet) { ROW_GROUP_BYTES } else { 0 })?;
+        let start = match format {
+            Format::Parquet => {
+                let batch_bytes = self.batch_bytes.or(Some(self.batch_size().min(PARQUET_BATCH_BYTES)));
+                Start::new(&Self { batch_bytes, ..self.clone() }, ROW_GROUP_BYTES)?
+            }
+            _ => Start::new(self, 0)?,
+        };
         let schema = start.schema();
         let (file, outcome) = match format {
             Format::Parquet => {
