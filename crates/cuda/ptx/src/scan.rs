@@ -15,7 +15,9 @@ fn running_sum(mut value: u32, lane: usize) -> u32 {
         let distance = 1u32 << step;
         let below: u32;
         // SAFETY: this only exchanges registers, among threads that all get here.
-        unsafe { asm!("shfl.sync.up.b32 {}, {}, {}, 0, -1;", out(reg32) below, in(reg32) value, in(reg32) distance) };
+        unsafe {
+            asm!("shfl.sync.up.b32 {}, {}, {}, 0, -1;", out(reg32) below, in(reg32) value, in(reg32) distance)
+        };
         value = value.wrapping_add(if lane >= distance as usize { below } else { 0 });
     }
     value
@@ -41,12 +43,15 @@ fn element<'a>(slice: Remote, index: usize) -> Option<&'a mut u32> {
 #[unsafe(no_mangle)]
 extern "ptx-kernel" fn sum_tiles(values: Remote, totals: Remote) {
     let (tile, lane) = (thread::index() / WARP, thread::index() % WARP);
-    let place = |row: usize| element(values, tile * TILE + row * WARP + lane);
-    let counts: [u32; TILE / WARP] = core::array::from_fn(|row| place(row).map_or(0, |count| *count));
+    let index = |row: usize| tile * TILE + row * WARP + lane;
+    // The last value is in no sum, and may never have been written.
+    let summed = Remote { len: values.len.saturating_sub(1), ..values };
+    let counts: [u32; TILE / WARP] =
+        core::array::from_fn(|row| element(summed, index(row)).map_or(0, |count| *count));
     let mut before = 0u32;
     for (row, &count) in counts.iter().enumerate() {
         let sum = before.wrapping_add(running_sum(count, lane));
-        if let Some(value) = place(row) {
+        if let Some(value) = element(values, index(row)) {
             *value = sum.wrapping_sub(count);
         }
         before = of_last_lane(sum);
