@@ -12,7 +12,7 @@ use crate::{Detector, Result};
 const SMALLEST_EVENT_BYTES: u64 = 256 << 10;
 
 /// A part grows to this share of what each thread has done, so that the last to finish keeps the others waiting little.
-const GROWTH: u64 = 8;
+const GROWTH: u64 = 4;
 
 /// An event, or the damage that was passed in its place.
 type Found = Result<Handle, raw::Error>;

@@ -34,7 +34,7 @@ const GPU_BATCH_BYTES: u64 = 24 << 20;
 /// The most in a batch when writing Parquet. Encoding then sets the pace, and small batches share it out more evenly.
 const PARQUET_BATCH_BYTES: u64 = 8 << 20;
 /// The fragments that make one row group of Parquet, once a job is under way.
-const ROW_GROUP_BYTES: u64 = 64 << 20;
+const ROW_GROUP_BYTES: u64 = 32 << 20;
 
 /// What to read, how to reconstruct it, and where to run.
 #[derive(Clone)]
