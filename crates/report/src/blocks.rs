@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_array::RecordBatch;
 use hitforge::job::Progress;
@@ -10,12 +10,23 @@ use hitforge::output::HitsFile;
 use hitforge::raw::EventId;
 use hitforge::table::{ID_COLUMNS, read_ids};
 use hitforge::{Error, Result};
+use rayon::prelude::*;
 
 use crate::tally::Merge;
 
 /// One thread for each available core.
 pub fn all_threads() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
+/// Does `work`, in which [`events`] and [`fold`] get `threads` threads, or one for each of fewer `blocks`.
+pub fn on_threads<T: Send>(
+    threads: NonZeroUsize,
+    blocks: usize,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(blocks.clamp(1, threads.get())).build();
+    pool.map_err(|cause| Error::Usage(format!("cannot start {threads} threads: {cause}")))?.install(work)
 }
 
 /// Where an event is in a file.
@@ -27,14 +38,14 @@ pub struct Slot {
 
 /// The events of a file, in its order.
 pub fn events(file: &HitsFile) -> Result<Vec<(EventId, Slot)>> {
-    let mut events = Vec::new();
-    for block in 0..file.blocks() {
-        let mut slots = (0..).map(|row| Slot { block, row });
+    let of_block = |block| {
+        let (mut events, mut slots) = (Vec::new(), (0..).map(|row| Slot { block, row }));
         for table in file.read(block, |name| ID_COLUMNS.contains(&name))? {
             events.extend(read_ids(&table?)?.into_iter().zip(&mut slots));
         }
-    }
-    Ok(events)
+        Ok(events)
+    };
+    Ok((0..file.blocks()).into_par_iter().map(of_block).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// The events of one block, each as a table of one row with the columns that are `wanted`.
@@ -61,15 +72,18 @@ pub fn nth(
         .ok_or_else(|| Error::Hits { path: file.path().into(), cause: "the file is damaged".into() })?
 }
 
-/// Counts the events that are done for a watcher, who can stop the work.
+/// What is told of the progress, and can stop the work.
+pub type Watch<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
+
+/// Counts the events that are done, for a [`Watch`].
 pub struct Meter<'a> {
     done: AtomicU64,
     expected_events: u64,
-    watch: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync),
+    watch: Watch<'a>,
 }
 
 impl<'a> Meter<'a> {
-    pub fn new(events: usize, watch: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
+    pub fn new(events: usize, watch: Watch<'a>) -> Self {
         Self { done: AtomicU64::new(0), expected_events: events as u64, watch }
     }
 
@@ -81,27 +95,16 @@ impl<'a> Meter<'a> {
     }
 }
 
-/// Calls `add` for each of `0..pieces`. Each thread adds to a total of its own, and these are merged at the end.
-pub fn fold<T: Default + Merge + Send>(
-    pieces: usize,
-    threads: NonZeroUsize,
-    add: impl Fn(&mut T, usize) -> Result<()> + Sync,
+/// Calls `add` for each of `pieces`, which the threads take in order. Each adds to a total of its own, and these are
+/// merged at the end.
+pub fn fold<P: Send, T: Default + Merge + Send>(
+    pieces: impl Iterator<Item = P> + Send,
+    add: impl Fn(&mut T, P) -> Result<()> + Sync,
 ) -> Result<T> {
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let mut total = T::default();
-        std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-            .take_while(|&piece| piece < pieces)
-            .try_for_each(|piece| add(&mut total, piece))
-            .inspect_err(|_| next.store(pieces, Relaxed))?;
+    let totals =
+        pieces.par_bridge().try_fold(T::default, |mut total, piece| add(&mut total, piece).map(|()| total));
+    totals.try_reduce(T::default, |mut total, other| {
+        total.merge(other);
         Ok(total)
-    };
-    std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads.get().min(pieces)).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().try_fold(T::default(), |mut total, worker| {
-            let own: Result<T> = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            total.merge(own?);
-            Ok(total)
-        })
     })
 }

@@ -1,6 +1,10 @@
 //! The layers of the strip tracker.
 
+use std::collections::BTreeMap;
+
 use hitforge::kernels::strip::{ModuleId, Partition};
+
+use crate::plot::Plot;
 
 /// The name of the collection of clusters.
 pub const CLUSTERS: &str = "SiStripCluster";
@@ -32,4 +36,10 @@ impl std::fmt::Display for Layer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}{}", self.partition_name(), self.number)
     }
+}
+
+/// A plot with a bar for each of `layers`.
+pub fn bars<T>(what: &str, y: &str, layers: &BTreeMap<Layer, T>, height: impl Fn(&T) -> f64) -> Plot {
+    let (names, heights) = layers.iter().map(|(layer, own)| (layer.to_string(), height(own))).unzip();
+    Plot::bars(format!("Strips: {what}"), "Layer or wheel", y, names, &[("", heights)])
 }

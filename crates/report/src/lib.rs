@@ -18,6 +18,7 @@
 
 mod blocks;
 pub mod compare;
+mod histogram;
 mod layers;
 mod page;
 mod part;

@@ -1,45 +1,19 @@
 //! Brings together the two copies of each event, in bounded memory.
 //!
-//! The file with the larger blocks leads. A thread takes one of its blocks, holds a window of its events, and reads
-//! their partners in the other file's order. Files in the same order are thus streamed side by side.
-
-use std::cmp::Ordering;
-use std::num::NonZeroUsize;
+//! The file with the larger blocks leads. A thread takes a stretch of its blocks, holds a window of their events, and
+//! reads the partners in the other file's order. Files in the same order are thus streamed side by side.
 
 use arrow_array::RecordBatch;
 use hitforge::Result;
 use hitforge::output::HitsFile;
 use hitforge::raw::EventId;
 
+use super::pairing::pair_up;
 use crate::blocks::{self, Slot};
 use crate::tally::Merge;
 
 /// The memory that a thread's window of events may keep alive.
 const WINDOW_BYTES: usize = 256 << 20;
-
-/// Pairs the equal keys of two lists, and gives the places of the pairs and of the rest of each list. Keys that repeat
-/// are paired in their order.
-pub fn pair_up<K: Ord + Copy>(keys: [Vec<K>; 2]) -> (Vec<[usize; 2]>, [Vec<usize>; 2]) {
-    let [a, b] = keys.each_ref().map(|keys| {
-        let mut places = Vec::from_iter(0..keys.len());
-        places.sort_by_key(|&place| keys[place]);
-        places
-    });
-    let (mut pairs, mut rest) = (Vec::with_capacity(a.len().min(b.len())), [Vec::new(), Vec::new()]);
-    let (mut a, mut b) = (&a[..], &b[..]);
-    while let ([place_a, later_a @ ..], [place_b, later_b @ ..]) = (a, b) {
-        let order = keys[0][*place_a].cmp(&keys[1][*place_b]);
-        match order {
-            Ordering::Less => rest[0].push(*place_a),
-            Ordering::Greater => rest[1].push(*place_b),
-            Ordering::Equal => pairs.push([*place_a, *place_b]),
-        }
-        (a, b) = (if order.is_le() { later_a } else { a }, if order.is_ge() { later_b } else { b });
-    }
-    rest[0].extend(a);
-    rest[1].extend(b);
-    (pairs, rest)
-}
 
 /// One event, as a table of one row from each file.
 pub struct Pair {
@@ -89,9 +63,10 @@ impl<W: Fn(&str) -> bool> Cursor<'_, W> {
 impl<'a> Matching<'a> {
     pub fn new(files: [&'a HitsFile; 2]) -> Result<Self> {
         let events = [blocks::events(files[0])?, blocks::events(files[1])?];
-        let keys =
-            events.each_ref().map(|all| all.iter().map(|(id, _)| (id.run, id.lumi, id.event)).collect());
-        let (pairs, rest) = pair_up(keys);
+        let keys = events
+            .each_ref()
+            .map(|all| all.iter().map(|(id, _)| (id.run, id.lumi, id.event)).zip(0..).collect());
+        let (pairs, rest) = pair_up(keys, |key_and_place| key_and_place);
         let leader = usize::from(events[1].len() * files[0].blocks() > events[0].len() * files[1].blocks());
         let found = |pair: [usize; 2]| {
             let [(id, own), (_, partner)] = [leader, 1 - leader].map(|side| events[side][pair[side]]);
@@ -108,21 +83,31 @@ impl<'a> Matching<'a> {
         self.matches.len()
     }
 
-    /// Calls `add` for each of those, with the columns that are `wanted`, and merges the threads' totals.
+    /// The matches, in ever shorter stretches of the leader's blocks, from its end.
+    ///
+    /// A stretch may begin within a block of the other file, whose start is then decoded twice, so long ones waste
+    /// least. Short ones, and the small blocks that a file begins with, let the threads finish together.
+    fn stretches(&self) -> impl Iterator<Item = &[Match]> + Send {
+        let (mut rest, shares) = (&self.matches[..], 2 * rayon::current_num_threads());
+        std::iter::from_fn(move || {
+            let first = rest.get(rest.len() - rest.len().div_ceil(shares))?.leader.block;
+            rest.split_off(rest.partition_point(|found| found.leader.block < first)..)
+        })
+    }
+
+    /// Calls `add` for each event that both files have, with the columns that are `wanted`, and merges the threads' totals.
     pub fn fold<T: Default + Merge + Send>(
         &self,
-        threads: NonZeroUsize,
         wanted: impl Fn(&str) -> bool + Sync,
         add: impl Fn(&mut T, &Pair) -> Result<()> + Sync,
     ) -> Result<T> {
-        let blocks: Vec<_> = self.matches.chunk_by(|a, b| a.leader.block == b.leader.block).collect();
-        blocks::fold(blocks.len(), threads, |total, block| {
+        blocks::fold(self.stretches(), |total, stretch| {
             let [mut leader, mut other] = [self.leader, 1 - self.leader].map(|side| Cursor {
                 file: self.files[side],
                 wanted: &wanted,
                 rest: None,
             });
-            let (mut window, mut bytes, mut matches) = (Vec::new(), 0, blocks[block].iter().peekable());
+            let (mut window, mut bytes, mut matches) = (Vec::new(), 0, stretch.iter().peekable());
             while let Some(found) = matches.next() {
                 let event = leader.read(found.leader)?;
                 bytes += event.get_array_memory_size();

@@ -12,8 +12,9 @@ use serde::Serialize;
 
 use super::rows::{Place, Side};
 use super::tolerance::Tolerance;
+use crate::histogram::{Bins, Histogram};
 use crate::part::Part;
-use crate::tally::{Bins, Histogram, Mean, Merge, at, merge_fields};
+use crate::tally::{Mean, Merge, at, merge_fields};
 
 pub(super) const SIZES: Bins = Bins::decades(-12, 10, 5);
 
@@ -79,30 +80,62 @@ impl<'a> Spans<'a> {
     }
 }
 
+/// The rows of one event that both files have.
+pub(super) struct Matched<'a> {
+    /// Their places in A and in B.
+    pub pairs: Vec<[usize; 2]>,
+    pub side_a: &'a Side,
+    /// Whether to keep the sums for the plots.
+    pub is_drawn: bool,
+    /// For each row of A, whether a field is beyond its tolerance.
+    pub differing: Vec<bool>,
+}
+
 /// A field's rows in both files, and what to do with them.
-struct Task<'a> {
+struct Task<'a, 'b> {
     spans: [Spans<'a>; 2],
-    pairs: &'a [[usize; 2]],
-    side_a: &'a Side,
     tolerance: Tolerance,
     mapped: Option<Part>,
-    differing: &'a mut [bool],
+    rows: &'a mut Matched<'b>,
+}
+
+/// How a field differs in one row.
+#[derive(Clone, Copy)]
+struct Gap {
+    /// B less A.
+    change: f64,
+    beyond_tolerance: bool,
+}
+
+impl Gap {
+    const OF_LENGTHS: Self = Self { change: f64::INFINITY, beyond_tolerance: true };
+
+    /// The minimum takes what is not a number to infinity.
+    fn size(self) -> f64 {
+        self.change.abs().min(f64::INFINITY)
+    }
+
+    /// That of a list which has both.
+    fn and(self, other: Self) -> Self {
+        Self {
+            change: self.size().max(other.size()),
+            beyond_tolerance: self.beyond_tolerance | other.beyond_tolerance,
+        }
+    }
 }
 
 impl Field {
-    /// Compares the `pairs` of rows, and marks those of A that are `differing`. It fails if the types do not agree.
+    /// Compares the `rows`, and marks those that differ. It fails if the types do not agree.
     pub(super) fn add(
         &mut self,
         columns: [&ArrayRef; 2],
-        pairs: &[[usize; 2]],
-        side_a: &Side,
         tolerance: impl Fn(bool) -> Tolerance,
         mapped: Option<Part>,
-        differing: &mut [bool],
+        rows: &mut Matched,
     ) -> Option<()> {
         let [(spans_a, a), (spans_b, b)] = columns.map(Spans::of);
         let tolerance = tolerance(a.data_type().is_floating());
-        let task = Task { spans: [spans_a, spans_b], pairs, side_a, tolerance, mapped, differing };
+        let task = Task { spans: [spans_a, spans_b], tolerance, mapped, rows };
         match a.data_type() {
             DataType::UInt8 => self.numbers::<u8>(task, a, b, f64::from),
             DataType::UInt16 => self.numbers::<u16>(task, a, b, f64::from),
@@ -129,7 +162,7 @@ impl Field {
         task: Task,
         a: &ArrayRef,
         b: &ArrayRef,
-        number: fn(T) -> f64,
+        number: impl Fn(T) -> f64,
     ) -> Option<()> {
         let [a, b] = [a.as_primitive_opt::<T::Arrow>()?, b.as_primitive_opt()?];
         self.values(task, [a.values(), b.values()], T::is_eq, number)
@@ -140,41 +173,60 @@ impl Field {
         task: Task,
         [all_a, all_b]: [&[T]; 2],
         same_bits: impl Fn(T, T) -> bool,
-        number: fn(T) -> f64,
+        number: impl Fn(T) -> f64,
     ) -> Option<()> {
-        let rows = |[a, b]: [usize; 2]| [&all_a[task.spans[0].row(a)], &all_b[task.spans[1].row(b)]];
-        let mut largest: Option<(f64, [usize; 2])> = None;
-        let is_flat = matches!(task.spans, [Spans::Fixed(1), Spans::Fixed(1)]);
-        for &pair in task.pairs.iter().filter(|&&[a, b]| !(is_flat && same_bits(all_a[a], all_b[b]))) {
-            let [a, b] = rows(pair);
-            let mut beyond = a.len() != b.len();
-            let mut size = beyond.then_some(f64::INFINITY);
-            for (&a, &b) in a.iter().zip(b).filter(|&(&a, &b)| !same_bits(a, b)) {
-                let (a, b) = (number(a), number(b));
-                beyond |= !task.tolerance.allows(a, b);
-                // The minimum takes what is not a number to infinity.
-                size = Some((a - b).abs().min(f64::INFINITY).max(size.unwrap_or(0.0)));
+        let Task { spans, tolerance, mapped, rows: matched } = task;
+        let rows = |[a, b]: [usize; 2]| [&all_a[spans[0].row(a)], &all_b[spans[1].row(b)]];
+        let gap = |a: T, b: T| {
+            let numbers = (!same_bits(a, b)).then(|| (number(a), number(b)));
+            numbers.map(|(a, b)| Gap { change: b - a, beyond_tolerance: !tolerance.allows(a, b) })
+        };
+        let largest = match spans {
+            [Spans::Fixed(1), Spans::Fixed(1)] => {
+                self.count(matched, mapped, |[a, b]| gap(all_a[a], all_b[b]))
             }
-            let Some(size) = size else { continue };
-            *if beyond { &mut self.differing } else { &mut self.tolerated } += 1;
-            task.differing[pair[0]] |= beyond;
-            self.sizes.add(SIZES, size);
-            let channel = task.mapped.and_then(|part| part.index(task.side_a.det_id(pair[0])));
-            if let (Some(channel), [a], [b], true) = (channel, a, b, size.is_finite()) {
-                at(&mut self.shifts, channel).add(number(*b) - number(*a));
-            }
-            if largest.is_none_or(|(most, _)| size > most) {
-                largest = Some((size, pair));
-            }
-        }
+            _ => self.count(matched, None, |pair| match rows(pair) {
+                [a, b] if a.len() != b.len() => Some(Gap::OF_LENGTHS),
+                [a, b] => a.iter().zip(b).filter_map(|(&a, &b)| gap(a, b)).reduce(Gap::and),
+            }),
+        };
         let words =
             |values: &[T]| if let [value] = values { format!("{value:?}") } else { format!("{values:?}") };
         let describe = |(size, pair): (f64, [usize; 2])| Largest {
             size,
-            place: task.side_a.place(pair[0]),
+            place: matched.side_a.place(pair[0]),
             values: rows(pair).map(words),
         };
         self.largest.merge(largest.map(describe));
         Some(())
+    }
+
+    /// Counts the pairs of rows that have a `gap`, and gives the first of the largest with its size.
+    fn count(
+        &mut self,
+        rows: &mut Matched,
+        mapped: Option<Part>,
+        gap: impl Fn([usize; 2]) -> Option<Gap>,
+    ) -> Option<(f64, [usize; 2])> {
+        let (mut largest, mut gaps, mut beyond) = (None, 0, 0);
+        for &pair in &rows.pairs {
+            let Some(gap) = gap(pair) else { continue };
+            gaps += 1;
+            beyond += u64::from(gap.beyond_tolerance);
+            rows.differing[pair[0]] |= gap.beyond_tolerance;
+            if largest.is_none_or(|(most, _)| gap.size() > most) {
+                largest = Some((gap.size(), pair));
+            }
+            if rows.is_drawn {
+                self.sizes.add(SIZES, gap.size());
+                let channel = mapped.and_then(|part| part.index(rows.side_a.det_id(pair[0])));
+                if let Some(channel) = channel.filter(|_| gap.change.is_finite()) {
+                    at(&mut self.shifts, channel).add(gap.change);
+                }
+            }
+        }
+        self.differing += beyond;
+        self.tolerated += gaps - beyond;
+        largest
     }
 }

@@ -3,10 +3,12 @@
 //! Events are matched by run, luminosity block and number, whatever their order. Within an event, the rows of a
 //! collection are matched by detector id, and then each field is compared, bit for bit unless it has a tolerance.
 
+mod collection;
 mod events;
 mod field;
 mod outcome;
 mod page;
+mod pairing;
 mod rows;
 mod settings;
 mod tolerance;
@@ -21,13 +23,14 @@ use hitforge::job::Progress;
 use hitforge::output::HitsFile;
 use hitforge::{Error, Result};
 
+pub use self::collection::Collection;
 use self::events::Matching;
 pub use self::field::{Field, Largest};
 pub use self::outcome::{Differences, Unmatched};
-pub use self::rows::{Collection, Place};
+pub use self::rows::Place;
 pub use self::settings::Setting;
 pub use self::tolerance::{Limit, Tolerances};
-use crate::blocks::{self, Meter};
+use crate::blocks::{self, Meter, Watch};
 use crate::page::Page;
 
 /// The name under which the event's own columns are compared, as a collection of one row.
@@ -64,7 +67,7 @@ impl<'a> Comparison<'a> {
 
     /// Reads both files. `watch` is told of the progress, and can stop the work.
     pub fn run(&self, watch: impl Fn(Progress) -> ControlFlow<()> + Sync) -> Result<Differences> {
-        self.differences(&watch)
+        self.on_threads(false, &watch)
     }
 
     /// Does the same, and also draws the differences in a page at `path`.
@@ -75,7 +78,7 @@ impl<'a> Comparison<'a> {
     ) -> Result<Differences> {
         let [a, b] = self.files.map(|file| file.path().display());
         Page::write(path, &self.files, format!("Differences between {a} (A) and {b} (B)"), |page| {
-            self.differences(&watch).inspect(|differences| page::draw(page, differences))
+            self.on_threads(true, &watch).inspect(|differences| page::draw(page, differences))
         })
     }
 
@@ -104,18 +107,28 @@ impl<'a> Comparison<'a> {
         Ok((shared, own))
     }
 
-    fn differences(&self, watch: &(dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Result<Differences> {
+    fn on_threads(&self, is_drawn: bool, watch: Watch) -> Result<Differences> {
+        let [a, b] = self.files.map(HitsFile::blocks);
+        blocks::on_threads(self.threads, a.max(b), || self.differences(is_drawn, watch))
+    }
+
+    fn differences(&self, is_drawn: bool, watch: Watch) -> Result<Differences> {
         let (shared, only_columns) = self.columns()?;
         let matching = Matching::new(self.files)?;
         let meter = Meter::new(matching.pairs(), watch);
         let wanted = |name: &str| shared.contains_key(name) || EVENT_FIELDS.contains(&name);
-        let mut collections =
-            matching.fold(self.threads, wanted, |totals: &mut BTreeMap<_, Collection>, pair| {
-                for (name, fields) in &shared {
-                    totals.entry(name.clone()).or_default().add(name, fields, &self.tolerances, pair)?;
-                }
-                meter.tick()
-            })?;
+        let mut collections = matching.fold(wanted, |totals: &mut BTreeMap<_, Collection>, pair| {
+            for (name, fields) in &shared {
+                totals.entry(name.clone()).or_default().add(
+                    name,
+                    fields,
+                    &self.tolerances,
+                    is_drawn,
+                    pair,
+                )?;
+            }
+            meter.tick()
+        })?;
         collections.retain(|name, own| name != EVENT || !own.fields.is_empty());
 
         let only_events = matching.unmatched.each_ref().map(|events| Unmatched::of(events));

@@ -11,7 +11,7 @@ use crate::plot::short;
 
 /// The unmatched events that are named.
 const EVENTS_NAMED: usize = 5;
-pub(super) const SIDES: [&str; 2] = ["A", "B"];
+const SIDES: [&str; 2] = ["A", "B"];
 
 /// The events that only one file has.
 #[derive(Clone, Debug, Serialize)]

@@ -1,15 +1,13 @@
 //! Differences as maps and plots.
 
+use super::collection::Spread;
 use super::field::SIZES;
-use super::rows::Spread;
 use super::{Collection, Differences, Setting};
+use crate::histogram::spectrum;
+use crate::layers;
 use crate::page::Page;
 use crate::part::Part;
 use crate::plot::{Colours, Plot, maps};
-use crate::tally::spectrum;
-
-/// The fields whose differences are drawn channel by channel.
-pub const MAPPED: [&str; 3] = ["energy", "time", "amplitude"];
 
 /// The unit of a field, if it has one.
 fn unit(collection: &str, field: &str) -> Option<&'static str> {
@@ -29,11 +27,9 @@ fn unit(collection: &str, field: &str) -> Option<&'static str> {
 /// Where some rows are: on the maps of a calorimeter, or by strip layer.
 fn spread(name: &str, what: &str, spread: &Spread) -> Vec<Plot> {
     let count = |index| spread.channels.get(index).filter(|&&count| count > 0).map(|&count| count as f64);
-    Part::of(name).map(|part| maps(part, what, Colours::Rising("Rows"), count)).unwrap_or_else(|| {
-        let (layers, counts) =
-            spread.layers.iter().map(|(layer, &count)| (layer.to_string(), count as f64)).unzip();
-        vec![Plot::bars(format!("Strips: {what}"), "Layer or wheel", "Rows", layers, &[("", counts)])]
-    })
+    Part::of(name)
+        .map(|part| maps(part, what, Colours::Rising("Rows"), count))
+        .unwrap_or_else(|| vec![layers::bars(what, "Rows", &spread.layers, |&count| count as f64)])
 }
 
 fn collection(page: &mut Page, name: &str, own: &Collection) {

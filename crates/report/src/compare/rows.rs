@@ -1,22 +1,21 @@
-//! Matches the rows of one collection in one event.
+//! The rows of one collection in one event: their keys, and which of two files' rows belong together.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{UInt16Type, UInt32Type};
 use arrow_array::{Array, StructArray};
+use hitforge::Result;
 use hitforge::raw::EventId;
 use hitforge::table::Rows;
-use hitforge::{Error, Result};
 use serde::{Serialize, Serializer};
 
-use super::events::{Pair, pair_up};
-use super::field::Field;
-use super::{EVENT, Tolerances};
+use super::EVENT;
+use super::events::Pair;
+use super::pairing::pair_up;
 use crate::layers::Layer;
-use crate::part::{Channel, Part};
-use crate::tally::{Merge, at, merge_fields};
+use crate::part::Channel;
+use crate::tally::Merge;
 
 /// The fields that rows are matched by, as far as a collection has them. None has more than three.
 const KEYS: [&str; 5] = ["detId", "firstStrip", "strip", "fed", "byte"];
@@ -57,21 +56,15 @@ impl Merge for Option<Place> {
     }
 }
 
-impl<T: Merge> Merge for [T; 2] {
-    fn merge(&mut self, other: Self) {
-        self.iter_mut().zip(other).for_each(|(own, other)| own.merge(other));
-    }
-}
-
 /// The rows of a collection in one event of one file.
 pub(super) struct Side {
-    fields: StructArray,
+    pub fields: StructArray,
     event: EventId,
     keys: Vec<(&'static str, Vec<u32>)>,
 }
 
 impl Side {
-    fn new(pair: &Pair, side: usize, collection: &str) -> Result<Self> {
+    pub fn new(pair: &Pair, side: usize, collection: &str) -> Result<Self> {
         let table = &pair.tables[side];
         let fields =
             if collection == EVENT { table.clone().into() } else { Rows::of(table, collection)?.fields };
@@ -87,13 +80,27 @@ impl Side {
         Ok(Self { fields, event: pair.id, keys })
     }
 
-    /// Each row's keys as one number.
-    fn packed_keys(&self) -> Vec<u128> {
-        let mut packed = vec![0; self.fields.len()];
-        for (_, values) in &self.keys {
-            packed.iter_mut().zip(values).for_each(|(key, &value)| *key = *key << 32 | u128::from(value));
-        }
-        packed
+    /// Whether the other has the same keys in the same order.
+    pub fn is_aligned_with(&self, other: &Self) -> bool {
+        self.fields.len() == other.fields.len() && self.keys == other.keys
+    }
+
+    /// The rows of this and the other that have the same keys, and the rest of each.
+    pub fn pair_with(&self, other: &Self) -> (Vec<[usize; 2]>, [Vec<usize>; 2]) {
+        pair_up([self, other].map(Self::entries), |entry| (entry >> u32::BITS, entry as u32 as usize))
+    }
+
+    /// Each row as one number: its keys, and then its place.
+    fn entries(&self) -> Vec<u128> {
+        let entry = |row: usize| {
+            let parts = self.keys.iter().map(|(_, values)| values[row]).chain([row as u32]);
+            parts.fold(0, |entry, part| entry << u32::BITS | u128::from(part))
+        };
+        (0..self.fields.len()).map(entry).collect()
+    }
+
+    pub fn has_key(&self, field: &str) -> bool {
+        self.keys.iter().any(|(key, _)| *key == field)
     }
 
     pub fn det_id(&self, row: usize) -> u32 {
@@ -105,99 +112,5 @@ impl Side {
             self.keys.get(place).map_or(("", 0), |(name, all)| (*name, all[row]))
         });
         Place { event: (self.event.run, self.event.lumi, self.event.event), key }
-    }
-}
-
-/// Counts of rows by where they are in the detector.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Spread {
-    /// By the dense index of the collection's part.
-    pub channels: Vec<u64>,
-    pub layers: BTreeMap<Layer, u64>,
-}
-
-merge_fields!(Spread: channels, layers);
-
-impl Spread {
-    fn add(&mut self, part: Option<Part>, det_id: u32) {
-        if let Some(index) = part.and_then(|part| part.index(det_id)) {
-            *at(&mut self.channels, index) += 1;
-        } else if let Some(layer) = Layer::of(det_id) {
-            *self.layers.entry(layer).or_default() += 1;
-        }
-    }
-}
-
-/// How one collection differs, in the events that both files have.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Collection {
-    /// The rows that both have.
-    pub matched: u64,
-    /// Those of them with a field beyond its tolerance.
-    pub differing: u64,
-    /// The rows that only A has, and those that only B has.
-    pub only: [u64; 2],
-    /// The first of each.
-    pub first_only: [Option<Place>; 2],
-    /// The fields whose bits differ somewhere.
-    pub fields: BTreeMap<String, Field>,
-    #[serde(skip)]
-    pub(super) where_differing: Spread,
-    #[serde(skip)]
-    pub(super) where_only: [Spread; 2],
-}
-
-merge_fields!(Collection: matched, differing, only, first_only, fields, where_differing, where_only);
-
-impl Collection {
-    /// Whether no row is missing, and no field is beyond its tolerance.
-    pub fn is_same(&self) -> bool {
-        self.differing == 0 && self.only == [0, 0]
-    }
-
-    /// Compares the `fields` of the collection called `name` in one event.
-    pub(super) fn add(
-        &mut self,
-        name: &str,
-        fields: &[String],
-        tolerances: &Tolerances,
-        pair: &Pair,
-    ) -> Result<()> {
-        let (sides, part) = ([Side::new(pair, 0, name)?, Side::new(pair, 1, name)?], Part::of(name));
-        let [a, b] = &sides;
-        let columns = |field: &str| [&a.fields[field], &b.fields[field]];
-        // Arrow compares whole columns by their bytes, which is all that most events need.
-        let changed: Vec<_> = fields.iter().filter(|field| columns(field)[0] != columns(field)[1]).collect();
-        let aligned = a.fields.len() == b.fields.len() && a.keys == b.keys;
-        if aligned && changed.is_empty() {
-            self.matched += a.fields.len() as u64;
-            return Ok(());
-        }
-
-        let (pairs, rest) = pair_up(sides.each_ref().map(Side::packed_keys));
-        self.matched += pairs.len() as u64;
-        for (index, (side, rows)) in sides.iter().zip(rest).enumerate() {
-            self.only[index] += rows.len() as u64;
-            self.first_only[index].merge(rows.first().map(|&row| side.place(row)));
-            rows.iter().for_each(|&row| self.where_only[index].add(part, side.det_id(row)));
-        }
-        let mut differing = vec![false; a.fields.len()];
-        let is_key = |field: &str| [a, b].iter().all(|side| side.keys.iter().any(|(key, _)| *key == field));
-        for field in if aligned { changed } else { fields.iter().filter(|field| !is_key(field)).collect() } {
-            let mut own = self.fields.remove(field).unwrap_or_default();
-            let tolerance = |is_float| tolerances.of(name, field, is_float);
-            let mapped = part.filter(|_| super::page::MAPPED.contains(&field.as_str()));
-            own.add(columns(field), &pairs, a, tolerance, mapped, &mut differing).ok_or_else(|| {
-                Error::Mismatch(format!(
-                    "{name}.{field} has other types in the two files: leave it out with --ignore"
-                ))
-            })?;
-            self.fields.extend(own.largest.is_some().then(|| (field.clone(), own)));
-        }
-        for row in (0..differing.len()).filter(|&row| differing[row]) {
-            self.differing += 1;
-            self.where_differing.add(part, a.det_id(row));
-        }
-        Ok(())
     }
 }

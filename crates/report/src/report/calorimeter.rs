@@ -5,10 +5,11 @@ use hitforge::kernels::ecal::flags::rechit::{DEAD, NEIGHBOURS_RECOVERED, SATURAT
 use hitforge::kernels::ecal::quality::NO_TIME;
 use hitforge::table::Rows;
 
+use crate::histogram::{Bins, Histogram, spectrum};
 use crate::page::Page;
 use crate::part::Part;
 use crate::plot::{Colours, maps};
-use crate::tally::{Bins, Histogram, Mean, at, merge_fields, spectrum};
+use crate::tally::{Mean, at, merge_fields};
 
 const ENERGY: Bins = Bins::decades(-2, 4, 20);
 const CHI2: Bins = Bins::decades(-2, 6, 20);

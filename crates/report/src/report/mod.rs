@@ -22,7 +22,7 @@ use hitforge::{Error, Result};
 use self::calorimeter::Calorimeter;
 use self::faults::Faults;
 use self::strips::Strips;
-use crate::blocks::{self, Meter, Slot};
+use crate::blocks::{self, Meter, Slot, Watch};
 use crate::layers::CLUSTERS;
 use crate::page::Page;
 use crate::part::Part;
@@ -92,10 +92,12 @@ impl<'a> Report<'a> {
     /// Reads the file, and writes the page to `path`. `watch` is told of the progress, and can stop the work.
     pub fn write(&self, path: &Path, watch: impl Fn(Progress) -> ControlFlow<()> + Sync) -> Result<()> {
         let title = format!("Hits of {}", self.file.path().display());
-        Page::write(path, &[self.file], title, |page| self.fill(page, &watch))
+        Page::write(path, &[self.file], title, |page| {
+            blocks::on_threads(self.threads, self.file.blocks(), || self.fill(page, &watch))
+        })
     }
 
-    fn fill(&self, page: &mut Page, watch: &(dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Result<()> {
+    fn fill(&self, page: &mut Page, watch: Watch) -> Result<()> {
         let events = blocks::events(self.file)?;
         let picked = self.event.as_ref().map(|wanted| {
             let found = events.iter().find(|(id, _)| id.to_string() == *wanted).map(|&(_, slot)| slot);
@@ -105,7 +107,8 @@ impl<'a> Report<'a> {
         let picked = picked.transpose()?;
 
         let meter = Meter::new(events.len(), watch);
-        let totals = blocks::fold(self.file.blocks(), self.threads, |totals: &mut Totals, block| {
+        // The first blocks of a file are its smallest, and even out the threads if they come last.
+        let totals = blocks::fold((0..self.file.blocks()).rev(), |totals: &mut Totals, block| {
             for (row, event) in blocks::each_event(self.file, block, Totals::reads)?.enumerate() {
                 totals.add(&event?, Slot { block, row })?;
                 meter.tick()?;

@@ -3,10 +3,12 @@
 //! An output has no templates, so the pulses are drawn with the nominal one.
 
 use arrow_array::RecordBatch;
-use hitforge::conditions::ecal::nominal::{NOISE_CORRELATIONS, PULSE_SHAPES, pulse_covariances};
-use hitforge::ecal::multifit::{Config, Constants, Fit, Fitter};
-use hitforge::kernels::ecal::multifit::{CROSSINGS, IN_TIME};
+use hitforge::conditions::RecordSet;
+use hitforge::conditions::ecal::nominal::PULSE_SHAPES;
+use hitforge::ecal::multifit::{Config, Fit, Fitter};
+use hitforge::kernels::ecal::multifit::{CROSSINGS, IN_TIME, PEAK_SAMPLE, TEMPLATE_PEAK};
 use hitforge::kernels::ecal::quality::NOT_FITTED;
+use hitforge::kernels::ecal::time::CLOCK_NS;
 use hitforge::kernels::ecal::{EcalId, Frame, SAMPLES};
 use hitforge::table::Rows;
 use hitforge::{Device, Metadata, Result};
@@ -16,14 +18,10 @@ use crate::page::Page;
 use crate::part::Part;
 use crate::plot::{Axis, Corner, Plot, Series, Style, short};
 
-const SAMPLE_NS: f64 = 25.0;
 /// The sample that an in-time pulse starts in.
-const FIRST_SAMPLE: usize = 3;
+const FIRST_SAMPLE: usize = PEAK_SAMPLE - TEMPLATE_PEAK;
 /// The digis of an event, by the height of their peak, that the examples are chosen from.
 const CANDIDATES: usize = 64;
-/// The usual pedestal, and the noise in the barrel and in the endcaps, in ADC counts.
-const PEDESTAL: f32 = 200.0;
-const NOISE: [f32; 2] = [1.1, 2.5];
 
 pub fn reads(name: &str) -> bool {
     ["DigiEB", "DigiEE", "UncalibEB", "UncalibEE"].contains(&name)
@@ -43,7 +41,9 @@ fn candidates(digis: &Rows) -> Result<Vec<Pulse>> {
         Some(Pulse { id: EcalId::from_raw(det_id)?, frame: Frame::from_words(words), fit: Fit::default() })
     };
     let mut pulses: Vec<_> = digis.filter_map(pulse).filter(|pulse| pulse.frame.is_all_gain12()).collect();
-    pulses.sort_by_key(|Pulse { frame, .. }| i32::from(frame.0[0].adc()) - i32::from(frame.0[IN_TIME].adc()));
+    pulses.sort_by_key(|Pulse { frame, .. }| {
+        i32::from(frame.0[0].adc()) - i32::from(frame.0[PEAK_SAMPLE].adc())
+    });
     pulses.truncate(CANDIDATES);
     Ok(pulses)
 }
@@ -65,27 +65,17 @@ fn take_fits(pulses: &mut [Pulse], fits: &Rows) -> Result<()> {
     Ok(())
 }
 
-/// Fits each pulse with the job's crossings, nominal constants and a free pedestal.
-fn fit_again(pulses: &mut [Pulse], part: Part, metadata: &Metadata) -> Result<()> {
+/// Fits each pulse with the job's crossings and nominal constants, with which the pedestal is free.
+fn fit_again(pulses: &mut [Pulse], metadata: &Metadata) -> Result<()> {
     let stored =
         metadata.configuration.values().find_map(|all| all.get("ecal")?.get("fit")?.clone().try_into().ok());
-    let mut config =
-        Config { crossings: stored.unwrap_or_else(Config::default).crossings, ..Config::default() };
-    (config.barrel.dynamic_pedestals, config.endcap.dynamic_pedestals) = (true, true);
-    let side = usize::from(part == Part::Ee);
-    let constants = Constants {
-        endcap: &[part == Part::Ee],
-        pedestals: &[[PEDESTAL; 3]],
-        noise: &[[NOISE[side]; 3]],
-        gain_ratios: &[[2.0, 6.0]],
-        templates: &[PULSE_SHAPES[side]],
-        covariances: &[pulse_covariances()[side]],
-        covariance_indices: None,
-        correlations: NOISE_CORRELATIONS,
-    };
-    let frames: Vec<_> = pulses.iter().map(|pulse| pulse.frame).collect();
-    let fits = Fitter::new(&config, &constants)?.fit_frames(&Device::cpu().queue()?, &frames)?;
-    pulses.iter_mut().zip(fits.iter()).for_each(|(pulse, fit)| pulse.fit = *fit);
+    let config = Config { crossings: stored.unwrap_or_else(Config::default).crossings, ..Config::default() };
+    let fitter = Fitter::from_conditions(&config, &RecordSet::new("report").snapshot(true)?)?;
+    let (frames, crystals): (Vec<_>, Vec<_>) =
+        pulses.iter().map(|pulse| (pulse.frame, pulse.id.index() as u32)).unzip();
+    let queue = Device::cpu().queue()?;
+    let fits = fitter.fit(&queue, &queue.copy(&frames)?, &queue.copy(&crystals)?)?;
+    pulses.iter_mut().zip(queue.to_vec(&fits)?).for_each(|(pulse, fit)| pulse.fit = fit);
     Ok(())
 }
 
@@ -108,7 +98,11 @@ impl Pulse {
 
     fn plot(&self) -> Plot {
         let series = |label, style, heights: [f64; SAMPLES]| {
-            Series::new(label, style, (0..).map(|sample| f64::from(sample) * SAMPLE_NS).zip(heights))
+            Series::new(
+                label,
+                style,
+                (0..).map(|sample| f64::from(sample) * f64::from(CLOCK_NS)).zip(heights),
+            )
         };
         let samples = self.frame.0.map(|sample| f64::from(sample.adc()) - f64::from(self.fit.pedestal));
         let series = [
@@ -147,7 +141,7 @@ pub fn draw(page: &mut Page, event: &RecordBatch, metadata: &Metadata) -> Result
             take_fits(&mut pulses, &fits)?;
             origin = "Large pulses of that event, with the amplitudes that the job fitted and the nominal template.";
         } else {
-            fit_again(&mut pulses, part, metadata)?;
+            fit_again(&mut pulses, metadata)?;
             origin = "Large pulses of that event, fitted again with nominal constants and a free pedestal. Reconstruct \
                       with --keep digis,uncalibrated to see the job's own fits.";
         }

@@ -6,10 +6,11 @@ use arrow_array::cast::AsArray;
 use hitforge::Result;
 use hitforge::table::Rows;
 
-use crate::layers::Layer;
+use crate::histogram::{Bins, Histogram, spectrum};
+use crate::layers::{Layer, bars};
 use crate::page::Page;
 use crate::plot::Plot;
-use crate::tally::{Bins, Histogram, Merge, merge_fields, spectrum};
+use crate::tally::merge_fields;
 
 const CHARGE: Bins = Bins::linear(0.0, 1000.0, 10.0);
 const WIDTH: Bins = Bins::linear(0.5, 30.5, 1.0);
@@ -23,12 +24,6 @@ pub struct Clusters {
     width: Histogram,
     adc_counts: u64,
     strips: u64,
-}
-
-impl Merge for HashMap<u32, u64> {
-    fn merge(&mut self, other: Self) {
-        other.into_iter().for_each(|(module, count)| *self.entry(module).or_default() += count);
-    }
 }
 
 merge_fields!(Clusters: modules, charge, width, adc_counts, strips);
@@ -71,16 +66,9 @@ impl Strips {
         Ok(())
     }
 
-    /// A bar for each layer.
-    pub fn bars(&self, what: &str, y: &str, height: impl Fn(&Clusters) -> f64) -> Plot {
-        let names = self.layers.keys().map(Layer::to_string).collect();
-        let heights = self.layers.values().map(height).collect();
-        Plot::bars(format!("Strips: {what}"), "Layer or wheel", y, names, &[("", heights)])
-    }
-
     /// The number of clusters in each layer.
     pub fn counts(&self) -> Plot {
-        self.bars("clusters by layer", "Clusters", Clusters::count)
+        bars("clusters by layer", "Clusters", &self.layers, Clusters::count)
     }
 
     /// A plot for each partition, with a line for each of its layers.
@@ -106,9 +94,10 @@ impl Strips {
         page.text(&format!("{clusters} clusters in {modules} modules, {each:.1} an event."));
 
         let per_module = |layer: &Clusters| layer.count() / (layer.modules.len() as u64 * events) as f64;
-        let occupancy = self.bars("occupancy", "Clusters per module and event", per_module);
-        let charge = self.bars("mean charge", "ADC counts", |layer| layer.adc_counts as f64 / layer.count());
-        let width = self.bars("mean width", "Strips", |layer| layer.strips as f64 / layer.count());
+        let occupancy = bars("occupancy", "Clusters per module and event", &self.layers, per_module);
+        let charge =
+            bars("mean charge", "ADC counts", &self.layers, |layer| layer.adc_counts as f64 / layer.count());
+        let width = bars("mean width", "Strips", &self.layers, |layer| layer.strips as f64 / layer.count());
         let charges = self.spectra("cluster charge", "Charge (ADC counts)", CHARGE, |layer| &layer.charge);
         let widths = self.spectra("cluster width", "Width (strips)", WIDTH, |layer| &layer.width);
         page.plots([occupancy.with_note("of the modules that have any")]);

@@ -1,0 +1,122 @@
+//! How one collection differs, summed over events.
+
+use std::collections::BTreeMap;
+
+use arrow_array::Array;
+use hitforge::{Error, Result};
+use serde::Serialize;
+
+use super::Tolerances;
+use super::events::Pair;
+use super::field::{Field, Matched};
+use super::rows::{Place, Side};
+use crate::layers::Layer;
+use crate::part::Part;
+use crate::tally::{Merge, at, merge_fields};
+
+/// The fields whose differences are drawn channel by channel.
+const MAPPED: [&str; 3] = ["energy", "time", "amplitude"];
+
+/// Counts of rows by where they are in the detector.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Spread {
+    /// By the dense index of the collection's part.
+    pub channels: Vec<u64>,
+    pub layers: BTreeMap<Layer, u64>,
+}
+
+merge_fields!(Spread: channels, layers);
+
+impl Spread {
+    fn add(&mut self, part: Option<Part>, det_id: u32) {
+        if let Some(index) = part.and_then(|part| part.index(det_id)) {
+            *at(&mut self.channels, index) += 1;
+        } else if let Some(layer) = Layer::of(det_id) {
+            *self.layers.entry(layer).or_default() += 1;
+        }
+    }
+}
+
+/// How one collection differs, in the events that both files have.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Collection {
+    /// The rows that both have.
+    pub matched: u64,
+    /// Those of them with a field beyond its tolerance.
+    pub differing: u64,
+    /// The rows that only A has, and those that only B has.
+    pub only: [u64; 2],
+    /// The first of each.
+    pub first_only: [Option<Place>; 2],
+    /// The fields whose bits differ somewhere.
+    pub fields: BTreeMap<String, Field>,
+    #[serde(skip)]
+    pub(super) where_differing: Spread,
+    #[serde(skip)]
+    pub(super) where_only: [Spread; 2],
+}
+
+merge_fields!(Collection: matched, differing, only, first_only, fields, where_differing, where_only);
+
+impl Collection {
+    /// Whether no row is missing, and no field is beyond its tolerance.
+    pub fn is_same(&self) -> bool {
+        self.differing == 0 && self.only == [0, 0]
+    }
+
+    /// Compares the `fields` of the collection called `name` in one event. The sums for the plots are kept only if it
+    /// `is_drawn`.
+    pub(super) fn add(
+        &mut self,
+        name: &str,
+        fields: &[String],
+        tolerances: &Tolerances,
+        is_drawn: bool,
+        pair: &Pair,
+    ) -> Result<()> {
+        let (a, b, part) = (&Side::new(pair, 0, name)?, &Side::new(pair, 1, name)?, Part::of(name));
+        let aligned = a.is_aligned_with(b);
+        let columns = |field: &str| [&a.fields[field], &b.fields[field]];
+        // Arrow compares whole columns by their bytes, which is all that most events need.
+        let is_same = |field: &str| {
+            a.has_key(field) && b.has_key(field) || aligned && columns(field)[0] == columns(field)[1]
+        };
+        let suspects: Vec<_> = fields.iter().filter(|field| !is_same(field)).collect();
+        if aligned && suspects.is_empty() {
+            self.matched += a.fields.len() as u64;
+            return Ok(());
+        }
+
+        let (pairs, rest) = match aligned {
+            true => ((0..a.fields.len()).map(|row| [row; 2]).collect(), Default::default()),
+            false => a.pair_with(b),
+        };
+        self.matched += pairs.len() as u64;
+        for (index, (side, rows)) in [a, b].into_iter().zip(rest).enumerate() {
+            self.only[index] += rows.len() as u64;
+            self.first_only[index].merge(rows.first().map(|&row| side.place(row)));
+            if is_drawn {
+                rows.iter().for_each(|&row| self.where_only[index].add(part, side.det_id(row)));
+            }
+        }
+
+        let mut matched = Matched { pairs, side_a: a, is_drawn, differing: vec![false; a.fields.len()] };
+        for field in suspects {
+            let mut own = self.fields.remove(field).unwrap_or_default();
+            let tolerance = |is_float| tolerances.of(name, field, is_float);
+            let mapped = part.filter(|_| MAPPED.contains(&field.as_str()));
+            own.add(columns(field), tolerance, mapped, &mut matched).ok_or_else(|| {
+                Error::Mismatch(format!(
+                    "{name}.{field} has other types in the two files: leave it out with --ignore"
+                ))
+            })?;
+            self.fields.extend(own.largest.is_some().then(|| (field.clone(), own)));
+        }
+        let differing = matched.differing.iter().enumerate().filter(|(_, differs)| **differs);
+        self.differing += differing.clone().count() as u64;
+        if is_drawn {
+            differing.for_each(|(row, _)| self.where_differing.add(part, a.det_id(row)));
+        }
+        Ok(())
+    }
+}
