@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use clap::Args;
 use hitforge::conditions::{Source, Sources};
 use hitforge::config::{Changes, Preset};
-use hitforge::raw::{LumiMask, Options, Pick, Picks, Selection};
-use hitforge::{Detector, Device, Keep, Reconstruction, Settings};
+use hitforge::raw::{Input, LumiMask, Options, Pick, Picks, Selection};
+use hitforge::{Detector, Job, Keep, Reconstruction, Settings};
 
 use crate::Result;
 
@@ -121,6 +121,21 @@ impl SettingArguments {
     }
 }
 
+/// How many threads to use.
+#[derive(Args, Default)]
+pub struct ThreadArguments {
+    /// The number of threads [default: one for each available core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl ThreadArguments {
+    /// Replaces the default number, if another was given.
+    pub fn apply(&self, threads: &mut NonZeroUsize) {
+        *threads = self.threads.unwrap_or(*threads);
+    }
+}
+
 /// Where to run.
 #[derive(Args)]
 #[command(next_help_heading = "Hardware")]
@@ -128,20 +143,19 @@ pub struct DeviceArguments {
     /// auto (a GPU if there is one), cpu, cuda or cuda:N. The results are the same on all
     #[arg(long, value_name = "NAME", default_value = "auto")]
     pub device: String,
-    /// The number of threads [default: one for each available core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    threads: ThreadArguments,
     /// The MiB of RAW data in a batch [default: by the device]. The results are the same for all
     #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(0..=512))]
     batch_size: Option<u64>,
 }
 
 impl DeviceArguments {
-    /// Sets the job's hardware.
-    pub fn apply(&self, job: &mut hitforge::Job) -> Result<()> {
-        job.device = self.device.parse::<Device>()?;
-        job.threads = self.threads.unwrap_or(job.threads);
+    /// A job on this hardware.
+    pub fn job(&self, inputs: Vec<Input>, reconstruction: Reconstruction) -> Result<Job> {
+        let mut job = Job::new(inputs, reconstruction, self.device.parse()?);
+        self.threads.apply(&mut job.threads);
         job.batch_bytes = self.batch_size.map(|mebibytes| mebibytes << 20);
-        Ok(())
+        Ok(job)
     }
 }

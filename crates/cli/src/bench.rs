@@ -9,7 +9,7 @@ use hitforge::{Device, Job, bench};
 use hitforge_sim::{Options, Simulation};
 
 use crate::arguments::{DeviceArguments, EventArguments, SettingArguments, SourceArguments};
-use crate::terminal::print;
+use crate::terminal::{end_at_next_signal, print};
 use crate::{DONE, Result, simulate};
 
 /// Together they are several times as large as a CPU's or a GPU's cache.
@@ -52,13 +52,12 @@ impl Bench {
         let events = *reading.selection.limit.get_or_insert(EVENTS);
         let (inputs, sources) = if self.inputs.is_empty() {
             simulate::write(&Simulation::new(Options::default()), scratch.path(), events)?;
+            end_at_next_signal();
             simulate::open(scratch.path())?
         } else {
             (Input::resolve(&self.inputs)?, self.sources.open()?)
         };
-        let mut job =
-            Job { reading, ..Job::new(inputs, self.settings.reconstruction(sources)?, Device::cpu()) };
-        self.device.apply(&mut job)?;
+        let job = Job { reading, ..self.device.job(inputs, self.settings.reconstruction(sources)?)? };
 
         let also_cpu = (self.device.device == "auto" && job.device.is_gpu()).then(Device::cpu);
         let mut reports = Vec::new();

@@ -1,13 +1,13 @@
 //! `hitforge compare`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
 use hitforge::output::HitsFile;
 use hitforge_report::compare::{Comparison, Limit, Tolerances};
 
-use crate::terminal::{Watcher, print};
+use crate::arguments::ThreadArguments;
+use crate::terminal::{print, watcher};
 use crate::{DONE, FAILED, Result};
 
 const EXAMPLES: &str = "A NAME is a field (energy), a collection (RecHitEB), or both (RecHitEB.energy).
@@ -42,9 +42,8 @@ pub struct Compare {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// The number of threads [default: one for each available core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    threads: ThreadArguments,
 }
 
 impl Compare {
@@ -52,12 +51,10 @@ impl Compare {
         let (a, b) = (HitsFile::open(&self.a)?, HitsFile::open(&self.b)?);
         let mut comparison = Comparison::new(&a, &b);
         comparison.tolerances = Tolerances { absolute: self.atol, relative: self.rtol, ignored: self.ignore };
-        comparison.threads = self.threads.unwrap_or(comparison.threads);
-        let watcher = Watcher::new();
-        let watch = move |progress| watcher.watch(progress);
+        self.threads.apply(&mut comparison.threads);
         let differences = match &self.output {
-            Some(page) => comparison.write(page, watch)?,
-            None => comparison.run(watch)?,
+            Some(page) => comparison.write(page, watcher())?,
+            None => comparison.run(watcher())?,
         };
         if self.json {
             print(serde_json::to_string(&differences)?)?;

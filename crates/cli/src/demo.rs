@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hitforge::output::HitsFile;
-use hitforge::{Device, Job, Keep, Reconstruction, Settings};
+use hitforge::{Keep, Reconstruction, Settings};
 use hitforge_sim::{Closure, Options, Simulation};
 
 use crate::arguments::DeviceArguments;
@@ -34,10 +34,8 @@ impl Demo {
         let (inputs, sources) = simulate::open(&self.output)?;
         let keep = Keep { digis: true, uncalibrated: true, candidates: false };
         let reconstruction = Reconstruction::new(Settings { keep, ..Settings::default() }, sources)?;
-        let mut job = Job::new(inputs, reconstruction, Device::cpu());
-        self.device.apply(&mut job)?;
         let hits = self.output.join("hits.parquet");
-        reco::write(&job, &hits)?;
+        reco::write(&self.device.job(inputs, reconstruction)?, &hits)?;
 
         let (mut closure, mut done) = (Closure::default(), 0);
         for table in HitsFile::open(&hits)?.tables(Closure::reads) {

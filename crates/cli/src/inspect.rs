@@ -1,14 +1,13 @@
 //! `hitforge inspect`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
 use hitforge::inspect::Inspection;
 use hitforge::raw::Input;
 
-use crate::arguments::EventArguments;
-use crate::terminal::{Watcher, note, print};
+use crate::arguments::{EventArguments, ThreadArguments};
+use crate::terminal::{note, print, watcher};
 use crate::{DONE, FAILED, Result};
 
 /// The faults that fit on a screen below the rest of the text.
@@ -33,9 +32,8 @@ pub struct Inspect {
     /// List at most N faults, errors first. All are counted [default: 20, or 100000 with --json]
     #[arg(long, value_name = "N")]
     max_faults: Option<usize>,
-    /// The number of threads [default: one for each available core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    threads: ThreadArguments,
     #[command(flatten)]
     events: EventArguments,
 }
@@ -44,11 +42,10 @@ impl Inspect {
     pub fn run(self) -> Result {
         let mut inspection = Inspection::new(Input::resolve(&self.inputs)?);
         inspection.reading = self.events.options()?;
-        inspection.threads = self.threads.unwrap_or(inspection.threads);
+        self.threads.apply(&mut inspection.threads);
         inspection.max_faults =
             self.max_faults.unwrap_or(if self.json { inspection.max_faults } else { FAULTS_SHOWN });
-        let watcher = Watcher::new();
-        let report = inspection.run(move |progress| watcher.watch(progress))?;
+        let report = inspection.run(watcher())?;
         if self.json {
             print(serde_json::to_string(&report)?)?;
         } else {

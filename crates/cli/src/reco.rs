@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use hitforge::job::Outcome;
+use hitforge::Job;
 use hitforge::output::RootLibrary;
 use hitforge::raw::Input;
-use hitforge::{Device, Job};
 
 use crate::arguments::{DeviceArguments, EventArguments, SettingArguments, SourceArguments};
-use crate::terminal::{Watcher, print};
+use crate::terminal::{print, watcher};
 use crate::{DONE, Result};
 
 const EXAMPLES: &str = "Examples:
@@ -45,20 +44,16 @@ pub struct Reco {
 impl Reco {
     pub fn run(self, root: Option<RootLibrary>) -> Result {
         let reconstruction = self.settings.reconstruction(self.sources.open()?)?;
-        let mut job = Job::new(Input::resolve(&self.inputs)?, reconstruction, Device::cpu());
-        (job.reading, job.strict, job.allow_unmatched) =
-            (self.events.options()?, self.strict, self.allow_unmatched);
-        job.root = root;
-        self.device.apply(&mut job)?;
+        let (inputs, reading) = (Input::resolve(&self.inputs)?, self.events.options()?);
+        let (strict, allow_unmatched) = (self.strict, self.allow_unmatched);
+        let job = Job { reading, strict, allow_unmatched, root, ..self.device.job(inputs, reconstruction)? };
         write(&job, &self.output)?;
         Ok(DONE)
     }
 }
 
 /// Runs a job with a progress bar, and prints its summary.
-pub fn write(job: &Job, output: &Path) -> Result<Outcome> {
-    let watcher = Watcher::new();
-    let outcome = job.write(output, move |progress| watcher.watch(progress))?;
-    print(format_args!("{outcome}\nWrote {}", output.display()))?;
-    Ok(outcome)
+pub fn write(job: &Job, output: &Path) -> Result<()> {
+    let outcome = job.write(output, watcher())?;
+    Ok(print(format_args!("{outcome}\nWrote {}", output.display()))?)
 }

@@ -1,12 +1,12 @@
 //! `hitforge report`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
 use hitforge::output::HitsFile;
 
-use crate::terminal::{Watcher, print};
+use crate::arguments::ThreadArguments;
+use crate::terminal::{print, watcher};
 use crate::{DONE, Result};
 
 const EXAMPLES: &str = "Examples:
@@ -26,23 +26,22 @@ pub struct Report {
     /// The event to display [default: the one with the most energy]
     #[arg(long, value_name = "RUN:LUMI:EVENT")]
     event: Option<String>,
-    /// The number of threads [default: one for each available core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    threads: ThreadArguments,
 }
 
 impl Report {
     /// A report with the default options.
     pub fn new(hits: PathBuf, output: PathBuf) -> Self {
-        Self { hits, output, event: None, threads: None }
+        Self { hits, output, event: None, threads: ThreadArguments::default() }
     }
 
     pub fn run(self) -> Result {
         let file = HitsFile::open(&self.hits)?;
         let mut report = hitforge_report::Report::new(&file);
-        (report.event, report.threads) = (self.event, self.threads.unwrap_or(report.threads));
-        let watcher = Watcher::new();
-        report.write(&self.output, move |progress| watcher.watch(progress))?;
+        report.event = self.event;
+        self.threads.apply(&mut report.threads);
+        report.write(&self.output, watcher())?;
         print(format_args!("Wrote {}; open it in a browser", self.output.display()))?;
         Ok(DONE)
     }

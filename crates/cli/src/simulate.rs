@@ -9,7 +9,7 @@ use hitforge::job::Progress;
 use hitforge::raw::Input;
 use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation, TRUTH_FILE};
 
-use crate::terminal::{Watcher, print};
+use crate::terminal::{print, watcher};
 use crate::{DONE, Result};
 
 const EXAMPLES: &str = "Example:
@@ -53,9 +53,8 @@ impl Simulate {
 
 /// Writes a simulation's files, with a progress bar.
 pub fn write(simulation: &Simulation, folder: &Path, expected_events: u64) -> Result<()> {
-    let watcher = Watcher::new();
-    Ok(simulation
-        .write(folder, expected_events, |events| watcher.watch(Progress { events, expected_events }))?)
+    let watch = watcher();
+    Ok(simulation.write(folder, expected_events, |events| watch(Progress { events, expected_events }))?)
 }
 
 /// The events and the conditions in a simulation's folder.

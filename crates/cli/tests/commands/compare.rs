@@ -105,6 +105,24 @@ fn one_missing_hit_is_found_and_shifts_no_other() {
 }
 
 #[test]
+fn the_page_and_the_threads_change_no_finding() {
+    let folder = Folder::new();
+    folder.run("simulate --detectors ecal --events 6 --seed 2 -o other").succeeds();
+    folder.reco("events.raw --keep digis -o a.parquet").succeeds();
+    folder
+        .run("reco other/events.raw --detectors ecal -c other/conditions --keep digis -o b.arrow")
+        .succeeds();
+    let found = compare(&folder, "a.parquet b.arrow --threads 1");
+    assert!(totals(&found).iter().all(|&rows| rows > 1000), "{found}");
+    assert_eq!(found, compare(&folder, "a.parquet b.arrow --threads 3 -o page.html"));
+    let page = String::from_utf8(folder.read("page.html")).unwrap();
+    for plot in ["EB: rows that differ", "EB: rows only in B", "EB: mean change of energy", "DigiEB.samples"]
+    {
+        assert!(page.contains(&format!("<figcaption>{plot}")), "{plot}");
+    }
+}
+
+#[test]
 fn one_missing_or_repeated_event_is_found() {
     let (folder, mut edit) = reconstructed();
     let (missing, repeated) = (edit.events.remove(1), edit.events[3].clone());

@@ -2,7 +2,6 @@
 
 use hitforge::Preset;
 
-use crate::reco::write_runs;
 use crate::support::Folder;
 
 #[test]
@@ -61,7 +60,7 @@ fn a_wrong_value_names_its_key() {
 #[test]
 fn a_run_of_no_era_needs_a_preset_from_somewhere() {
     let folder = Folder::new();
-    write_runs(&folder, "test_stand.raw", &[55]);
+    folder.write_runs("test_stand.raw", &[55]);
     assert!(folder.reco("test_stand.raw -o hits.arrow").succeeds().contains("Preset: run3\n"));
     folder.run("reco test_stand.raw --detectors ecal -o hits.arrow").fails(2, &["run 55", "--preset"]);
 }

@@ -12,7 +12,6 @@ use hitforge::Metadata;
 use crate::support::Folder;
 
 /// The events of an output, each as a table of one row.
-#[derive(Clone)]
 pub struct Edit {
     pub events: Vec<RecordBatch>,
     pub metadata: Metadata,
@@ -30,7 +29,7 @@ impl Edit {
         self.events[event][collection].as_list::<i32>().value(0).as_struct().clone()
     }
 
-    pub fn set_rows(&mut self, event: usize, collection: &str, rows: StructArray) {
+    fn set_rows(&mut self, event: usize, collection: &str, rows: StructArray) {
         let (schema, mut columns, _) = self.events[event].clone().into_parts();
         let column = &mut columns[schema.index_of(collection).unwrap()];
         let item = column.as_list::<i32>().clone().into_parts().0;

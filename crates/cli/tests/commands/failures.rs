@@ -1,12 +1,10 @@
 //! Jobs that fail: the message names the cause, and nothing is lost.
 
-use std::fs::File;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use hitforge::kernels::fed::Header;
-use hitforge::raw::{FrdWriter, seal};
-use hitforge_sim::{Options, Simulation};
+use hitforge::raw::seal;
 
 use crate::support::{EVENTS, Folder};
 
@@ -97,6 +95,10 @@ fn a_full_disk_leaves_the_earlier_file() {
     }
 }
 
+fn send(signal: &str, job: &Child) {
+    Command::new("sh").args(["-c", &format!("kill -{signal} {}", job.id())]).status().unwrap();
+}
+
 #[test]
 fn a_signal_leaves_the_earlier_file() {
     for (signal, status) in [("INT", Some(1)), ("TERM", Some(1)), ("KILL", None)] {
@@ -110,26 +112,40 @@ fn a_signal_leaves_the_earlier_file() {
             assert!(job.try_wait().unwrap().is_none(), "the job ended before it began to write");
             std::thread::sleep(Duration::from_millis(5));
         }
-        Command::new("sh").args(["-c", &format!("kill -{signal} {}", job.id())]).status().unwrap();
+        send(signal, &job);
         assert_eq!((job.wait().unwrap().code(), folder.read("hits.parquet")), (status, b"earlier".to_vec()));
         assert!(status.is_none() || folder.names() == before);
     }
 }
 
 #[test]
+fn one_signal_ends_a_benchmark_of_simulated_events() {
+    let folder = Folder::empty();
+    let mut job = folder.command("bench --events 1 --repeats 100000 --scratch .").spawn().unwrap();
+    while !folder.names().iter().any(|scratch| folder.path(scratch).join("events.raw").exists()) {
+        assert!(job.try_wait().unwrap().is_none(), "the benchmark ended before it had its events");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    std::thread::sleep(Duration::from_secs(1));
+    send("INT", &job);
+    let ended = (0..200).find_map(|_| {
+        std::thread::sleep(Duration::from_millis(50));
+        job.try_wait().unwrap()
+    });
+    job.kill().and_then(|()| job.wait()).unwrap();
+    assert_eq!(ended.map(|status| status.code()), Some(Some(1)));
+}
+
+#[test]
 fn a_fault_in_most_events_is_put_first_and_fails_a_strict_job() {
     let folder = Folder::new();
-    let simulation = Simulation::new(Options { hcal: false, strip: false, ..Options::default() });
-    let mut writer = FrdWriter::new(File::create(folder.path("events.raw")).unwrap()).unwrap();
-    for mut event in simulation.events(0..4) {
+    folder.write_events("events.raw", 4, |_, event| {
         let fragment = event.fragments.iter_mut().find(|words| Header(words[0]).source_id() == 620).unwrap();
         if event.id.event > 1 {
             fragment[0] = Header(fragment[0]).with_trigger_type(7).0;
             seal(fragment);
         }
-        writer.write_event(event.id, &event.fragments).unwrap();
-    }
-    writer.finish().unwrap();
+    });
 
     let summary = folder.reco("events.raw -o hits.parquet").succeeds();
     assert!(summary.starts_with("ATTENTION: ecal TriggerType in 3 of 4 events"), "{summary}");

@@ -1,24 +1,9 @@
 //! Jobs that succeed.
 
-use std::fs::File;
-
-use hitforge::conditions::Validity;
 use hitforge::conditions::ecal::{AdcToGev, Part};
-use hitforge::conditions::{RecordSet, Table};
-use hitforge::raw::{EventId, FrdWriter};
-use hitforge_sim::{Options, Simulation};
+use hitforge::conditions::{RecordSet, Table, Validity};
 
 use crate::support::{EVENTS, Folder};
-
-/// Writes an event of the simulation for each run.
-pub fn write_runs(folder: &Folder, name: &str, runs: &[u32]) {
-    let simulation = Simulation::new(Options { hcal: false, strip: false, ..Options::default() });
-    let mut writer = FrdWriter::new(File::create(folder.path(name)).unwrap()).unwrap();
-    for (event, &run) in simulation.events(0..runs.len() as u64).iter().zip(runs) {
-        writer.write_event(EventId { run, ..event.id }, &event.fragments).unwrap();
-    }
-    writer.finish().unwrap();
-}
 
 #[test]
 fn both_formats_hold_the_same_events_and_metadata() {
@@ -51,7 +36,7 @@ fn both_formats_hold_the_same_events_and_metadata() {
 #[test]
 fn a_job_over_three_runs_equals_three_jobs() {
     let (folder, runs) = (Folder::new(), [200_000, 300_000, 300_000, 380_000, 200_000]);
-    write_runs(&folder, "runs.raw", &runs);
+    folder.write_runs("runs.raw", &runs);
     let mut scales = RecordSet::new("scales");
     for (run, scale) in [(200_000, 0.03), (300_000, 0.04), (380_000, 0.05)] {
         scales.insert_during::<AdcToGev>(
@@ -77,7 +62,7 @@ fn a_job_over_three_runs_equals_three_jobs() {
     // The constants are those of the interval, and not of the first source.
     folder.reco("runs.raw -o base.parquet").succeeds();
     assert_ne!(folder.digest("base.parquet"), folder.digest("all.parquet"));
-    write_runs(&folder, "runs.raw", &[200_000, 200_001]);
+    folder.write_runs("runs.raw", &[200_000, 200_001]);
     reco("-o all.parquet").fails(1, &["ecal.adc_to_gev", "no interval of validity for run 200001"]);
 }
 

@@ -1,18 +1,21 @@
 //! Runs the command in a folder of its own.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use hitforge::Digest;
 use hitforge::output::HitsFile;
+use hitforge::raw::FrdWriter;
+use hitforge_sim::{Event, Options, Simulation};
 use tempfile::TempDir;
 
 /// The number of events in [`simulated`].
 pub const EVENTS: u64 = 6;
 
 /// A folder with ECAL events and their conditions.
-pub fn simulated() -> &'static Path {
+fn simulated() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("simulated-commands");
         let mut command = Command::new(env!("CARGO_BIN_EXE_hitforge"));
@@ -85,6 +88,22 @@ impl Folder {
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Writes the first events of [`simulated`], after a `change` to each that is told its index.
+    pub fn write_events(&self, name: &str, count: usize, change: impl Fn(usize, &mut Event)) {
+        let simulation = Simulation::new(Options { hcal: false, strip: false, ..Options::default() });
+        let mut writer = FrdWriter::new(File::create(self.path(name)).unwrap()).unwrap();
+        for (index, mut event) in simulation.events(0..count as u64).into_iter().enumerate() {
+            change(index, &mut event);
+            writer.write_event(event.id, &event.fragments).unwrap();
+        }
+        writer.finish().unwrap();
+    }
+
+    /// Writes an event for each run.
+    pub fn write_runs(&self, name: &str, runs: &[u32]) {
+        self.write_events(name, runs.len(), |index, event| event.id.run = runs[index]);
     }
 
     /// The names in it, hidden ones too.
