@@ -1,12 +1,13 @@
 //! The simulator's frame, and its ECAL.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use hitforge::Device;
-use hitforge::conditions::ecal::{ChannelStatus, Pedestals};
+use hitforge::conditions::ecal::{ChannelStatus, ElectronicsMap, Pedestals};
 use hitforge::conditions::{Moment, Source, Sources};
 use hitforge::ecal::Cabling;
-use hitforge::kernels::ecal::EcalId;
+use hitforge::kernels::ecal::{EcalId, TriggerPrimitive};
 use hitforge::kernels::fed::Subdetector;
 use hitforge::raw::{Batch, Input, Reader};
 use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation, TRUTH_FILE};
@@ -20,6 +21,7 @@ crate::tests! {
         the_files_hold_what_is_made_in_memory,
         an_interrupted_simulation_leaves_the_earlier_one,
         ecal_events_have_the_size_of_their_occupancy,
+        ecal_primitives_are_halved_in_the_two_innermost_rings,
     ],
 }
 
@@ -101,4 +103,33 @@ fn ecal_events_have_the_size_of_their_occupancy() {
         assert!(truth[0].ecal.iter().all(|deposit| ids.binary_search(&deposit.det_id).is_ok()));
         assert!(ids.iter().all(|&raw| status.get(EcalId::from_raw(raw).unwrap()) == Some(&0)));
     }
+}
+
+fn ecal_primitives_are_halved_in_the_two_innermost_rings() {
+    let simulation = ecal(1, Occupancy::HeavyIon);
+    let (conditions, (batch, truth)) =
+        (simulation.conditions().snapshot(false).unwrap(), simulation.batch(0..1));
+    let map = conditions.get::<ElectronicsMap>().unwrap();
+    let mut towers = BTreeMap::new();
+    for deposit in &truth[0].ecal {
+        let id = EcalId::from_raw(deposit.det_id).unwrap();
+        *towers.entry(map.trigger_tower(id).unwrap()).or_insert(0.0) += deposit.energy / id.eta().cosh();
+    }
+    // The trigger sees the crystals of a dead front end, and the truth does not list them.
+    for (id, _) in conditions.get::<ChannelStatus>().unwrap().iter().filter(|(_, status)| **status == 13) {
+        towers.remove(&map.trigger_tower(id).unwrap());
+    }
+
+    let (output, _) = unpack(&Device::cpu(), &batch, &Cabling::from_conditions(&conditions).unwrap());
+    let sent = output.collection("EcalTrigPrim", 0);
+    let words: BTreeMap<u32, u16> = sent.column("detId").into_iter().zip(sent.column("word")).collect();
+    let mut halved = 0;
+    for (tower, gev) in towers {
+        let is_wide = tower.ieta().abs() >= 27;
+        let steps = f32::min(if is_wide { gev } else { 2.0 * gev }, 255.0);
+        let code = TriggerPrimitive::COMPRESSED_ET.get(words[&tower.raw()]);
+        assert!((-0.01..1.01).contains(&(steps - code as f32)), "{tower:?} has {gev} GeV and sends {code}");
+        halved += usize::from(is_wide && code > 1);
+    }
+    assert!(halved >= 5, "{halved}");
 }

@@ -15,6 +15,8 @@ pub(super) const TOWERS_PER_RING: usize = PER_RING as usize;
 const RINGS: i32 = 28;
 const BARREL_RINGS: i32 = 17;
 const PER_RING: i32 = 72;
+/// From this ring on, a tower is twice as wide.
+const FIRST_WIDE_RING: i32 = 27;
 
 const TOWER: u32 = 0x3800_0000;
 const POSITIVE: Field = Field::new(15, 1);
@@ -106,6 +108,12 @@ impl TowerId {
     #[inline]
     pub fn is_barrel(self) -> bool {
         IN_BARREL.is_set(self.0)
+    }
+
+    /// Among how many trigger primitives its transverse energy is split: 2 in the two rings at the beam pipe, else 1.
+    #[inline]
+    pub fn primitives(self) -> u8 {
+        if self.ieta().abs() >= FIRST_WIDE_RING { 2 } else { 1 }
     }
 
     /// The 25 crystals of a barrel tower, by rising id; none for an endcap tower.

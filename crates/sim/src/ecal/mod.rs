@@ -158,7 +158,8 @@ impl Detector for Ecal {
             let (crystal, amplitude) = (&self.crystals[index as usize], signals.amplitudes[channel]);
             let energy = if amplitude > 0.0 { amplitude * crystal.gev_per_count(time) } else { 0.0 };
             if crystal.triggers() {
-                transverse[crystal.trigger_tower.index()] += energy * crystal.sin_theta;
+                let tower = crystal.trigger_tower;
+                transverse[tower.index()] += energy * crystal.sin_theta / f32::from(tower.primitives());
             }
             if crystal.is_alive() {
                 let time = random.normal(0.0, 0.3);

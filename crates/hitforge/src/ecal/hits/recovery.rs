@@ -19,9 +19,6 @@ use hitforge_kernels::math::exp;
 use crate::device::{Buffer, Queue};
 use crate::ecal::{Cabling, Config, Trigger};
 
-/// From this ring on, a tower is twice as wide, and its energy is split between two primitives.
-const FIRST_WIDE_RING: i32 = 27;
-
 static FOOTPRINTS: LazyLock<Arc<[Footprint]>> = LazyLock::new(|| Footprint::all().collect());
 
 /// The recovery, with the conditions of one interval of validity.
@@ -156,7 +153,7 @@ impl Tables {
                 && let Some(slot) = members.crystals.get_mut(members.len as usize)
             {
                 (*slot, members.len) = (index as u32, members.len + 1);
-                members.primitives = if tower.ieta().abs() >= FIRST_WIDE_RING { 2.0 } else { 1.0 };
+                members.primitives = tower.primitives().into();
                 // Where dead channels are not killed, any front end that loses its data in an event is recovered.
                 let recovered = if id.is_barrel() { switches.barrel } else { switches.endcap };
                 needs_scale |= recovered & (bits | !switches.kill) & Health::FRONT_END != 0;
