@@ -25,15 +25,15 @@ const CALORIMETERS: [Calorimeter; 5] = [
 
 /// How the hits of one collection differ from the truth.
 #[derive(Clone, Debug, Default)]
-pub struct Residuals {
+struct Residuals {
     /// Reconstructed over true energy, or charge for clusters.
-    pub ratios: Vec<f32>,
+    ratios: Vec<f32>,
     /// Reconstructed less true time in ns, or position in strips for clusters.
-    pub shifts: Vec<f32>,
+    shifts: Vec<f32>,
 }
 
 /// The median, and half the width of the central 68%: the mean and sigma of a Gaussian, whatever its tails.
-pub fn centre_and_width(values: &[f32]) -> Option<(f32, f32)> {
+fn centre_and_width(values: &[f32]) -> Option<(f32, f32)> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f32::total_cmp);
     let at = |percent: usize| sorted.get(sorted.len() * percent / 100).copied();
@@ -44,9 +44,9 @@ pub fn centre_and_width(values: &[f32]) -> Option<(f32, f32)> {
 #[derive(Clone, Debug, Default)]
 pub struct Closure {
     /// For EB, EE, HB and HE, HF and HO.
-    pub calorimeters: [Residuals; 5],
+    calorimeters: [Residuals; 5],
     /// For the strips.
-    pub clusters: Residuals,
+    clusters: Residuals,
 }
 
 fn hits(table: &RecordBatch, name: &str, event: usize) -> Option<StructArray> {

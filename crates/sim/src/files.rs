@@ -94,7 +94,10 @@ struct Writers {
 impl Writers {
     fn create(folder: &Path) -> io::Result<Self> {
         let schema = truth::table(&[]).map_err(io::Error::other)?.schema();
-        let plain = WriterProperties::builder().set_dictionary_enabled(false).build();
+        let plain = WriterProperties::builder()
+            .set_dictionary_enabled(false)
+            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+            .build();
         Ok(Self {
             events: FrdWriter::new(fs::File::create(folder.join(EVENTS_FILE))?)?,
             truth: ArrowWriter::try_new(fs::File::create(folder.join(TRUTH_FILE))?, schema, Some(plain))?,
@@ -106,9 +109,6 @@ impl Writers {
         for event in events {
             self.events.write_event(event.id, &event.fragments)?;
             self.truth.write(&truth::table(std::slice::from_ref(event)).map_err(io::Error::other)?)?;
-            if self.truth.in_progress_size() > ROW_GROUP_BYTES {
-                self.truth.flush()?;
-            }
         }
         Ok(())
     }

@@ -25,7 +25,7 @@ mod truth;
 
 use std::ops::Range;
 
-pub use closure::{Closure, Residuals, centre_and_width};
+pub use closure::Closure;
 pub use files::{CONDITIONS_FOLDER, EVENTS_FILE, Error, TRUTH_FILE};
 use hitforge_conditions::RecordSet;
 use hitforge_kernels::fed::Header;
@@ -37,6 +37,8 @@ pub use truth::{Crossing, Deposit, Truth};
 
 /// When event 0 is taken: 1 July 2024, in seconds since 1970.
 const START_SECONDS: u64 = 1_719_792_000;
+/// A second in a time stamp, whose low half counts microseconds.
+const SECOND: u64 = 1 << 32;
 const EVENTS_PER_SECOND: u64 = 1000;
 const EVENTS_PER_LUMI: u64 = 23_310;
 const CROSSINGS_PER_ORBIT: u32 = 3564;
@@ -79,11 +81,10 @@ impl Simulation {
     /// Draws the constants of the chosen detectors.
     pub fn new(options: Options) -> Self {
         type Build = fn(Occupancy, &mut Random) -> Box<dyn Detector>;
-        #[rustfmt::skip]
         let all: &[(&str, bool, Build)] = &[
             ("ecal", options.ecal, |occupancy, random| Box::new(ecal::Ecal::new(occupancy, random))),
             ("hcal", options.hcal, |occupancy, random| Box::new(hcal::Hcal::new(occupancy, random))),
-        ("strip", options.strip, |occupancy, random| Box::new(strip::Tracker::new(occupancy, random))),
+            ("strip", options.strip, |occupancy, random| Box::new(strip::Tracker::new(occupancy, random))),
         ];
         let chosen = all.par_iter().filter(|(_, chosen, _)| *chosen);
         let detectors = chosen
@@ -108,7 +109,7 @@ impl Simulation {
         let microseconds = index % EVENTS_PER_SECOND * (1_000_000 / EVENTS_PER_SECOND);
         let id = EventId {
             bunch_crossing: 1 + Random::new(self.seed, "trigger", number).below(CROSSINGS_PER_ORBIT) as u16,
-            time: Some((START_SECONDS + index / EVENTS_PER_SECOND) << 32 | microseconds),
+            time: Some((START_SECONDS + index / EVENTS_PER_SECOND) * SECOND + microseconds),
             ..EventId::new(1, 1 + (index / EVENTS_PER_LUMI) as u32, number)
         };
         let mut event = Event { id, fragments: Vec::new(), truth: Truth::default() };

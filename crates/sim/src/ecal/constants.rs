@@ -4,10 +4,11 @@ use std::array::from_fn;
 
 use hitforge_conditions::ecal::{self as records, Drift, GainRatio, Part, Pedestal, Wiring, nominal};
 use hitforge_conditions::{Record, RecordSet, Table};
+use hitforge_kernels::ecal::multifit::TEMPLATE_PEAK;
 use hitforge_kernels::ecal::{EcalId, ElectronicsId, LASER_REGIONS, READOUT_TOWERS, TowerId};
 
 use super::pulse;
-use crate::{Random, START_SECONDS};
+use crate::{Random, SECOND, START_SECONDS};
 
 /// Each constant here is for the barrel, then the endcaps.
 const ADC_TO_GEV: [f32; 2] = [0.041, 0.072];
@@ -84,7 +85,7 @@ impl Crystal {
                     gain12_over6: random.normal(1.95, 0.02),
                     gain6_over1: random.normal(5.45, 0.07),
                 },
-                template: from_fn(|k| delayed[k] * if k > 2 { stretch } else { 1.0 }),
+                template: from_fn(|k| delayed[k] * if k > TEMPLATE_PEAK { stretch } else { 1.0 }),
                 exposure: if id.is_barrel() { 1.0 } else { (eta - 1.0) * (eta - 1.0) },
                 sin_theta: 1.0 / libm::coshf(eta),
                 delay_ns,
@@ -114,7 +115,7 @@ impl Crystal {
 
     /// The energy of one ADC count at an event's `time`, in GeV.
     pub fn gev_per_count(&self, time: u64) -> f32 {
-        let periods = ((time >> 32) - START_SECONDS) as f32 / LASER_PERIOD_SECONDS as f32;
+        let periods = (time / SECOND - START_SECONDS) as f32 / LASER_PERIOD_SECONDS as f32;
         let transparency = self.laser_response(periods.min(2.0)) / self.laser_reference;
         ADC_TO_GEV[self.part()] * self.intercalibration * libm::powf(transparency, -LASER_ALPHA[self.part()])
     }
@@ -147,7 +148,8 @@ pub(super) fn add_records(crystals: &[Crystal], set: &mut RecordSet) {
     set.insert::<records::TimeCalibration>(each(crystals, |crystal| -crystal.delay_ns));
     set.insert::<records::TimeOffset>(Table::of_parts(RATIO_TIME_OFFSET));
 
-    let times = [from_fn(|point| (START_SECONDS + point as u64 * LASER_PERIOD_SECONDS) << 32); LASER_REGIONS];
+    let times =
+        [from_fn(|point| (START_SECONDS + point as u64 * LASER_PERIOD_SECONDS) * SECOND); LASER_REGIONS];
     let values = each(crystals, |crystal| from_fn(|point| crystal.laser_response(point as f32)));
     set.insert::<records::LaserRatios>(Drift { values, times });
     // The linear correction is relative to the laser's reference, so this is none.

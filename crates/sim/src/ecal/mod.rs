@@ -19,7 +19,7 @@ use hitforge_kernels::ecal::{
     TOWERS, TriggerPrimitive,
 };
 pub use map::endcap_map;
-pub use pack::DccEvent;
+pub use pack::{DccEvent, set_tower_status};
 use pulse::FrontEnd;
 
 use crate::{Deposit, Detector, Event, Occupancy, Random};

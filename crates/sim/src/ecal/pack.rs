@@ -84,16 +84,11 @@ impl DccEvent {
         for input in (0..4).filter(|&input| dcc.tcc(input).is_none()) {
             words[3] |= DccHeader::tcc_status_field(input).put(status::DISABLED);
         }
-        let mut set = |number: u32, state| {
-            let (word, n) =
-                ((number - 1) / DccHeader::STATES_PER_WORD, (number - 1) % DccHeader::STATES_PER_WORD);
-            let word = &mut words[DccHeader::FIRST_STATUS_WORD + word as usize];
-            *word = DccHeader::tower_status_field(n).replace(*word, state);
-        };
         for number in 1..=TOWERS_PER_DCC as u32 + MONITORING_TOWERS {
-            set(number, if number <= dcc.last_tower() { status::SUPPRESSED } else { status::DISABLED });
+            let state = if number <= dcc.last_tower() { status::SUPPRESSED } else { status::DISABLED };
+            set_tower_status(&mut words, number, state);
         }
-        sent.for_each(|number| set(number, status::ENABLED));
+        sent.for_each(|number| set_tower_status(&mut words, number, status::ENABLED));
         words
     }
 
@@ -117,6 +112,13 @@ impl DccEvent {
             block[word] |= field.put(self.flags[dcc.tower_index(number)].into());
         }
     }
+}
+
+/// Gives tower `number` (from 1) one of the states of [`status`], in the header that `fragment` begins with.
+pub fn set_tower_status(fragment: &mut [u64], number: u32, state: u32) {
+    let (word, n) = ((number - 1) / DccHeader::STATES_PER_WORD, (number - 1) % DccHeader::STATES_PER_WORD);
+    let word = &mut fragment[DccHeader::FIRST_STATUS_WORD + word as usize];
+    *word = DccHeader::tower_status_field(n).replace(*word, state);
 }
 
 fn add_block(words: &mut Vec<u64>, marker: u64, length: usize, header: u64) -> &mut [u64] {

@@ -3,15 +3,15 @@
 use std::array::from_fn;
 
 use hitforge_conditions::ecal::nominal::NOISE_CORRELATIONS;
+use hitforge_kernels::ecal::multifit::{PEAK_SAMPLE, TEMPLATE_PEAK};
+use hitforge_kernels::ecal::time::CLOCK_NS;
 use hitforge_kernels::ecal::{Frame, Gain, SAMPLES, Sample};
 
 use super::constants::Crystal;
 use crate::Random;
 
-const CLOCK_NS: f32 = 25.0;
-/// The sample on which a pulse of the triggered crossing starts, and the entry of the template that is its peak.
-const FIRST_SAMPLE: i32 = 3;
-const PEAK: usize = 2;
+/// The sample on which a pulse of the triggered crossing starts.
+const FIRST_SAMPLE: i32 = (PEAK_SAMPLE - TEMPLATE_PEAK) as i32;
 /// The crossings whose pile-up reaches the frame.
 const CROSSINGS: std::ops::RangeInclusive<i32> = -12..=6;
 /// In the barrel and the endcaps, the chance of pile-up in a crystal in one crossing, and its scale in ADC counts.
@@ -24,7 +24,7 @@ pub(super) fn delayed(part: usize, template: &[f32; 12], delay_ns: f32) -> [f32;
     let (alpha, beta) = ALPHA_BETA[part];
     from_fn(|k| {
         // The formula does not hold at the very foot of the pulse, where the slope is that to the next sample or less.
-        let t = k as f32 - PEAK as f32;
+        let t = k as f32 - TEMPLATE_PEAK as f32;
         let slope =
             if k == 0 { 4.0 * template[0] } else { template[k] * (alpha / (alpha * beta + t) - 1.0 / beta) };
         template[k] - slope * delay_ns / CLOCK_NS

@@ -98,12 +98,11 @@ impl Crates {
 
 /// The words as 64-bit ones, the last filled up with `filler`.
 fn widen(words: &[u16], filler: u16) -> impl Iterator<Item = u64> {
-    let word = move |part: &[u16], i| u64::from(part.get(i).copied().unwrap_or(filler)) << (16 * i);
-    words.chunks(4).map(move |part| (0..4).map(|i| word(part, i)).sum())
+    words.chunks(4).map(move |part| bytemuck::cast([0, 1, 2, 3].map(|i| *part.get(i).unwrap_or(&filler))))
 }
 
 fn narrow(word: u64) -> [u16; 4] {
-    [0, 16, 32, 48].map(|shift| (word >> shift) as u16)
+    bytemuck::cast(word)
 }
 
 fn pack_amc13(boards: &BTreeMap<u32, Board>, id: EventId) -> Vec<u64> {
