@@ -7,7 +7,7 @@ use hitforge::inspect::Inspection;
 use hitforge_kernels::fed::{Subdetector, check_framing};
 use hitforge_raw::{Batch, Cause, EventId, Input, Options, Reader, has_valid_crc};
 
-use crate::support::data;
+use crate::support::{data, text};
 
 crate::tests! {
     host: [
@@ -118,8 +118,7 @@ fn real_fragments_are_framed_and_pass_their_crc() {
 }
 
 fn fragments_equal_the_dump_that_cmssw_wrote() {
-    let dump = std::fs::File::open(data("real/raw/run_1000779_raw_dump_from_cmssw.csv.zst")).unwrap();
-    let dump = String::from_utf8(zstd::decode_all(dump).unwrap()).unwrap();
+    let dump = text("real/raw/run_1000779_raw_dump_from_cmssw.csv.zst");
     let batch = read(SND[0]);
     let ours = batch.fragments().iter().flat_map(|fragment| {
         let words = fragment.words(batch.words()).iter().enumerate();

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::support::mahi::Rows;
 use crate::support::table::Table;
-use crate::support::{self, hf_ho};
+use crate::support::{data, hf_ho, json, read};
 
 crate::tests! {
     device: [charges, method0, mahi_with_run3_settings, mahi_with_prefit, hf, ho],
@@ -44,11 +44,7 @@ fn ho(device: &Device) {
 }
 
 fn table(name: &str) -> Value {
-    support::json("reference/hcal/tables.json")[name].take()
-}
-
-fn read<T: serde::de::DeserializeOwned>(value: &Value) -> T {
-    serde_json::from_value(value.clone()).unwrap()
+    json(&data("reference/hcal/tables.json"))[name].take()
 }
 
 fn pulse_shapes() {

@@ -169,8 +169,7 @@ fn faults_are_those_of_the_reference(device: &Device) {
 
 /// The dump lacks the first two entries, and its job kept the channels with bad status bits.
 fn snd_digis_equal_cmssw_own_dump(device: &Device) {
-    let dump = std::fs::read_to_string(crate::support::data("real/raw/run_1000779_digi_dump_from_cmssw.csv"))
-        .unwrap();
+    let dump = crate::support::text("real/raw/run_1000779_digi_dump_from_cmssw.csv");
     let row = |line: &str| match line
         .split(',')
         .map(|field| field.trim().parse().ok())

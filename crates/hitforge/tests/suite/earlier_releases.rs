@@ -21,7 +21,7 @@ crate::tests! {
 const OUTPUTS: [&str; 2] = ["digis.parquet", "digis.arrow"];
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/release-0.1").join(name)
+    crate::support::fixture("release-0.1").join(name)
 }
 
 /// The one event of an output.

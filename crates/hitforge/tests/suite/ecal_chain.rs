@@ -19,8 +19,9 @@ use hitforge::raw::Batch;
 use hitforge::{Device, Error};
 use hitforge_sim::{Options, Simulation, Truth};
 
-use crate::support::hits::{Hit, collect, hits_of, preset};
+use crate::support::hits::{Hit, hits_of, preset};
 use crate::support::table::Table;
+use crate::support::{collect, median};
 
 crate::tests! {
     device: [
@@ -56,14 +57,8 @@ fn without(config: &Config, left_out: &[&str]) -> RecordSet {
 }
 
 fn run(device: &Device, config: &Config, snapshot: &Snapshot, batch: &Batch) -> (Table, Findings) {
-    let chain = Chain::new(config, EVERYTHING, snapshot).unwrap();
-    collect(device, |queue, log, out| chain.run(queue, &Raw::upload(queue, batch)?, log, out)).unwrap()
-}
-
-fn median(mut values: Vec<f32>) -> f32 {
-    assert!(values.len() >= 10, "{values:?}");
-    values.sort_by(f32::total_cmp);
-    values[values.len() / 2]
+    let (chain, queue) = (Chain::new(config, EVERYTHING, snapshot).unwrap(), &device.queue().unwrap());
+    collect(queue, |log, out| chain.run(queue, &Raw::upload(queue, batch)?, log, out)).unwrap()
 }
 
 /// Asserts that the good hits of a first event have their true energies and, if `timed`, their true times.
@@ -141,8 +136,8 @@ fn stored_digis_give_the_same_hits(device: &Device) {
     let flags = hits_of(&stored, 1).iter().fold(0, |flags, hit| flags | hit.flags);
     assert_eq!(flags & (TOWER_RECOVERED | DEAD), TOWER_RECOVERED | DEAD);
 
-    let chain = Chain::new(&config, EVERYTHING, &snapshot).unwrap();
-    let again = collect(device, |queue, log, out| {
+    let (chain, queue) = (Chain::new(&config, EVERYTHING, &snapshot).unwrap(), &device.queue().unwrap());
+    let again = collect(queue, |log, out| {
         let unpacked = Unpacked::from_collections(queue, &stored.0, &findings.faults)?;
         chain.run_unpacked(queue, batch.events(), &unpacked, log, out)
     });

@@ -13,6 +13,7 @@ use hitforge::log::Findings;
 use hitforge::raw::EventId;
 use hitforge::{Device, Error};
 
+use crate::support::fixture;
 use crate::support::hits::{Hit, barrel, build, endcap, of_amplitude, preset};
 use crate::support::rechit::assert_agreement;
 use crate::support::table::Table;
@@ -67,8 +68,7 @@ fn hits(
 }
 
 fn agree_with_cmssw_on_the_fixture(device: &Device) {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/rechit/rechit.parquet");
-    assert_agreement(device, &Table::open(path.as_ref()));
+    assert_agreement(device, &Table::open(&fixture("rechit/rechit.parquet")));
 }
 
 fn cmssw_12677_zero_time_error(device: &Device) {

@@ -19,7 +19,8 @@ use hitforge::kernels::fault::Fault;
 use hitforge::raw::EventId;
 use hitforge_sim::Random;
 
-use crate::support::hits::{barrel, collect, endcap, hits_of, of_amplitude, preset};
+use crate::support::collect;
+use crate::support::hits::{barrel, endcap, hits_of, of_amplitude, preset};
 
 crate::tests! {
     device: [
@@ -87,7 +88,8 @@ impl Event {
         }
         let frames: Vec<_> = self.energies.keys().map(|&id| (id, Frame::default())).collect();
         let fits: Vec<_> = self.energies.iter().map(|(&id, &energy)| of_amplitude(id, energy).fit).collect();
-        let (output, _) = collect(device, |queue, log, out| {
+        let queue = &device.queue().unwrap();
+        let (output, _) = collect(queue, |log, out| {
             let trigger = Trigger {
                 primitives: queue.copy(&primitives)?,
                 flags: queue.copy(&[self.sr_flag; READOUT_UNITS])?,

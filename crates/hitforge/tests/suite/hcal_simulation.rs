@@ -4,20 +4,12 @@ use std::collections::HashMap;
 
 use hitforge::Device;
 use hitforge::chain::{Chain as _, Keep, Raw};
-use hitforge::columns::Collections;
 use hitforge::hcal::Chain;
-use hitforge::log::FaultLog;
 use hitforge_sim::{Options, Simulation};
 
-use crate::support::preset;
-use crate::support::table::Table;
+use crate::support::{collect, median, preset};
 
 crate::tests! { device: [hits_come_back_with_their_true_energies] }
-
-fn median(mut values: Vec<f32>) -> f32 {
-    values.sort_by(f32::total_cmp);
-    values[values.len() / 2]
-}
 
 fn hits_come_back_with_their_true_energies(device: &Device) {
     let simulation = Simulation::new(Options { ecal: false, strip: false, ..Options::default() });
@@ -27,15 +19,9 @@ fn hits_come_back_with_their_true_energies(device: &Device) {
             .unwrap();
     let queue = device.queue().unwrap();
     let raw = Raw::upload(&queue, &batch).unwrap();
-    let reconstruct = |log: &mut FaultLog| {
-        let mut out = Collections::default();
-        chain.run(&queue, &raw, log, &mut out)?;
-        out.download(&queue)
-    };
-    let (output, findings) = FaultLog::record(&queue, reconstruct).unwrap();
+    let (output, findings) = collect(&queue, |log, out| chain.run(&queue, &raw, log, out)).unwrap();
     assert_eq!(findings.faults, []);
 
-    let output = Table::of_collections(output);
     // HO's deposits are a few dozen photoelectrons, so their spread is the widest.
     for (name, least_gev, most_spread) in
         [("RecHitHBHE", 10.0, 0.05), ("RecHitHF", 30.0, 0.02), ("RecHitHO", 1.0, 0.1)]

@@ -4,23 +4,22 @@ use std::collections::HashMap;
 
 use hitforge::Device;
 use hitforge::chain::Raw;
-use hitforge::columns::Collections;
 use hitforge::ecal::{self, Blocks, Cabling};
 use hitforge::kernels::ecal::{Dcc, EcalId, ElectronicsId};
-use hitforge::log::{FaultLog, Findings};
+use hitforge::log::Findings;
 use hitforge::raw::{Batch, EventId};
 
+use super::collect;
 use super::table::Table;
 
 /// The collections of a batch, and what was reported.
 pub fn unpack(device: &Device, batch: &Batch, cabling: &Cabling) -> (Table, Findings) {
     let queue = device.queue().unwrap();
     let raw = Raw::upload(&queue, batch).unwrap();
-    let (unpacked, findings) =
-        FaultLog::record(&queue, |log| ecal::unpack(&queue, &raw, cabling, Blocks::All, log)).unwrap();
-    let mut out = Collections::default();
-    unpacked.add_collections(&queue, &mut out).unwrap();
-    (Table::of_collections(out.download(&queue).unwrap()), findings)
+    collect(&queue, |log, out| {
+        ecal::unpack(&queue, &raw, cabling, Blocks::All, log)?.add_collections(&queue, out)
+    })
+    .unwrap()
 }
 
 /// The channel of each crystal in the reference data.

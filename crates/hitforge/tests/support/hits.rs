@@ -1,17 +1,16 @@
 //! The ECAL's presets, and rechits from the host.
 
 use hitforge::Device;
-use hitforge::columns::Collections;
-use hitforge::device::Queue;
 use hitforge::ecal::Config;
 use hitforge::ecal::hits::{Builder, Uncalibrated};
 use hitforge::ecal::multifit::Fit;
 use hitforge::ecal::time::Time;
 use hitforge::kernels::ecal::EcalId;
 use hitforge::kernels::ecal::multifit::IN_TIME;
-use hitforge::log::{FaultLog, Findings};
+use hitforge::log::Findings;
 use hitforge::raw::EventId;
 
+use super::collect;
 use super::table::Table;
 
 pub fn preset(name: &str) -> Config {
@@ -59,9 +58,9 @@ pub fn build(
     events: &[EventId],
     hits: &[Vec<Uncalibrated>],
 ) -> hitforge::Result<(Vec<Vec<Hit>>, Findings)> {
-    let (output, findings) = collect(device, |queue, log, out| {
-        builder.build_from_host(queue, events, hits, log)?.add_to(queue, out)
-    })?;
+    let queue = &device.queue()?;
+    let (output, findings) =
+        collect(queue, |log, out| builder.build_from_host(queue, events, hits, log)?.add_to(queue, out))?;
     Ok(((0..events.len()).map(|event| hits_of(&output, event)).collect(), findings))
 }
 
@@ -79,17 +78,4 @@ pub fn of_amplitude(id: EcalId, amplitude: f32) -> Uncalibrated {
     let mut fit = Fit::default();
     fit.amplitudes[IN_TIME] = amplitude;
     Uncalibrated { id, fit, time: Time::default() }
-}
-
-/// The collections that `work` adds, and what it reports.
-pub fn collect(
-    device: &Device,
-    work: impl Fn(&Queue, &mut FaultLog, &mut Collections) -> hitforge::Result<()>,
-) -> hitforge::Result<(Table, Findings)> {
-    let queue = device.queue()?;
-    let (out, findings) = FaultLog::record(&queue, |log| {
-        let mut out = Collections::default();
-        work(&queue, log, &mut out).map(|()| out)
-    })?;
-    Ok((Table::of_collections(out.download(&queue)?), findings))
 }

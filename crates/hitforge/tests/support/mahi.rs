@@ -21,7 +21,7 @@ pub fn preset(name: &str) -> Config {
 
 /// One of the tables that are kept with the tests.
 pub fn fixture(name: &str) -> Table {
-    Table::open(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/hcal").join(name))
+    Table::open(&super::fixture("hcal").join(name))
 }
 
 /// Adds a digi from its words on the wire, the header first.

@@ -17,7 +17,12 @@ pub mod strip_reference;
 pub mod table;
 pub mod times;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use hitforge::columns::Collections;
+use hitforge::device::Queue;
+use hitforge::log::{FaultLog, Findings};
+use table::Table;
 
 /// The variable that names the folder of reference data.
 pub const DATA_VARIABLE: &str = "HITFORGE_TEST_DATA";
@@ -31,9 +36,19 @@ pub fn data(path: &str) -> PathBuf {
     path
 }
 
-/// A JSON file of the reference data.
-pub fn json(path: &str) -> serde_json::Value {
-    serde_json::from_slice(&std::fs::read(data(path)).unwrap()).unwrap()
+/// A file or folder of those that are kept with the tests.
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
+}
+
+/// The contents of a JSON file.
+pub fn json(path: &Path) -> serde_json::Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+/// A part of a JSON file, as numbers or lists of them.
+pub fn read<T: serde::de::DeserializeOwned>(value: &serde_json::Value) -> T {
+    T::deserialize(value).unwrap()
 }
 
 /// The configuration of a preset.
@@ -46,4 +61,24 @@ pub fn text(path: &str) -> String {
     let bytes = std::fs::read(data(path)).unwrap();
     String::from_utf8(if path.ends_with(".zst") { zstd::decode_all(&bytes[..]).unwrap() } else { bytes })
         .unwrap()
+}
+
+/// Does `work` with a log and an empty output, and returns the output's events and what was reported.
+pub fn collect(
+    queue: &Queue,
+    mut work: impl FnMut(&mut FaultLog, &mut Collections) -> hitforge::Result<()>,
+) -> hitforge::Result<(Table, Findings)> {
+    let (collections, findings) = FaultLog::record(queue, |log| {
+        let mut out = Collections::default();
+        work(log, &mut out)?;
+        out.download(queue)
+    })?;
+    Ok((Table::of_collections(collections), findings))
+}
+
+/// The median of at least ten values.
+pub fn median(mut values: Vec<f32>) -> f32 {
+    assert!(values.len() >= 10, "{values:?}");
+    values.sort_by(f32::total_cmp);
+    values[values.len() / 2]
 }

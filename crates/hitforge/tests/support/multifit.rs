@@ -9,7 +9,7 @@ use super::table::Table;
 pub struct Rows {
     table: Table,
     /// Which rows of the table these are.
-    pub places: Vec<usize>,
+    places: Vec<usize>,
     pub frames: Vec<Frame>,
     pub endcap: Vec<bool>,
     pub pedestals: Vec<[f32; 3]>,
@@ -31,7 +31,7 @@ impl Rows {
 
     /// The rows that are kept with the tests.
     pub fn fixture() -> Self {
-        Self::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/multifit").as_ref(), None)
+        Self::read(&super::fixture("multifit"), None)
     }
 
     fn read(folder: &std::path::Path, case: Option<&str>) -> Self {
@@ -40,11 +40,8 @@ impl Rows {
         let places: Vec<_> = (0..table.len()).filter(in_case).collect();
         assert!(!places.is_empty(), "the table has no such rows");
 
-        let conditions = std::fs::read(folder.join("conditions.json")).unwrap();
-        let conditions: serde_json::Value = serde_json::from_slice(&conditions).unwrap();
-        let correlation = |part: &str, gain: &str| {
-            serde_json::from_value(conditions["noise_correlation"][part][gain].clone()).unwrap()
-        };
+        let conditions = super::json(&folder.join("conditions.json"));
+        let correlation = |part: &str, gain: &str| super::read(&conditions["noise_correlation"][part][gain]);
         let mut config = Config::default();
         for (name, part) in [("EB", &mut config.barrel), ("EE", &mut config.endcap)] {
             part.max_sample_on_gain_switch =

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use hitforge::chain::{Chain as _, Keep, Raw};
-use hitforge::columns::Collections;
 use hitforge::conditions::strip::{Cabling, Connection, ModuleConstants};
 use hitforge::conditions::{RecordSet, Snapshot};
 use hitforge::device::Queue;
 use hitforge::kernels::fed::Subdetector;
 use hitforge::kernels::strip::{ElectronicsId, ModuleId};
-use hitforge::log::{FaultLog, Findings};
+use hitforge::log::Findings;
 use hitforge::raw::{Batch, EventId};
 use hitforge::strip::{self, Config, DigiArrays};
 
+use super::collect;
 use super::table::Table;
 
 /// In place of a reference set's name, the part of one that is kept with the tests.
@@ -20,7 +20,7 @@ pub const FIXTURE: &str = "fixture";
 
 fn path(set: &str, file: String) -> PathBuf {
     match set {
-        FIXTURE => PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/strip").join(file),
+        FIXTURE => super::fixture("strip").join(file),
         _ => super::data(&format!("reference/strip/{set}/{file}")),
     }
 }
@@ -32,7 +32,7 @@ pub fn table(set: &str, name: &str) -> Table {
 
 /// A JSON file of a reference set.
 pub fn json(set: &str, name: &str) -> serde_json::Value {
-    serde_json::from_slice(&std::fs::read(path(set, format!("{name}.json"))).unwrap()).unwrap()
+    super::json(&path(set, format!("{name}.json")))
 }
 
 /// A digest as the sets' summaries write it.
@@ -81,20 +81,6 @@ pub fn conditions(set: &str) -> Snapshot {
     records.snapshot(false).unwrap()
 }
 
-/// Does `work` with a log and an empty output, and returns the output's events and what was reported.
-pub fn collect(
-    queue: &Queue,
-    mut work: impl FnMut(&mut FaultLog, &mut Collections) -> hitforge::Result<()>,
-) -> (Table, Findings) {
-    let record = |log: &mut FaultLog| {
-        let mut out = Collections::default();
-        work(log, &mut out)?;
-        out.download(queue)
-    };
-    let (collections, findings) = FaultLog::record(queue, record).unwrap();
-    (Table::of_collections(collections), findings)
-}
-
 /// Runs the whole chain.
 pub fn reconstruct(
     queue: &Queue,
@@ -105,14 +91,15 @@ pub fn reconstruct(
 ) -> (Table, Findings) {
     let (chain, raw) =
         (strip::Chain::new(config, keep, snapshot).unwrap(), Raw::upload(queue, batch).unwrap());
-    collect(queue, |log, out| chain.run(queue, &raw, log, out))
+    collect(queue, |log, out| chain.run(queue, &raw, log, out)).unwrap()
 }
 
 /// Unpacks without cabling, so that a digi's id is `fed << 16 | channel`.
 pub fn unpack_by_fed_channel(queue: &Queue, batch: &Batch, config: &Config) -> (Digis, Findings) {
     let (cabling, raw) = (strip::Cabling::by_fed_channel(), Raw::upload(queue, batch).unwrap());
     let (events, findings) =
-        collect(queue, |log, out| strip::unpack(queue, &raw, cabling, config, log)?.add_to(queue, out));
+        collect(queue, |log, out| strip::unpack(queue, &raw, cabling, config, log)?.add_to(queue, out))
+            .unwrap();
     (Digis::of(&events), findings)
 }
 

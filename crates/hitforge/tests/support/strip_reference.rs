@@ -9,7 +9,8 @@ use hitforge::strip::{self, Cabling, Config, FromDigis, Path};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::strip::{Cluster, Digis, batch, clusters, collect, conditions, hex, json, reconstruct, table};
+use super::collect;
+use super::strip::{Cluster, Digis, batch, clusters, conditions, hex, json, reconstruct, table};
 
 fn config(parameters: &Value) -> Config {
     let number = |name| parameters[name].as_f64().unwrap();
@@ -44,14 +45,15 @@ fn of_low_bytes(
             digis.remove_shots(queue, log)?;
         }
         digis.add_to(queue, out)
-    });
+    })
+    .unwrap();
     let (mut digis, mut wraps) = (Digis::of(&events), vec![false; batch.len()]);
     digis.rows().for_each(|(event, _, _, adc)| wraps[event as usize] |= adc > 255);
     digis.adc.iter_mut().for_each(|adc| *adc &= 0xff);
     let rest =
         FromDigis::new(&Config { remove_apv_shots: false, ..config.clone() }, Keep::default(), snapshot)
             .unwrap();
-    (clusters(&collect(queue, |log, out| rest.run(queue, digis.arrays(), log, out)).0), wraps)
+    (clusters(&collect(queue, |log, out| rest.run(queue, digis.arrays(), log, out)).unwrap().0), wraps)
 }
 
 /// Runs every parameter set, from RAW and from plain digis.

@@ -6,10 +6,10 @@ use hitforge::ecal::time::{Config, Constants, Method, PartConfig, Time, Timer};
 use hitforge::kernels::ecal::flags::uncalibrated::SATURATED;
 use hitforge::kernels::ecal::quality::NO_TIME;
 use hitforge::kernels::ecal::time::{CLOCK_NS, code};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::multifit::Rows;
+use super::read;
 
 /// What a table's times were made with. Pairs are for the barrel and the endcaps.
 pub struct Settings {
@@ -19,14 +19,10 @@ pub struct Settings {
     pub bias: [Vec<[f32; 2]>; 2],
 }
 
-fn read<T: DeserializeOwned>(value: &Value) -> T {
-    serde_json::from_value(value.clone()).unwrap()
-}
-
 impl Settings {
     /// Those of the reference data.
     pub fn reference(method: Method) -> Self {
-        let json = super::json("reference/ecal/conditions.json");
+        let json = super::json(&super::data("reference/ecal/conditions.json"));
         let (cc, is_ratio) = (&json["cc"], method == Method::Ratio);
         let [barrel, endcap] = ["EB", "EE"].map(|part| {
             let (ratio, window) = (&json["ratio"][part], &json["out_of_time"][part]);

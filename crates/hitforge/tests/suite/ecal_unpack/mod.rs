@@ -15,7 +15,7 @@ use hitforge::kernels::ecal::{Dcc, EcalId, ElectronicsId, Frame, Gain, READOUT_C
 use hitforge::kernels::fault::Kind;
 use hitforge::log::Findings;
 use hitforge::raw::{Batch, EventId, seal};
-use hitforge_sim::ecal::{DccEvent, endcap_map};
+use hitforge_sim::ecal::{DccEvent, endcap_map, set_tower_status};
 
 use crate::support::dcc::unpack;
 use crate::support::table::Table;
@@ -88,9 +88,7 @@ impl Specimen {
     }
 
     fn set_status(&mut self, number: u32, status: u32) {
-        let (word, n) =
-            ((number - 1) / DccHeader::STATES_PER_WORD, (number - 1) % DccHeader::STATES_PER_WORD);
-        self.set(DccHeader::FIRST_STATUS_WORD + word as usize, DccHeader::tower_status_field(n), status);
+        set_tower_status(&mut self.words, number, status);
     }
 
     /// Makes both lengths and the CRC right again.

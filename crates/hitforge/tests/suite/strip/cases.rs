@@ -7,7 +7,8 @@ use hitforge::strip::FromDigis;
 use hitforge_sim::strip::Readout;
 
 use super::{FEDS, PAYLOAD, Tracker, fed, kinds, pack, poke, row, shapes};
-use crate::support::strip::{Digis, clusters, collect, preset};
+use crate::support::collect;
+use crate::support::strip::{Digis, clusters, preset};
 
 crate::tests! {
     device: [
@@ -85,7 +86,7 @@ fn cmssw_43078_strips_beyond_the_module(device: &Device) {
         Digis { event_offsets: vec![0, 4], det_id, strip, adc: vec![41, 42, 43, 44], content: vec![] };
     let (queue, chain) =
         (device.queue().unwrap(), FromDigis::new(&config, Keep::default(), &tracker.snapshot()).unwrap());
-    let (events, findings) = collect(&queue, |log, out| chain.run(&queue, digis.arrays(), log, out));
+    let (events, findings) = collect(&queue, |log, out| chain.run(&queue, digis.arrays(), log, out)).unwrap();
     assert_eq!((&clusters(&events)[0][..], kinds(&findings)), (&found[1..2], vec!["ExcessStrips"]));
 }
 

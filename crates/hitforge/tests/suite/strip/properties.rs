@@ -9,8 +9,8 @@ use hitforge_sim::Random;
 use hitforge_sim::strip::{Readout, Sample};
 
 use super::{FEDS, MODULES_PER_FED, Strips, Tracker, batch, header, pack, plain};
-use crate::support::mutations;
-use crate::support::strip::{Digis, clusters, collect, preset, unpack_by_fed_channel};
+use crate::support::strip::{Digis, clusters, preset, unpack_by_fed_channel};
+use crate::support::{collect, mutations};
 
 crate::tests! {
     device: [
@@ -218,5 +218,7 @@ fn results_do_not_depend_on_the_batch_or_on_starting_from_digis(device: &Device)
     }
     let (chain, digis) =
         (FromDigis::new(&config, KEEP_ALL, &tracker.snapshot()).unwrap(), Digis::of(&together));
-    assert!(collect(&queue, |log, out| chain.run(&queue, digis.arrays(), log, out)).0.0 == together.0);
+    assert!(
+        collect(&queue, |log, out| chain.run(&queue, digis.arrays(), log, out)).unwrap().0.0 == together.0
+    );
 }

@@ -10,6 +10,7 @@ use hitforge::kernels::strip::fault::StripKind;
 use hitforge_sim::{Occupancy, Options, Simulation, Truth};
 
 use super::plain;
+use crate::support::median;
 use crate::support::strip::{Cluster, Digis, clusters, preset, reconstruct};
 
 crate::tests! {
@@ -91,10 +92,7 @@ fn the_standard_event_has_its_size_and_gives_its_truth_back() {
         }
     }
     let efficiency = offsets.len() as f32 / truth.strip.len() as f32;
-    let [offset, ratio] = [offsets, ratios].map(|mut values| {
-        values.sort_by(f32::total_cmp);
-        values[values.len() / 2]
-    });
+    let [offset, ratio] = [offsets, ratios].map(median);
     assert!(
         efficiency > 0.98 && offset < 0.2 && (0.9..1.05).contains(&ratio),
         "{efficiency} {offset} {ratio}"
