@@ -21,6 +21,8 @@ enum Rule {
     Finite,
     NotNegative,
     Positive,
+    /// A test of all its numbers together, and what that asks for.
+    Holds(fn(&[f32]) -> bool, &'static str),
 }
 
 impl Column {
@@ -45,6 +47,13 @@ impl Column {
     #[must_use]
     pub const fn not_negative(self) -> Self {
         Self { rule: Rule::NotNegative, ..self }
+    }
+
+    /// Only finite `f32`s for which `holds` is true are usable. `expected` completes "it must be".
+    #[must_use]
+    pub(crate) const fn such_that(self, holds: fn(&[f32]) -> bool, expected: &'static str) -> Self {
+        assert!(matches!(self.element, Element::F32));
+        Self { rule: Rule::Holds(holds, expected), ..self }
     }
 
     /// Any value is kept, because the reconstruction flags the unusable ones itself.
@@ -85,12 +94,19 @@ impl Column {
 
     /// What is wrong with the values of one channel, if anything.
     pub(crate) fn fault(&self, bytes: &[u8]) -> Option<String> {
-        let (lowest, expected) = match self.rule {
-            Rule::Any => return None,
-            Rule::Finite => (f64::MIN, "finite"),
-            Rule::NotNegative => (0.0, "0 or more"),
-            Rule::Positive => (f64::from(f32::MIN_POSITIVE), "above 0"),
-        };
+        match self.rule {
+            Rule::Any => None,
+            Rule::Finite => self.below(f64::MIN, "finite", bytes),
+            Rule::NotNegative => self.below(0.0, "0 or more", bytes),
+            Rule::Positive => self.below(f32::MIN_POSITIVE.into(), "above 0", bytes),
+            Rule::Holds(holds, expected) => self.below(f64::MIN, "finite", bytes).or_else(|| {
+                (!holds(bytemuck::cast_slice(bytes))).then(|| format!("{} must be {expected}", self.name()))
+            }),
+        }
+    }
+
+    /// Names the first value that is below `lowest` or not finite.
+    fn below(&self, lowest: f64, expected: &str, bytes: &[u8]) -> Option<String> {
         // Nearly all constants are sound f32s, millions of them, so that case is a loop without branches.
         if self.element == Element::F32 {
             let usable = (lowest as f32).max(f32::MIN)..=f32::MAX;

@@ -51,7 +51,7 @@ impl Record for LaserAlpha {
     type Data = Table<EcalId, f32>;
     const NAME: &str = "ecal.laser_alpha";
     const ABOUT: &str = "exponent from the loss of laser light to that of scintillation light";
-    const COLUMNS: &[Column] = &[Column::of::<f32>("alpha|value")];
+    const COLUMNS: &[Column] = &[Column::of::<f32>("alpha|value").not_negative()];
     const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(1.55, EcalId::all())));
 }
 

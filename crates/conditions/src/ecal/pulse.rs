@@ -1,7 +1,9 @@
 //! What the amplitude fit knows about each crystal: its baseline, gains, pulse and noise.
 
 use bytemuck::{Pod, Zeroable};
-use hitforge_kernels::ecal::EcalId;
+use hitforge_kernels::ecal::multifit::{TEMPLATE_PEAK, TEMPLATE_SAMPLES};
+use hitforge_kernels::ecal::{EcalId, SAMPLES, Sample};
+use hitforge_kernels::linalg::Ldl;
 
 use super::{Part, nominal};
 use crate::{Column, Data, Invalid, Nominal, Record, Table, Text};
@@ -24,11 +26,11 @@ impl Record for Pedestals {
     const NAME: &str = "ecal.pedestals";
     const ABOUT: &str = "pedestal and noise of gains 12, 6 and 1, in ADC counts";
     const COLUMNS: &[Column] = &[
-        Column::of::<f32>("mean_x12|mean12|ped12|ped_x12").not_negative(),
+        mean("mean_x12|mean12|ped12|ped_x12"),
         Column::of::<f32>("rms_x12|rms12").not_negative(),
-        Column::of::<f32>("mean_x6|mean6|ped6|ped_x6").not_negative(),
+        mean("mean_x6|mean6|ped6|ped_x6"),
         Column::of::<f32>("rms_x6|rms6").not_negative(),
-        Column::of::<f32>("mean_x1|mean1|ped1|ped_x1").not_negative(),
+        mean("mean_x1|mean1|ped1|ped_x1"),
         Column::of::<f32>("rms_x1|rms1").not_negative(),
     ];
     /// The defaults of CMSSW's `EcalTrivialConditionRetriever`, like the other nominal ECAL constants.
@@ -36,6 +38,12 @@ impl Record for Pedestals {
         let noise = [[1.1, 0.9, 0.62], [2.5, 2.0, 1.4]];
         Ok(Table::by_part(noise.map(|gains| gains.map(|rms| Pedestal { mean: 200.0, rms }))))
     });
+}
+
+/// A column of mean pedestals.
+const fn mean(name: &'static str) -> Column {
+    let is_in_range = |mean: &[f32]| (0.0..=Sample::MAX_ADC.into()).contains(&mean[0]);
+    Column::of::<f32>(name).such_that(is_in_range, "within the ADC's range, 0 to 4095")
 }
 
 /// The ratios of one crystal's three gains.
@@ -65,10 +73,12 @@ impl Record for GainRatios {
 pub struct PulseShapes;
 
 impl Record for PulseShapes {
-    type Data = Table<EcalId, [f32; 12]>;
+    type Data = Table<EcalId, [f32; TEMPLATE_SAMPLES]>;
     const NAME: &str = "ecal.pulse_shapes";
     const ABOUT: &str = "pulse template of 12 samples, 1 at its peak";
-    const COLUMNS: &[Column] = &[Column::of::<f32>("template").shaped(&[12])];
+    const COLUMNS: &[Column] = &[Column::of::<f32>("template")
+        .shaped(&[TEMPLATE_SAMPLES])
+        .such_that(|template| template[TEMPLATE_PEAK] > 0.0, "above 0 at its peak, the third value")];
     const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::by_part(nominal::PULSE_SHAPES)));
 }
 
@@ -76,30 +86,38 @@ impl Record for PulseShapes {
 pub struct PulseCovariances;
 
 impl Record for PulseCovariances {
-    type Data = Table<EcalId, [[f32; 12]; 12]>;
+    type Data = Table<EcalId, [[f32; TEMPLATE_SAMPLES]; TEMPLATE_SAMPLES]>;
     const NAME: &str = "ecal.pulse_covariances";
     const ABOUT: &str = "12 by 12 covariance of the pulse template";
-    const COLUMNS: &[Column] = &[Column::of::<f32>("covariance").shaped(&[12, 12])];
+    const COLUMNS: &[Column] = &[Column::of::<f32>("covariance")
+        .shaped(&[TEMPLATE_SAMPLES; 2])
+        .such_that(has_no_negative_variance, "0 or more on its diagonal")];
     const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::by_part(nominal::pulse_covariances())));
+}
+
+fn has_no_negative_variance(covariance: &[f32]) -> bool {
+    /// A measured variance is a difference of squares of up to 1, and that of the peak is 0.
+    const ROUNDING: f32 = 1e-6;
+    covariance.iter().step_by(TEMPLATE_SAMPLES + 1).all(|&variance| variance >= -ROUNDING)
 }
 
 /// The correlation of the noise by distance in samples, for gains 12, 6 and 1.
 pub struct SamplesCorrelation;
 
 impl Record for SamplesCorrelation {
-    type Data = Table<Part, [[f32; 10]; 3]>;
+    type Data = Table<Part, [[f32; SAMPLES]; 3]>;
     const NAME: &str = "ecal.samples_correlation";
     const ABOUT: &str = "correlation of the noise by distance in samples, for each gain";
     const COLUMNS: &[Column] = &[
-        Column::of::<f32>("gain12").shaped(&[10]),
-        Column::of::<f32>("gain6").shaped(&[10]),
-        Column::of::<f32>("gain1").shaped(&[10]),
+        Column::of::<f32>("gain12").shaped(&[SAMPLES]),
+        Column::of::<f32>("gain6").shaped(&[SAMPLES]),
+        Column::of::<f32>("gain1").shaped(&[SAMPLES]),
     ];
     const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::of_parts(nominal::NOISE_CORRELATIONS)));
 
     /// CMSSW's own file has six bare rows: the barrel's three gains, then the endcaps'.
     fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-        if text.rows().next().is_none_or(|row| row.len() > 30) {
+        if text.rows().next().is_none_or(|row| row.len() > 3 * SAMPLES) {
             return Data::from_text(text, Self::COLUMNS);
         }
         let rows = text
@@ -115,13 +133,19 @@ impl Record for SamplesCorrelation {
 
     fn check(data: &Self::Data) -> Result<(), Invalid> {
         data.check_parts()?;
-        let is_sound =
-            |row: &[f32; 10]| (row[0] - 1.0).abs() < 1e-3 && row[1..].iter().all(|c| c.abs() < 1.0);
-        match data.parts().as_flattened().iter().find(|row| !is_sound(row)) {
-            Some(row) => {
-                Err(Invalid::new(format!("correlations start at 1 and stay below it, unlike {row:?}")))
-            }
+        match data.parts().as_flattened().iter().find(|row| !is_correlation(row)) {
+            Some(row) => Err(Invalid::new(format!(
+                "correlations start at 1 and make a positive definite matrix, unlike {row:?}"
+            ))),
             None => Ok(()),
         }
     }
+}
+
+/// Whether any noise can have these correlations.
+fn is_correlation(by_distance: &[f32; SAMPLES]) -> bool {
+    use std::array::from_fn;
+    let matrix: [[f32; SAMPLES]; SAMPLES] = from_fn(|i| from_fn(|j| by_distance[i.abs_diff(j)]));
+    let weights = Ldl::new(&matrix, |_, pivot| 1.0 / pivot).weights;
+    (by_distance[0] - 1.0).abs() < 1e-3 && weights.iter().all(|&weight| weight.is_finite() && weight > 0.0)
 }

@@ -71,7 +71,7 @@ records! {
         Column::of::<f32>("parLin1").positive(),
         Column::of::<f32>("parLin2"),
         Column::of::<f32>("parLin3"),
-        Column::of::<f32>("crossTalk").not_negative(),
+        Column::of::<f32>("crossTalk").such_that(|chance| (0.0..1.0).contains(&chance[0]), "0 or more, and below 1"),
     ],
     |_| Ok(nominal::sipm_characteristics()), {}
 }

@@ -116,6 +116,52 @@ fn an_unusable_constant_leaves_its_channel_without_one() {
 }
 
 #[test]
+fn constants_that_cannot_be_physical_are_unusable() {
+    let template = |peak: &str| format!("1 1 0 0 0 {peak}{}", " -0.01".repeat(9));
+    let covariance = |variance: &str| format!("1 1 0{} {variance}", " 0".repeat(143));
+    let correlation = |first: &str| format!("{first}{}\n", " 0".repeat(7)).repeat(6);
+    for (record, usable, unusable, cause) in [
+        ("ecal.pulse_shapes", template("0.98"), template("0"), "template must be above 0 at its peak"),
+        ("ecal.pulse_shapes", template("1"), template("-1"), "template must be above 0 at its peak"),
+        ("ecal.pulse_covariances", covariance("-1e-8"), covariance("-1e-4"), "0 or more on its diagonal"),
+        (
+            "ecal.samples_correlation",
+            correlation("1 0.5 0.2"),
+            correlation("1 0.9 -0.9"),
+            "positive definite",
+        ),
+        ("ecal.samples_correlation", correlation("1 -0.4 0"), correlation("1 1 1"), "positive definite"),
+        (
+            "ecal.pedestals",
+            "1 1 0 0 0 1 1 4095 1".into(),
+            "1 1 0 0 0 1 1 4096 1".into(),
+            "mean_x1 must be within",
+        ),
+        (
+            "ecal.pedestals",
+            "1 1 0 1 1 1 1 1 1".into(),
+            "1 1 0 -1 1 1 1 1 1".into(),
+            "mean_x12 must be within",
+        ),
+        ("ecal.laser_alpha", "1 1 0 0".into(), "1 1 0 -1.5".into(), "alpha is -1.5 and must be 0 or more"),
+        (
+            "hcal.sipm_characteristics",
+            "3 9 1 0 0 0".into(),
+            "3 9 1 0 0 1".into(),
+            "crossTalk must be 0 or more, and below 1",
+        ),
+    ] {
+        let load = |text: &str| {
+            let files = Files::new().with("table", text);
+            let sources = files.open(&[&format!("{record}=@table")], false).unwrap();
+            show(&sources, record, Moment::run(1), &[]).map(|_| sources.warnings())
+        };
+        assert_eq!(load(&usable).unwrap(), [""; 0], "{record}");
+        assert_says(load(&unusable).unwrap_err(), cause);
+    }
+}
+
+#[test]
 fn a_header_orders_the_values() {
     let expected = "1 1 0 2 6";
     assert_eq!(read_as("ecal.gain_ratios", "Gain6Over1 rawId Gain12Over6\n6 838926849 2"), expected);

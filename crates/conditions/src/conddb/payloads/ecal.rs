@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use hitforge_kernels::bits::Field;
+use hitforge_kernels::ecal::multifit::TEMPLATE_PEAK;
 use hitforge_kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId, LASER_REGIONS, TowerId};
 
 use super::{Binding, checked, expect_median, stored};
@@ -130,7 +131,7 @@ stored! {
     };
     PulseShapes: Crystals<EcalPulseShape> => |payload| {
         let table = payload.table(|shape| shape.pdfval)?;
-        checked(table, "peak of the template", 0.8..=1.2, |shape| shape[2])
+        checked(table, "peak of the template", 0.8..=1.2, |shape| shape[TEMPLATE_PEAK])
     };
     PulseCovariances: Crystals<EcalPulseCovariance> => |payload| {
         let table = payload.table(|covariance| covariance.covval)?;
