@@ -5,6 +5,7 @@ use std::fmt;
 use bytemuck::Pod;
 
 use crate::column::layout;
+use crate::text::Width;
 use crate::{Array, Arrays, Column, Data, Invalid, Listing, Row, Text};
 
 /// What a [`Table`] has a row for: a crystal, a cell, a module.
@@ -155,7 +156,7 @@ impl<K: Channel, V: Pod + Send + Sync> Data for Table<K, V> {
     fn from_text(text: &Text, columns: &[Column]) -> Result<Self, Invalid> {
         Self::assert_layout(columns);
         let headings: Vec<_> = columns.iter().flat_map(Column::headings).collect();
-        let mut width = None;
+        let mut width = Width::default();
         Self::from_rows(text.keyed_rows(K::KEYS, K::WORDS, &headings)?, |row| {
             let Some(channel) = K::read(row)? else { return Ok(None) };
             let mut value = V::zeroed();
@@ -165,12 +166,7 @@ impl<K: Channel, V: Pod + Send + Sync> Data for Table<K, V> {
                     element.read(row, column.name(), number)?;
                 }
             }
-            // With a field missing or split in two, a value would be taken from the wrong column.
-            let (line, extra) = *width.get_or_insert((row.line(), row.remaining()));
-            if row.remaining() != extra {
-                let (found, expected) = (row.len(), row.len() - row.remaining() + extra);
-                return Err(row.invalid(format!("there are {found} fields, but {expected} on line {line}")));
-            }
+            width.check(row)?;
             channel.check_rest(row)?;
             Ok(Some((channel, value)))
         })

@@ -6,6 +6,7 @@
 
 use hitforge_kernels::ecal::{EcalId, LASER_REGIONS};
 
+use crate::text::Width;
 use crate::validity::join;
 use crate::{
     Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Snapshot, Table, Text,
@@ -115,7 +116,7 @@ impl Drift {
 
 impl Data for Drift {
     fn from_text(text: &Text, _: &[Column]) -> Result<Self, Invalid> {
-        let mut times = [[0; 3]; LASER_REGIONS];
+        let (mut times, mut width) = ([[0; 3]; LASER_REGIONS], Width::default());
         let values = Table::from_rows(text.rows(), |row| {
             match row.peek() {
                 Some("R" | "r" | "T" | "t") => return Self::read_times(&mut times, row).map(|()| None),
@@ -124,6 +125,7 @@ impl Data for Drift {
             }
             let Some(crystal) = EcalId::read(row)? else { return Ok(None) };
             let points = row.read_array("p1, p2 or p3")?;
+            width.check(row)?;
             crystal.check_rest(row).map(|()| Some((crystal, points)))
         })?;
         Ok(Self { values, times })

@@ -4,6 +4,7 @@ use bytemuck::Pod;
 use hitforge_kernels::hcal::{HcalId, Subdetector};
 
 use super::Cells;
+use crate::text::Width;
 use crate::{Channel, Column, Invalid, Row, Text};
 
 /// How the names of the channels that read no cell begin. `NA` and `NT` are spare ones, and `HT` is a trigger tower.
@@ -72,14 +73,11 @@ pub(super) fn read_cells<V: Pod>(
     mut read: impl FnMut(&mut Row) -> Result<V, Invalid>,
 ) -> Result<Cells<V>, Invalid> {
     let headings: Vec<_> = columns.iter().flat_map(Column::headings).collect();
-    let mut first = None;
+    let mut width = Width::default();
     Cells::from_rows(text.keyed_rows(HcalId::KEYS, &[], &headings)?, |row| {
         let Some(cell) = <HcalId as Channel>::read(row)? else { return Ok(None) };
         // The number of fields tells the layout, so a row that has lost one must not pass for another.
-        let (line, fields) = *first.get_or_insert((row.line(), row.len()));
-        if row.len() != fields {
-            return Err(row.invalid(format!("there are {} fields, but {fields} on line {line}", row.len())));
-        }
+        width.check(row)?;
         Ok(Some((cell, read(row)?)))
     })
 }

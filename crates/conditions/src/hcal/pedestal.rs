@@ -71,7 +71,7 @@ records! {
 /// Whether the line `#U ADC` or `#U fC` says ADC, if there is such a line.
 fn stated_unit(text: &Text) -> Result<Option<bool>, Invalid> {
     let mut unit = None;
-    for (line, number) in text.as_str().lines().zip(1..) {
+    for (line, number) in text.numbered_lines() {
         let Some((_, comment)) = line.split_once('#') else { continue };
         let mut words = comment.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         if !words.next().is_some_and(|first| first.eq_ignore_ascii_case("U")) {

@@ -11,6 +11,7 @@ mod split;
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+pub(crate) use row::Width;
 pub use row::{Field, Row};
 
 use crate::Invalid;
@@ -40,7 +41,7 @@ impl<'a> Text<'a> {
             "this is no text table; save it as plain text or CSV".to_owned()
         } else if self.0.trim().is_empty() {
             "the file is empty".to_owned()
-        } else if self.0.split(['\n', '\r']).any(|line| line.len() > MAX_LINE_BYTES) {
+        } else if self.numbered_lines().any(|(line, _)| line.len() > MAX_LINE_BYTES) {
             format!("a line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)
         } else if self.preamble().filter(|row| !row.is_comment()).nth(MAX_TITLES).is_some() {
             format!("none of the first {MAX_TITLES} lines is a row of numbers")
@@ -50,10 +51,14 @@ impl<'a> Text<'a> {
         Err(Invalid::new(cause))
     }
 
+    /// Every line as it stands, with its number. Any line end counts.
+    pub(crate) fn numbered_lines(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.0.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')).zip(1..)
+    }
+
     /// Every line that has fields, comments included.
     fn lines(&self) -> impl Iterator<Item = Row<'_>> {
-        let lines = self.0.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
-        lines.zip(1..).map(|(text, line)| Row::split(text, line)).filter(|row| !row.is_empty())
+        self.numbered_lines().map(|(text, line)| Row::split(text, line)).filter(|row| !row.is_empty())
     }
 
     /// The comments, titles and header before the first row of data, without their `#`.

@@ -236,6 +236,25 @@ impl<'a> Row<'a> {
     }
 }
 
+/// Holds a table's rows to the width of its first. With a field missing or split in two, a value would be taken from
+/// the wrong column.
+#[derive(Default)]
+pub(crate) struct Width {
+    /// The first row's line, and the fields that it had left.
+    first: Option<(usize, usize)>,
+}
+
+impl Width {
+    /// Refuses a row that has not as many fields left as the first had.
+    pub fn check(&mut self, row: &Row) -> Result<(), Invalid> {
+        let (line, left) = *self.first.get_or_insert((row.line, row.remaining()));
+        if row.remaining() == left {
+            return Ok(());
+        }
+        Err(row.invalid(format!("there are {} fields, but {} on line {line}", row.len(), row.taken + left)))
+    }
+}
+
 /// Whether a line is a comment, and its text: that after the `#` of a comment, and that before it otherwise.
 fn without_comment(line: &str) -> (bool, &str) {
     const SPREADSHEET_ERRORS: [&str; 6] = ["N/A", "REF!", "VALUE!", "DIV/0!", "NAME?", "NUM!"];

@@ -173,6 +173,21 @@ fn a_header_orders_the_values() {
 }
 
 #[test]
+fn a_raw_id_is_not_taken_for_a_lost_laser_value() {
+    let text = "R 1 1 2 3\n1 1 0 0.9 0.8 0.7 838926849\n1 2 0 0.9 0.8 838926850";
+    assert_says(read_as("ecal.laser_ratios", text), "line 3: there are 6 fields, but 7 on line 2");
+}
+
+#[test]
+fn the_unit_of_pedestals_is_found_with_any_line_ends() {
+    for end in ["\n", "\r\n", "\r"] {
+        let text = ["# Run 1", "#U ADC", "1 1 1 HB 3 3 3 3"].join(end);
+        assert_eq!(read_as("hcal.pedestals", &text), "1 1 1 HB 3 3 3 3 1");
+        assert_says(read_as("hcal.pedestals", text + end + "#U fC"), "line 4: the unit changes");
+    }
+}
+
+#[test]
 fn the_dumps_of_the_ecal_group_are_read() {
     let pedestals = "1 1 0  201.5 1.1  200 0.7  199 0.5 838926849";
     assert_eq!(read_as("ecal.pedestals", pedestals), "1 1 0 201.5 1.1 200 0.7 199 0.5");
