@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
+use rusqlite::{Connection, MAIN_DB, OpenFlags, OptionalExtension, Params, Row};
 
 use crate::file::{self, MAX_BYTES};
 use crate::memo::lock;
@@ -58,9 +58,7 @@ impl Database {
         let connection = if file::is_compressed(path)? {
             let bytes = file::read(path)?;
             Connection::open_in_memory().and_then(|mut memory| {
-                memory
-                    .deserialize_read_exact(rusqlite::MAIN_DB, &bytes[..], bytes.len(), true)
-                    .map(|()| memory)
+                memory.deserialize_read_exact(MAIN_DB, &bytes[..], bytes.len(), true).map(|()| memory)
             })
         } else {
             Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
@@ -163,27 +161,31 @@ impl Database {
 
     /// The C++ type and the bytes of a payload, checked against its hash.
     pub fn payload(&self, hash: &str) -> Result<(String, Vec<u8>), Invalid> {
-        let connection = lock(&self.connection);
-        let size =
-            connection.query_row("SELECT length(DATA) FROM PAYLOAD WHERE HASH = ?", [hash], |row| row.get(0));
-        match size.optional().map_err(Invalid::new)? {
-            None => return Err(Invalid::new(format!("the file lacks the payload {hash}"))),
-            Some::<i64>(size) if size as u64 > MAX_BYTES => {
-                let limit = MAX_BYTES >> 20;
-                return Err(Invalid::new(format!(
-                    "payload {hash} has {size} bytes, over the limit of {limit} MiB"
-                )));
-            }
-            Some(_) => {}
-        }
-        let (object_type, data): (String, Vec<u8>) = connection
-            .query_row("SELECT OBJECT_TYPE, DATA FROM PAYLOAD WHERE HASH = ?", [hash], |row| row.try_into())
-            .map_err(Invalid::new)?;
-        drop(connection);
+        let (object_type, data) = self.stored_payload(hash)?;
         match file::sha1(&[object_type.as_bytes(), &data]) {
             found if found == hash => Ok((object_type, data)),
             found => Err(Invalid::new(format!("payload {hash} is damaged: its SHA-1 is {found}"))),
         }
+    }
+
+    /// A query for the bytes would hold them twice, in SQLite's memory and in ours.
+    fn stored_payload(&self, hash: &str) -> Result<(String, Vec<u8>), Invalid> {
+        let connection = lock(&self.connection);
+        let sql = "SELECT rowid, OBJECT_TYPE FROM PAYLOAD WHERE HASH = ?";
+        let found =
+            connection.query_row(sql, [hash], |row| row.try_into()).optional().map_err(Invalid::new)?;
+        let (row, object_type): (i64, String) =
+            found.ok_or_else(|| Invalid::new(format!("the file lacks the payload {hash}")))?;
+        let blob = connection.blob_open(MAIN_DB, c"PAYLOAD", c"DATA", row, true).map_err(Invalid::new)?;
+        let (size, limit) = (blob.len(), MAX_BYTES >> 20);
+        if size as u64 > MAX_BYTES {
+            return Err(Invalid::new(format!(
+                "payload {hash} has {size} bytes, over the limit of {limit} MiB"
+            )));
+        }
+        let mut data = vec![0; size];
+        blob.read_at_exact(&mut data, 0).map_err(Invalid::new)?;
+        Ok((object_type, data))
     }
 
     fn has(&self, table: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Binding, Database, GlobalTag, Tag};
+use super::{Binding, Database, Mapping, Tag};
 use crate::layer::{Layer, Supply};
 use crate::source::Offer;
 use crate::{Kind, Result, Validity};
@@ -26,16 +26,20 @@ pub(crate) fn open(path: &Path, choice: Option<&str>, only: Option<Kind>) -> Res
         }
     }
     let finder = Finder { database: &database, tags: &tags, only };
+    let global_tag = match &global_tags[..] {
+        [] => None,
+        [global_tag] => Some((database.mappings(global_tag)?, global_tag.snapshot.as_deref())),
+        several => {
+            let names: Vec<_> = several.iter().map(|own| own.name.as_str()).collect();
+            let cause = format!("it has the global tags {}; choose one with FILE#NAME", names.join(", "));
+            return Err(database.refuse(cause));
+        }
+    };
     let mut found = Vec::new();
     for binding in Binding::all().filter(|binding| only.is_none_or(|kind| kind.name == binding.kind.name)) {
-        found.extend(match &global_tags[..] {
-            [] => finder.among_tags(binding)?,
-            [global_tag] => finder.in_global_tag(binding, global_tag)?,
-            several => {
-                let names: Vec<_> = several.iter().map(|own| own.name.as_str()).collect();
-                let cause = format!("it has the global tags {}; choose one with FILE#NAME", names.join(", "));
-                return Err(database.refuse(cause));
-            }
+        found.extend(match &global_tag {
+            Some((mappings, snapshot)) => finder.in_global_tag(binding, mappings, *snapshot)?,
+            None => finder.among_tags(binding)?,
         });
     }
     let is_used = |tag: &&Tag| found.iter().any(|(used, _)| used.contains(&tag.name));
@@ -58,15 +62,19 @@ struct Finder<'a> {
 type Found = Option<(Vec<String>, Layer)>;
 
 impl Finder<'_> {
-    fn in_global_tag(&self, binding: &'static Binding, global_tag: &GlobalTag) -> Result<Found> {
-        let mappings = self.database.mappings(global_tag)?;
+    fn in_global_tag(
+        &self,
+        binding: &'static Binding,
+        mappings: &[Mapping],
+        snapshot: Option<&str>,
+    ) -> Result<Found> {
         let Some(mapping) =
             mappings.iter().find(|own| own.record == binding.record && own.label == binding.label)
         else {
             return Ok(None);
         };
         match self.tags.iter().find(|tag| tag.name == mapping.tag) {
-            Some(tag) => self.layer(binding, tag, global_tag.snapshot.as_deref()),
+            Some(tag) => self.layer(binding, tag, snapshot),
             None => Ok(self.refusal(
                 binding,
                 &[],

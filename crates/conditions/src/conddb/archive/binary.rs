@@ -48,11 +48,8 @@ impl<'a> Reader<'a> {
     fn take(&mut self, count: usize) -> Result<&'a [u8], Invalid> {
         self.rest.split_off(..count).ok_or_else(|| self.invalid("it ends too early".to_owned()))
     }
-}
 
-impl Archive for Reader<'_> {
-    #[inline]
-    fn integer(&mut self, _: Name) -> Result<i128, Invalid> {
+    fn any_integer(&mut self) -> Result<i128, Invalid> {
         let length = self.take(1)?[0] as i8;
         if length.unsigned_abs() > 8 {
             return Err(self.invalid(format!("an integer claims {length} bytes")));
@@ -60,6 +57,18 @@ impl Archive for Reader<'_> {
         let bytes = self.take(length.unsigned_abs().into())?;
         let low = i128::from(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)));
         Ok(if length < 0 { low - (1 << (8 * bytes.len())) } else { low })
+    }
+}
+
+impl Archive for Reader<'_> {
+    #[inline]
+    fn integer(&mut self, _: Name) -> Result<i128, Invalid> {
+        // The strips' noise is a vector of ten million bytes.
+        if let [1, byte, rest @ ..] = self.rest {
+            self.rest = rest;
+            return Ok((*byte).into());
+        }
+        self.any_integer()
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use hitforge_kernels::strip::{APV_STRIPS, ElectronicsId, MAX_PAIRS, MAX_STRIPS, 
 
 use super::{Binding, checked, stored};
 use crate::strip::*;
-use crate::{Invalid, payload_class};
+use crate::{Invalid, Table, payload_class};
 
 const BAD: &str = "SiStripBadStrip";
 
@@ -66,7 +66,9 @@ const FIRST_BAD_STRIP: Field = Field::new(22, 10);
 const BAD_STRIP_COUNT: Field = Field::new(12, 10);
 /// A word of `SiStripDetVOff`. Its low bits say which of the two voltages is off.
 const UNPOWERED_MODULE: Field = Field::new(2, 30);
+/// The noise of one strip in `SiStripNoises`.
 const NOISE_BITS: usize = 9;
+const APV_NOISE_BYTES: usize = APV_STRIPS * NOISE_BITS / 8;
 
 stored! {
     Cabling: SiStripFedCabling => |payload| {
@@ -76,16 +78,17 @@ stored! {
         Ok(payload.connected()?.into_iter().map(|(_, module, _, pairs)| (module, 2 * pairs)).collect())
     };
     Noise: SiStripNoises => |payload| {
-        let mut apvs = Vec::new();
+        let (mut apvs, mut noise) = (Vec::new(), Vec::with_capacity(payload.v_noises.len() / APV_NOISE_BYTES));
         for (module, bytes) in by_module(&payload.v_noises, payload.indexes)? {
-            let packed = bytes.rchunks_exact(APV_STRIPS * NOISE_BITS / 8);
-            if !matches!(packed.len(), 4 | 6) || !packed.remainder().is_empty() {
+            let (rest, packed) = bytes.as_rchunks();
+            if !matches!(packed.len(), 4 | 6) || !rest.is_empty() {
                 let cause = format!("module {module} has {} bytes of noise, which are not 4 or 6 APVs", bytes.len());
                 return Err(Invalid::new(cause));
             }
-            apvs.extend(Apv::of(module, packed.len()).zip(packed.map(unpack_noise)));
+            apvs.extend(Apv::of(module, packed.len()));
+            noise.extend(packed.iter().rev().map(unpack_noise));
         }
-        Ok(apvs.into_iter().collect())
+        Ok(Table::shared(noise, apvs.into_iter().zip(0..)))
     };
     Gain, ParticleGain: SiStripApvGain => |SiStripApvGain { v_gains, v_detids, v_ibegin, v_iend }| {
         if v_detids.len() != v_ibegin.len() || v_detids.len() != v_iend.len() {
@@ -160,9 +163,17 @@ fn by_module<T>(
 }
 
 /// A module's noises are one long big-endian number, with the first strip in its lowest nine bits.
-fn unpack_noise(bytes: &[u8]) -> [u16; APV_STRIPS] {
-    std::array::from_fn(|strip| {
-        let (low_byte, shift) = (bytes.len() - 1 - strip * NOISE_BITS / 8, strip * NOISE_BITS % 8);
-        u16::from_be_bytes([bytes[low_byte - 1], bytes[low_byte]]) >> shift & ((1 << NOISE_BITS) - 1)
-    })
+fn unpack_noise(bytes: &[u8; APV_NOISE_BYTES]) -> [u16; APV_STRIPS] {
+    let mut noise = [0; APV_STRIPS];
+    // Eight strips fill whole bytes, so within them every shift is a constant.
+    for (strips, bytes) in
+        noise.as_chunks_mut().0.iter_mut().zip(bytes.as_chunks::<NOISE_BITS>().0.iter().rev())
+    {
+        *strips = std::array::from_fn::<_, 8, _>(|strip| {
+            let (low_byte, first_bit) = (NOISE_BITS - 1 - strip, strip as u32);
+            let pair = u16::from_be_bytes([bytes[low_byte - 1], bytes[low_byte]]);
+            Field::new(first_bit, NOISE_BITS as u32).get(pair) as u16
+        });
+    }
+    noise
 }
