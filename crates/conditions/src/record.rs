@@ -68,8 +68,6 @@ pub struct Kind {
     pub name: &'static str,
     /// What it holds.
     pub about: &'static str,
-    /// The members of a channel's constants.
-    pub columns: &'static [Column],
     pub(crate) nominal: Option<Nominal<Box<Erased>>>,
     pub(crate) from_text: fn(&Text) -> Result<Box<Erased>, Invalid>,
     pub(crate) from_arrays: fn(&Arrays) -> Result<Box<Erased>, Invalid>,
@@ -88,7 +86,6 @@ impl Kind {
         Self {
             name: R::NAME,
             about: R::ABOUT,
-            columns: R::COLUMNS,
             nominal: match R::NOMINAL {
                 Some(_) => Some(|snapshot| Ok(Box::new(R::NOMINAL.expect("matched above")(snapshot)?))),
                 None => None,

@@ -28,11 +28,6 @@ impl Snapshot {
         Self { sources, moment, validity: Mutex::new(Validity::ALWAYS) }
     }
 
-    /// The moment that it was made for.
-    pub fn moment(&self) -> Moment {
-        self.moment
-    }
-
     /// The sources that it reads.
     pub fn sources(&self) -> &Sources {
         &self.sources

@@ -36,6 +36,33 @@ pub trait Channel: Copy + Send + Sync + 'static {
     }
 }
 
+/// Implements [`Channel`] for a wrapped `u32` of any value, whose column and array are both called `$name`.
+macro_rules! numbered_channel {
+    ($type:ty, $name:literal) => {
+        impl crate::Channel for $type {
+            const KEYS: &[&[&str]] = &[&[$name]];
+            const ID: &str = $name;
+
+            fn raw(self) -> u32 {
+                self.0
+            }
+
+            fn from_raw(raw: u32) -> Option<Self> {
+                Some(Self(raw))
+            }
+
+            fn read(row: &mut crate::Row) -> Result<Option<Self>, crate::Invalid> {
+                row.read($name).map(Self::from_raw)
+            }
+
+            fn label(self) -> String {
+                self.0.to_string()
+            }
+        }
+    };
+}
+pub(crate) use numbered_channel;
+
 /// Constants `V` for some channels `K`, sorted by raw id. A channel that has none is absent.
 ///
 /// `V` is plain data laid out as the record's [`Column`]s. Collecting an iterator of `(K, V)` makes a

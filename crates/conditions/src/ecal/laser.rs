@@ -86,11 +86,6 @@ impl Drift {
         Ok(Self { values, times })
     }
 
-    /// The three time stamps of a crystal.
-    pub fn times_of(&self, crystal: EcalId) -> [u64; 3] {
-        self.times[usize::from(crystal.laser_region()) - 1]
-    }
-
     /// Takes the times from a row `R region t1 t2 t3` of time stamps, or from the ECAL group's row
     /// `T t1 t3` and the 92 regions' `t2`, in seconds.
     fn read_times(times: &mut [[u64; 3]; LASER_REGIONS], row: &mut Row) -> Result<(), Invalid> {

@@ -19,9 +19,7 @@ pub use pulse::{
 pub use timing::{
     BiasCurve, BiasCurves, SampleMask, TimeBias, TimeCalibration, TimeCalibrationCc, TimeOffset, TimeOffsetCc,
 };
-pub use trigger::{
-    LutGroup, TRIGGER_SCALE_RECORDS, TriggerLutGroups, TriggerLuts, TriggerSaturation, trigger_scale,
-};
+pub use trigger::{LutGroup, TriggerLutGroups, TriggerLuts, TriggerSaturation, trigger_scale};
 
 use crate::Kind;
 

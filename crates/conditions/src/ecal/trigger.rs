@@ -6,7 +6,8 @@
 use hitforge_kernels::ecal::{TOWERS, TowerId};
 
 use super::Part;
-use crate::{Channel, Column, Invalid, Kind, Nominal, Record, Result, Row, Snapshot, Table};
+use crate::table::numbered_channel;
+use crate::{Column, Invalid, Kind, Nominal, Record, Result, Snapshot, Table};
 
 const STEPS: usize = 1024;
 
@@ -53,37 +54,18 @@ impl Record for TriggerLuts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LutGroup(pub u32);
 
-impl Channel for LutGroup {
-    const KEYS: &[&[&str]] = &[&["group"]];
-    const ID: &str = "group";
-
-    fn raw(self) -> u32 {
-        self.0
-    }
-
-    fn from_raw(raw: u32) -> Option<Self> {
-        Some(Self(raw))
-    }
-
-    fn read(row: &mut Row) -> Result<Option<Self>, Invalid> {
-        row.read("the group").map(Self::from_raw)
-    }
-
-    fn label(self) -> String {
-        self.0.to_string()
-    }
-}
-
-/// The records that [`trigger_scale`] reads.
-pub const TRIGGER_SCALE_RECORDS: &[Kind] =
-    &[Kind::of::<TriggerSaturation>(), Kind::of::<TriggerLutGroups>(), Kind::of::<TriggerLuts>()];
+numbered_channel!(LutGroup, "group");
 
 /// The transverse energy, in GeV, that each 8-bit code of each tower stands for.
 ///
 /// As in CMSSW's `EcalTPGScale`, it is the lowest energy that gives the code, or 0 if none does.
 /// A tower that has no look-up table is absent.
 pub fn trigger_scale(snapshot: &Snapshot) -> Result<Table<TowerId, [f32; 256]>> {
-    snapshot.require(TRIGGER_SCALE_RECORDS)?;
+    snapshot.require(&[
+        Kind::of::<TriggerSaturation>(),
+        Kind::of::<TriggerLutGroups>(),
+        Kind::of::<TriggerLuts>(),
+    ])?;
     let saturation = snapshot.get::<TriggerSaturation>()?.parts();
     let (groups, luts) = (snapshot.get::<TriggerLutGroups>()?, snapshot.get::<TriggerLuts>()?);
     let scales = groups.iter().filter_map(|(tower, &group)| {

@@ -5,8 +5,9 @@ use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::hcal::Subdetector;
 
 use super::cell::read_cells;
-use super::{Cells, nominal};
-use crate::{Column, Data, Invalid, Nominal, Record, Row, Text};
+use super::{Cells, nominal, records};
+use crate::median::median;
+use crate::{Column, Data, Invalid, Row, Text};
 
 /// The column that tells each row's unit in our own listings.
 const UNIT: &str = "inAdc";
@@ -32,40 +33,37 @@ impl Pedestal {
         Self { values, in_adc: in_adc.into() }
     }
 
+    /// The standard deviations in the covariance matrix of the four capacitors.
+    pub(crate) fn deviations(covariance: [f32; 16]) -> [f32; 4] {
+        [0, 5, 10, 15].map(|diagonal| covariance[diagonal].sqrt())
+    }
+
     /// Whether the values are in ADC counts, and not in fC.
     pub fn is_adc(&self) -> bool {
         self.in_adc != 0
     }
 }
 
-macro_rules! records {
-    ($($name:ident, $key:literal, $about:literal, $columns:expr, $read:expr, $nominal:expr;)*) => {$(
-        #[doc = concat!("`", $key, "`: ", $about, ".")]
-        pub struct $name;
-
-        impl Record for $name {
-            type Data = Cells<Pedestal>;
-            const NAME: &'static str = $key;
-            const ABOUT: &'static str = $about;
-            const COLUMNS: &'static [Column] = $columns;
-            const NOMINAL: Option<Nominal<Self::Data>> = Some($nominal);
-
-            fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-                if text.has_columns(&[UNIT]) { Cells::from_text(text, Self::COLUMNS) } else { $read(text) }
-            }
-        }
-    )*};
-}
-
 records! {
-    Pedestals, "hcal.pedestals", "the pedestal of each capacitor, in fC or ADC counts",
-        MEANS, read_means, nominal::pedestals;
-    EffectivePedestals, "hcal.effective_pedestals", "the pedestals with the SiPM's dark current, in fC or ADC counts",
-        MEANS, read_means, nominal::effective_pedestals;
-    PedestalWidths, "hcal.pedestal_widths", "the noise of each capacitor, in fC or ADC counts",
-        WIDTHS, read_widths, nominal::widths;
-    EffectivePedestalWidths, "hcal.effective_pedestal_widths", "the noise with the SiPM's dark current, in fC or ADC counts",
-        WIDTHS, read_widths, nominal::effective_widths;
+    Pedestals: Cells<Pedestal>, "hcal.pedestals",
+    "the pedestal of each capacitor, in fC or ADC counts", MEANS, nominal::pedestals, {
+        fn from_text(text: &Text) -> Result<Self::Data, Invalid> { read_means(text) }
+    }
+
+    EffectivePedestals: Cells<Pedestal>, "hcal.effective_pedestals",
+    "the pedestals with the SiPM's dark current, in fC or ADC counts", MEANS, nominal::effective_pedestals, {
+        fn from_text(text: &Text) -> Result<Self::Data, Invalid> { read_means(text) }
+    }
+
+    PedestalWidths: Cells<Pedestal>, "hcal.pedestal_widths",
+    "the noise of each capacitor, in fC or ADC counts", WIDTHS, nominal::widths, {
+        fn from_text(text: &Text) -> Result<Self::Data, Invalid> { read_widths(text) }
+    }
+
+    EffectivePedestalWidths: Cells<Pedestal>, "hcal.effective_pedestal_widths",
+    "the noise with the SiPM's dark current, in fC or ADC counts", WIDTHS, nominal::effective_widths, {
+        fn from_text(text: &Text) -> Result<Self::Data, Invalid> { read_widths(text) }
+    }
 }
 
 /// Whether the line `#U ADC` or `#U fC` says ADC, if there is such a line.
@@ -104,13 +102,8 @@ fn means_in_adc(text: &Text) -> Result<bool, Invalid> {
         return Ok(in_adc);
     }
     let table = read_cells(text, &MEANS[..1], |row| row.read::<f32>("pedestal"))?;
-    let mut hf: Vec<f32> = table
-        .iter()
-        .filter(|(cell, _)| cell.subdetector() == Subdetector::Hf)
-        .map(|(_, &first)| first)
-        .collect();
-    hf.sort_by(f32::total_cmp);
-    match hf.get(hf.len() / 2) {
+    let hf = table.iter().filter(|(cell, _)| cell.subdetector() == Subdetector::Hf);
+    match median(hf.map(|(_, &first)| first)) {
         Some(1.0..=HF_MOST_COUNTS) => Ok(true),
         Some(HF_LEAST_FC..) => Ok(false),
         _ => Err(no_unit()),
@@ -118,6 +111,9 @@ fn means_in_adc(text: &Text) -> Result<bool, Invalid> {
 }
 
 fn read_means(text: &Text) -> Result<Cells<Pedestal>, Invalid> {
+    if text.has_columns(&[UNIT]) {
+        return Cells::from_text(text, MEANS);
+    }
     let in_adc = means_in_adc(text)?;
     read_cells(text, &MEANS[..1], |row| match row.remaining() {
         4 | 5 | 8 | 9 => Ok(Pedestal::new(row.read_array("pedestal")?, in_adc)),
@@ -134,9 +130,7 @@ fn read_deviations(row: &mut Row) -> Result<[f32; 4], Invalid> {
         10 | 11 => {
             row.read_array::<f32, 10>("covariance").map(|triangle| [0, 2, 5, 9].map(|i| triangle[i].sqrt()))
         }
-        16 | 17 => {
-            row.read_array::<f32, 16>("covariance").map(|matrix| [0, 5, 10, 15].map(|i| matrix[i].sqrt()))
-        }
+        16 | 17 => row.read_array("covariance").map(Pedestal::deviations),
         found => Err(row.invalid(format!(
             "there are {found} values, not 10 or 16 covariances, or 4 pedestals and 4 widths"
         ))),
@@ -144,6 +138,9 @@ fn read_deviations(row: &mut Row) -> Result<[f32; 4], Invalid> {
 }
 
 fn read_widths(text: &Text) -> Result<Cells<Pedestal>, Invalid> {
+    if text.has_columns(&[UNIT]) {
+        return Cells::from_text(text, WIDTHS);
+    }
     let mut has_means = false;
     let table = read_cells(text, &[], |row| {
         has_means = row.remaining() < 10;

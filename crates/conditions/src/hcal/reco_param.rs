@@ -7,7 +7,9 @@ use super::cell::read_cells;
 use super::{Cells, nominal};
 use crate::{Column, Invalid, Nominal, Record, Row, Text};
 
-// The two words are read as one, the first in the low half.
+// The two words are read as one.
+const PARAM1: Field = Field::new(0, 32);
+const PARAM2: Field = Field::new(32, 32);
 const CONTAINMENT: Field = Field::new(0, 1);
 const PHASE: Field = Field::new(2, 8);
 const FIRST_SAMPLE: Field = Field::new(10, 4);
@@ -85,11 +87,11 @@ impl RecoParam {
     }
 
     fn from_bits(bits: u64) -> Self {
-        Self { param1: bits as u32, param2: (bits >> 32) as u32 }
+        Self { param1: PARAM1.get(bits), param2: PARAM2.get(bits) }
     }
 
     fn get(self, field: Field) -> u32 {
-        field.get(u64::from(self.param2) << 32 | u64::from(self.param1))
+        field.get(PARAM1.put(self.param1) | PARAM2.put(self.param2))
     }
 
     /// Whether the words hold all settings. In the form of before 2011 they hold the two about samples only.

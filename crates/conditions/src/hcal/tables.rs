@@ -4,28 +4,13 @@ use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::hcal::qie::Coder;
 
 use super::cell::read_cells;
-use super::{Cells, nominal};
-use crate::{Channel, Column, Invalid, Nominal, Record, Row, Table, Text};
-
-macro_rules! records {
-    ($($name:ident: $data:ty, $key:literal, $about:literal, $columns:expr, $nominal:expr, { $($rest:item)* })*) => {$(
-        #[doc = concat!("`", $key, "`: ", $about, ".")]
-        pub struct $name;
-
-        impl Record for $name {
-            type Data = $data;
-            const NAME: &'static str = $key;
-            const ABOUT: &'static str = $about;
-            const COLUMNS: &'static [Column] = &$columns;
-            const NOMINAL: Option<Nominal<Self::Data>> = Some($nominal);
-            $($rest)*
-        }
-    )*};
-}
+use super::{Cells, nominal, records};
+use crate::table::numbered_channel;
+use crate::{Column, Invalid, Row, Table, Text};
 
 records! {
     QieTypes: Cells<QieType>, "hcal.qie_types", "the chip of each cell: 0 for QIE8, 1 for QIE10, 2 for QIE11",
-    [Column::of::<u32>("type|value")], nominal::qie_types, {
+    &[Column::of::<u32>("type|value")], nominal::qie_types, {
         fn check(data: &Self::Data) -> Result<(), Invalid> {
             match data.iter().find(|(_, chip)| chip.0 > QieType::QIE11.0) {
                 Some((cell, chip)) => Err(Invalid::new(format!("the type of {cell} is {}, not 0, 1 or 2", chip.0))),
@@ -35,27 +20,27 @@ records! {
     }
 
     QieData: Cells<Coder>, "hcal.qie_data", "the offset, and the slope per fC, of each capacitor and range",
-    [Column::of::<f32>("offset").shaped(&[4, 4]), Column::of::<f32>("slope").shaped(&[4, 4]).positive()],
+    &[Column::of::<f32>("offset").shaped(&[4, 4]), Column::of::<f32>("slope").shaped(&[4, 4]).positive()],
     nominal::qie_data, {}
 
     Gains: Cells<[f32; 4]>, "hcal.gains", "the gain of each capacitor, in GeV/fC",
-    [Column::of::<f32>("gain").shaped(&[4]).positive()], nominal::gains, {}
+    &[Column::of::<f32>("gain").shaped(&[4]).positive()], nominal::gains, {}
 
     ResponseCorrections: Cells<f32>, "hcal.response_corrections", "a factor on the gain",
-    [Column::of::<f32>("factor|value").positive()], |snapshot| nominal::uniform(snapshot, 1.0), {}
+    &[Column::of::<f32>("factor|value").positive()], |snapshot| nominal::uniform(snapshot, 1.0), {}
 
     TimeCorrections: Cells<f32>, "hcal.time_corrections", "what is taken off a hit's time, in ns",
-    [Column::of::<f32>("time|value")], |snapshot| nominal::uniform(snapshot, 0.0), {}
+    &[Column::of::<f32>("time|value")], |snapshot| nominal::uniform(snapshot, 0.0), {}
 
     ChannelQuality: Cells<u32>, "hcal.channel_quality", "the status bits of CMSSW's HcalChannelStatus",
-    [Column::of::<u32>("status")], |snapshot| nominal::uniform(snapshot, 0), {
+    &[Column::of::<u32>("status")], |snapshot| nominal::uniform(snapshot, 0), {
         fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
             read_cells(text, Self::COLUMNS, read_status)
         }
     }
 
     SipmParameters: Cells<SipmParameter>, "hcal.sipm_parameters", "the photodetector's type, gain and noise",
-    [
+    &[
         Column::of::<u32>("type"),
         Column::of::<f32>("fcByPE").not_negative(),
         Column::of::<f32>("darkCurrent"),
@@ -66,7 +51,7 @@ records! {
 
     SipmCharacteristics: Table<SipmType, SipmCharacteristic>, "hcal.sipm_characteristics",
     "the pixels, non-linearity and crosstalk of each type of SiPM",
-    [
+    &[
         Column::of::<u32>("pixels"),
         Column::of::<f32>("parLin1").positive(),
         Column::of::<f32>("parLin2"),
@@ -115,36 +100,13 @@ impl SipmType {
     pub const HO: Self = Self(2);
     /// The 2.8 mm SiPMs of HE.
     pub const HE_SMALL: Self = Self(3);
-    /// The 3.3 mm SiPMs of HE, for cells of more than four layers.
-    pub const HE_LARGE: Self = Self(4);
     /// The 2.8 mm SiPMs of HB.
     pub const HB_SMALL: Self = Self(5);
-    /// The 3.3 mm SiPMs of HB.
-    pub const HB_LARGE: Self = Self(6);
     /// The hybrid photodiodes that SiPMs replaced.
     pub const HPD: Self = Self(7);
 }
 
-impl Channel for SipmType {
-    const KEYS: &'static [&'static [&'static str]] = &[&["type"]];
-    const ID: &'static str = "type";
-
-    fn raw(self) -> u32 {
-        self.0
-    }
-
-    fn from_raw(raw: u32) -> Option<Self> {
-        Some(Self(raw))
-    }
-
-    fn read(row: &mut Row) -> Result<Option<Self>, Invalid> {
-        row.read("type").map(Self::from_raw)
-    }
-
-    fn label(self) -> String {
-        self.0.to_string()
-    }
-}
+numbered_channel!(SipmType, "type");
 
 /// The photodetector of one cell.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS, ModuleId};
 
 use super::Apv;
-use super::key::{DET_ID, read_apv, read_module};
+use super::key::{DET_ID, module, read_apv, read_module};
 use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Snapshot, Text};
 
 const ALL_STRIPS: u16 = MAX_STRIPS as u16;
@@ -112,11 +112,7 @@ impl Data for StripSet {
         if ids.len() != firsts.len() || ids.len() != counts.len() {
             return Err(Invalid::new("the arrays detId, firstStrip and count differ in length"));
         }
-        let range = |(id, (first, count))| {
-            let module =
-                ModuleId::from_raw(id).ok_or_else(|| format!("{id} is not the id of a strip module"))?;
-            Ok((module, strips(first, count)?))
-        };
+        let range = |(id, (first, count))| Ok((module(id)?, strips(first, count)?));
         let ranges = ids.into_iter().zip(firsts.into_iter().zip(counts)).map(range);
         ranges.collect::<Result<_, String>>().map_err(Invalid::new)
     }

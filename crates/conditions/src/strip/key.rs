@@ -6,11 +6,17 @@ use crate::{Channel, Invalid, Row};
 
 /// The names of the column of modules.
 pub(super) const DET_ID: &str = "detId|rawId|module|id";
+/// The names of the column of APVs.
+pub(super) const APV: &str = "apv|apvId|apvNumber";
+
+/// The module with this id, or why there is none.
+pub(super) fn module(raw: u32) -> Result<ModuleId, String> {
+    ModuleId::from_raw(raw).ok_or_else(|| format!("{raw} is not the id of a strip module"))
+}
 
 /// Takes a module's id from a row.
 pub(super) fn read_module(row: &mut Row) -> Result<ModuleId, Invalid> {
-    let raw = row.read("detId")?;
-    ModuleId::from_raw(raw).ok_or_else(|| row.invalid(format!("{raw} is not the id of a strip module")))
+    module(row.read("detId")?).map_err(|cause| row.invalid(cause))
 }
 
 /// Takes a module's id and an APV's number from a row.
@@ -69,7 +75,7 @@ impl Apv {
 }
 
 impl Channel for Apv {
-    const KEYS: &'static [&'static [&'static str]] = &[&[DET_ID, "apv|apvId|apvNumber"]];
+    const KEYS: &'static [&'static [&'static str]] = &[&[DET_ID, APV]];
     const ID: &'static str = "detIdTimes8PlusApv";
 
     fn raw(self) -> u32 {

@@ -6,6 +6,7 @@ use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS};
 
 use super::key::{DET_ID, read_module};
 use super::{Apv, Modules};
+use crate::median::median;
 use crate::{Channel, Column, Data, Invalid, Nominal, Record, Table, Text};
 
 /// The noise of each strip before gain, in tenths of an ADC count as in CMSSW. A strip with 0 has none.
@@ -36,19 +37,14 @@ impl Record for Noise {
 
     /// Real noise is 3 to 10 counts, so a table in the wrong unit shows.
     fn check(table: &Self::Data) -> Result<(), Invalid> {
-        let mut sample: Vec<u16> =
-            table.iter().map(|(_, noise)| noise[APV_STRIPS / 2]).filter(|&n| n > 0).collect();
-        if sample.is_empty() {
-            return Err(Invalid::new("no strip has a noise above 0"));
-        }
-        let middle = sample.len() / 2;
-        match *sample.select_nth_unstable(middle).1 {
-            10..=250 => Ok(()),
-            median => Err(Invalid::new(format!(
-                "the median noise is {} ADC counts, not 1 to 25; a row per strip takes ADC counts, and anything else \
-                 tenths of a count",
-                f32::from(median) / 10.0
+        let sample = table.iter().map(|(_, noise)| f32::from(noise[APV_STRIPS / 2]) / 10.0);
+        match median(sample.filter(|&counts| counts > 0.0)) {
+            Some(1.0..=25.0) => Ok(()),
+            Some(median) => Err(Invalid::new(format!(
+                "the median noise is {median} ADC counts, not 1 to 25; a row per strip takes ADC counts, and anything \
+                 else tenths of a count"
             ))),
+            None => Err(Invalid::new("no strip has a noise above 0")),
         }
     }
 }

@@ -85,8 +85,8 @@ stored! {
         checked(cells, "pedestal", 0.0..=5000.0, |pedestal| pedestal.values[0])
     };
     PedestalWidths, EffectivePedestalWidths: WithUnit<HcalPedestalWidth> => |payload| {
-        let widths = |covariance: [f32; 16]| [0, 5, 10, 15].map(|diagonal| covariance[diagonal].sqrt());
-        let cells = payload.base.cells(|item| (item.m_id, Pedestal::new(widths(item.m_sigma.0), payload.unit_is_adc)))?;
+        let widths = |covariance| Pedestal::new(Pedestal::deviations(covariance), payload.unit_is_adc);
+        let cells = payload.base.cells(|item| (item.m_id, widths(item.m_sigma.0)))?;
         checked(cells, "width", 0.0..=1000.0, |width| width.values[0])
     };
     Gains: Plain<HcalGain> => |payload| {

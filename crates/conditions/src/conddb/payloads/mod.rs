@@ -11,6 +11,7 @@ use std::ops::RangeInclusive;
 
 use super::Tag;
 use super::archive::{Load, from_binary, from_xml};
+use crate::median::median;
 use crate::record::Erased;
 use crate::{Arrays, Channel, Invalid, Kind, Record, Table};
 
@@ -124,18 +125,13 @@ fn checked<K: Channel, V>(
     expect_median(what, usual, table.iter().map(|(_, value)| pick(value))).and(Ok(table))
 }
 
-/// Refuses values whose median makes no physical sense. Single channels may well be odd, and those
-/// with 0 are often just unused.
+/// Refuses values whose median makes no physical sense. Channels with 0 are often just unused.
 fn expect_median(
     what: &str,
     usual: RangeInclusive<f32>,
     values: impl IntoIterator<Item = f32>,
 ) -> Result<(), Invalid> {
-    let mut values: Vec<f32> = values.into_iter().filter(|&value| value != 0.0).collect();
-    let median = match values.len() {
-        0 => 0.0,
-        count => *values.select_nth_unstable_by(count / 2, f32::total_cmp).1,
-    };
+    let median = median(values.into_iter().filter(|&value| value != 0.0)).unwrap_or(0.0);
     if usual.contains(&median) {
         return Ok(());
     }
