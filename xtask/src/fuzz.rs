@@ -1,8 +1,6 @@
 //! Seeds the fuzz targets, and runs them one after the other with `cargo fuzz`.
 
-use std::process::Command;
-
-use crate::{Result, project, run};
+use crate::{Result, in_project, project, run};
 
 /// Each target, and the feature of the fuzz package that it needs.
 const TARGETS: [(&str, &str); 9] = [
@@ -28,10 +26,12 @@ pub fn fuzz(arguments: &[&str]) -> Result {
         return Err(format!("the targets are {}", TARGETS.map(|(name, _)| name).join(", ")).into());
     }
     let work = project("target/fuzz");
-    run(cargo().args(["run", "--release", "--example", "fuzz_seeds", "--"]).arg(work.join("corpus")))?;
+    run(in_project(env!("CARGO"))
+        .args(["run", "--release", "--example", "fuzz_seeds", "--"])
+        .arg(work.join("corpus")))?;
     for (target, feature) in targets {
         // The code is safe Rust, so it needs no sanitizer. Debug assertions bring the overflow checks.
-        run(cargo()
+        run(in_project(env!("CARGO"))
             .env("RUSTC_BOOTSTRAP", "1")
             .args(["fuzz", "run", "--fuzz-dir", "fuzz/.package", "--sanitizer", "none", "--debug-assertions"])
             .args(["--features", feature, "--target-dir", "target/fuzz", target])
@@ -40,10 +40,4 @@ pub fn fuzz(arguments: &[&str]) -> Result {
             .args(options))?;
     }
     Ok(())
-}
-
-fn cargo() -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    command.current_dir(project(""));
-    command
 }

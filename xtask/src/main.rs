@@ -3,6 +3,7 @@
 mod fuzz;
 mod ptx;
 mod python;
+mod test;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -21,7 +22,7 @@ const USAGE: &str = "usage: cargo xtask CHORE
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let done = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["test"] => python::test(),
+        ["test"] => test::all(),
         ["lint-python"] => python::lint(),
         ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
         ["ptx"] => ptx::update(),
@@ -41,6 +42,13 @@ fn main() -> ExitCode {
 /// A path within the project.
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+}
+
+/// A command that runs in the project's root.
+fn in_project(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.current_dir(project("."));
+    command
 }
 
 /// Runs a command, which must succeed.

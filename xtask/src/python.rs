@@ -4,23 +4,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Result, project, run};
+use crate::{Result, in_project, project, run};
 
 /// The pip that can install a group of `pyproject.toml`.
 const PIP: &str = "pip>=25.1";
 
-/// Runs Rust's tests, and then Python's on a wheel.
-pub fn test() -> Result {
+/// Whether there is a Python that the package supports.
+pub fn is_available() -> bool {
     let is_recent =
         Command::new("python3").args(["-c", "import sys; sys.exit(sys.version_info < (3, 11))"]).status();
-    let has_python = is_recent.is_ok_and(|status| status.success());
-    // With the whole workspace the dependencies get the features that the wheel needs, and so are compiled once.
-    let packages = if has_python { &["--workspace"][..] } else { &[] };
-    run(in_project(env!("CARGO")).args(["test", "--locked", "--release"]).args(packages))?;
-    if !has_python {
-        println!("The Python tests were skipped: they need python3, in version 3.11 or later.");
-        return Ok(());
-    }
+    is_recent.is_ok_and(|status| status.success())
+}
+
+/// Runs Python's tests on a wheel.
+pub fn test() -> Result {
     run(&mut module(&install()?, "pytest"))
 }
 
@@ -30,12 +27,6 @@ pub fn lint() -> Result {
     run(module(&python, "ruff").arg("check"))?;
     run(module(&python, "ruff").args(["format", "--check"]))?;
     run(&mut module(&python, "mypy"))
-}
-
-fn in_project(program: impl AsRef<Path>) -> Command {
-    let mut command = Command::new(program.as_ref());
-    command.current_dir(project("."));
-    command
 }
 
 fn module(python: &Path, name: &str) -> Command {

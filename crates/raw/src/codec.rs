@@ -1,8 +1,8 @@
-//! Decompression into a buffer of known size, and the checksums of whole events.
+//! Decompression into a buffer of known size.
 
 use liblzma::stream::{Action, Status, Stream};
 
-use crate::error::{Cause, Problem, Result};
+use crate::error::{Problem, Result};
 
 /// The memory that an LZMA stream may ask for. The strongest preset needs 65 MiB.
 const LZMA_MEMORY: u64 = 128 << 20;
@@ -49,22 +49,5 @@ fn unxz(input: &[u8], output: &mut [u8]) -> Result<usize, String> {
     match stream.process(input, output, Action::Finish).map_err(|error| error.to_string())? {
         Status::StreamEnd => Ok(stream.total_out() as usize),
         _ => Err(UNFINISHED.into()),
-    }
-}
-
-/// The checksum that a file gives for an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Checksum {
-    Adler32(u32),
-    Crc32c(u32),
-}
-
-impl Checksum {
-    pub fn verify(self, bytes: &[u8]) -> Result<()> {
-        let (name, stored, computed) = match self {
-            Self::Adler32(stored) => ("Adler-32", stored, zlib_rs::adler32::adler32(1, bytes)),
-            Self::Crc32c(stored) => ("CRC-32C", stored, crc_fast::crc32_iscsi(bytes)),
-        };
-        if stored == computed { Ok(()) } else { Err(Cause::Checksum { name, stored, computed }.into()) }
     }
 }

@@ -207,6 +207,17 @@ impl From<hep_root::Error> for Problem {
     }
 }
 
+/// The first few of `names` for a message, and how many more there are.
+pub(crate) fn list_some<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(12).map(|name| name.escape_debug().to_string()).collect();
+    match names.count() {
+        _ if shown.is_empty() => "nothing".into(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 /// Runs a decoder, and takes a panic in it, or in a library below it, for damage in what it was decoding.
 pub fn contain_panic<T, E: From<Cause>>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|panic| {

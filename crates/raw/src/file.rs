@@ -5,13 +5,12 @@ use std::sync::Arc;
 use hitforge_kernels::fed::Subdetector;
 
 use crate::edm::product::Product;
-use crate::error::{Cause, Problem, Result, contain_panic};
+use crate::error::{Cause, Problem, Result, contain_panic, list_some};
 use crate::frd::Frd;
 use crate::handle::{Handle, Located};
 use crate::records::Records;
 use crate::root::RootFile;
 use crate::storage::Storage;
-use crate::text::list_some;
 use crate::{Batch, Error, EventId, Format, Input, Loss, edm, hcal_local, streamer};
 
 /// The light half of reading a format: finding one event after another.

@@ -28,6 +28,7 @@
 //! ```
 
 mod batch;
+mod checksum;
 mod codec;
 mod damage;
 mod edm;

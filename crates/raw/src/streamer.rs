@@ -6,7 +6,8 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use crate::batch::PendingEvent;
-use crate::codec::{Checksum, Codec};
+use crate::checksum::Checksum;
+use crate::codec::Codec;
 use crate::edm::objects;
 use crate::edm::product::{Product, choose_raw};
 use crate::error::{Problem, Result};

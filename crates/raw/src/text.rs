@@ -1,4 +1,4 @@
-//! The small text files that go with event files, and lists within messages.
+//! The small text files that go with event files.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -35,15 +35,4 @@ pub(crate) fn read(path: &Path) -> Result<String> {
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
     (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
-}
-
-/// The first few of `names` for a message, and how many more there are.
-pub(crate) fn list_some<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let mut names = names.into_iter();
-    let shown: Vec<_> = names.by_ref().take(12).map(|name| name.escape_debug().to_string()).collect();
-    match names.count() {
-        _ if shown.is_empty() => "nothing".into(),
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
 }

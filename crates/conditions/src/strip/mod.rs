@@ -2,6 +2,7 @@
 
 mod bad;
 mod cabling;
+mod constants;
 mod gain;
 mod key;
 mod module;
@@ -9,9 +10,10 @@ mod noise;
 
 pub use bad::{BadApvs, BadModules, BadStrips, OfflineBadStrips, StripSet, UnpoweredModules};
 pub use cabling::{Cabling, Connection};
+pub use constants::ModuleConstants;
 pub use gain::{Gain, ParticleGain, TickHeights, gains};
 pub use key::Apv;
-pub use module::{ModuleConstants, Modules};
+pub use module::Modules;
 pub use noise::Noise;
 
 use crate::Kind;

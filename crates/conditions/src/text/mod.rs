@@ -5,14 +5,16 @@
 //! header, which counts when it names the columns that a record needs. A line among the data that
 //! is not data is never passed over, unless it repeats the preamble (files joined with `cat`).
 
+mod field;
 mod row;
 mod split;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+pub use field::Field;
+pub use row::Row;
 pub(crate) use row::Width;
-pub use row::{Field, Row};
 
 use crate::Invalid;
 use crate::column::own_name;

@@ -8,12 +8,11 @@ pub(crate) mod product;
 use self::product::{Product, choose_raw};
 use crate::EventId;
 use crate::batch::PendingEvent;
-use crate::error::{Cause, Problem, Result};
+use crate::error::{Cause, Problem, Result, list_some};
 use crate::file::Opened;
 use crate::handle::{Located, Payload};
 use crate::root::{Column, Entries, Entry, Layout, RootFile, Tree};
 use crate::storage::Storage;
-use crate::text::list_some;
 
 pub(crate) const TREE: &str = "Events";
 pub(crate) const AUXILIARY: &str = "EventAuxiliary";

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::error::{Cause, Result};
-use crate::text::list_some;
+use crate::error::{Cause, Result, list_some};
 
 const RAW_CLASS: &str = "FEDRawDataCollection";
 /// The label under which CMSSW's unpackers look for RAW data.

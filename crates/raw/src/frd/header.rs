@@ -2,7 +2,7 @@
 //! little-endian.
 
 use crate::EventId;
-use crate::codec::Checksum;
+use crate::checksum::Checksum;
 use crate::records::little_endian;
 
 /// What stands before each event's fragments.

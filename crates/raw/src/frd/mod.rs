@@ -11,7 +11,7 @@ use hitforge_kernels::fed::{Header, Trailer};
 use self::header::{EventHeader, FileHeader};
 pub use self::writer::FrdWriter;
 use crate::batch::PendingEvent;
-use crate::codec::Checksum;
+use crate::checksum::Checksum;
 use crate::error::{Problem, Result};
 use crate::handle::{Located, Payload};
 use crate::records::{Framing, HEAD_BYTES, little_endian};
