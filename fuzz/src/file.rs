@@ -23,11 +23,11 @@ pub fn read(bytes: &[u8]) {
 
 /// Loads every event that can be found, and returns the errors.
 fn salvage(bytes: &[u8]) -> Vec<Error> {
-    let file = crate::temporary_file(bytes);
     // A text would be taken for a list of files, and those opened.
     if !bytes.iter().take(8).any(|&byte| byte < b'\t') || matches!(bytes, [0xff | 0xfe, ..]) {
         return Vec::new();
     }
+    let file = crate::temporary_file(bytes);
     let options = Options { salvage: true, needs_strips: true, ..Options::default() };
     let reader = match Input::resolve([&file]).and_then(|inputs| Reader::new(inputs, options)) {
         Ok(reader) => reader,

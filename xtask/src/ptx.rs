@@ -29,14 +29,12 @@ const INEXACT: [&str; 10] = [
 ];
 
 pub fn update() -> Result {
-    let ptx = compile()?;
-    check_entries(&ptx, &project("crates/kernels/src"))?;
+    let ptx = compile_all()?;
     Ok(fs::write(project(COMMITTED), zstd::encode_all(ptx.as_bytes(), 15)?)?)
 }
 
 pub fn check() -> Result {
-    let ptx = compile()?;
-    check_entries(&ptx, &project("crates/kernels/src"))?;
+    let ptx = compile_all()?;
     if zstd::decode_all(fs::File::open(project(COMMITTED))?)? != ptx.as_bytes() {
         return Err(format!("{COMMITTED} is stale: run `cargo xtask ptx` with Rust 1.95").into());
     }
@@ -48,6 +46,12 @@ pub fn report() -> Result {
     let file = project("target/ptx/kernels.ptx");
     fs::write(&file, compile()?)?;
     run(Command::new("ptxas").args(["-v", "-arch=sm_90", "-o"]).arg(file.with_extension("cubin")).arg(&file))
+}
+
+/// The PTX, if it has every kernel.
+fn compile_all() -> Result<String> {
+    let ptx = compile()?;
+    check_entries(&ptx, &project("crates/kernels/src")).map(|()| ptx)
 }
 
 fn compile() -> Result<String> {

@@ -1,7 +1,6 @@
 //! An event that has been found in a file and not yet read.
 
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use crate::batch::PendingEvent;
@@ -48,16 +47,6 @@ impl Handle {
         self.located.size.min(limits::EVENT_BYTES)
     }
 
-    /// The file that holds the event.
-    pub fn path(&self) -> &Path {
-        self.storage.path()
-    }
-
-    /// The event's position in its file, from 0.
-    pub fn entry(&self) -> u64 {
-        self.entry
-    }
-
     /// Whether both events were compressed as one block. It is decompressed once, by the first thread that needs
     /// it while any other waits, so such events are best loaded by one thread.
     pub fn shares_block_with(&self, other: &Self) -> bool {
@@ -78,7 +67,7 @@ impl Handle {
         })
         .map_err(|problem| {
             let bytes = self.located.bytes.clone();
-            let mut error = problem.in_file(self.path());
+            let mut error = problem.in_file(self.storage.path());
             let place = &mut *error.place;
             place.byte = place.byte.or(bytes.as_ref().map(|bytes| bytes.start));
             (place.entry, place.event, place.last_good) = (Some(self.entry), Some(self.id()), self.previous);
@@ -90,6 +79,6 @@ impl Handle {
 
 impl std::fmt::Debug for Handle {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "event {} at entry {} of {}", self.id(), self.entry, self.path().display())
+        write!(f, "event {} at entry {} of {}", self.id(), self.entry, self.storage.path().display())
     }
 }

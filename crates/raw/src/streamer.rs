@@ -26,7 +26,16 @@ const PADDING: u8 = 0xff;
 const USUAL_GAP_BYTES: usize = 4096;
 /// The protocol that CMSSW has written since 2015.
 const PROTOCOL: u8 = 11;
-/// The code, length and protocol, then run (4 bytes), event (8), lumi, decompressed size and two numbers more (4 each).
+
+/// Where the numbers of an event message's header are. The event's has 8 bytes, and the others 4.
+mod at {
+    pub const LENGTH: usize = 1;
+    pub const RUN: usize = 6;
+    pub const EVENT: usize = 10;
+    pub const LUMI: usize = 18;
+    pub const DECOMPRESSED_SIZE: usize = 22;
+}
+/// The code, the protocol, those numbers and two more.
 const EVENT_HEADER_BYTES: usize = 34;
 
 /// Whether a file that begins with `head` is a streamer file. One that was not merged lacks the INIT message.
@@ -79,7 +88,7 @@ impl Framing for Streamer {
         }
         storage.require(offset, EVENT_HEADER_BYTES as u64)?;
         let field = |at| little_endian::<4>(&head, at).unwrap_or_default();
-        let (code, length, protocol) = (head[0], field(1), head[5]);
+        let (code, length, protocol) = (head[0], field(at::LENGTH), head[5]);
         if code == INIT && offset == 0 && protocol != PROTOCOL {
             let message =
                 format!("it has streamer protocol {protocol}, and only {PROTOCOL} (since 2015) is read");
@@ -93,15 +102,15 @@ impl Framing for Streamer {
         let stored = limits::check("a streamer message", length, limits::EVENT_BYTES)?;
         storage.require(offset, length)?;
         let id = EventId::new(
-            field(6) as u32,
-            field(18) as u32,
-            little_endian::<8>(&head, 10).unwrap_or_default(),
+            field(at::RUN) as u32,
+            field(at::LUMI) as u32,
+            little_endian::<8>(&head, at::EVENT).unwrap_or_default(),
         );
         // Run 0 marks a record of provenance that is sent as an event.
         let located = (code == EVENT && id.run != 0).then(|| Located {
             id,
             short_number: false,
-            size: field(22).max(length),
+            size: field(at::DECOMPRESSED_SIZE).max(length),
             bytes: Some(offset..offset + length),
             payload: Box::new(Message { offset, stored, product: self.product.clone() }),
         });
@@ -111,8 +120,9 @@ impl Framing for Streamer {
     fn starts_event(storage: &Storage, offset: u64, head: &[u8]) -> bool {
         const LONGEST_HEADER: usize = 4096;
         let is_consistent = |header: Vec<u8>| {
-            blob_place(&header)
-                .is_some_and(|(start, size, _)| little_endian::<4>(head, 1) == Some((start + size) as u64))
+            blob_place(&header).is_some_and(|(start, size, _)| {
+                little_endian::<4>(head, at::LENGTH) == Some((start + size) as u64)
+            })
         };
         matches!(head, [EVENT, _, _, _, _, PROTOCOL, ..])
             && storage.read_up_to(offset, LONGEST_HEADER).is_ok_and(is_consistent)
@@ -141,7 +151,7 @@ fn unpack(message: &[u8]) -> Result<Cow<'_, [u8]>> {
         place.ok_or_else(|| Problem::malformed("an event message's lengths disagree"))?;
     let blob = &message[start..];
     checksum.verify(blob)?;
-    let size = match little_endian::<4>(message, 22).unwrap_or_default() {
+    let size = match little_endian::<4>(message, at::DECOMPRESSED_SIZE).unwrap_or_default() {
         0 => return Ok(blob.into()),
         size => limits::check("a decompressed event", size, limits::EVENT_BYTES)?,
     };

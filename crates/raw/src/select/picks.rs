@@ -98,11 +98,3 @@ impl Extend<Pick> for Picks {
         }
     }
 }
-
-impl FromIterator<Pick> for Picks {
-    fn from_iter<I: IntoIterator<Item = Pick>>(picks: I) -> Self {
-        let mut set = Self::default();
-        set.extend(picks);
-        set
-    }
-}

@@ -55,11 +55,11 @@ fn threads_load_events_of_one_basket_at_once() {
     let shared: Vec<_> = handles.windows(2).map(|pair| pair[0].shares_block_with(&pair[1])).collect();
     assert_eq!(shared, [true, true, true, false, true]);
     std::thread::scope(|scope| {
-        for handle in handles {
+        for (entry, handle) in (0..).zip(handles) {
             scope.spawn(move || {
                 let mut batch = Batch::new();
                 handle.load(&mut batch).unwrap();
-                assert_entries(&batch, [handle.entry() as u16]);
+                assert_entries(&batch, [entry]);
             });
         }
     });

@@ -1,6 +1,6 @@
 //! Masks, picks and ranges.
 
-use hitforge_raw::{EventId, Input, LumiMask, Options, Pick, Picks, Reader, Selection};
+use hitforge_raw::{EventId, Input, LumiMask, Options, Picks, Reader, Selection};
 
 use crate::{file, frd_bytes, numbers, read_sound};
 
@@ -69,8 +69,7 @@ fn picks_are_read_as_people_write_them() {
 fn picks_find_long_numbers_in_frd_files_and_tell_what_is_missing() {
     let long = (1 << 32) + 2;
     let events = file(frd_bytes([1, long].map(|event| EventId::new(1, 1, event))));
-    let picks =
-        [&format!("1:1:{long}"), "1:2:1"].into_iter().map(|pick| pick.parse::<Pick>().unwrap()).collect();
+    let picks = picks(&format!("1:1:{long} 1:2:1")).unwrap();
     let options =
         Options { selection: Selection { picks: Some(picks), ..Selection::default() }, ..Options::default() };
     assert_eq!(numbers(&read_sound(&events, options.clone())), [long]);
