@@ -13,6 +13,7 @@ const PTX: &[u8] = include_bytes!("../kernels.ptx.zst");
 const OLDEST_COMPUTE_CAPABILITY: (i32, i32) = (7, 5);
 /// CUDA 11.2 brought memory that is allocated in the order of a stream.
 const OLDEST_DRIVER: i32 = 11_020;
+const SCHEDULERS_PER_PROCESSOR: usize = 4;
 
 /// A handle that the driver gave out.
 #[derive(Clone, Copy)]
@@ -34,6 +35,8 @@ pub(crate) struct Resident {
 pub struct Gpu {
     pub(crate) context: Arc<CudaContext>,
     name: String,
+    /// The warps that it can issue instructions for at the same time.
+    pub(crate) schedulers: usize,
     module: Handle<sys::CUmodule>,
     functions: RwLock<HashMap<&'static str, Handle<sys::CUfunction>>>,
     /// Pinning is slow, so all streams share the blocks, and later jobs find them.
@@ -81,9 +84,12 @@ impl Gpu {
         // SAFETY: the context is current, and the image is text that ends in a zero byte.
         let module = Handle(unsafe { result::module::load_data(ptx.as_ptr().cast()) }?);
         let keeper = context.new_stream()?;
+        let processors =
+            context.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         Ok(Arc::new(Self {
             context,
             name,
+            schedulers: SCHEDULERS_PER_PROCESSOR * processors as usize,
             module,
             functions: RwLock::default(),
             pinned: Pool::default(),
@@ -133,7 +139,7 @@ impl Drop for Gpu {
     }
 }
 
-/// By default the driver's pool gives freed memory back at every synchronisation, and each batch would map it anew.
+/// By default the driver's pool gives freed memory back at every synchronisation, and each job would map it anew.
 fn keep_freed_memory(context: &CudaContext) -> Result<(), DriverError> {
     let mut threshold = u64::MAX;
     // SAFETY: the device is the live context's, and this attribute is a `u64`.

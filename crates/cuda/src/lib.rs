@@ -8,13 +8,17 @@
 
 #![allow(unsafe_code, reason = "this crate is the boundary with the GPU's driver")]
 
+mod copy;
 mod error;
 mod gpu;
 mod memory;
 mod scan;
+#[path = "../ptx/src/shapes.rs"]
+mod shapes;
 mod stream;
 
+pub use copy::Download;
 pub use error::Error;
 pub use gpu::Gpu;
 pub use memory::{Memory, Pinned};
-pub use stream::{Download, Stream};
+pub use stream::Stream;

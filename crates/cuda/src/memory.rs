@@ -5,50 +5,33 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream, result, sys};
 use hitforge_kernels::kernel::Remote;
+use hitforge_pool::{Lease, Pool};
 use memmap2::MmapMut;
 
 use crate::Error;
 
 const PAGE_BYTES: usize = 4096;
 
-/// Bytes on the card. They are freed in the order of their stream, so they may be dropped while a kernel that uses
-/// them is still queued there.
-pub struct Memory {
+/// An allocation on the card. It is freed in the order of its stream.
+pub(crate) struct Block {
     address: u64,
-    bytes: usize,
     stream: Arc<CudaStream>,
 }
 
-impl Memory {
-    pub(crate) fn new(stream: &Arc<CudaStream>, bytes: usize) -> Result<Self, Error> {
+impl Block {
+    fn new(stream: &Arc<CudaStream>, bytes: usize) -> Result<Self, Error> {
         stream.context().bind_to_thread()?;
-        let address = match bytes {
-            0 => Remote::EMPTY.address,
-            // SAFETY: the stream is alive. The host never reads the memory except through a copy.
-            _ => unsafe { result::malloc_async(stream.cu_stream(), bytes) }?,
-        };
-        Ok(Self { address, bytes, stream: stream.clone() })
-    }
-
-    /// Its size.
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    pub(crate) fn address(&self) -> u64 {
-        self.address
-    }
-
-    /// Its first `len` elements of type `T`, for a kernel's view.
-    pub fn remote<T>(&self, len: usize) -> Remote {
-        assert!(len * size_of::<T>() <= self.bytes, "a view lies within its memory");
-        Remote { address: self.address, len: len as u64 }
+        // SAFETY: the stream is alive. The host never reads the memory except through a copy.
+        Ok(Self {
+            address: unsafe { result::malloc_async(stream.cu_stream(), bytes) }?,
+            stream: stream.clone(),
+        })
     }
 }
 
-impl Drop for Memory {
+impl Drop for Block {
     fn drop(&mut self) {
-        if self.bytes > 0 && self.stream.context().bind_to_thread().is_ok() {
+        if self.stream.context().bind_to_thread().is_ok() {
             // SAFETY: the address came from `malloc_async`, and is freed once. If the context has failed, the next
             // call on it reports that.
             let _ = unsafe { result::free_async(self.address, self.stream.cu_stream()) };
@@ -56,9 +39,34 @@ impl Drop for Memory {
     }
 }
 
+/// Bytes on the card. They may be dropped while a kernel that uses them is still queued on their stream.
+pub struct Memory {
+    block: Lease<Block>,
+    bytes: usize,
+}
+
+impl Memory {
+    /// `pool` must hold blocks of `stream` alone.
+    pub(crate) fn new(stream: &Arc<CudaStream>, pool: &Pool<Block>, bytes: usize) -> Result<Self, Error> {
+        Ok(Self { block: pool.take(bytes, |size| Block::new(stream, size))?, bytes })
+    }
+
+    /// Its size.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Its first `len` elements of type `T`, for a kernel's view.
+    pub fn remote<T>(&self, len: usize) -> Remote {
+        assert!(len * size_of::<T>() <= self.bytes, "a view lies within its memory");
+        Remote { address: self.block.address, len: len as u64 }
+    }
+}
+
 /// Host memory that the card can copy to and from on its own, at the full speed of the bus.
 pub struct Pinned {
     pages: MmapMut,
+    address: u64,
     context: Arc<CudaContext>,
 }
 
@@ -71,9 +79,18 @@ impl Pinned {
         let _ = pages.advise(memmap2::Advice::HugePage);
         pages.iter_mut().step_by(PAGE_BYTES).for_each(|byte| *byte = 1);
         context.bind_to_thread()?;
+        let start = pages.as_mut_ptr().cast();
         // SAFETY: the range is the mapping, which stays until it has been unregistered.
-        unsafe { sys::cuMemHostRegister_v2(pages.as_mut_ptr().cast(), bytes, 0) }.result()?;
-        Ok(Self { pages, context: context.clone() })
+        unsafe { sys::cuMemHostRegister_v2(start, bytes, sys::CU_MEMHOSTREGISTER_DEVICEMAP) }.result()?;
+        let mut pinned = Self { pages, address: 0, context: context.clone() };
+        // SAFETY: the range has just been registered, and this writes one address.
+        unsafe { sys::cuMemHostGetDevicePointer_v2(&raw mut pinned.address, start, 0) }.result()?;
+        Ok(pinned)
+    }
+
+    /// Where the card sees it.
+    pub(crate) fn address(&self) -> u64 {
+        self.address
     }
 }
 

@@ -42,6 +42,11 @@ impl<B> Pool<B> {
         let (size, block) = idle.map_or_else(|| make(least).map(|block| (least, block)), Ok)?;
         Ok(Lease { block: Some(block), size, home: Arc::downgrade(&self.0) })
     }
+
+    /// Frees the idle blocks.
+    pub fn clear(&self) {
+        lock(&self.0).clear();
+    }
 }
 
 /// A block that goes back to its pool when dropped, on whichever thread.

@@ -4,8 +4,10 @@
 #![feature(abi_ptx, asm_experimental_arch, stdarch_nvptx)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+mod copy;
 mod entries;
 mod scan;
+mod shapes;
 mod thread;
 
 #[panic_handler]

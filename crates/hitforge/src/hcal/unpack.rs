@@ -14,6 +14,9 @@ use crate::chain::Raw;
 use crate::device::{Buffer, Queue};
 use crate::log::FaultLog;
 
+/// The threads of a GPU that share a board, which has about a hundred frames.
+const GPU_PARTS: u32 = 16;
+
 /// The settings of the unpacker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,33 +55,36 @@ pub fn unpack<'a>(
     };
     queue.launch(slots, index)?;
 
-    let (mut listed, mut ends) = (queue.scratch(queue.total(&mut offsets)?)?, queue.scratch(slots)?);
+    let parts = if queue.is_wide() { GPU_PARTS } else { 1 };
+    let items = slots * parts as usize;
+    let (mut listed, mut extents) = (queue.scratch(queue.total(&mut offsets)?)?, queue.scratch(items)?);
     let (mut claims, mut uncontested) =
         (queue.filled(events * map.places.count(), 0xff)?, queue.filled(events, 0xff)?);
     let channels = ListHcalChannels {
         fragments,
         boards: boards.read(),
+        parts,
         offsets: offsets.read(),
         cabling: map,
         filter: config.filter_data_quality,
         listed: listed.write(),
-        ends: ends.write(),
+        extents: extents.write(),
         claims: claims.write(),
         uncontested: uncontested.write(),
         log: log.view(),
     };
-    queue.launch(slots, channels)?;
+    queue.launch(items, channels)?;
     let repeats = ReportHcalRepeats {
         fragments: fragments.list,
-        offsets: offsets.read(),
-        ends: ends.read(),
+        parts,
+        extents: extents.read(),
         listed: listed.read(),
         claims: claims.read(),
         uncontested: uncontested.read(),
         cabling: map,
         log: log.view(),
     };
-    queue.launch(slots, repeats)?;
+    queue.launch(items, repeats)?;
     sort(queue, raw, cabling, map.places, &listed, &claims)
 }
 
@@ -118,7 +124,7 @@ fn sort<'a>(
             offsets: device_offsets.read(),
             digis: digis.write(),
         };
-        queue.launch(events * blocks.len(), kernel)?;
+        queue.launch(events * blocks.len() * Places::BLOCK, kernel)?;
         Ok(Collection::in_batch(raw, digis, offsets, device_offsets))
     };
     Ok(Digis {

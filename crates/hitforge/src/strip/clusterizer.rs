@@ -73,7 +73,7 @@ impl Clusterizer {
         let spans = digis.span_count();
         let column = || queue.scratch(found_offset(digis.digis.len() as u32));
         let (mut first_digis, mut shapes, mut adc_offsets) = (column()?, column()?, column()?);
-        let (mut span_clusters, mut span_adcs) = (queue.zeroed(spans + 1)?, queue.zeroed(spans + 1)?);
+        let (mut span_clusters, mut span_adcs) = (queue.scratch(spans + 1)?, queue.scratch(spans + 1)?);
         let kernel = FindStripClusters {
             digis: digis.view(),
             calibration,

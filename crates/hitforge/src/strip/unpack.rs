@@ -52,10 +52,10 @@ fn unpack_with(
         list.len(),
         IndexStripFeds { words, fragments, cabling, policy, slots: slots.write(), log: log.view() },
     )?;
-    let (slots, mut starts) = (slots.read(), queue.zeroed(span_count + 1)?);
+    let (slots, mut starts) = (slots.read(), queue.scratch(span_count + 1)?);
     queue.launch(span_count, MeasureStripSpans { spans, slots, room: starts.write() })?;
 
-    let (mut digis, mut lens) = (queue.scratch(queue.total(&mut starts)?)?, queue.zeroed(span_count + 1)?);
+    let (mut digis, mut lens) = (queue.scratch(queue.total(&mut starts)?)?, queue.scratch(span_count + 1)?);
     let kernel = UnpackStripChannels {
         words,
         fragments,

@@ -177,22 +177,26 @@ impl Board {
         channel.with_htr(self.readout.crate_id(), self.readout.slot(), self.readout.is_top() == Some(true))
     }
 
-    /// A number of digis that the board cannot exceed: its headers, and its words that need none.
+    /// A number of digis that the board cannot exceed before the word `at`. A frame with a header has two words or more.
     #[inline(always)]
-    fn most_digis(&self, words: &[u16]) -> u32 {
-        if self.has(Layout::HtrPlain) {
-            return self.end - self.start;
-        }
-        let mut count = self.frames - self.start;
-        for part in words[self.frames as usize..self.end as usize].chunks(u16::MAX.into()) {
-            // Twice as many sums of 16 bits fit into a register as sums of 32.
-            let mut headers = 0;
-            for &word in part {
-                headers += u16::from(ChannelHeader(word).is_marked());
-            }
-            count += u32::from(headers);
-        }
-        count
+    pub(super) fn most_digis(&self, at: u32) -> u32 {
+        let headers = if self.has(Layout::HtrPlain) { at } else { self.frames.min(at) };
+        headers - self.start + (at - headers) / 2
+    }
+
+    /// The words at which the runs of one of its `parts` parts can start. Only a uHTR's runs can be found from any word on,
+    /// so the first part of another board has all.
+    #[inline(always)]
+    pub(super) fn part(&self, words: &[u16], part: u32, parts: u32) -> Range<usize> {
+        let size = if self.has(Layout::Uhtr) {
+            (self.end - self.start).div_ceil(parts)
+        } else {
+            self.end - self.start
+        };
+        let [first, end] = [part, part + 1].map(|n| (self.start + n * size).min(self.end) as usize);
+        let passed =
+            if part == 0 { 0 } else { leading(&words[first..end], |word| !ChannelHeader(word).is_marked()) };
+        first + passed..end
     }
 }
 
@@ -264,7 +268,7 @@ impl Kernel for IndexHcalBoards<'_> {
                 }
                 None => {}
             }
-            self.counts[item] = board.most_digis(bytemuck::cast_slice(words));
+            self.counts[item] = board.most_digis(board.end);
             for position in [&mut board.start, &mut board.frames, &mut board.end] {
                 *position += 4 * fragment.start;
             }

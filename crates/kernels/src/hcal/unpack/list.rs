@@ -18,23 +18,25 @@ pub(super) const UNCLAIMED: u32 = u32::MAX;
 /// The words that a [`Template`] compares.
 const WINDOW: usize = 16;
 
-/// Lists the digis of each board, and claims their places. An item is a board.
+/// Lists the digis of each board, and claims their places. An item is a part of a board.
 #[repr(C)]
 pub struct ListHcalChannels<'a> {
     /// The fragments.
     pub fragments: Fragments<'a>,
     /// Their boards.
     pub boards: In<'a, Board>,
-    /// Where each board's digis are to start.
+    /// The parts of each. No result depends on it.
+    pub parts: u32,
+    /// Where each board's room starts.
     pub offsets: In<'a, u32>,
     /// The map.
     pub cabling: CablingView<'a>,
     /// Whether frames with a link or capacitor error are dropped.
     pub filter: bool,
-    /// The digis in FED and byte order, without their ids.
+    /// The digis in FED and byte order, without their ids, and with gaps.
     pub listed: Out<'a, Digi>,
-    /// Where each board's digis end.
-    pub ends: Out<'a, u32>,
+    /// Where each item's digis start and end.
+    pub extents: Out<'a, [u32; 2]>,
     /// For each event and place, the first digi that claims it. All bits are set beforehand.
     pub claims: Out<'a, u32>,
     /// For each event, 0 if a place was claimed twice. All bits are set beforehand.
@@ -57,7 +59,7 @@ struct Lengths {
     qie11: Option<usize>,
 }
 
-/// One board's share of the outputs.
+/// One item's share of the outputs.
 struct Lister<'a> {
     listed: &'a mut [Digi],
     claims: &'a mut [u32],
@@ -116,6 +118,8 @@ struct Reader<'a> {
     /// The item's board, after those before it in its fragment.
     boards: &'a [Board],
     board: Board,
+    /// No run of the item starts at this word or after it.
+    end: usize,
     cabling: CablingView<'a>,
     filter: bool,
 }
@@ -217,7 +221,7 @@ impl Reader<'_> {
         let template = Template::new(encoding, window, len);
         let first_channel = self.board.uhtr_channel(ChannelHeader(0), encoding);
         let board_places = self.cabling.uhtr_places(first_channel);
-        let last = (self.board.end as usize - len).min(self.words.len() - WINDOW);
+        let last = (self.board.end as usize - len).min(self.words.len() - WINDOW).min(self.end - 1);
         let mut at = span.end;
         while at <= last
             && let Some(window) = self.words[at..].first_chunk()
@@ -242,20 +246,24 @@ impl Kernel for ListHcalChannels<'_> {
         let (words, places) =
             (bytemuck::cast_slice(self.fragments.words.slice()), self.cabling.places.count());
         for item in items {
-            let fragment = self.fragments.list[item / BOARDS_PER_FED];
-            let (event, board) = (fragment.event as usize, self.boards[item]);
-            let boards = &self.boards[item - item % BOARDS_PER_FED..=item];
-            let reader = Reader { words, boards, board, cabling: self.cabling, filter: self.filter };
+            let (number, part) = ((item as u32 / self.parts) as usize, item as u32 % self.parts);
+            let fragment = self.fragments.list[number / BOARDS_PER_FED];
+            let (event, board) = (fragment.event as usize, self.boards[number]);
+            let boards = &self.boards[number - number % BOARDS_PER_FED..=number];
+            let Range { start: mut at, end } = board.part(words, part, self.parts);
+            let first = self.offsets[number] + board.most_digis(at as u32);
+            let reader = Reader { words, boards, board, end, cabling: self.cabling, filter: self.filter };
             let mut lister = Lister {
                 listed: &mut self.listed,
                 claims: &mut self.claims[event * places..][..places],
-                next: self.offsets[item] as usize,
+                next: first as usize,
                 earlier_claims: UNCLAIMED,
             };
 
-            let (mut at, mut lengths) = (board.start as usize, Lengths::default());
-            let (mut seen, mut uncabled) = (0, 0);
-            while let Some(channel) = board.channel_at(words, at) {
+            let (mut lengths, mut seen, mut uncabled) = (Lengths::default(), 0, 0);
+            while at < end
+                && let Some(channel) = board.channel_at(words, at)
+            {
                 let before = lister.next;
                 let readout =
                     if let Content::Frame(_, readout) = channel.content { Some(readout) } else { None };
@@ -282,7 +290,7 @@ impl Kernel for ListHcalChannels<'_> {
                 }
             }
 
-            self.ends[item] = lister.next as u32;
+            self.extents[item] = [first, lister.next as u32];
             if lister.earlier_claims != UNCLAIMED {
                 l.atomic_min(&mut self.uncontested[event], 0);
             }

@@ -3,7 +3,7 @@
 //! A fragment holds the data of up to 15 boards: uHTRs behind an AMC13 ([`amc13`]), or HTRs behind a DCC ([`dcc`]).
 //! A board's data is a run of frames, one for each channel that passed zero suppression.
 //!
-//! 1. [`IndexHcalBoards`] checks each board's headers, and counts its frames.
+//! 1. [`IndexHcalBoards`] checks each board's headers, and finds the room that its digis need.
 //! 2. [`ListHcalChannels`] checks each frame, looks its channel up in the map, and lists a digi for it. Each cell has a
 //!    place in the order of the ids, which the digi claims for its event. The first digi in FED and byte order wins.
 //! 3. [`CountHcalClaims`] and [`GatherHcalDigis`] collect the winners in the order of their places, and

@@ -39,7 +39,7 @@ impl Kernel for CountHcalClaims<'_> {
     }
 }
 
-/// Copies the digis of one collection to their rows. An item is one of the collection's blocks in an event.
+/// Copies the digis of one collection to their rows. An item is one of the collection's places in an event.
 #[repr(C)]
 pub struct GatherHcalDigis<'a> {
     /// The digis in FED and byte order.
@@ -67,12 +67,18 @@ impl Kernel for GatherHcalDigis<'_> {
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         let ids = self.ids.as_chunks::<{ Places::BLOCK }>().0;
         let claims = self.claims.as_chunks::<{ Places::BLOCK }>().0;
-        for item in items {
-            let (event, block) = ((item as u32 / self.blocks) as usize, (item as u32 % self.blocks) as usize);
+        for number in items.start / Places::BLOCK..items.end.div_ceil(Places::BLOCK) {
+            let (event, block) =
+                ((number as u32 / self.blocks) as usize, (number as u32 % self.blocks) as usize);
             let first = event * ids.len() + self.first_block as usize;
-            let row = self.offsets[event] + self.ranks[first + block] - self.ranks[first];
+            // The block's places before the first item, and those after the last.
+            let before = !(u64::MAX << items.start.saturating_sub(number * Places::BLOCK));
+            let after = !(u64::MAX >> ((number + 1) * Places::BLOCK).saturating_sub(items.end));
+            let claimed = self.masks[first + block];
+            let row = self.offsets[event] + self.ranks[first + block] - self.ranks[first]
+                + (claimed & before).count_ones();
             let (ids, claims) = (&ids[self.first_block as usize + block], &claims[first + block]);
-            let mut mask = self.masks[first + block];
+            let mut mask = claimed & !(before | after);
             for digi in &mut self.digis[row as usize..][..mask.count_ones() as usize] {
                 let place = mask.trailing_zeros() as usize % Places::BLOCK;
                 *digi = Digi { id: ids[place], ..self.listed[claims[place] as usize] };
@@ -82,15 +88,15 @@ impl Kernel for GatherHcalDigis<'_> {
     }
 }
 
-/// Reports each digi whose place an earlier one has. An item is a board.
+/// Reports each digi whose place an earlier one has. An item is a part of a board.
 #[repr(C)]
 pub struct ReportHcalRepeats<'a> {
     /// The fragments.
     pub fragments: In<'a, Fragment>,
-    /// Where each board's digis start.
-    pub offsets: In<'a, u32>,
-    /// Where they end.
-    pub ends: In<'a, u32>,
+    /// The parts of each board.
+    pub parts: u32,
+    /// Where each item's digis start and end.
+    pub extents: In<'a, [u32; 2]>,
     /// The digis in FED and byte order.
     pub listed: In<'a, Digi>,
     /// For each event and place, the digi that has it.
@@ -107,12 +113,13 @@ impl Kernel for ReportHcalRepeats<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for item in items {
-            let fragment = self.fragments[item / BOARDS_PER_FED];
+            let fragment = self.fragments[(item as u32 / self.parts) as usize / BOARDS_PER_FED];
             if self.uncontested[fragment.event as usize] != 0 {
                 continue;
             }
             let claims = &self.claims[fragment.event as usize * self.cabling.places.count()..];
-            for index in self.offsets[item]..self.ends[item] {
+            let [first, end] = self.extents[item];
+            for index in first..end {
                 let digi = self.listed[index as usize];
                 if claims[usize::from(self.cabling.place(digi.readout))] != index {
                     let fault = Fault {
