@@ -33,6 +33,16 @@ impl Worklist<'_> {
         self.digis.get(item).map_or(item, |&digi| digi as usize)
     }
 
+    /// The digis of the group after the first of `items`, whose data a CPU may ask for in time.
+    #[inline(always)]
+    pub fn ahead<L: Lanes>(self, _: L, items: Range<usize>) -> impl Iterator<Item = usize> {
+        let end = if L::WIDTH == 1 { 0 } else { items.end.min(items.start + 2 * L::WIDTH) };
+        (items.start + L::WIDTH..end).map(
+            #[inline(always)]
+            move |item| self.digi(item),
+        )
+    }
+
     /// The digi of each lane, for the first of `items`. Spare lanes repeat the last digi.
     #[inline(always)]
     pub fn group<L: Lanes>(&self, _: L, items: Range<usize>) -> [usize; MAX_WIDTH] {

@@ -3,6 +3,7 @@
 use core::arch::{asm, global_asm};
 
 use hitforge_kernels::kernel::Remote;
+use hitforge_kernels::unroll;
 
 use crate::shapes::{SCAN_THREADS, TILE};
 use crate::thread;
@@ -61,7 +62,8 @@ impl Share {
         let mut share = Self { tile, warp: own / WARP, lane: own % WARP, counts: [0; ROWS] };
         // The last value is in no sum, and may never have been written.
         let summed = Remote { len: values.len.saturating_sub(1), ..values };
-        share.counts = core::array::from_fn(|row| element(summed, share.index(row)).map_or(0, |count| *count));
+        share.counts =
+            core::array::from_fn(|row| element(summed, share.index(row)).map_or(0, |count| *count));
         share
     }
 
@@ -108,12 +110,15 @@ extern "ptx-kernel" fn scan_tiles(values: Remote, totals: Remote) {
     let share = Share::load(values);
     let earlier = (share.lane..share.tile).step_by(WARP).filter_map(|tile| element(totals, tile));
     let earlier = earlier.fold(0u32, |sum, total| sum.wrapping_add(*total));
-    let mut before = of_last_lane(running_sum(earlier, share.lane)).wrapping_add(share.sum_of_warps(share.warp));
-    for (row, &count) in share.counts.iter().enumerate() {
+    let mut before =
+        of_last_lane(running_sum(earlier, share.lane)).wrapping_add(share.sum_of_warps(share.warp));
+    let mut scan = |row: usize| {
+        let (count, start) = (share.counts[row], before);
         let sum = running_sum(count, share.lane);
+        before = start.wrapping_add(of_last_lane(sum));
         if let Some(value) = element(values, share.index(row)) {
-            *value = before.wrapping_add(sum).wrapping_sub(count);
+            *value = start.wrapping_add(sum).wrapping_sub(count);
         }
-        before = before.wrapping_add(of_last_lane(sum));
-    }
+    };
+    unroll!(HIGH in 0..ROWS / 4 => unroll!(LOW in 0..4 => scan(4 * HIGH + LOW)));
 }

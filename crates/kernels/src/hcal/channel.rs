@@ -164,17 +164,15 @@ impl<'a> Input<'a> {
         Fault { det_id: digi.id, electronics_id: bytemuck::cast(digi.readout), ..fault }
     }
 
-    /// Asks for the constants of digi `i`, if there is one. Other detectors push them out of the cache between events.
+    /// Asks for the constants of a digi some way after `i`. Other detectors push them out of the cache between events.
     #[inline(always)]
     pub fn prefetch<L: Lanes>(&self, l: L, i: usize) {
+        let i = i + L::WIDTH;
         if L::WIDTH > 1
             && i < self.digis.digis.len()
             && let Ok(channel) = self.channel(i)
         {
-            let lines: &[[u8; 64]; size_of::<Channel>() / 64] = bytemuck::must_cast_ref(channel);
-            for line in 0..lines.len() {
-                l.prefetch(lines, line);
-            }
+            l.prefetch_all(channel);
         }
     }
 

@@ -2,6 +2,8 @@
 
 use core::ops::Range;
 
+use bytemuck::Pod;
+
 use super::fault::HcalKind;
 use super::hb_minus::Damage;
 use super::hbhe::HbheHit;
@@ -36,10 +38,16 @@ pub struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    /// The row of an item, if it has a hit.
+    /// The row of an item, and its hit. One that has none gets zeros, in a row after all hits, so that no part of a column
+    /// is left as an earlier batch had it.
     #[inline(always)]
-    fn of(&self, item: usize) -> Option<usize> {
-        (self.places[item] < self.places[item + 1]).then_some(self.places[item] as usize)
+    fn of<T: Pod>(&self, item: usize, hits: &[T]) -> (usize, T) {
+        let (before, all) = (self.places[item] as usize, self.places[hits.len()] as usize);
+        if before < self.places[item + 1] as usize {
+            (before, hits[item])
+        } else {
+            (all + item - before, T::zeroed())
+        }
     }
 
     #[inline(always)]
@@ -98,9 +106,8 @@ impl Kernel for CollectHbhe<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for i in items {
-            let Some(row) = self.rows.of(i) else { continue };
-            let (cell, HbheHit { hit, chi2, raw_energy, raw_time, tdc_time }) =
-                (self.digis[i].cell(), self.hits[i]);
+            let (row, HbheHit { hit, chi2, raw_energy, raw_time, tdc_time }) = self.rows.of(i, &self.hits);
+            let cell = self.digis[i].cell();
             self.rows.set(row, cell, Hit { energy: self.damage.correct(cell, hit.energy), ..hit });
             (self.chi2[row], self.raw_energy[row]) = (chi2, self.damage.correct(cell, raw_energy));
             (self.raw_time[row], self.tdc_time[row]) = (raw_time, tdc_time);
@@ -130,8 +137,7 @@ impl Kernel for CollectHf<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for i in items {
-            let Some(row) = self.rows.of(i) else { continue };
-            let HfHit { hit, id, charges, statuses } = self.hits[i];
+            let (row, HfHit { hit, id, charges, statuses }) = self.rows.of(i, &self.hits);
             self.rows.set(row, bytemuck::cast(id), hit);
             (self.charges[row], self.statuses[row]) = (charges, [statuses[0] as u8, statuses[1] as u8]);
         }
@@ -153,9 +159,8 @@ impl Kernel for CollectHo<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for i in items {
-            if let Some(row) = self.rows.of(i) {
-                self.rows.set(row, self.digis[i].cell(), self.hits[i]);
-            }
+            let (row, hit) = self.rows.of(i, &self.hits);
+            self.rows.set(row, self.digis[i].cell(), hit);
         }
     }
 }

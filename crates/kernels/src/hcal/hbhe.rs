@@ -72,7 +72,10 @@ impl Kernel for StartHbhe<'_> {
                 if start + lane == items.end {
                     break;
                 }
-                self.input.prefetch(l, start + lane + L::WIDTH);
+                self.input.prefetch(l, start + lane);
+                if let Some(window) = self.windows.get(start + lane + L::WIDTH) {
+                    l.prefetch_all(window);
+                }
                 found[lane] = self.read(l, start + lane, &mut counts[lane]);
                 self.kept[start + lane] = found[lane].is_some().into();
                 kept |= u32::from(found[lane].is_some()) << lane;

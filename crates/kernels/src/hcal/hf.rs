@@ -114,14 +114,17 @@ pub struct HfAnodes<'a> {
 }
 
 impl Kernel for HfAnodes<'_> {
+    // Only for the prefetching.
+    const VECTOR: bool = true;
+
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for i in items {
+            self.input.prefetch(l, i);
             self.anodes[i] = match self.input.admit(l, &mut self.log, i) {
                 Ok(digi) if matches!(digi.frame, Frame::Qie10(_)) => Anode::of_qie10(&digi),
                 Ok(digi) => {
-                    let (hit, charge) =
-                        add_samples::<L, Forward>(l, &digi, &self.input.constants.containment);
+                    let (hit, charge) = add_samples::<Forward>(&digi, &self.input.constants.containment);
                     Anode { hit, charge, status: status::GOOD, absent_partner: status::NOT_DUAL, spare: 0 }
                 }
                 Err(reason) if reason == HcalKind::BadChannel.into() => {

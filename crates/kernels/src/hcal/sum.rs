@@ -13,7 +13,7 @@ use super::qie::Scale;
 use super::slew::Slew;
 use crate::fault::Log;
 use crate::kernel::{Kernel, Out};
-use crate::lanes::{Float, Lanes};
+use crate::lanes::{Float, Lanes, One};
 use crate::math::exp;
 
 /// HO's times, for centres of gravity from half a sample before the largest one to half a sample after.
@@ -115,7 +115,7 @@ fn interpolate<const N: usize>(table: &[f32; N], centre: f32) -> f32 {
 
 /// The hit of a QIE8 frame, and the charge in fC that was added up.
 #[inline(always)]
-pub(super) fn add_samples<L: Lanes, T: Timing>(l: L, digi: &Admitted, curves: &[[f32; 2]]) -> (Hit, f32) {
+pub(super) fn add_samples<T: Timing>(digi: &Admitted, curves: &[[f32; 2]]) -> (Hit, f32) {
     let Admitted { channel, frame, soi, .. } = *digi;
     let first = if channel.first_sample == Channel::FROM_FRAME { soi } else { channel.first_sample.into() };
     let (length, end) = (frame.samples(), first + usize::from(channel.summed_samples));
@@ -143,8 +143,8 @@ pub(super) fn add_samples<L: Lanes, T: Timing>(l: L, digi: &Admitted, curves: &[
         }
         previous = own;
     }
-    let containment = containment::factor(l, curves, |_| channel.containment, l.splat(charge));
-    hit.energy = hit.finite(energy * containment.lane(0));
+    let containment = containment::factor(One::HOST, curves, |_| channel.containment, charge);
+    hit.energy = hit.finite(energy * containment);
 
     if peak > 0 && peak + 1 < length {
         let within = T::within_sample(before, largest, after);
@@ -170,13 +170,17 @@ pub struct HoHits<'a> {
 }
 
 impl Kernel for HoHits<'_> {
+    // Only for the prefetching.
+    const VECTOR: bool = true;
+
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for i in items {
+            self.input.prefetch(l, i);
             let admitted = self.input.admit(l, &mut self.log, i);
             self.kept[i] = u32::from(admitted.is_ok());
             if let Ok(digi) = admitted {
-                self.hits[i] = add_samples::<L, Outer>(l, &digi, &self.input.constants.containment).0;
+                self.hits[i] = add_samples::<Outer>(&digi, &self.input.constants.containment).0;
             }
         }
     }

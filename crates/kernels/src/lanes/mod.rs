@@ -98,9 +98,20 @@ pub trait Lanes: Copy {
         Exclusive::min(slot, value)
     }
 
-    /// Asks for `values[index]` to be brought into the cache, if the processor can do that. Any index will do.
+    /// Asks for what is at `address` to be brought into the cache, if the processor can do that. Any address will do.
     #[inline(always)]
-    fn prefetch<T>(self, _values: &[T], _index: usize) {}
+    fn prefetch<T>(self, _address: *const T) {}
+
+    /// Asks for every cache line that `value` is on.
+    #[inline(always)]
+    fn prefetch_all<T: ?Sized>(self, value: &T) {
+        const LINE: usize = 64;
+        let (start, bytes) = (core::ptr::from_ref(value).cast::<u8>(), size_of_val(value));
+        for line in 0..bytes.div_ceil(LINE) {
+            self.prefetch(start.wrapping_add(line * LINE));
+        }
+        self.prefetch(start.wrapping_add(bytes.saturating_sub(1)));
+    }
 
     /// Lane `i` is `i`.
     #[inline(always)]

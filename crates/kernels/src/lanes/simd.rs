@@ -49,8 +49,8 @@ macro_rules! lanes {
                 $bytes::widen(self, u8x16::from_slice(self, bytes))
             }
             #[inline(always)]
-            fn prefetch<T>(self, values: &[T], index: usize) {
-                $bytes::prefetch(self, values.as_ptr().wrapping_add(index).cast());
+            fn prefetch<T>(self, address: *const T) {
+                $bytes::prefetch(self, address.cast());
             }
             #[inline(always)]
             fn transpose<'a, const N: usize>(

@@ -191,7 +191,7 @@ impl Constants<'_> {
     /// Asks for the code at an address.
     #[inline(always)]
     pub fn prefetch<L: Lanes>(&self, l: L, address: u32) {
-        l.prefetch(self.codes, address as usize);
+        l.prefetch(self.codes.as_ptr().wrapping_add(address as usize));
     }
 
     /// Whether a cluster goes on across these addresses.

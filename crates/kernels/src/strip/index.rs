@@ -156,10 +156,18 @@ pub struct IndexStripFeds<'a> {
 }
 
 impl Kernel for IndexStripFeds<'_> {
+    // Only for the prefetching.
+    const VECTOR: bool = true;
+
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         let slots_per_event = self.cabling.det_ids.len() * MAX_PAIRS;
-        for &fragment in &self.fragments.slice()[items] {
+        for item in items {
+            let fragment = self.fragments[item];
+            // Each channel's length leads to the next, so the walk would wait for one cache line after another.
+            if let Some(next) = self.fragments.get(item + 1) {
+                l.prefetch_all(next.words(&self.words));
+            }
             let Some(first) = ElectronicsId::new(fragment.fed, 0) else { continue };
             let Some(links) = self.cabling.links.slice()[first.index()..].first_chunk() else { continue };
             let mut fed = Fed {

@@ -16,7 +16,7 @@ use super::{Hit, HitColumns, Places, extra};
 use crate::ecal::BARREL_CRYSTALS;
 use crate::ecal::fault::EcalKind;
 use crate::ecal::flags::{rechit, uncalibrated};
-use crate::ecal::multifit::{Fit, LOOK_AHEAD, prefetch};
+use crate::ecal::multifit::{Fit, LOOK_AHEAD};
 use crate::ecal::quality::{LASER_FALLBACK, VALUE_REPLACED};
 use crate::ecal::time::{CLOCK_NS, Time, code};
 use crate::fault::Log;
@@ -107,7 +107,7 @@ impl Kernel for BuildHits<'_> {
             let event = group % self.event_times.len().max(1);
             for first in (digis.start..end).step_by(L::WIDTH) {
                 for next in first + LOOK_AHEAD..digis.end.min(first + LOOK_AHEAD + L::WIDTH) {
-                    prefetch(l, &self.calibrations[self.crystals[next] as usize]);
+                    l.prefetch_all(&self.calibrations[self.crystals[next] as usize]);
                 }
                 self.build(l, event, first..end.min(first + L::WIDTH));
             }

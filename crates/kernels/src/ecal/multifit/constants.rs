@@ -187,14 +187,14 @@ impl<'a> Channels<'a> {
     #[inline(always)]
     pub(crate) fn prefetch_crystal<L: Lanes>(&self, l: L, digi: usize) {
         if let Some(crystal) = self.rows.get(digi).and_then(|&row| self.crystals.get(row as usize)) {
-            prefetch(l, crystal);
+            l.prefetch_all(crystal);
         }
     }
 
     /// Asks for a digi's pulse covariance.
     #[inline(always)]
     pub(super) fn prefetch_covariance<L: Lanes>(&self, l: L, digi: usize) {
-        prefetch(l, self.covariance(digi));
+        l.prefetch_all(self.covariance(digi));
     }
 
     #[inline(always)]
@@ -205,14 +205,5 @@ impl<'a> Channels<'a> {
     #[inline(always)]
     pub(super) fn part(&self, crystal: &Crystal) -> &'a Part {
         &self.parts.slice()[crystal.part as usize]
-    }
-}
-
-/// Asks for every cache line that `value` is on.
-#[inline(always)]
-pub(crate) fn prefetch<L: Lanes, T: Pod>(l: L, value: &T) {
-    const LINE: usize = 64;
-    for line in 0..size_of::<T>().div_ceil(LINE) + 1 {
-        l.prefetch(bytemuck::bytes_of(value), (line * LINE).min(size_of::<T>() - 1));
     }
 }

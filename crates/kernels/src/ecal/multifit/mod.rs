@@ -29,9 +29,7 @@ pub use error::{Scan, ScanAmplitude};
 pub use passes::{ExtendedMultifit, MAX_PASSES, Multifit, Passes, Stage};
 pub use shape::PulseCovariance;
 pub use start::{SATURATED_AMPLITUDE, StartMultifit};
-pub(crate) use {
-    constants::at_gain, constants::has_gain, constants::prefetch, group::Group, start::LOOK_AHEAD,
-};
+pub(crate) use {constants::at_gain, constants::has_gain, group::Group, start::LOOK_AHEAD};
 
 use super::quality::NOT_FITTED;
 

@@ -6,7 +6,7 @@ use super::model::Model;
 use super::{CROSSINGS, Channels, Fit, IN_TIME, PEAK_SAMPLE};
 use crate::ecal::quality::NOT_CONVERGED;
 use crate::kernel::{Kernel, Out};
-use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, each_lane};
 use crate::nnls::{Minimum, Problem, Start};
 use crate::worklist::{Backlog, Worklist};
 
@@ -130,8 +130,13 @@ impl Passes<'_> {
             let digis = self.worklist.group(l, start..end);
             let mut state = self.load::<L, P>(l, &digis, end - start);
             let wanted = state.running;
-            for item in start + L::WIDTH..end.min(start + 2 * L::WIDTH) {
-                self.channels.prefetch_covariance(l, self.worklist.digi(item));
+            // A crystal says where its covariance is, so it is asked for a group earlier.
+            for digi in self.worklist.ahead(l, start + L::WIDTH..end) {
+                self.channels.prefetch_crystal(l, digi);
+                l.prefetch_all(&self.fits[digi]);
+            }
+            for digi in self.worklist.ahead(l, start..end) {
+                self.channels.prefetch_covariance(l, digi);
             }
             if wanted.any() {
                 let model = Model::load(l, self.channels, &digis);
@@ -242,7 +247,7 @@ impl Passes<'_> {
         let (fitted_pedestals, failures) = (model.fits_pedestal.bits(), failed.bits());
 
         let unknowns = state.unknowns;
-        for lane in true_lanes(l, written) {
+        for lane in each_lane::<L>(written.bits()) {
             let Fit { pedestal, flags, .. } = self.fits[digis[lane]];
             let mut fit = Fit { pedestal, flags, ..Fit::NONE };
             if failures >> lane & 1 == 0 {
@@ -256,19 +261,8 @@ impl Passes<'_> {
             }
             self.fits[digis[lane]] = fit;
         }
-        for lane in true_lanes(l, unfinished & !failed) {
+        for lane in each_lane::<L>((unfinished & !failed).bits()) {
             self.backlog.push(l, digis[lane]);
         }
     }
-}
-
-/// The lanes in which `mask` is true. Taking them from its bits costs one mispredicted branch, not one in each lane.
-#[inline(always)]
-fn true_lanes<L: Lanes>(_: L, mask: L::M) -> impl Iterator<Item = usize> {
-    let mut bits = mask.bits();
-    core::iter::from_fn(move || {
-        let lane = (bits != 0).then_some(bits.trailing_zeros() as usize % L::WIDTH);
-        bits &= bits.wrapping_sub(1);
-        lane
-    })
 }

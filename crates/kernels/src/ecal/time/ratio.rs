@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::alpha_beta::{Peak, Pulse, Ratio, SHAPE_WORDS, Shape, find_peak, shape_words};
 use super::{CLOCK_NS, Time, Timing, code};
-use crate::ecal::multifit::{Group, PEAK_SAMPLE, at_gain, has_gain, prefetch, signal};
+use crate::ecal::multifit::{Group, PEAK_SAMPLE, at_gain, has_gain, signal};
 use crate::ecal::quality::NO_TIME;
 use crate::ecal::{Gain, SAMPLES, Sample};
 use crate::kernel::{In, Kernel};
@@ -95,7 +95,7 @@ impl Kernel for RatioTime<'_> {
             for item in first + L::WIDTH..items.end.min(first + 2 * L::WIDTH) {
                 let next = self.order[item] as usize;
                 self.timing.channels.prefetch_crystal(l, next);
-                prefetch(l, &self.timing.fits[next]);
+                l.prefetch_all(&self.timing.fits[next]);
             }
             self.time(l, &digis);
             first += L::WIDTH;

@@ -99,6 +99,11 @@ impl Passes<'_> {
         while start < end {
             let (digis, lanes) = (self.worklist.group(l, start..end), l.first(end - start));
             let window = Windows::load(l, &self.windows, &digis);
+            for digi in self.worklist.ahead(l, start..end) {
+                l.prefetch_all(&self.windows[digi]);
+                l.prefetch_all(&self.fits[digi]);
+                l.prefetch_all(&self.hits[digi]);
+            }
             let state = self.minimise::<L, P>(l, &window, &digis, lanes);
             self.store(l, &window, &state, &digis, lanes);
             start += L::WIDTH;
