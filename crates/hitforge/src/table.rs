@@ -75,7 +75,12 @@ pub struct Rows {
 impl Rows {
     /// The collection called `name`. Its values are not copied.
     pub fn of(table: &RecordBatch, name: &str) -> Result<Self> {
-        let lists = table.column_by_name(name).and_then(|column| column.as_list_opt::<i32>());
+        Self::of_column(table.column_by_name(name), name)
+    }
+
+    /// The same, from its column if there is one.
+    pub(crate) fn of_column(column: Option<&ArrayRef>, name: &str) -> Result<Self> {
+        let lists = column.and_then(|column| column.as_list_opt::<i32>());
         let (lists, all) = lists
             .and_then(|lists| Some((lists, lists.values().as_struct_opt()?)))
             .ok_or_else(|| unlike_ours(name))?;
@@ -94,6 +99,13 @@ impl Rows {
         let lists = self.fields.column_by_name(name).and_then(|lists| lists.as_fixed_size_list_opt());
         let values = lists.filter(|lists| lists.value_length() as usize == N).map(|lists| lists.values());
         Ok(numbers(values, name)?.as_chunks().0)
+    }
+
+    /// A field that has a list of numbers in each row: where each starts and the last ends, and the numbers.
+    pub(crate) fn lists<T: Number>(&self, name: &str) -> Result<(&[i32], &[T])> {
+        let lists = self.fields.column_by_name(name).and_then(|lists| lists.as_list_opt::<i32>());
+        let lists = lists.ok_or_else(|| unlike_ours(name))?;
+        Ok((lists.value_offsets(), numbers(Some(lists.values()), name)?))
     }
 
     /// A field of text.

@@ -1,8 +1,6 @@
 //! Digis as the collections `DigiHBHE`, `DigiHO`, `DigiHF` and `HcalTrigPrim`, and back.
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{ArrowPrimitiveType, Int16Type, UInt8Type, UInt16Type, UInt32Type};
-use arrow_array::{Array, ArrayRef, StructArray};
+use arrow_array::ArrayRef;
 use hitforge_conditions::hcal::Target;
 use hitforge_kernels::hcal::digi_columns::{DescribeHcalDigis, ReadHcalFrames, SAMPLE_FIELDS};
 use hitforge_kernels::hcal::frame::{Encoding, Sample};
@@ -12,6 +10,7 @@ use hitforge_kernels::hcal::{ElectronicsId, Format};
 use super::{Collection, DigiList, Digis};
 use crate::columns::{Collections, Columns};
 use crate::device::{Buffer, Queue};
+use crate::table::Rows;
 use crate::{Error, Result};
 
 /// The name of each [`Group`]'s collection.
@@ -45,7 +44,8 @@ impl Digis<'_> {
     pub fn from_stored<'s>(queue: &Queue, stored: impl Fn(&str) -> Option<&'s ArrayRef>) -> Result<Self> {
         let load = |group: Group| {
             let name = NAMES[group as usize];
-            let (list, samples) = stored(name).and_then(|array| read(array, group)).ok_or_else(|| {
+            let rows = Rows::of_column(stored(name), name).ok();
+            let (list, samples) = rows.and_then(|rows| read(&rows, group)).ok_or_else(|| {
                 Error::Mismatch(format!(
                     "the input has no {name} as `--keep digis` writes it, with its digis in order"
                 ))
@@ -109,28 +109,21 @@ fn columns(queue: &Queue, collection: &Collection, group: Group) -> Result<Colum
     Ok(lists.fold(columns, |columns, (name, (offsets, values))| columns.with_lists(name, offsets, values)))
 }
 
-fn numbers<'a, T: ArrowPrimitiveType>(rows: &'a StructArray, name: &str) -> Option<&'a [T::Native]> {
-    Some(rows.column_by_name(name)?.as_primitive_opt::<T>()?.values())
-}
-
 /// The digis and samples of a stored collection, if it is one.
-fn read(array: &dyn Array, group: Group) -> Option<(DigiList, Vec<Sample>)> {
-    let events = array.as_list_opt::<i32>()?;
-    let rows = events.values().as_struct_opt()?;
-    let (ids, readouts) =
-        (numbers::<UInt32Type>(rows, "detId")?, numbers::<UInt32Type>(rows, "electronicsId")?);
-    let (encodings, flags) = (numbers::<UInt8Type>(rows, "encoding")?, numbers::<UInt16Type>(rows, "flags")?);
-    let sois = numbers::<Int16Type>(rows, "soi")?;
+fn read(rows: &Rows, group: Group) -> Option<(DigiList, Vec<Sample>)> {
+    let (ids, readouts) = (rows.numbers::<u32>("detId").ok()?, rows.numbers("electronicsId").ok()?);
+    let (encodings, flags) = (rows.numbers("encoding").ok()?, rows.numbers("flags").ok()?);
+    let sois = rows.numbers::<i16>("soi").ok()?;
     let mut lists = Vec::new();
     for (field, name) in
         sample_columns(group).into_iter().enumerate().filter_map(|(i, name)| Some((i, name?)))
     {
-        let list = rows.column_by_name(name)?.as_list_opt::<i32>()?;
-        lists.push((field, list.value_offsets(), list.values().as_primitive_opt::<UInt8Type>()?.values()));
+        let (offsets, values) = rows.lists::<u8>(name).ok()?;
+        lists.push((field, offsets, values));
     }
 
     let (mut digis, mut samples) = (DigiList::new(), Vec::new());
-    for event in events.value_offsets().windows(2).map(|ends| ends[0] as usize..ends[1] as usize) {
+    for event in rows.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize) {
         let sorted = ids[event.clone()].is_sorted_by(|a, b| a < b);
         for row in event {
             let (first, count) = (samples.len(), (lists[0].1[row + 1] - lists[0].1[row]) as usize);

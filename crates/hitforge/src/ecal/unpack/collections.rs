@@ -1,10 +1,6 @@
 //! Digis, trigger primitives and flags as collections of the output, and back.
 
-use std::ops::Range;
-
-use arrow_array::cast::AsArray;
-use arrow_array::types::{UInt8Type, UInt16Type, UInt32Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch};
+use arrow_array::RecordBatch;
 use hitforge_kernels::ecal::dcc::TowerLosses;
 use hitforge_kernels::ecal::{
     DigiColumns, EcalId, Frame, READOUT_TOWERS, READOUT_UNITS, ReadoutUnit, SAMPLES, SrFlag, TOWERS, TowerId,
@@ -16,6 +12,7 @@ use super::{Trigger, Unpacked};
 use crate::columns::{Collections, Columns, Element};
 use crate::device::{Buffer, Queue};
 use crate::ecal::Digis;
+use crate::table::Rows;
 use crate::{Error, Result};
 
 const BARREL: &str = "DigiEB";
@@ -36,21 +33,36 @@ impl Unpacked {
         let count = events.num_rows();
         let mut digis = vec![Vec::new(); count];
         for name in [BARREL, ENDCAPS] {
-            each_row::<UInt16Type, SAMPLES>(events, name, "samples", |event, id, samples| {
-                digis[event].push((EcalId::from_raw(id)?, Frame::from_words(samples)));
-                Some(())
-            })?;
+            each_row(
+                events,
+                name,
+                |rows| rows.arrays::<u16, SAMPLES>("samples"),
+                |event, id, samples| {
+                    digis[event].push((EcalId::from_raw(id)?, Frame::from_words(samples)));
+                    Some(())
+                },
+            )?;
         }
         let mut primitives = vec![TriggerPrimitive::default(); count * TOWERS];
-        each_row::<UInt16Type, 1>(events, PRIMITIVES, "word", |event, id, [word]| {
-            primitives[event * TOWERS + TowerId::from_raw(id)?.index()] = TriggerPrimitive::new(word);
-            Some(())
-        })?;
+        each_row(
+            events,
+            PRIMITIVES,
+            |rows| rows.numbers::<u16>("word"),
+            |event, id, word| {
+                primitives[event * TOWERS + TowerId::from_raw(id)?.index()] = TriggerPrimitive::new(word);
+                Some(())
+            },
+        )?;
         let mut flags = vec![SrFlag::default(); count * READOUT_UNITS];
-        each_row::<UInt8Type, 1>(events, FLAGS, "flag", |event, id, [flag]| {
-            flags[event * READOUT_UNITS + ReadoutUnit::from_raw(id)?.index()] = SrFlag::new(flag);
-            Some(())
-        })?;
+        each_row(
+            events,
+            FLAGS,
+            |rows| rows.numbers::<u8>("flag"),
+            |event, id, flag| {
+                flags[event * READOUT_UNITS + ReadoutUnit::from_raw(id)?.index()] = SrFlag::new(flag);
+                Some(())
+            },
+        )?;
         let mut losses = vec![TowerLosses::default(); count * READOUT_TOWERS];
         faults.iter().for_each(|&fault| TowerLosses::note(&mut losses, fault));
         Ok(Self {
@@ -133,32 +145,20 @@ fn column<R: Copy, T: Element>(queue: &Queue, rows: &[R], value: impl Fn(R) -> T
     queue.copy(&rows.iter().copied().map(value).collect::<Vec<_>>())
 }
 
-/// Gives `take` the event, the id and the `N` values of `field` in each row of a stored collection. It answers `None`
-/// to an id that names nothing.
-fn each_row<T: ArrowPrimitiveType, const N: usize>(
+/// Gives `take` the event, the id and the value of a `field` in each row of a stored collection. It answers `None` to
+/// an id that names nothing.
+fn each_row<T: Copy>(
     events: &RecordBatch,
     name: &str,
-    field: &str,
-    mut take: impl FnMut(usize, u32, [T::Native; N]) -> Option<()>,
+    field: impl FnOnce(&Rows) -> Result<&[T]>,
+    mut take: impl FnMut(usize, u32, T) -> Option<()>,
 ) -> Result<()> {
-    let parts = || {
-        let lists = events.column_by_name(name)?.as_list_opt::<i32>()?;
-        let rows = lists.values().as_struct_opt()?;
-        let ids = rows.column_by_name("detId")?.as_primitive_opt::<UInt32Type>()?.values();
-        let values: &ArrayRef = rows.column_by_name(field)?;
-        let values = values.as_fixed_size_list_opt().map_or(values, |lists| lists.values());
-        let values = values.as_primitive_opt::<T>()?.values();
-        (values.len() == N * rows.len()).then(|| (lists.value_offsets(), ids, values.as_chunks().0))
-    };
-    let Some((offsets, ids, values)) = parts() else {
-        return Err(Error::Usage(format!(
-            "the input has no {name} with the columns detId and {field}; write it with `--detectors ecal --keep digis`"
-        )));
-    };
-    for (event, ends) in offsets.windows(2).enumerate() {
-        let rows: Range<usize> = ends[0] as usize..ends[1] as usize;
-        for (&id, &values) in ids[rows.clone()].iter().zip(&values[rows]) {
-            take(event, id, values).ok_or_else(|| {
+    let rows = Rows::of(events, name)?;
+    let (ids, values) = (rows.numbers::<u32>("detId")?, field(&rows)?);
+    for (event, ends) in rows.offsets.windows(2).enumerate() {
+        let own = ends[0] as usize..ends[1] as usize;
+        for (&id, &value) in ids[own.clone()].iter().zip(&values[own]) {
+            take(event, id, value).ok_or_else(|| {
                 Error::Usage(format!("{name} of the input holds {id:#x}, which is no valid id"))
             })?;
         }
