@@ -47,6 +47,24 @@ macro_rules! elements {
                 Ok(())
             }
 
+            /// A number, if it is whole.
+            fn to_whole(self, bytes: &[u8]) -> Option<i128> {
+                match self {
+                    $(Self::$variant => {
+                        let number = bytemuck::pod_read_unaligned::<$type>(bytes);
+                        (number as i128 as $type == number).then_some(number as i128)
+                    })*
+                }
+            }
+
+            /// Writes a whole number, if it fits.
+            fn put_whole(self, whole: i128, out: &mut [u8]) -> Option<()> {
+                match self {
+                    $(Self::$variant => (whole as $type as i128 == whole)
+                        .then(|| out.copy_from_slice(bytemuck::bytes_of(&(whole as $type)))),)*
+                }
+            }
+
             fn dtype(self) -> Dtype {
                 match self { $(Self::$variant => Dtype::$variant,)* }
             }
@@ -98,15 +116,13 @@ impl<'a> Array<'a> {
         if element == self.element {
             return Some(Cow::Borrowed(&self.bytes));
         }
-        let mut converted = Vec::new();
-        for from in self.bytes.chunks_exact(self.element.size()) {
-            let start = converted.len();
-            converted.resize(start + element.size(), 0);
-            let to = &mut converted[start..];
+        let numbers = self.bytes.chunks_exact(self.element.size());
+        let mut converted = vec![0; numbers.len() * element.size()];
+        for (from, to) in numbers.zip(converted.chunks_exact_mut(element.size())) {
             match element {
                 Element::F32 => to.copy_from_slice(&(self.element.to_f64(from) as f32).to_le_bytes()),
                 Element::F64 => to.copy_from_slice(&self.element.to_f64(from).to_le_bytes()),
-                _ => element.read(&mut Row::of_field(&self.element.format(from)), "", to).ok()?,
+                _ => element.put_whole(self.element.to_whole(from)?, to)?,
             }
         }
         Some(converted.into())

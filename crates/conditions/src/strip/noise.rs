@@ -18,6 +18,13 @@ pub struct Noise;
 impl Noise {
     /// The noise of every strip under `--fill-nominal`: 5 ADC counts.
     pub const NOMINAL_TENTHS: u16 = 50;
+
+    /// The nearest number of tenths to a noise in ADC counts.
+    #[inline]
+    pub fn tenths(counts: f32) -> u16 {
+        // This is `round`, without its call to the C library.
+        (f64::from(10.0 * counts) + 0.5) as u16
+    }
 }
 
 impl Record for Noise {
@@ -61,10 +68,8 @@ fn by_strip(text: &Text) -> Result<Table<Apv, [u16; APV_STRIPS]>, Invalid> {
         if !(0.0..1024.0).contains(&noise) {
             return Err(row.invalid(format!("noise is {noise}, but should be from 0 to 1023")));
         }
-        let (tenths, cell) = (
-            (noise * 10.0).round() as u16,
-            &mut apvs.entry(apv).or_insert([MISSING; APV_STRIPS])[strip % APV_STRIPS],
-        );
+        let (tenths, cell) =
+            (Noise::tenths(noise), &mut apvs.entry(apv).or_insert([MISSING; APV_STRIPS])[strip % APV_STRIPS]);
         if ![MISSING, tenths].contains(&std::mem::replace(cell, tenths)) {
             return Err(row.invalid(format!("strip {strip} of module {module} already has another noise")));
         }

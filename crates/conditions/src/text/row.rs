@@ -36,10 +36,6 @@ impl<'a> Row<'a> {
         })
     }
 
-    pub(crate) fn of_field(field: &'a str) -> Self {
-        Self::split(field, 0)
-    }
-
     pub(crate) fn is_comment(&self) -> bool {
         self.comment
     }

@@ -115,6 +115,7 @@ impl DigiList {
     }
 
     /// Adds a digi whose format is known. Words that `words` lacks are 0.
+    #[inline(always)]
     pub fn push_formatted(&mut self, id: u32, readout: ElectronicsId, format: Format, words: &[u16]) {
         let digi = Digi { id, readout, start: 4 * self.words.len() as u32, format };
         self.words.resize(digi.span().end.div_ceil(4), 0);

@@ -103,9 +103,10 @@ impl Calibration {
 
     /// What is wrong with the constants, if anything.
     pub(super) fn flaw(&self) -> Option<&'static str> {
-        let all = |lists: &[&[f32]], holds: fn(f32) -> bool| {
-            lists.iter().copied().flatten().all(|&value| value.is_finite() && holds(value))
-        };
+        // Without an early exit, this compiles to SIMD.
+        fn all(lists: &[&[f32]], holds: impl Fn(f32) -> bool) -> bool {
+            lists.iter().copied().flatten().fold(true, |all, &value| all & value.is_finite() & holds(value))
+        }
         let times = [self.time_correction_ns, self.containment_phase_ns.unwrap_or(0.0)];
         let plain =
             [&self.coder.offsets[..], &self.pedestals, &self.effective_pedestals, &self.nonlinearity, &times];

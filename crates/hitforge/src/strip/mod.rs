@@ -41,6 +41,7 @@ mod clusterizer;
 mod clusters;
 mod config;
 mod digis;
+mod layout;
 mod unpack;
 
 pub use cabling::{Cabling, Modules};
@@ -48,5 +49,6 @@ pub use chain::{Chain, FromDigis};
 pub use clusterizer::Clusterizer;
 pub use clusters::{ClusterDownload, Clusters, HostClusters};
 pub use config::{Config, Path};
-pub use digis::{DigiArrays, Digis};
+pub use digis::Digis;
+pub use layout::DigiArrays;
 pub use unpack::{check, readout_mode, unpack};

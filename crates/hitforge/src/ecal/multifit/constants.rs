@@ -1,10 +1,12 @@
 //! From plain arrays of constants to the tables that the kernels read.
 
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use hitforge_kernels::ecal::SAMPLES;
 use hitforge_kernels::ecal::multifit::{Crystal, PulseCovariance, TEMPLATE_SAMPLES};
+use twox_hash::XxHash3_64;
 
 use crate::{Error, Result};
 
@@ -111,11 +113,23 @@ fn entry<T: Copy>(values: &[T], channel: usize) -> T {
 
 fn finite<T: bytemuck::Pod>(name: &str, entries: &[T]) -> Result<()> {
     let is_finite = |entry: &T| {
-        bytemuck::cast_slice::<T, f32>(std::slice::from_ref(entry)).iter().all(|value| value.is_finite())
+        let values = bytemuck::cast_slice::<T, f32>(std::slice::from_ref(entry));
+        // Without an early exit, this compiles to SIMD.
+        values.iter().fold(true, |all, value| all & value.is_finite())
     };
     match entries.iter().position(|entry| !is_finite(entry)) {
         None => Ok(()),
         Some(index) => Err(Error::Usage(format!("{name}[{index}] has a value that is not finite"))),
+    }
+}
+
+/// Bytes with a hash that is much cheaper than the map's own.
+#[derive(PartialEq, Eq)]
+struct Key<'a>(&'a [u8]);
+
+impl Hash for Key<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(XxHash3_64::oneshot(self.0));
     }
 }
 
@@ -132,7 +146,7 @@ pub(super) fn distinct<'a>(
                 table.push(PulseCovariance::new(matrix));
                 table.len() as u32 - 1
             };
-            last = (bytes, *known.entry(bytes).or_insert_with(add));
+            last = (bytes, *known.entry(Key(bytes)).or_insert_with(add));
         }
         last.1
     };

@@ -115,22 +115,24 @@ impl Fitter {
         self.schedule.run(queue, self.channels(queue, frames, rows)?, frames.len())
     }
 
-    /// The `rows` of `frames` frames: one from each channel in turn, or any number if all constants are shared.
+    /// The `rows` of `frames` frames, which come from the channels in turn and begin again after the last.
     pub fn rows(&self, queue: &Queue, frames: usize) -> Result<Buffer<u32>> {
         let count = u32::try_from(frames).map_err(|_| {
             Error::Usage(format!("{frames} frames are too many: fit at most {} at a time", u32::MAX))
         })?;
         match self.tables.crystals.len() {
             1 => queue.zeroed(frames),
-            channels if channels == frames => queue.copy(&Vec::from_iter(0..count)),
+            channels if frames.is_multiple_of(channels) => {
+                queue.copy(&Vec::from_iter((0..channels as u32).cycle().take(count as usize)))
+            }
             channels => Err(Error::Usage(format!(
                 "there are {frames} frames and constants for {channels} channels: give constants for each frame, \
-                 or one set for all"
+                 for each channel of an event, or once for all"
             ))),
         }
     }
 
-    /// Fits frames from the host: one from each channel in turn, or any number if all constants are shared.
+    /// Fits frames from the host, which come from the channels in turn and begin again after the last.
     pub fn fit_frames(&self, queue: &Queue, frames: &[Frame]) -> Result<HostArray<Fit>> {
         let rows = self.rows(queue, frames.len())?;
         queue.download(self.fit(queue, &queue.copy(frames)?, &rows)?)?.wait()

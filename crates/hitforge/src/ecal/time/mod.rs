@@ -177,7 +177,7 @@ impl Timer {
         Ok(times)
     }
 
-    /// Fits and times frames from the host: one from each channel in turn, or any number if all constants are shared.
+    /// Fits and times frames from the host, which come from the channels in turn and begin again after the last.
     pub fn time_frames(
         &self,
         queue: &Queue,
