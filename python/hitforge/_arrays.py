@@ -1,7 +1,7 @@
-"""Checks users' arrays, and lines constants up with frames."""
+"""Checks and converts users' arrays."""
 
+import itertools
 import math
-from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,27 +10,38 @@ from numpy.typing import ArrayLike, NDArray
 from hitforge.errors import UsageError
 
 Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = dict[str, Array]
 Shape: TypeAlias = tuple[int, ...]
 
 
 def floats(name: str, given: ArrayLike) -> Array:
     """Numbers in single precision."""
-    return _numbers(name, given).astype(np.float32, copy=False)
+    return numbers(name, given).astype(np.float32, copy=False)
 
 
 def integers(name: str, given: ArrayLike, dtype: type[np.integer[Any]], most: int | None = None) -> Array:
     """Whole numbers that fit `dtype`, and are at most `most`. None is rounded or wrapped."""
-    values, limits = _numbers(name, given), np.iinfo(dtype)
-    most = limits.max if most is None else most
-    wrong = (values < limits.min) | (values > most)
-    if values.dtype.kind == "f":
-        wrong |= values != np.floor(values)
-    if wrong.any():
-        raise UsageError(f"{name} has {values[wrong][0]}: give whole numbers from {limits.min} to {most}")
+    values, limits = numbers(name, given), np.iinfo(dtype)
+    least, most = limits.min, limits.max if most is None else most
+    if not _are_whole(values, least, most):
+        wide = values.astype(np.float64)
+        wrong = values[(wide < least) | (wide > most) | (wide != np.floor(wide))]
+        raise UsageError(f"{name} has {wrong[0]}: give whole numbers from {least} to {most}")
     return values.astype(dtype, copy=False)
 
 
-def _numbers(name: str, given: ArrayLike) -> Array:
+def _are_whole(values: Array, least: int, most: int) -> bool:
+    if values.size == 0:
+        return True
+    if values.dtype.kind == "f":
+        return least <= float(values.min()) and float(values.max()) <= most and bool((values == np.floor(values)).all())
+    # What the type rules out needs no pass over the values.
+    own = np.iinfo(values.dtype)
+    return (own.min >= least or int(values.min()) >= least) and (own.max <= most or int(values.max()) <= most)
+
+
+def numbers(name: str, given: ArrayLike) -> Array:
+    """Numbers of any type. Booleans become 0 and 1."""
     try:
         values = np.asarray(given)
     except ValueError as error:
@@ -43,24 +54,17 @@ def _numbers(name: str, given: ArrayLike) -> Array:
 def broadcast(name: str, values: Array, shape: Shape) -> Array:
     """`values` in `shape`, by NumPy's rules."""
     try:
-        return np.broadcast_to(values, shape)
+        return values if values.shape == shape else np.broadcast_to(values, shape)
     except ValueError:
         raise UsageError(f"{name} has the shape {values.shape}, which does not broadcast to {shape}") from None
 
 
-def leading(values: Array, entry: Shape) -> Shape:
-    """The axes of a constant that run over channels, when one channel's has the shape `entry`."""
-    return values.shape[: max(values.ndim - len(entry), 0)]
+def rows(name: str, values: Array, entry: Shape, channels: Shape) -> tuple[Array, Shape]:
+    """A constant's rows of the shape `entry`, unrepeated, and the last axes of `channels` that they run over.
 
-
-def rows(name: str, values: Array, entry: Shape, channels: Shape) -> Array:
-    """A constant with a row for each of the `channels`, or with one row if they all share it."""
-    everywhere = broadcast(name, values, channels + entry)
-    if math.prod(leading(values, entry)) == 1:
-        return np.broadcast_to(values, leading(values, entry) + entry).reshape(1, *entry)
-    return everywhere.reshape(math.prod(channels), *entry)
-
-
-def shaped(results: Mapping[str, Array], channels: Shape) -> dict[str, Array]:
-    """Results with a row for each frame, in the frames' shape."""
-    return {name: values.reshape(channels + values.shape[1:]) for name, values in results.items()}
+    Those axes are none if all channels share one row, and have the length 1 where it is shared along them.
+    """
+    broadcast(name, values, channels + entry)
+    leading = values.shape[: max(values.ndim - len(entry), 0)]
+    axes = tuple(itertools.dropwhile(lambda length: length == 1, leading))
+    return broadcast(name, values, leading + entry).reshape(math.prod(axes), *entry), axes

@@ -93,3 +93,12 @@ def _stack(given: Sources, fill_nominal: bool = False) -> Conditions:
 
 def _source(entry: str | _Arrays) -> _native.Source:
     return _native.Source(entry) if isinstance(entry, str) else _native.Source.of_arrays(*entry)
+
+
+def _split_source(entry: str) -> tuple[str, str, str]:
+    """What comes before the file in a source of conditions, the file, and what comes after it."""
+    source = _native.Source(entry)
+    text, file = str(source), source.file or ""
+    start = 0 if text.startswith(file) and text[len(file) :][:1] in ("", "#") else text.find("=") + 1
+    before, _, after = text[start:].partition(file)
+    return text[:start] + before, file, after

@@ -10,13 +10,11 @@ import dataclasses
 import functools
 import os
 import pickle
-import threading
 import uuid
 import warnings
 from contextlib import closing
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 try:
     import distributed
@@ -24,13 +22,12 @@ except ModuleNotFoundError as error:
     error.add_note("hitforge.dask needs dask.distributed: run `pip install distributed`")
     raise
 
-from hitforge import _arguments, _manifest, _native
+from hitforge import _arguments, _fingerprints, _manifest, _native, _worker
 from hitforge._arguments import File
 from hitforge._manifest import Dataset, Input, Part
 from hitforge._progress import Bar
-from hitforge.conditions import Conditions, _stack
-from hitforge.errors import DatasetError, HitforgeWarning, InputError, OutputError, UsageError
-from hitforge.events import Outcome
+from hitforge.conditions import Conditions, _split_source, _stack
+from hitforge.errors import DatasetError, HitforgeWarning, OutputError, UsageError
 from hitforge.job import Job
 
 __all__ = ["Dataset", "Input", "Part", "write"]
@@ -53,7 +50,7 @@ def write(client: distributed.Client, job: Job, folder: File, *, events_per_part
     if job.skip or job.events is not None:
         raise UsageError("skip and events count through all inputs in order: on a cluster, use lumi_mask or pick")
     job._reconstruction()
-    dataset = Dataset._open(Path(folder).absolute(), _manifest.settings(job))
+    dataset = Dataset._open(Path(folder).absolute(), _fingerprints.settings(job))
     _plan(client, job, dataset, events_per_part)
     try:
         dataset.folder.mkdir(parents=True, exist_ok=True)
@@ -79,7 +76,7 @@ def write(client: distributed.Client, job: Job, folder: File, *, events_per_part
 def _plan(client: distributed.Client, job: Job, dataset: Dataset, events_per_part: int) -> None:
     """Bring the dataset's inputs in line with the job's, and cut the new ones into parts."""
     paths, unreadable = _resolve(job)
-    surveys = client.map(_survey, paths, raw_label=job.raw_label, salvage=job.salvage, pure=False)
+    surveys = client.map(_worker.survey, paths, raw_label=job.raw_label, salvage=job.salvage, pure=False)
     earlier, dataset.inputs = dataset.inputs, {}
     next_number = 1 + max((source.number for source in earlier.values()), default=-1)
     for path, survey in zip(paths, surveys, strict=True):
@@ -125,8 +122,9 @@ def _failure(task: distributed.Future) -> str | None:
 def _run(client: distributed.Client, job: Job, dataset: Dataset) -> None:
     # The token keeps workers from using conditions that they loaded for an earlier call.
     recipe = client.submit(bytes, pickle.dumps((uuid.uuid4(), _portable(job))), pure=False)
+    submit = functools.partial(client.submit, _worker.write_part, recipe, pure=False)
     tasks = {
-        client.submit(_write_part, recipe, path, part.entries, dataset.folder / part.name, pure=False): (source, part)
+        submit(path, part.entries, dataset.folder / part.name): (source, part)
         for path, source in dataset.inputs.items()
         if source.failure is None
         for part in source.parts
@@ -153,7 +151,7 @@ def _portable(job: Job) -> Job:
     conditions = Conditions(_stack(job.conditions))
     for index, entry in enumerate(conditions._entries):
         if isinstance(entry, str):
-            before, file, after = _manifest.split_source(entry)
+            before, file, after = _split_source(entry)
             conditions._entries[index] = f"{before}{Path(file).absolute()}{after}"
     files: dict[str, Any] = {
         name: Path(value).absolute()
@@ -161,50 +159,3 @@ def _portable(job: Job) -> Job:
         if isinstance(value := getattr(job, name), str | os.PathLike)
     }
     return dataclasses.replace(job, inputs=os.devnull, conditions=conditions, threads=job.threads or 1, **files)
-
-
-# What follows runs on the workers.
-
-_OPENING = threading.Lock()
-
-
-def _survey(path: str, raw_label: str | None, salvage: bool) -> tuple[str, int | None]:
-    """An input's fingerprint and its number of events. One that needs salvaging cannot be counted."""
-    try:
-        events = _native.count_events(path, raw_label)
-    except InputError:
-        if not salvage:
-            raise
-        events = None
-    return _manifest.fingerprint(Path(path)), events
-
-
-def _write_part(recipe: bytes, path: str, entries: tuple[int, int] | None, output: Path) -> tuple[int, list[str]]:
-    with _OPENING:
-        job, reconstruction, device = _open(recipe)
-    part = _native.Job(dataclasses.replace(job, inputs=path), reconstruction, device, entries)
-    outcome = Outcome._parse(part.write(output, Bar(False)))
-    if outcome.events == 0:
-        # It has no collections, and would make the dataset's schema ambiguous.
-        output.unlink(missing_ok=True)
-        return 0, outcome.metadata["lost"]
-    return outcome.events, outcome.warnings
-
-
-@functools.lru_cache(maxsize=2)
-def _open(recipe: bytes) -> tuple[Job, _native.Reconstruction, _native.Device]:
-    _, job = pickle.loads(recipe)
-    return job, job._reconstruction(), _arguments.device(_own_device(job.device))
-
-
-def _own_device(name: str) -> str:
-    """Deal the GPUs out in turn to the workers of this machine that see the same ones."""
-    gpus = _native.gpu_count() if name in ("auto", "cuda") else 0
-    if gpus < 2:
-        return name
-    own = distributed.get_worker().address
-    client = distributed.get_client()
-    neighbours = [address for address in client.nthreads() if urlsplit(address).hostname == urlsplit(own).hostname]
-    visible = client.run(os.getenv, "CUDA_VISIBLE_DEVICES", workers=neighbours, on_error="ignore")
-    rivals = sorted({own, *(address for address in visible if visible[address] == os.getenv("CUDA_VISIBLE_DEVICES"))})
-    return f"cuda:{rivals.index(own) % gpus}"

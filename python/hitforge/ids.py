@@ -6,14 +6,18 @@ that names no channel is a `UsageError`.
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeAlias
 
 import awkward as ak
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hitforge import _native
-from hitforge._arrays import Array, integers, shaped
+from hitforge._arrays import Arrays, integers, numbers
+from hitforge._chunks import Results, slices
+
+_CHUNK_IDS = 1 << 16
+_Function: TypeAlias = Callable[[Arrays], Arrays]
 
 
 class Subdetector(IntEnum):
@@ -51,27 +55,27 @@ def decode_strip(det_id: ArrayLike) -> dict[str, Any]:
 
 def eta(det_id: ArrayLike) -> Any:
     """Give the nominal pseudorapidity of ECAL crystals and HCAL towers, as seen from the centre of CMS."""
-    return _decode(_native.directions, det_id)["eta"]
+    return _decode(_native.eta, det_id)["eta"]
 
 
 def phi(det_id: ArrayLike) -> Any:
     """Give their nominal azimuth, from -pi to pi."""
-    return _decode(_native.directions, det_id)["phi"]
+    return _decode(_native.phi, det_id)["phi"]
 
 
 def encode_eb(ieta: ArrayLike, iphi: ArrayLike) -> Any:
     """Give the ids of barrel crystals."""
-    return _encode("EB", ieta=ieta, iphi=iphi)
+    return _encode(_native.encode_eb, ieta=ieta, iphi=iphi)
 
 
 def encode_ee(ix: ArrayLike, iy: ArrayLike, iz: ArrayLike) -> Any:
     """Give the ids of endcap crystals. `iz` is -1 or 1."""
-    return _encode("EE", ix=ix, iy=iy, iz=iz)
+    return _encode(_native.encode_ee, ix=ix, iy=iy, iz=iz)
 
 
 def encode_hcal(subdetector: ArrayLike, ieta: ArrayLike, iphi: ArrayLike, depth: ArrayLike) -> Any:
     """Give the ids of HCAL cells, in the new packing. `subdetector` is a `Subdetector`."""
-    return _encode("HCAL", subdetector=subdetector, ieta=ieta, iphi=iphi, depth=depth)
+    return _encode(_native.encode_hcal, subdetector=subdetector, ieta=ieta, iphi=iphi, depth=depth)
 
 
 def encode_strip(
@@ -92,36 +96,38 @@ def encode_strip(
         ring: The ring in TID and TEC.
         stereo: 0 for a single module, and 1 or 2 for those of a stereo pair.
     """
-    return _encode("strip", partition=partition, layer=layer, side=side, ring=ring, number=number, stereo=stereo)
+    return _encode(
+        _native.encode_strip, partition=partition, layer=layer, side=side, ring=ring, number=number, stereo=stereo
+    )
 
 
-def _decode(decoder: Callable[[dict[str, Array]], dict[str, Array]], det_id: ArrayLike) -> dict[str, Any]:
-    return _elementwise(lambda ids: decoder({"det_id": integers("det_id", ids, np.uint32)}), det_id)
+def _decode(decoder: _Function, det_id: ArrayLike) -> dict[str, Any]:
+    return _elementwise(decoder, np.uint32, {"det_id": det_id})
 
 
-def _encode(part: str, **coordinates: ArrayLike) -> Any:
-    def encode(*columns: Array) -> dict[str, Array]:
-        checked = [integers(name, column, np.int32) for name, column in zip(coordinates, columns, strict=True)]
-        return _native.encode(part, {"coordinates": np.stack(checked, axis=1)})
-
-    return _elementwise(encode, *coordinates.values())["det_id"]
+def _encode(encoder: _Function, **coordinates: ArrayLike) -> Any:
+    return _elementwise(encoder, np.int32, coordinates)["det_id"]
 
 
-def _elementwise(function: Callable[..., dict[str, Array]], *arguments: Any) -> dict[str, Any]:
-    """Apply a function of flat arrays to arguments of any shape."""
+def _elementwise(function: _Function, dtype: type[np.integer[Any]], arguments: dict[str, Any]) -> dict[str, Any]:
+    """Apply a function of flat arrays of `dtype` to arguments of any shape."""
 
-    def regular(*arrays: Any) -> dict[str, Array]:
-        alike = np.broadcast_arrays(*arrays)
-        return shaped(function(*(array.ravel() for array in alike)), alike[0].shape)
+    def regular(arrays: Any) -> Arrays:
+        alike = np.broadcast_arrays(*map(numbers, arguments, arrays))
+        flat = {name: array.reshape(-1) for name, array in zip(arguments, alike, strict=True)}
+        results = Results((alike[0].size,))
+        for chunk in slices(alike[0].size, _CHUNK_IDS):
+            results.put((chunk,), function({name: integers(name, flat[name][chunk], dtype) for name in flat}))
+        return results.shaped(alike[0].shape)
 
-    if not any(isinstance(argument, ak.Array) for argument in arguments):
-        return {name: values[()] for name, values in regular(*arguments).items()}
+    if not any(isinstance(argument, ak.Array) for argument in arguments.values()):
+        return {name: values[()] for name, values in regular(arguments.values()).items()}
 
     def leaves(layouts: Any, **_: Any) -> Any:
         layouts = [layouts] if len(arguments) == 1 else layouts
         if not all(layout.is_numpy or layout.is_unknown for layout in layouts):
             return None
-        return ak.to_layout(ak.zip(regular(*map(ak.to_numpy, layouts))))
+        return ak.to_layout(ak.zip(regular(map(ak.to_numpy, layouts))))
 
-    records = ak.transform(leaves, *map(ak.to_packed, ak.broadcast_arrays(*arguments)))
+    records = ak.transform(leaves, *map(ak.to_packed, ak.broadcast_arrays(*arguments.values())))
     return {name: records[name] for name in records.fields}

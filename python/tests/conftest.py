@@ -2,12 +2,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import awkward as ak
 import pyarrow as pa
 import pytest
 
 import hitforge
 
 EVENTS = 4
+MODULE = 436_232_232
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +28,11 @@ def job(sample):
 @pytest.fixture(scope="session")
 def table(job):
     return job.stream().to_arrow()
+
+
+@pytest.fixture(scope="session")
+def events(table):
+    return ak.from_arrow(table)
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from conftest import assert_same_bits
 from distributed import Client, LocalCluster
 
 import hitforge
-from hitforge import dask
+from hitforge import _worker, dask
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def stamps(folder):
 
 def test_a_rerun_does_only_what_is_missing_and_workers_load_conditions_once(client, ecal_job, ecal_table, tmp_path):
     def loads():
-        return client.run(lambda: hitforge.dask._open.cache_info().misses)
+        return client.run(lambda: _worker._open.cache_info().misses)
 
     before = loads()
     dataset = dask.write(client, ecal_job, tmp_path, events_per_part=5)
@@ -111,7 +111,7 @@ def test_the_workers_of_a_machine_take_different_gpus(client):
         from unittest import mock
 
         with mock.patch("hitforge._native.gpu_count", return_value=2):
-            return hitforge.dask._own_device("auto"), hitforge.dask._own_device("cpu")
+            return _worker._own_device("auto"), _worker._own_device("cpu")
 
     chosen = [client.submit(choose, workers=worker, pure=False).result() for worker in client.nthreads()]
     assert sorted(chosen) == [("cuda:0", "cpu"), ("cuda:1", "cpu")]
@@ -130,7 +130,7 @@ def test_every_event_appears_once_when_a_worker_is_killed_half_way(client, ecal_
                     marker.write_text(str(os.getpid()))
                     os.kill(os.getpid(), signal.SIGKILL)
 
-        hitforge.dask.Bar = Fatal
+        _worker.Bar = Fatal
 
     marker, workers = tmp_path / "_killed", set(client.run(os.getpid).values())
     client.run(die_while_writing, marker)

@@ -15,7 +15,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import COMMAND, EVENTS, assert_same_bits, command
+from conftest import COMMAND, EVENTS, MODULE, assert_same_bits, command
 
 import hitforge
 
@@ -186,3 +186,14 @@ def test_conditions_are_read_replaced_and_patched(ecal_job, ecal_table):
         job.conditions.replace(name, record | {"intercalibration": [1.0]})
     with pytest.raises(hitforge.ConditionsError, match=f"did you mean {name}"):
         job.conditions.read("ecal.intercalib")
+
+
+def test_the_arrays_of_a_record_may_have_any_type_that_their_numbers_fit():
+    def stored(apvs):
+        conditions = hitforge.Conditions().replace("strip.modules", {"detId": [float(MODULE)], "apvs": apvs})
+        return {name: values.tolist() for name, values in conditions.read("strip.modules").items()}
+
+    assert stored([4]) == stored([4.0]) == stored(np.int8([4])) == {"detId": [MODULE], "apvs": [4]}
+    for wrong in (4.5, 260, -252, np.nan, np.inf, 1e300):
+        with pytest.raises(hitforge.ConditionsError, match="no U8"):
+            stored([wrong])

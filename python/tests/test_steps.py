@@ -1,17 +1,13 @@
 import awkward as ak
 import numpy as np
 import pytest
+from conftest import MODULE
 
 import hitforge
-from hitforge import ids, steps
+from hitforge import steps
+from hitforge.steps import _frames, _strip
 
 TEMPLATE = [0.01, 0.76, 1.0, 0.89, 0.67, 0.47, 0.32, 0.22, 0.15, 0.1, 0.07, 0.05]
-MODULE = 436_232_232
-
-
-@pytest.fixture(scope="module")
-def events(table):
-    return ak.from_arrow(table)
 
 
 def lookup(conditions, record, det_id):
@@ -66,6 +62,7 @@ def test_the_multifit_broadcasts_constants_over_events_and_channels():
     assert one["flags"][1, 2] != one["flags"][1, 1]
     assert steps.multifit(pulses(100, 200), pedestals=200, **shared)["amplitude"].shape == ()
     assert steps.multifit(np.empty((0, 10)), pedestals=200, **shared)["amplitude"].shape == (0,)
+    assert steps.multifit(np.empty((0, 10)), pedestals=np.empty((0, 3)), time_shifts=[], **shared)["chi2"].shape == (0,)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +125,33 @@ def test_mahi_broadcasts_constants_over_events_and_channels(qie, pulse_shape):
         steps.mahi(frames, gains=0, **constants)
 
 
+@pytest.mark.parametrize("size", [1, 4, 11, 1000])
+@pytest.mark.parametrize("axes", [(), (5,), (3, 1), (1, 3, 5), (2, 1, 1), (2, 3, 5)])
+def test_each_frame_meets_its_own_constants_in_any_chunks(monkeypatch, size, axes):
+    random, frames = np.random.default_rng(1), (2, 3, 5)
+    scales, shifts = random.uniform(0.9, 1.1, axes), random.uniform(-30, 30, frames[-1])
+    counts, codes = pulses(random.uniform(50, 900, frames), 200), random.integers(3, 90, (*frames, 8))
+    hcal = {"pedestals": 3, "widths": 1, "qie_slopes": 1, "fc_by_pe": 1, "pulse_shape": 208}
+
+    def fit(counts, codes, scale, shift):
+        scale = np.expand_dims(scale, -1)
+        covariances = 1e-5 * scale[..., None] * np.eye(12)
+        ecal = steps.multifit(counts, pedestals=200 * scale, noise=1.1, covariances=covariances, time_shifts=shift)
+        return [*ecal.values(), *steps.mahi(codes, gains=scale, **hcal).values()]
+
+    own_scales = np.broadcast_to(scales, frames)
+    alone = [fit(counts[at], codes[at], own_scales[at], shifts[at[-1]]) for at in np.ndindex(frames)]
+    monkeypatch.setattr(_frames, "_CHUNK_FRAMES", size)
+    together = fit(counts, codes, scales, shifts)
+    assert [field.tobytes() for field in together] == [np.stack(field).tobytes() for field in zip(*alone, strict=True)]
+
+
+def test_a_wrong_constant_is_named_in_any_chunk(monkeypatch):
+    monkeypatch.setattr(_frames, "_CHUNK_FRAMES", 2)
+    with pytest.raises(hitforge.UsageError, match=r"noise\[1\].*counted from channel 2"):
+        steps.multifit(np.full((4, 10), 200), pedestals=200, noise=[[1], [1], [1], [np.inf]])
+
+
 def test_the_clusterizer_on_arrays_has_the_bits_of_a_job(job, events):
     digis = ak.flatten(events.SiStripDigi)
     counts = ak.num(events.SiStripDigi)
@@ -153,38 +177,32 @@ def test_the_clusterizer_takes_constants_as_arrays():
         steps.clusterize(*digis)
 
 
-def test_ids_decode_to_the_coordinates_of_hits_and_encode_back(events):
-    for name, decode, encode, fields in [
-        ("RecHitEB", ids.decode_ecal, ids.encode_eb, ["ieta", "iphi"]),
-        ("RecHitEE", ids.decode_ecal, ids.encode_ee, ["ix", "iy", "iz"]),
-        ("RecHitHBHE", ids.decode_hcal, ids.encode_hcal, ["subdetector", "ieta", "iphi", "depth"]),
-        ("RecHitHF", ids.decode_hcal, ids.encode_hcal, ["subdetector", "ieta", "iphi", "depth"]),
-        ("SiStripCluster", ids.decode_strip, ids.encode_strip, ["partition", "layer", "number", "side", "ring"]),
-    ]:
-        hits = events[name]
-        decoded = decode(hits.detId)
-        assert all(ak.all(decoded[field] == hits[field]) for field in fields if field in hits.fields)
-        assert ak.all(encode(*(decoded[field] for field in fields)) == hits.detId)
+def test_the_clusterizer_notices_constants_that_were_changed_in_place():
+    noise = np.full(768, 5.0)
+    assert len(steps.clusterize(MODULE, [7], 50, noise=noise)) == 1
+    noise[7] = 20
+    assert len(steps.clusterize(MODULE, [7], 50, noise=noise)) == 0
 
 
-def test_known_ids():
-    assert ids.encode_eb(1, 1) == 838_926_849
-    assert ids.encode_hcal(ids.Subdetector.HB, -1, [1], 1).tolist() == [0x4310_0401]
-    assert ids.decode_hcal(0x4200_4081) == {"subdetector": 1, "ieta": -1, "iphi": 1, "depth": 1}
-    for raw, partition in [(369_120_278, "TIB"), (402_664_197, "TID"), (MODULE, "TOB"), (470_045_254, "TEC")]:
-        assert ids.Partition(ids.decode_strip(raw)["partition"]).name == partition
-        assert ids.encode_strip(**ids.decode_strip(raw)) == raw
-    with pytest.raises(hitforge.UsageError, match="no id of an ECAL crystal"):
-        ids.decode_ecal([MODULE])
-    with pytest.raises(hitforge.UsageError, match=r"EB has no channel at \[0, 1\]"):
-        ids.encode_eb([1, 0], 1)
+@pytest.mark.parametrize("size", [1, 45, 1 << 19])
+def test_clusters_and_warnings_do_not_depend_on_the_chunks(monkeypatch, size):
+    monkeypatch.setattr(_strip, "_CHUNK_DIGIS", size)
+    # The first events have no cluster, so the room for the results has to grow. Strips from 512 on do not exist.
+    strips, counts = np.arange(470, 530, 2), [30, 0, 30, 30, 30, 0]
+    adc = np.repeat([1, 1, 50, 60], 30)
+    with pytest.warns(hitforge.HitforgeWarning, match="4 times") as warned:
+        found = steps.clusterize(MODULE, np.tile(strips, 4), adc, counts=counts, noise=5, strips=512)
+    assert len(warned) == 1
+    assert found.firstStrip.tolist() == [[], [], [], strips[:21].tolist(), strips[:21].tolist(), []]
+    assert found.adcs.tolist() == [[], [], [], [[50]] * 21, [[60]] * 21, []]
+    assert len(steps.clusterize(MODULE, [], [], counts=[], noise=5)) == 0
 
 
-def test_directions_of_towers_and_crystals():
-    cells = ids.encode_hcal([1, 2, 2, 4, 4], [-1, 20, 21, 29, -41], [1, 72, 1, 35, 71], 1)
-    np.testing.assert_allclose(ids.eta(cells), [-0.0435, 1.6965, 1.785, 2.9085, -5.04], rtol=1e-6)
-    np.testing.assert_allclose(np.degrees(ids.phi(cells)), [2.5, -2.5, 5, 175, 0], atol=1e-4)
-    # Five by five crystals lie in front of a tower.
-    crystals = ids.encode_eb(np.arange(6, 11)[:, None], np.arange(11, 16))
-    tower = ids.encode_hcal(ids.Subdetector.HB, 2, 1, 1)
-    assert (ids.eta(crystals).mean(), ids.phi(crystals).mean()) == pytest.approx((ids.eta(tower), ids.phi(tower)))
+def test_a_digi_out_of_order_is_named_in_any_chunk(monkeypatch):
+    strips = np.tile(np.arange(40), 2)
+    strips[60] = 3
+    with pytest.raises(hitforge.UsageError, match=r"digi 60 \(event 1.*strip$"):
+        steps.clusterize(MODULE, strips, 50, counts=[40, 40], noise=5)
+    monkeypatch.setattr(_strip, "_CHUNK_DIGIS", 1)
+    with pytest.raises(hitforge.UsageError, match=r"digi 20 \(event 0.*counted from digi 40 and event 1"):
+        steps.clusterize(MODULE, strips, 50, counts=[40, 40], noise=5)

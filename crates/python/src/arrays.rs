@@ -1,12 +1,15 @@
 //! Dictionaries of NumPy arrays, to and from the library's named arrays.
 
+use std::collections::BTreeMap;
+
 use bytemuck::Pod;
 use hitforge::conditions::{Array, Arrays, Element, Scalar};
+use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyByteArray, PyDict};
+use pyo3::types::PyDict;
 
-use crate::error::{Result, usage};
+use crate::error::usage;
 
 const DTYPES: [(Element, &str); 10] = [
     (Element::U8, "|u1"),
@@ -22,70 +25,125 @@ const DTYPES: [(Element, &str); 10] = [
 ];
 
 /// Copies of NumPy arrays, by name. Other Python threads cannot change them while the GIL is released.
-#[derive(Default)]
-pub struct Named(pub Arrays<'static>);
+///
+/// The Python half gives each the name and the type that are asked for, so a mismatch is a bug and panics.
+pub struct Given(BTreeMap<String, Copied>);
 
-impl Named {
-    /// The entries of an array, each of which is one `T` or several.
-    pub fn entries<T: Scalar, Entry: Pod>(&self, name: &str) -> Result<Vec<Entry>> {
-        bytemuck::try_cast_vec(self.0.get::<T>(name)?).or_else(|(_, numbers)| {
-            let entries =
-                bytemuck::try_cast_slice(&numbers).map_err(|_| usage(format!("{name} has the wrong shape")));
-            Ok(entries?.to_vec())
-        })
-    }
+struct Copied {
+    element: Element,
+    shape: Vec<usize>,
+    bytes: PyBackedBytes,
+}
 
-    /// The numbers of an array.
-    pub fn numbers<T: Scalar>(&self, name: &str) -> Result<Vec<T>> {
-        Ok(self.0.get(name)?)
-    }
+/// A constant that has an entry for each channel, or one for all.
+pub struct Rows<'a, T>(&'a [T]);
 
-    /// Adds a number for each of `rows`.
-    pub fn column<R, T: Scalar>(self, name: &str, rows: &[R], value: impl Fn(&R) -> T) -> Self {
-        Self(self.0.with(name, Array::collect(rows.iter().map(value))))
-    }
-
-    /// Adds `N` numbers for each of `rows`.
-    pub fn matrix<R, T: Scalar, const N: usize>(
-        self,
-        name: &str,
-        rows: &[R],
-        values: impl Fn(&R) -> [T; N],
-    ) -> Self {
-        let values: Vec<_> = rows.iter().map(values).collect();
-        Self(self.0.with(name, Array::of(values.as_flattened()).shaped(&[rows.len(), N]).into_owned()))
+impl<T: Copy> Rows<'_, T> {
+    pub fn at(&self, row: usize) -> T {
+        if let [shared] = self.0 { *shared } else { self.0[row] }
     }
 }
 
-impl<'py> FromPyObject<'_, 'py> for Named {
+impl Given {
+    /// The entries of an array, each of which is one number or several.
+    pub fn get<T: Pod>(&self, name: &str) -> &[T] {
+        bytemuck::cast_slice(&self.0[name].bytes)
+    }
+
+    /// The same, for an array that may be left out.
+    pub fn optional<T: Pod>(&self, name: &str) -> Option<&[T]> {
+        self.0.contains_key(name).then(|| self.get(name))
+    }
+
+    /// The same, for an array whose only entry may stand for all.
+    pub fn rows<T: Pod>(&self, name: &str) -> Rows<'_, T> {
+        Rows(self.get(name))
+    }
+
+    /// The rows of the arrays that are not shared, or 1.
+    pub fn row_count(&self) -> usize {
+        self.0.values().map(|array| array.shape[0]).find(|&rows| rows != 1).unwrap_or(1)
+    }
+
+    /// The length of an array's last axis.
+    pub fn width(&self, name: &str) -> usize {
+        self.0[name].shape.last().copied().unwrap_or(1)
+    }
+
+    /// All of them, whatever their types.
+    pub fn arrays(&self) -> Arrays<'_> {
+        self.0.iter().fold(Arrays::default(), |arrays, (name, Copied { element, shape, bytes })| {
+            arrays.with(name, Array { element: *element, shape: shape.clone(), bytes: bytes[..].into() })
+        })
+    }
+}
+
+impl<'py> FromPyObject<'_, 'py> for Given {
     type Error = PyErr;
 
     fn extract(arrays: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let mut named = Arrays::default();
+        let mut given = BTreeMap::new();
         for (name, array) in arrays.cast::<PyDict>()?.iter() {
             let (name, dtype) = (name.extract::<String>()?, array.getattr("dtype")?);
             let code: String = dtype.getattr("str")?.extract()?;
             let Some(&(element, _)) = DTYPES.iter().find(|(_, own)| *own == code) else {
                 return Err(usage(format!("{name} has the type {dtype}: give integers or floats")).into());
             };
-            let bytes = array.call_method0("tobytes")?.extract::<PyBackedBytes>()?.to_vec().into();
-            named = named.with(&name, Array { element, shape: array.getattr("shape")?.extract()?, bytes });
+            // On its own, `tobytes` copies a strided array one number at a time.
+            let bytes = array.call_method0("ravel")?.call_method0("tobytes")?.extract::<PyBackedBytes>()?;
+            given.insert(name, Copied { element, shape: array.getattr("shape")?.extract()?, bytes });
         }
-        Ok(Self(named))
+        Ok(Self(given))
     }
 }
 
-impl<'py> IntoPyObject<'py> for Named {
+/// Arrays on their way to NumPy, by name.
+#[derive(Default)]
+pub struct Results(pub Arrays<'static>);
+
+impl Results {
+    /// Adds an array with a number in each row.
+    pub fn column<T: Scalar>(self, name: &str, rows: impl ExactSizeIterator<Item = T>) -> Self {
+        self.with(name, T::ELEMENT, vec![rows.len()], rows)
+    }
+
+    /// Adds an array with `N` numbers in each row.
+    pub fn matrix<T: Scalar, const N: usize>(
+        self,
+        name: &str,
+        rows: impl ExactSizeIterator<Item = [T; N]>,
+    ) -> Self {
+        self.with(name, T::ELEMENT, vec![rows.len(), N], rows)
+    }
+
+    fn with<R: Pod>(
+        self,
+        name: &str,
+        element: Element,
+        shape: Vec<usize>,
+        rows: impl Iterator<Item = R>,
+    ) -> Self {
+        let mut bytes = vec![0; shape[0] * size_of::<R>()];
+        for (place, row) in bytes.chunks_exact_mut(size_of::<R>()).zip(rows) {
+            place.copy_from_slice(bytemuck::bytes_of(&row));
+        }
+        Self(self.0.with(name, Array { element, shape, bytes: bytes.into() }))
+    }
+}
+
+impl<'py> IntoPyObject<'py> for Results {
     type Target = PyDict;
     type Output = Bound<'py, PyDict>;
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        let (numpy, arrays) = (py.import("numpy")?, PyDict::new(py));
+        let (empty, arrays) = (py.import("numpy")?.getattr("empty")?, PyDict::new(py));
         for (name, Array { element, shape, bytes }) in self.0.0 {
             let dtype = DTYPES.iter().find(|(own, _)| *own == element).map(|(_, dtype)| *dtype);
-            let flat = numpy.call_method1("frombuffer", (PyByteArray::new(py, &bytes), dtype))?;
-            arrays.set_item(name, flat.call_method1("reshape", (shape,))?)?;
+            let array = empty.call1((shape, dtype))?;
+            let raw = array.call_method0("ravel")?.call_method1("view", ("u1",))?;
+            PyBuffer::<u8>::get(&raw)?.copy_from_slice(py, &bytes)?;
+            arrays.set_item(name, array)?;
         }
         Ok(arrays)
     }

@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hitforge::conditions::strip::ModuleConstants;
 use hitforge::conditions::{self, Kind, Mode, Moment, RecordSet, Snapshot, Validity};
-use hitforge::kernels::strip::{APV_STRIPS, ModuleId};
 use pyo3::prelude::*;
 
-use crate::arrays::Named;
-use crate::error::{Result, usage};
+use crate::arrays::{Given, Results};
+use crate::error::Result;
 
 /// The origin that the metadata gives for constants from arrays.
-const ARRAYS: &str = "arrays";
+pub const ARRAYS: &str = "arrays";
 
 /// A run, a luminosity block, and a time as the command takes it.
 pub type When = (u32, u32, Option<String>);
@@ -32,43 +30,10 @@ impl Source {
 
     /// One record, or a patch for it.
     #[staticmethod]
-    fn of_arrays(record: &str, arrays: Named, patch: bool) -> Result<Self> {
+    fn of_arrays(record: &str, given: Given, patch: bool) -> Result<Self> {
         let mut set = RecordSet::new(ARRAYS);
-        set.insert_arrays(Kind::named(record)?, Validity::ALWAYS, &arrays.0)?;
+        set.insert_arrays(Kind::named(record)?, Validity::ALWAYS, &given.arrays())?;
         Ok(Self(conditions::Source::from(set).with_mode(if patch { Mode::Patch } else { Mode::Replace })))
-    }
-
-    /// The clusterizer's records. Each module has a full row of `noise`, `gain` and `bad`, and uses its first `apvs`.
-    #[staticmethod]
-    fn of_strip_modules(arrays: Named) -> Result<Self> {
-        const APVS: usize = 6;
-        const STRIPS: usize = APVS * APV_STRIPS;
-        let (ids, apvs) = (arrays.numbers::<u32>("modules")?, arrays.numbers::<u8>("apvs")?);
-        let (noise, bad) =
-            (arrays.entries::<f32, [f32; STRIPS]>("noise")?, arrays.entries::<u8, [u8; STRIPS]>("bad")?);
-        let gains = arrays.entries::<f32, [f32; APVS]>("gain")?;
-        let module = |(row, &raw): (usize, &u32)| {
-            let apvs = usize::from(apvs[row]);
-            let strips = || 0..(apvs * APV_STRIPS) as u16;
-            Ok(ModuleConstants {
-                id: ModuleId::from_raw(raw)
-                    .ok_or_else(|| usage(format!("{raw} is no id of a strip module")))?,
-                noise_tenths: strips()
-                    .map(|strip| (10.0 * noise[row][usize::from(strip)]).round() as u16)
-                    .collect(),
-                gains: gains[row][..apvs].to_vec(),
-                bad: strips()
-                    .filter(|&strip| bad[row][usize::from(strip)] != 0)
-                    .map(|strip| strip..strip + 1)
-                    .collect(),
-            })
-        };
-        let mut set = RecordSet::new(ARRAYS);
-        ModuleConstants::insert_all(
-            &ids.iter().enumerate().map(module).collect::<Result<Vec<_>>>()?,
-            &mut set,
-        )?;
-        Ok(Self(set.into()))
     }
 
     /// The file or folder that it reads, as it was given.
@@ -101,8 +66,8 @@ impl Sources {
     }
 
     /// One record's arrays.
-    fn read(&self, py: Python<'_>, record: &str, when: When) -> Result<Named> {
-        py.detach(|| Ok(Named(self.at(when)?.arrays(Kind::named(record)?)?)))
+    fn read(&self, py: Python<'_>, record: &str, when: When) -> Result<Results> {
+        py.detach(|| Ok(Results(self.at(when)?.arrays(Kind::named(record)?)?)))
     }
 }
 

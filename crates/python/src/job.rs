@@ -1,20 +1,19 @@
 //! Whole jobs: streamed, written, and simulated.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use arrow_array::RecordBatch;
-use hitforge::job::{Outcome, Progress};
+use hitforge::Detector;
+use hitforge::job::Progress;
 use hitforge::raw::{Input, LumiMask, Options, Pick, Picks, Selection};
-use hitforge::{Detector, Summary};
 use hitforge_sim::Simulation;
 use pyo3::prelude::*;
-use serde_json::json;
 
 use crate::error::{Failure, Result, usage};
+use crate::outcome::describe;
 use crate::settings::{Device, Reconstruction, parse_detectors};
 use crate::table::Table;
 
@@ -142,39 +141,6 @@ impl Stream {
     fn outcome(&self, py: Python<'_>) -> String {
         py.detach(|| describe(&self.lock().outcome()))
     }
-}
-
-/// The fields of `hitforge.Outcome`.
-fn describe(outcome: &Outcome) -> String {
-    let Outcome { summary, .. } = outcome;
-    let warnings = [summary.alerts(), outcome.warnings.clone()].concat();
-    let fields = json!({
-        "events": summary.events,
-        "collections": summary.collections.iter().cloned().collect::<BTreeMap<_, _>>(),
-        "counts": counts(summary),
-        "warnings": warnings,
-        "metadata": outcome.metadata,
-        "device": outcome.device,
-        "threads": outcome.threads,
-        "seconds": outcome.elapsed.as_secs_f64(),
-        "summary": outcome.to_string(),
-    });
-    fields.to_string()
-}
-
-/// The fields of each `hitforge.Count`.
-pub fn counts(summary: &Summary) -> serde_json::Value {
-    let count = |(kind, times): (&hitforge::kernels::fault::Kind, &u64)| {
-        let about = kind.describe();
-        json!({
-            "detector": kind.origin().name(),
-            "kind": about.name,
-            "severity": format!("{:?}", about.severity).to_lowercase(),
-            "times": times,
-            "meaning": about.meaning,
-        })
-    };
-    summary.counts.iter().map(count).collect()
 }
 
 /// The event files that a name stands for, each with the reason if it cannot be read.

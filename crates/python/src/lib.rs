@@ -7,6 +7,7 @@ mod conditions;
 mod error;
 mod ids;
 mod job;
+mod outcome;
 mod root;
 mod settings;
 mod steps;
@@ -21,13 +22,15 @@ mod _native {
     #[pymodule_export]
     use crate::conditions::{Source, Sources, records};
     #[pymodule_export]
-    use crate::ids::{decode_ecal, decode_hcal, decode_strip, directions, encode};
+    use crate::ids::{
+        decode_ecal, decode_hcal, decode_strip, encode_eb, encode_ee, encode_hcal, encode_strip, eta, phi,
+    };
     #[pymodule_export]
     use crate::job::{Job, Stream, count_events, resolve, simulate};
     #[pymodule_export]
     use crate::settings::{Changes, Device, Reconstruction, gpu_count};
     #[pymodule_export]
-    use crate::steps::{clusterize, mahi, multifit, nominal_ecal};
+    use crate::steps::{Clusterizer, Mahi, Multifit, Queue, strip_constants};
     #[pymodule_export]
     use crate::table::Table;
 

@@ -1,0 +1,40 @@
+//! What a job or a step did, as JSON.
+
+use std::collections::BTreeMap;
+
+use hitforge::Summary;
+use hitforge::job::Outcome;
+use serde_json::json;
+
+/// The fields of `hitforge.Outcome`.
+pub fn describe(outcome: &Outcome) -> String {
+    let Outcome { summary, .. } = outcome;
+    let warnings = [summary.alerts(), outcome.warnings.clone()].concat();
+    let fields = json!({
+        "events": summary.events,
+        "collections": summary.collections.iter().cloned().collect::<BTreeMap<_, _>>(),
+        "counts": counts(summary),
+        "warnings": warnings,
+        "metadata": outcome.metadata,
+        "device": outcome.device,
+        "threads": outcome.threads,
+        "seconds": outcome.elapsed.as_secs_f64(),
+        "summary": outcome.to_string(),
+    });
+    fields.to_string()
+}
+
+/// The fields of each `hitforge.Count`.
+pub fn counts(summary: &Summary) -> serde_json::Value {
+    let count = |(kind, times): (&hitforge::kernels::fault::Kind, &u64)| {
+        let about = kind.describe();
+        json!({
+            "detector": kind.origin().name(),
+            "kind": about.name,
+            "severity": format!("{:?}", about.severity).to_lowercase(),
+            "times": times,
+            "meaning": about.meaning,
+        })
+    };
+    summary.counts.iter().map(count).collect()
+}

@@ -1,0 +1,112 @@
+//! Frames of HB and HE to energies and times.
+
+use hitforge::conditions::hcal::QieType;
+use hitforge::hcal::{Calibration, DigiList, Reconstructor};
+use hitforge::kernels::hcal::charge::SAMPLES;
+use hitforge::kernels::hcal::frame::{self, Encoding, Qie8Frame, Sample};
+use hitforge::kernels::hcal::hit::quality::NOT_FITTED;
+use hitforge::kernels::hcal::qie::Coder;
+use hitforge::kernels::hcal::{ElectronicsId, Format, Subdetector};
+use hitforge::log::FaultLog;
+use pyo3::prelude::*;
+
+use super::Queue;
+use crate::arrays::{Given, Results};
+use crate::error::{Result, usage};
+use crate::settings::Changes;
+
+/// Method 0 and MAHI, for some channels.
+#[pyclass(frozen)]
+pub struct Mahi {
+    reconstructor: Reconstructor,
+    is_qie11: bool,
+}
+
+#[pymethods]
+impl Mahi {
+    #[new]
+    fn new(py: Python<'_>, constants: Given, is_qie11: bool, changes: &Changes) -> Result<Self> {
+        py.detach(|| {
+            let calibrations =
+                calibrations(&constants, if is_qie11 { QieType::QIE11 } else { QieType::QIE8 });
+            Ok(Self { reconstructor: Reconstructor::new(&changes.config()?.hcal, &calibrations)?, is_qie11 })
+        })
+    }
+
+    /// The fields of `RecHitHBHE` and the steps that led to them, for frames that come from the channels in turn.
+    fn run(&self, py: Python<'_>, queue: &Queue, digis: Given) -> Result<Results> {
+        queue.run(py, |queue| {
+            // With constants for the usual frames, their loop is unrolled.
+            let list = match (self.is_qie11, digis.width("adc")) {
+                (true, SAMPLES) => list(&digis, Encoding::Qie11He, SAMPLES),
+                (true, length) => list(&digis, Encoding::Qie11He, length),
+                (false, length) => list(&digis, Encoding::Qie8Verbose, length),
+            };
+            let digis = list.upload(queue)?;
+            let (made, _) = FaultLog::record(queue, |log| self.reconstructor.hbhe(queue, &digis, log))?;
+            let hits = made.hits.to_vec(queue)?.into_iter().collect::<Option<Vec<_>>>();
+            let hits = hits.ok_or_else(|| usage("a frame has no sample at soi"))?;
+            let (windows, fits) = (queue.download(made.windows)?.wait()?, queue.download(made.fits)?.wait()?);
+            let amplitudes = hits.iter().zip(fits.iter()).map(|(own, fit)| {
+                if own.hit.quality & NOT_FITTED == 0 { fit.amplitudes } else { Default::default() }
+            });
+            Ok(Results::default()
+                .column("energy", hits.iter().map(|own| own.hit.energy))
+                .column("time", hits.iter().map(|own| own.hit.time))
+                .column("flags", hits.iter().map(|own| own.hit.flags))
+                .column("quality", hits.iter().map(|own| own.hit.quality))
+                .column("chi2", hits.iter().map(|own| own.chi2))
+                .column("eraw", hits.iter().map(|own| own.raw_energy))
+                .column("traw", hits.iter().map(|own| own.raw_time))
+                .matrix("charges", windows.iter().map(|window| window.charges))
+                .matrix("amplitudes", amplitudes))
+        })
+    }
+}
+
+/// Each channel's constants.
+fn calibrations(given: &Given, chip: QieType) -> Vec<Calibration> {
+    let [pedestals, widths, gains, effective_pedestals, effective_widths] =
+        ["pedestals", "widths", "gains", "effective_pedestals", "effective_widths"]
+            .map(|name| given.rows(name));
+    let [offsets, slopes] = ["qie_offsets", "qie_slopes"].map(|name| given.rows(name));
+    let [fc_by_pe, correlations, phases] =
+        ["fc_by_pe", "noise_correlation", "containment_phase"].map(|name| given.rows::<f32>(name));
+    let (nonlinearities, shapes, sums) =
+        (given.rows("nonlinearity"), given.rows("pulse_shape"), given.rows("samples_to_add"));
+    let calibration = |row| {
+        let coder = Coder { offsets: offsets.at(row), slopes: slopes.at(row) };
+        Calibration {
+            widths: widths.at(row),
+            effective_pedestals: effective_pedestals.at(row),
+            effective_widths: effective_widths.at(row),
+            fc_by_pe: fc_by_pe.at(row),
+            noise_correlation: correlations.at(row),
+            nonlinearity: nonlinearities.at(row),
+            pulse_shape: shapes.at(row),
+            samples_to_add: sums.at(row),
+            containment_phase_ns: Some(phases.at(row)).filter(|phase| !phase.is_nan()),
+            ..Calibration::new(Subdetector::Hb, chip, coder, pedestals.at(row), gains.at(row))
+        }
+    };
+    (0..given.row_count()).map(calibration).collect()
+}
+
+/// The frames of `length` samples as one event.
+#[inline(always)]
+fn list(digis: &Given, encoding: Encoding, length: usize) -> DigiList {
+    const MOST: usize = Qie8Frame::MAX_SAMPLES;
+    let (readout, mut list) = (ElectronicsId::default(), DigiList::new());
+    let frames = digis.get::<u8>("adc").chunks_exact(length);
+    let (mut samples, mut words) = ([Sample::default(); MOST], [0; 1 + MOST]);
+    for ((codes, &first_capid), &soi) in frames.zip(digis.get::<u8>("capid")).zip(digis.get::<u8>("soi")) {
+        for ((sample, &adc), at) in samples.iter_mut().zip(codes).zip(0..) {
+            let marks = Sample::marks(at == soi, false, false);
+            *sample = Sample { adc, capid: (first_capid + at) % 4, marks, ..Sample::default() };
+        }
+        frame::write(encoding, readout, 0, &samples[..length], &mut words);
+        list.push_formatted(0, readout, Format::new(encoding, length, soi, 0), &words);
+    }
+    list.end_event();
+    list
+}
