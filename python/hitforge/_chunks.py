@@ -17,10 +17,6 @@ from hitforge.errors import UsageError
 # A GPU needs this many times a CPU's chunk to be busy.
 _GPU_FACTOR = 64
 
-# glibc gives freed memory back to the system, to be faulted in again, until it has seen a block this large freed
-# (see M_MMAP_THRESHOLD in mallopt(3)). The block is never touched.
-np.empty(31 << 20, np.uint8)
-
 
 class _Queues(threading.local):
     def __init__(self) -> None:

@@ -18,6 +18,11 @@ use std::io::{ErrorKind, Write};
 use clap::{CommandFactory, Parser};
 use hitforge::output::RootLibrary;
 
+/// The Python package gets it too. It takes huge pages, which suit tables of tens of megabytes that are read at scattered
+/// places, and it keeps what one batch frees for the next.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const DONE: u8 = 0;
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;

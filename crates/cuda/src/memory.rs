@@ -22,10 +22,8 @@ impl Block {
     fn new(stream: &Arc<CudaStream>, bytes: usize) -> Result<Self, Error> {
         stream.context().bind_to_thread()?;
         // SAFETY: the stream is alive. The host never reads the memory except through a copy.
-        Ok(Self {
-            address: unsafe { result::malloc_async(stream.cu_stream(), bytes) }?,
-            stream: stream.clone(),
-        })
+        let address = unsafe { result::malloc_async(stream.cu_stream(), bytes) }?;
+        Ok(Self { address, stream: stream.clone() })
     }
 }
 

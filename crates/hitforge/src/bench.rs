@@ -13,10 +13,12 @@ use hitforge_raw::Batch;
 use serde::Serialize;
 
 use crate::device::Queue;
-use crate::{Device, Digest, Error, Job, Result};
+use crate::{Detector, Device, Digest, Error, Hits, Job, Result};
 
 /// The least time that one repeat takes. It goes through the events as often as that needs.
 const REPEAT: Duration = Duration::from_millis(400);
+
+const ONE_AT_A_TIME: &str = "in memory, one event at a time";
 
 /// A rate, from repeated runs.
 #[derive(Clone, Debug, Serialize)]
@@ -80,7 +82,10 @@ pub fn measure(job: &Job, repeats: usize, scratch: &Path) -> Result<Report> {
     let bytes_per_event = singles.iter().map(|batch| size_of_val(batch.words())).sum::<usize>() / events;
 
     let stages = bench.stages(&mut batches, events)?;
-    let mut rates = vec![bench.in_memory("in memory, one event at a time", &singles, 1)?];
+    let mut rates = vec![bench.in_memory(ONE_AT_A_TIME, &singles, 1)?];
+    if threads >= Detector::ALL.len() {
+        rates.push(bench.side_by_side(&mut singles)?);
+    }
     rates.push(bench.in_memory("in memory", &batches, 1)?);
     if threads > 1 {
         rates.push(bench.in_memory("in memory", &batches, threads)?);
@@ -96,11 +101,30 @@ pub fn measure(job: &Job, repeats: usize, scratch: &Path) -> Result<Report> {
 }
 
 fn digest(job: &Job, queue: &Queue, batches: &mut [Batch]) -> Result<Digest> {
+    digest_of(batches, |batch| job.reconstruction.run(queue, batch))
+}
+
+fn digest_of(batches: &mut [Batch], mut run: impl FnMut(&mut Batch) -> Result<Vec<Hits>>) -> Result<Digest> {
     let mut digest = Digest::default();
     for batch in batches {
-        job.reconstruction.run(queue, batch)?.iter().for_each(|hits| digest.add(&hits.table));
+        run(batch)?.iter().for_each(|hits| digest.add(&hits.table));
     }
     Ok(digest)
+}
+
+/// One repeat.
+fn events_per_second(
+    batches: &mut [Batch],
+    mut run: impl FnMut(&mut Batch) -> Result<Vec<Hits>>,
+) -> Result<f64> {
+    let (start, mut events) = (Instant::now(), 0);
+    while start.elapsed() < REPEAT {
+        for batch in batches.iter_mut() {
+            run(batch)?;
+            events += batch.len();
+        }
+    }
+    Ok(events as f64 / start.elapsed().as_secs_f64())
 }
 
 struct Bench<'a> {
@@ -173,14 +197,7 @@ impl Bench<'_> {
         let together = Barrier::new(threads);
         let work = |(queue, own): &mut (Queue, Vec<Batch>)| -> Result<f64> {
             together.wait();
-            let (start, mut events) = (Instant::now(), 0);
-            while start.elapsed() < REPEAT {
-                for batch in own.iter_mut() {
-                    self.job.reconstruction.run(queue, batch)?;
-                    events += batch.len();
-                }
-            }
-            Ok(events as f64 / start.elapsed().as_secs_f64())
+            events_per_second(own, |batch| self.job.reconstruction.run(queue, batch))
         };
         self.rate(name, threads, || {
             std::thread::scope(|scope| {
@@ -188,6 +205,16 @@ impl Bench<'_> {
                 running.into_iter().map(|thread| thread.join().expect("no thread panics")).sum()
             })
         })
+    }
+
+    /// The same for one event at a time, with a thread for each detector.
+    fn side_by_side(&self, singles: &mut [Batch]) -> Result<Rate> {
+        let device = &self.job.device;
+        let mut queues = [device.queue()?, device.queue()?, device.queue()?];
+        let threads = queues.len();
+        let mut run = |batch: &mut Batch| self.job.reconstruction.run_side_by_side(&mut queues, batch);
+        self.check(ONE_AT_A_TIME, digest_of(singles, &mut run)?)?;
+        self.rate(ONE_AT_A_TIME, threads, || events_per_second(singles, &mut run))
     }
 
     /// A whole job but for its conditions, which are loaded already. The inputs are read several times over.

@@ -4,7 +4,7 @@ use hitforge_kernels::kernel::In;
 use hitforge_raw::Batch;
 
 use crate::columns::Collections;
-use crate::device::{Queue, Upload};
+use crate::device::{Buffer, Queue, Upload};
 use crate::log::FaultLog;
 use crate::{Error, Result, Stored};
 
@@ -19,6 +19,11 @@ impl<'a> Raw<'a> {
     /// Brings the batch's buffer to the device, once for all detectors.
     pub fn upload(queue: &Queue, batch: &'a Batch) -> Result<Self> {
         Ok(Self { batch, words: queue.upload(batch.words())? })
+    }
+
+    /// A batch whose buffer is on the device already.
+    pub(crate) fn with_words(batch: &'a Batch, words: Buffer<u64>) -> Self {
+        Self { batch, words: words.into() }
     }
 
     /// The buffer that the fragments point into.

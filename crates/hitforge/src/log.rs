@@ -28,9 +28,7 @@ impl FaultLog {
             let reported = counts[Kind::COUNT] as usize;
             if reported <= room {
                 let mut findings = log.from_host;
-                findings.faults.extend(queue.fetch(&log.faults, 0, reported)?);
-                findings.faults.sort_unstable();
-                findings.counts.iter_mut().zip(counts).for_each(|(sum, count)| *sum += u64::from(count));
+                findings.add(queue.fetch(&log.faults, 0, reported)?, counts.into_iter().map(u64::from));
                 return Ok((product, findings));
             }
             room = reported;
@@ -68,6 +66,22 @@ impl Default for Findings {
 }
 
 impl Findings {
+    /// Adds faults, and a count for each kind.
+    pub(crate) fn add(
+        &mut self,
+        faults: impl IntoIterator<Item = Fault>,
+        counts: impl IntoIterator<Item = u64>,
+    ) {
+        self.faults.extend(faults);
+        self.faults.sort_unstable();
+        self.counts.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+    }
+
+    /// Adds what else was reported for the same batch.
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.add(other.faults, other.counts);
+    }
+
     /// The faults of one kind.
     pub fn of(&self, kind: impl Into<Kind>) -> impl Iterator<Item = &Fault> {
         let kind = kind.into();

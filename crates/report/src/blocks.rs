@@ -14,11 +14,6 @@ use rayon::prelude::*;
 
 use crate::tally::Merge;
 
-/// One thread for each available core.
-pub fn all_threads() -> NonZeroUsize {
-    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
-}
-
 /// Does `work`, in which [`events`] and [`fold`] get `threads` threads, or one for each of fewer `blocks`.
 pub fn on_threads<T: Send>(
     threads: NonZeroUsize,

@@ -20,8 +20,8 @@ pub(super) enum Storage {
     Gpu(Memory),
 }
 
-/// An array on the device of the [`Queue`](super::Queue) that made it, for use with that queue alone. It cannot be
-/// cloned, so it is never copied by accident.
+/// An array on the device of the [`Queue`](super::Queue) that made it. Other queues of that device may read it only
+/// after that one has been waited for, and must be waited for before it is dropped. It cannot be cloned, so it is never copied by accident.
 pub struct Buffer<T> {
     pub(super) storage: Storage,
     claim: Claim,
@@ -89,6 +89,12 @@ pub struct Upload<'a, T>(pub(super) Uploaded<'a, T>);
 pub(super) enum Uploaded<'a, T> {
     Borrowed(&'a [T]),
     Copied(Buffer<T>),
+}
+
+impl<T> From<Buffer<T>> for Upload<'_, T> {
+    fn from(buffer: Buffer<T>) -> Self {
+        Self(Uploaded::Copied(buffer))
+    }
 }
 
 impl<T: Pod> Upload<'_, T> {

@@ -131,10 +131,10 @@ impl Queue {
 
     /// Lets kernels read `values`, which copies them only for a GPU.
     pub fn upload<'a, T: Pod>(&self, values: &'a [T]) -> Result<Upload<'a, T>> {
-        Ok(Upload(match self.engine {
-            Engine::Cpu(..) => Uploaded::Borrowed(values),
-            Engine::Cuda(_) => Uploaded::Copied(self.copy(values)?),
-        }))
+        Ok(match self.engine {
+            Engine::Cpu(..) => Upload(Uploaded::Borrowed(values)),
+            Engine::Cuda(_) => self.copy(values)?.into(),
+        })
     }
 
     /// Lets kernels read a table that many batches use. A GPU gets it once, and keeps it for as long as it exists.

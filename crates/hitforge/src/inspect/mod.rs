@@ -46,7 +46,7 @@ pub struct Inspection {
 impl Inspection {
     /// An inspection of all events of `inputs`.
     pub fn new(inputs: Vec<Input>) -> Self {
-        let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        let threads = crate::job::default_threads();
         Self { inputs, reading: Options::default(), threads, max_faults: 100_000 }
     }
 

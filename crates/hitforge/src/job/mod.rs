@@ -30,7 +30,7 @@ use crate::{Device, Error, Reconstruction, Result};
 /// The fragments in a CPU's batch: one standard event. More would push the work out of the cache.
 pub(crate) const CPU_BATCH_BYTES: u64 = 2 << 20;
 /// The fragments in a GPU's batch. With a few batches under way, that fills the card.
-const GPU_BATCH_BYTES: u64 = 24 << 20;
+const GPU_BATCH_BYTES: u64 = 16 << 20;
 /// The most in a batch when writing Parquet. Encoding then sets the pace, and small batches share it out more evenly.
 const PARQUET_BATCH_BYTES: u64 = 8 << 20;
 /// The fragments that make one row group of Parquet, once a job is under way.
@@ -67,7 +67,7 @@ impl Job {
             reading: Options::default(),
             reconstruction: reconstruction.into(),
             device,
-            threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            threads: default_threads(),
             batch_bytes: None,
             strict: false,
             allow_unmatched: false,
@@ -125,6 +125,11 @@ impl Job {
         destination.commit(file)?;
         Ok(outcome)
     }
+}
+
+/// A thread for each available core.
+pub fn default_threads() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
 /// The number of events in an input of any format. `raw_label` is as in [`Options`].

@@ -108,11 +108,11 @@ impl HitsFile {
     }
 
     /// The events of one block, a few at a time, with the columns whose names are `wanted`. They end after an error.
-    pub fn read<W: Fn(&str) -> bool>(
+    pub fn read(
         &self,
         block: usize,
-        wanted: W,
-    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<W>> {
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
         let fields = self.schema.fields().iter().enumerate();
         let columns: Vec<_> =
             fields.filter(|(_, field)| wanted(field.name())).map(|(index, _)| index).collect();
@@ -132,21 +132,18 @@ impl HitsFile {
         })?;
         let (path, mut failed) = (self.path.clone(), false);
         // A decoder that has failed may fail for ever.
-        Ok(std::iter::from_fn(move || {
+        Ok(Box::new(std::iter::from_fn(move || {
             let table =
                 if failed { None } else { decode(&path, || Ok(tables.next().transpose()?)).transpose() };
             failed = !matches!(table, Some(Ok(_)));
             table
-        }))
+        })))
     }
 
     /// All events, in order, with the columns whose names are `wanted`.
     pub fn tables(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Result<RecordBatch>> {
-        (0..self.blocks).flat_map(move |block| -> Box<dyn Iterator<Item = _>> {
-            match self.read(block, &wanted) {
-                Ok(tables) => Box::new(tables.collect::<Vec<_>>().into_iter()),
-                Err(error) => Box::new(std::iter::once(Err(error))),
-            }
+        (0..self.blocks).flat_map(move |block| {
+            self.read(block, &wanted).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
         })
     }
 }

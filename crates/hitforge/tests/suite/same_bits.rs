@@ -4,13 +4,14 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use hitforge::conditions::{Source, Sources};
+use hitforge::kernels::fed::Fragment;
 use hitforge::raw::{Batch, Input};
 use hitforge::{Device, Digest, Job, Keep, Preset, Reconstruction, Settings};
 use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation};
 
 use crate::support::simulated;
 
-crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing, cmssw_39577_buffers_are_sized_by_the_data, cmssw_48053_too_little_memory_gives_smaller_batches] }
+crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing, detectors_side_by_side_change_nothing, cmssw_39577_buffers_are_sized_by_the_data, cmssw_48053_too_little_memory_gives_smaller_batches] }
 
 fn reconstruction(preset: Preset) -> Arc<Reconstruction> {
     static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
@@ -85,6 +86,29 @@ fn the_order_of_events_changes_nothing(device: &Device) {
     }
     let hits = job.reconstruction.run(&device.queue().unwrap(), &mut backwards).unwrap();
     assert_same(Preset::Run3, &digests(hits.into_iter().map(|hits| hits.table)));
+}
+
+fn detectors_side_by_side_change_nothing(device: &Device) {
+    let (job, mut queues) = (job(Preset::Run3, device), [(); 3].map(|()| device.queue().unwrap()));
+    let run = |mut batch| job.reconstruction.run_side_by_side(&mut queues, &mut batch).unwrap();
+    assert_same(
+        Preset::Run3,
+        &digests(job.batches(0).unwrap().into_iter().flat_map(run).map(|hits| hits.table)),
+    );
+
+    // Every fragment has a wrong CRC, and one FED comes twice.
+    let (sound, mut damaged) = (job.batches(0).unwrap().remove(0), Batch::new());
+    let spoil = |fragment: &Fragment| {
+        let mut words = fragment.words(sound.words()).to_vec();
+        words[0] ^= 1 << 32;
+        (fragment.fed, words)
+    };
+    damaged.push_event(sound.events()[0], sound.fragments().iter().chain(&sound.fragments()[..1]).map(spoil));
+    let expected = job.reconstruction.run(&queues[0], &mut damaged.clone()).unwrap().remove(0);
+    let found = job.reconstruction.run_side_by_side(&mut queues, &mut damaged).unwrap().remove(0);
+    assert!(expected.findings.faults.len() > 500);
+    assert_eq!((found.findings, found.table), (expected.findings, expected.table));
+    assert!(job.reconstruction.run_side_by_side(&mut queues, &mut Batch::new()).unwrap().is_empty());
 }
 
 fn cmssw_39577_buffers_are_sized_by_the_data(device: &Device) {

@@ -90,11 +90,26 @@ impl Batch {
 
     /// Sets [`Fragment::WRONG_CRC`] on each fragment of `subdetector` that fails its CRC-16.
     pub fn check_crc(&mut self, subdetector: Subdetector) {
-        for fragment in &mut self.fragments {
-            if Subdetector::of(fragment.fed) == subdetector && !has_valid_crc(fragment.words(&self.buffer)) {
+        self.crc_checks(&[subdetector], 1).1.for_each(|check| check());
+    }
+
+    /// The buffer, and [`check_crc`](Self::check_crc) of several subdetectors as at most `parts` tasks for any threads.
+    pub fn crc_checks<'a>(
+        &'a mut self,
+        subdetectors: &'a [Subdetector],
+        parts: usize,
+    ) -> (&'a [u64], impl Iterator<Item = impl FnOnce() + Send>) {
+        let (words, size) = (&self.buffer[..self.used], self.fragments.len().div_ceil(parts.max(1)));
+        let check = move |fragment: &mut Fragment| {
+            if subdetectors.contains(&Subdetector::of(fragment.fed)) && !has_valid_crc(fragment.words(words))
+            {
                 fragment.flags |= Fragment::WRONG_CRC;
             }
-        }
+        };
+        (
+            words,
+            self.fragments.chunks_mut(size.max(1)).map(move |some| move || some.iter_mut().for_each(check)),
+        )
     }
 
     /// Gives `time` to every event that has none.

@@ -62,7 +62,7 @@ fn layout(file: &HitsFile) -> Layout {
 impl<'a> Comparison<'a> {
     /// An exact comparison, with a thread for each core.
     pub fn new(a: &'a HitsFile, b: &'a HitsFile) -> Self {
-        Self { files: [a, b], tolerances: Tolerances::default(), threads: blocks::all_threads() }
+        Self { files: [a, b], tolerances: Tolerances::default(), threads: hitforge::job::default_threads() }
     }
 
     /// Reads both files. `watch` is told of the progress, and can stop the work.

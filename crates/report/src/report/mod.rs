@@ -86,7 +86,7 @@ impl Totals {
 impl<'a> Report<'a> {
     /// A report on `file`, with a thread for each core.
     pub fn new(file: &'a HitsFile) -> Self {
-        Self { file, event: None, threads: blocks::all_threads() }
+        Self { file, event: None, threads: hitforge::job::default_threads() }
     }
 
     /// Reads the file, and writes the page to `path`. `watch` is told of the progress, and can stop the work.

@@ -145,13 +145,23 @@ impl<'a> Qie8Frame<'a> {
             return flags::when(header.link_error(), flags::LINK_ERROR)
                 | flags::when(header.capid_error(), flags::CAPID_ERROR);
         }
-        let (first, mut found) = (self.sample(0).capid, 0);
+        match self.encoding {
+            Encoding::Qie8Verbose => Self { encoding: Encoding::Qie8Verbose, ..self }.flags_of_samples(),
+            _ => Self { encoding: Encoding::Qie8Plain, ..self }.flags_of_samples(),
+        }
+    }
+
+    /// Each call has its encoding as a constant, so that the loop has no branch.
+    #[inline(always)]
+    fn flags_of_samples(self) -> u16 {
+        let (first, mut marks, mut turns) = (self.sample(0).capid, 0, 0);
         for i in 0..self.samples() {
             let sample = self.sample(i);
-            found |= flags::when(sample.has(Sample::ERROR | Sample::INVALID), flags::LINK_ERROR)
-                | flags::when(sample.capid != (first + i as u8) % 4, flags::CAPID_ERROR);
+            marks |= sample.marks;
+            turns |= sample.capid.wrapping_sub(first + i as u8) % 4;
         }
-        found
+        flags::when(marks & (Sample::ERROR | Sample::INVALID) != 0, flags::LINK_ERROR)
+            | flags::when(turns != 0, flags::CAPID_ERROR)
     }
 
     #[inline(always)]

@@ -101,8 +101,6 @@ impl Passes<'_> {
             let window = Windows::load(l, &self.windows, &digis);
             for digi in self.worklist.ahead(l, start..end) {
                 l.prefetch_all(&self.windows[digi]);
-                l.prefetch_all(&self.fits[digi]);
-                l.prefetch_all(&self.hits[digi]);
             }
             let state = self.minimise::<L, P>(l, &window, &digis, lanes);
             self.store(l, &window, &state, &digis, lanes);

@@ -188,7 +188,7 @@ impl Board {
     /// so the first part of another board has all.
     #[inline(always)]
     pub(super) fn part(&self, words: &[u16], part: u32, parts: u32) -> Range<usize> {
-        let size = if self.has(Layout::Uhtr) {
+        let size = if parts > 1 && self.has(Layout::Uhtr) {
             (self.end - self.start).div_ceil(parts)
         } else {
             self.end - self.start

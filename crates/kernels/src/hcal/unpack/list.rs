@@ -69,16 +69,12 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
-    /// Lists a digi, unless `place` is not one of `places`.
+    /// Lists a digi, and claims its place.
     #[inline(always)]
-    fn push<L: Lanes>(&mut self, l: L, digi: Digi, place: usize, places: Range<usize>) -> bool {
-        let Some(claim) = self.claims[places.clone()].get_mut(place.wrapping_sub(places.start)) else {
-            return false;
-        };
+    fn push<L: Lanes>(&mut self, l: L, digi: Digi, place: usize) {
         self.listed[self.next] = digi;
-        self.earlier_claims &= l.atomic_min(claim, self.next as u32);
+        self.earlier_claims &= l.atomic_min(&mut self.claims[place], self.next as u32);
         self.next += 1;
-        true
     }
 }
 
@@ -92,6 +88,14 @@ impl Template {
     /// The template of a frame of `len` words at the start of `window`.
     #[inline(always)]
     fn new(encoding: Encoding, window: &[u16; WINDOW], len: usize) -> Self {
+        /// From `WINDOW - len` on: ones for the words of a frame, and then the marker of a header.
+        static SHAPES: [[u16; 2 * WINDOW]; 2] = {
+            let (mut own, mut next_header) = ([0; 2 * WINDOW], [0; 2 * WINDOW]);
+            (*own.first_chunk_mut().unwrap(), next_header[WINDOW]) =
+                ([u16::MAX; WINDOW], ChannelHeader::MARKER);
+            [own, next_header]
+        };
+        let (own, next_header) = (&SHAPES[0][WINDOW - len..][..WINDOW], &SHAPES[1][WINDOW - len..][..WINDOW]);
         let (mut mask, mut bits) = ([0; WINDOW], [0; WINDOW]);
         for i in 0..WINDOW {
             let status = match i {
@@ -99,9 +103,8 @@ impl Template {
                 _ if i % 2 == 1 && encoding == Encoding::Qie10 => ChannelHeader::MARKER | Qie10Frame::STATUS,
                 _ => ChannelHeader::MARKER,
             };
-            let next_header = if i as u16 == len as u16 { ChannelHeader::MARKER } else { 0 };
-            let own = if (i as u16) < len as u16 { status } else { 0 };
-            (mask[i], bits[i]) = (own | next_header, window[i] & own | next_header);
+            (mask[i], bits[i]) =
+                (status & own[i] | next_header[i], window[i] & status & own[i] | next_header[i]);
         }
         Self { mask, bits }
     }
@@ -222,21 +225,28 @@ impl Reader<'_> {
         let first_channel = self.board.uhtr_channel(ChannelHeader(0), encoding);
         let board_places = self.cabling.uhtr_places(first_channel);
         let last = (self.board.end as usize - len).min(self.words.len() - WINDOW).min(self.end - 1);
-        let mut at = span.end;
-        while at <= last
-            && let Some(window) = self.words[at..].first_chunk()
+        let (mut at, mut count) = (span.end, 0);
+        let words = &self.words[..last + WINDOW];
+        while let Some(window) = words.get(at..at + WINDOW).and_then(<[u16]>::first_chunk)
             && template.fits(window)
         {
-            let (fiber, channel) = ChannelHeader(window[0]).fiber_and_channel(encoding);
-            let on_board = ElectronicsId::utca(0, 0, fiber, channel).linear_index();
-            let readout = ElectronicsId::from_raw(first_channel.raw() + on_board as u32);
-            let digi = Digi { readout, start: at as u32, ..model };
-            if !lister.push(l, digi, board_places[on_board].into(), places.clone()) {
-                break;
-            }
-            at += len;
+            (at, count) = (at + len, count + 1);
         }
-        at
+
+        let (claims, mut digi) =
+            (&mut lister.claims[places.clone()], Digi { start: span.end as u32, ..model });
+        let (mut next, mut earlier_claims) = (lister.next as u32, lister.earlier_claims);
+        for slot in &mut lister.listed[lister.next..][..count] {
+            let (fiber, channel) = ChannelHeader(words[digi.start as usize]).fiber_and_channel(encoding);
+            let on_board = ElectronicsId::utca(0, 0, fiber, channel).linear_index();
+            let place = usize::from(board_places[on_board]).wrapping_sub(places.start);
+            let Some(claim) = claims.get_mut(place) else { break };
+            *slot = Digi { readout: ElectronicsId::from_raw(first_channel.raw() + on_board as u32), ..digi };
+            earlier_claims &= l.atomic_min(claim, next);
+            (digi.start, next) = (digi.start + len as u32, next + 1);
+        }
+        (lister.next, lister.earlier_claims) = (next as usize, earlier_claims);
+        digi.start as usize
     }
 }
 
@@ -245,6 +255,7 @@ impl Kernel for ListHcalChannels<'_> {
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         let (words, places) =
             (bytemuck::cast_slice(self.fragments.words.slice()), self.cabling.places.count());
+        let mut lengths = Lengths::default();
         for item in items {
             let (number, part) = ((item as u32 / self.parts) as usize, item as u32 % self.parts);
             let fragment = self.fragments.list[number / BOARDS_PER_FED];
@@ -260,7 +271,10 @@ impl Kernel for ListHcalChannels<'_> {
                 earlier_claims: UNCLAIMED,
             };
 
-            let (mut lengths, mut seen, mut uncabled) = (Lengths::default(), 0, 0);
+            if number % BOARDS_PER_FED == 0 {
+                lengths = Lengths::default();
+            }
+            let (mut seen, mut uncabled) = (0, 0);
             while at < end
                 && let Some(channel) = board.channel_at(words, at)
             {
@@ -270,7 +284,7 @@ impl Kernel for ListHcalChannels<'_> {
                 at = channel.span.end;
                 match reader.judge(&channel, &mut lengths) {
                     Fate::Listed(digi, place) => {
-                        lister.push(l, digi, place, 0..places);
+                        lister.push(l, digi, place);
                         at = reader.list_alike(l, digi, channel.span, &mut lister);
                     }
                     Fate::Counted(HcalKind::Uncabled) => uncabled += 1,

@@ -1,14 +1,17 @@
 //! Reconstructs batches: chooses each event's preset and conditions, and runs the detectors' chains.
 
+mod events;
+mod side_by_side;
+
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use hitforge_conditions::{Moment, Sources, Validity};
 use hitforge_raw::{Batch, EventId};
 
-use crate::chain::{Chain, Keep, Raw};
+use self::events::Events;
+use crate::chain::{Chain, Keep};
 use crate::columns::Collections;
 use crate::config::{Changes, Config, Preset};
 use crate::device::Queue;
@@ -99,11 +102,15 @@ impl Reconstruction {
     /// Reconstructs a batch on `queue`. The events come back in order: in one piece, or in several if the conditions
     /// change among them or the device has too little memory for all.
     pub fn run(&self, queue: &Queue, batch: &mut Batch) -> Result<Vec<Hits>> {
+        self.set_missing_times(batch);
+        self.settings.detectors.iter().for_each(|detector| batch.check_crc(detector.feds()));
+        self.run_by_interval(queue, batch, |_| Ok(()))
+    }
+
+    fn set_missing_times(&self, batch: &mut Batch) {
         if let Some(time) = self.settings.time {
             batch.set_missing_times(time);
         }
-        self.settings.detectors.iter().for_each(|detector| batch.check_crc(detector.feds()));
-        self.run_by_interval(queue, batch, |_| Ok(()))
     }
 
     /// Does the same from the digis of an `earlier` job. With its conditions and settings, the hits are the same.
@@ -201,61 +208,5 @@ impl Interval {
                 pieces.push(Hits { table: table::events(ids, collections, &findings.faults), findings });
             }),
         }
-    }
-}
-
-/// What the chains can start from.
-trait Events {
-    fn ids(&self) -> &[EventId];
-    fn part(&self, events: Range<usize>) -> Self;
-    fn run(
-        &self,
-        chains: &[Box<dyn Chain>],
-        queue: &Queue,
-        log: &mut FaultLog,
-        out: &mut Collections,
-    ) -> Result<()>;
-}
-
-impl Events for Batch {
-    fn ids(&self) -> &[EventId] {
-        self.events()
-    }
-
-    fn part(&self, events: Range<usize>) -> Self {
-        self.slice(events)
-    }
-
-    fn run(
-        &self,
-        chains: &[Box<dyn Chain>],
-        queue: &Queue,
-        log: &mut FaultLog,
-        out: &mut Collections,
-    ) -> Result<()> {
-        self.damage().iter().for_each(|&damage| log.report(damage.into()));
-        let raw = Raw::upload(queue, self)?;
-        chains.iter().try_for_each(|chain| chain.run(queue, &raw, log, out))
-    }
-}
-
-impl Events for Stored {
-    fn ids(&self) -> &[EventId] {
-        self.events()
-    }
-
-    fn part(&self, events: Range<usize>) -> Self {
-        self.slice(events)
-    }
-
-    fn run(
-        &self,
-        chains: &[Box<dyn Chain>],
-        queue: &Queue,
-        log: &mut FaultLog,
-        out: &mut Collections,
-    ) -> Result<()> {
-        self.faults().iter().for_each(|&fault| log.report(fault));
-        chains.iter().try_for_each(|chain| chain.run_stored(queue, self, log, out))
     }
 }

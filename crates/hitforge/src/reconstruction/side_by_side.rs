@@ -1,0 +1,71 @@
+//! One batch on several threads, for a caller who waits for that batch alone.
+
+use hitforge_kernels::fed::Subdetector;
+use hitforge_raw::Batch;
+
+use super::{Hits, Reconstruction};
+use crate::chain::{Chain, Raw};
+use crate::columns::Collections;
+use crate::device::Queue;
+use crate::log::{FaultLog, Findings};
+use crate::{Detector, Result, table};
+
+/// The threads that check CRCs while the fragments are copied to the device.
+const CRC_THREADS: usize = Detector::ALL.len() - 1;
+
+impl Reconstruction {
+    /// Gives what [`run`](Self::run) gives, but sooner: each detector has a queue, and a thread of `rayon`'s pool. The
+    /// queues must be of one [`Device`](crate::Device). Many batches are done sooner with a thread for each.
+    pub fn run_side_by_side(
+        &self,
+        queues: &mut [Queue; Detector::ALL.len()],
+        batch: &mut Batch,
+    ) -> Result<Vec<Hits>> {
+        self.set_missing_times(batch);
+        let interval = batch.events().first().map(|id| self.interval(id)).transpose()?;
+        let Some(interval) =
+            interval.filter(|interval| batch.events().iter().all(|id| self.holds(interval, id)))
+        else {
+            return self.run(&queues[0], batch);
+        };
+
+        let wanted: Vec<Subdetector> =
+            self.settings.detectors.iter().map(|detector| detector.feds()).collect();
+        let (words, checks) = batch.crc_checks(&wanted, CRC_THREADS);
+        let words = rayon::in_place_scope(|scope| {
+            checks.for_each(|check| scope.spawn(|_| check()));
+            let words = queues[0].copy(words)?;
+            queues[0].wait().map(|()| words)
+        })?;
+        let raw = Raw::with_words(batch, words);
+
+        let run = |chain: &dyn Chain, queue: &Queue| {
+            let product = FaultLog::record(queue, |log| {
+                let mut out = Collections::default();
+                chain.run(queue, &raw, log, &mut out)?;
+                out.download(queue)
+            });
+            // After an error, kernels that read the fragments may still be queued.
+            queue.wait().and(product)
+        };
+        let mut products: Vec<_> = interval.chains.iter().map(|_| None).collect();
+        rayon::in_place_scope(|scope| {
+            let tasks = interval.chains.iter().zip(queues).zip(&mut products);
+            let mut tasks =
+                tasks.map(|((chain, queue), product)| move || *product = Some(run(&**chain, queue)));
+            // The strips take longest, so they do not wait for a thread to wake.
+            let last = tasks.next_back();
+            tasks.for_each(|mut task| scope.spawn(move |_| task()));
+            last.into_iter().for_each(|mut task| task());
+        });
+
+        let (mut collections, mut findings) = (Vec::new(), Findings::default());
+        findings.add(batch.damage().iter().map(|&damage| damage.into()), []);
+        for product in products.into_iter().flatten() {
+            let (more, found) = product?;
+            collections.extend(more);
+            findings.merge(found);
+        }
+        Ok(vec![Hits { table: table::events(batch.events(), collections, &findings.faults), findings }])
+    }
+}
