@@ -74,7 +74,7 @@ def test_the_multifit_broadcasts_constants_over_events_and_channels():
         ({"adc": np.full((2, 10), 200.5)}, "adc has 200.5"),
         ({"adc": np.full((2, 10), np.nan)}, "adc has nan"),
         ({"pedestals": np.zeros((5, 3))}, r"pedestals has the shape \(5, 3\)"),
-        ({"noise": np.nan}, "noise is NaN"),
+        ({"noise": np.nan}, "not finite"),
         ({"noise": "low"}, "give numbers"),
         ({"covariances": np.zeros((3, 12, 12))}, "covariances has the shape"),
     ],

@@ -37,12 +37,6 @@ impl Column {
         Self { shape, ..self }
     }
 
-    /// The same under another name.
-    #[must_use]
-    pub const fn named(self, name: &'static str) -> Self {
-        Self { name, ..self }
-    }
-
     /// Only values above 0 are usable.
     #[must_use]
     pub const fn positive(self) -> Self {
@@ -90,11 +84,6 @@ impl Column {
         count
     }
 
-    /// The size of its values in the constants of a channel.
-    pub fn bytes(&self) -> usize {
-        self.count() * self.element.size()
-    }
-
     /// The name of each of its numbers in a header.
     pub(crate) fn headings(&self) -> impl Iterator<Item = String> {
         (0..self.count()).map(|index| match self.shape {
@@ -104,7 +93,7 @@ impl Column {
     }
 
     /// What is wrong with the values of one channel, if anything.
-    pub fn fault(&self, bytes: &[u8]) -> Option<String> {
+    pub(crate) fn fault(&self, bytes: &[u8]) -> Option<String> {
         match self.rule {
             Rule::Any => None,
             Rule::Finite => self.below(f64::MIN, "finite", bytes),
@@ -141,7 +130,7 @@ pub(crate) fn own_name(names: &str) -> &str {
 pub(crate) fn layout(columns: &[Column]) -> impl Iterator<Item = (&Column, Range<usize>)> {
     columns.iter().scan(0, |end, column| {
         let start = *end;
-        *end += column.bytes();
+        *end += column.count() * column.element.size();
         Some((column, start..*end))
     })
 }

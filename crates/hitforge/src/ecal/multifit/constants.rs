@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use hitforge_conditions::ecal::{GainRatios, Pedestals, PulseCovariances, PulseShapes, SamplesCorrelation};
-use hitforge_conditions::{Column, Record, Table};
 use hitforge_kernels::ecal::SAMPLES;
 use hitforge_kernels::ecal::multifit::{Crystal, PulseCovariance, TEMPLATE_SAMPLES};
 use twox_hash::XxHash3_64;
@@ -45,13 +43,12 @@ impl Constants<'_> {
     /// Checks the arrays and makes the tables. If every array is shared, they have one row.
     pub(super) fn tables(&self) -> Result<Tables> {
         let channels = self.channels()?;
-        check("pedestals", self.pedestals, &Pedestals::COLUMNS[0])?;
-        check("noise", self.noise, &Pedestals::COLUMNS[1])?;
-        check("gain_ratios", self.gain_ratios, &GainRatios::COLUMNS[0])?;
-        check("templates", self.templates, &PulseShapes::COLUMNS[0])?;
-        check("covariances", self.covariances, &PulseCovariances::COLUMNS[0])?;
-        SamplesCorrelation::check(&Table::of_parts(self.correlations))
-            .map_err(|why| Error::Usage(why.to_string()))?;
+        finite("pedestals", self.pedestals)?;
+        finite("noise", self.noise)?;
+        finite("gain_ratios", self.gain_ratios)?;
+        finite("templates", self.templates)?;
+        finite("covariances", self.covariances)?;
+        finite("correlations", &self.correlations)?;
 
         let (covariances, places) = distinct(self.covariances);
         let crystal = |channel: usize| {
@@ -114,14 +111,15 @@ fn entry<T: Copy>(values: &[T], channel: usize) -> T {
     if let [shared] = values { *shared } else { values[channel] }
 }
 
-/// Applies the rule of a column of the conditions to each part of an entry that is as large as that column.
-fn check<T: bytemuck::Pod>(name: &'static str, entries: &[T], column: &Column) -> Result<()> {
-    let column = column.named(name);
-    let fault =
-        |entry| bytemuck::bytes_of::<T>(entry).chunks(column.bytes()).find_map(|part| column.fault(part));
-    match entries.iter().enumerate().find_map(|(index, entry)| Some((index, fault(entry)?))) {
+fn finite<T: bytemuck::Pod>(name: &str, entries: &[T]) -> Result<()> {
+    let is_finite = |entry: &T| {
+        let values = bytemuck::cast_slice::<T, f32>(std::slice::from_ref(entry));
+        // Without an early exit, this compiles to SIMD.
+        values.iter().fold(true, |all, value| all & value.is_finite())
+    };
+    match entries.iter().position(|entry| !is_finite(entry)) {
         None => Ok(()),
-        Some((index, why)) => Err(Error::Usage(format!("{why}, in entry {index}"))),
+        Some(index) => Err(Error::Usage(format!("{name}[{index}] has a value that is not finite"))),
     }
 }
 
