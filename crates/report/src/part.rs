@@ -91,7 +91,7 @@ impl Part {
             Self::Ee => crystals(BARREL_CRYSTALS, ENDCAP_CRYSTALS).collect(),
             _ => HcalId::all()
                 .enumerate()
-                .filter(|&(_, id)| self.holds(id) && starts_a_tower(id))
+                .filter(|&(_, id)| self.holds(id) && id.starts_a_tower())
                 .map(|(index, id)| (index, Channel::Cell(id)))
                 .collect(),
         }
@@ -111,20 +111,6 @@ impl Part {
             Self::Ho => Sheet::towers("HO".into(), 15),
         }
     }
-}
-
-/// The sectors that a cell spans: towers are 10° wide from ring 21, and 20° from ring 40.
-fn sectors(id: HcalId) -> i32 {
-    match id.ieta().abs() {
-        ..=20 => 1,
-        21..=39 => 2,
-        _ => 4,
-    }
-}
-
-/// Towers of 10° have an odd iphi, and those of 20° start at 3.
-fn starts_a_tower(id: HcalId) -> bool {
-    (id.iphi() + 1) % sectors(id) == 0
 }
 
 impl Channel {
@@ -150,7 +136,7 @@ impl Channel {
                 Position::Barrel { ieta, iphi } => (iphi, ieta, 1),
                 Position::Endcap { ix, iy, .. } => (ix, iy, 1),
             },
-            Self::Cell(id) => (id.ieta(), id.iphi(), sectors(id)),
+            Self::Cell(id) => (id.ieta(), id.iphi(), id.sectors()),
         };
         (0..count)
             .map(move |step| (x, if step > 0 && y + step > SECTORS { y + step - SECTORS } else { y + step }))

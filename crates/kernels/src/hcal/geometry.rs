@@ -1,4 +1,4 @@
-//! The nominal direction of each tower from the centre of CMS. All depths of a tower share it.
+//! The width of each tower, and its nominal direction from the centre of CMS. All depths of a tower share it.
 
 use super::{HcalId, Subdetector};
 
@@ -12,6 +12,22 @@ const FORWARD_EDGES: [f32; 14] =
 const SECTOR_DEGREES: i32 = 5;
 
 impl HcalId {
+    /// The 5° sectors that the tower spans: it is 10° wide from ring 21, and 20° from ring 40.
+    #[inline]
+    pub fn sectors(self) -> i32 {
+        match self.ieta().abs() {
+            ..=20 => 1,
+            21..=39 => 2,
+            _ => 4,
+        }
+    }
+
+    /// Whether a tower starts at this `iphi`. Those of 10° have an odd one, and those of 20° start at 3.
+    #[inline]
+    pub fn starts_a_tower(self) -> bool {
+        (self.iphi() + 1) % self.sectors() == 0
+    }
+
     /// The pseudorapidity of the tower's centre, or NaN if its ring is beyond the subdetector.
     pub fn eta(self) -> f32 {
         let ring = self.ieta().unsigned_abs() as usize;
@@ -32,12 +48,7 @@ impl HcalId {
 
     /// The azimuth of the tower's centre, from -π to π.
     pub fn phi(self) -> f32 {
-        let sectors = match self.ieta().abs() {
-            ..=20 => 1,
-            21..=39 => 2,
-            _ => 4,
-        };
-        let degrees = (SECTOR_DEGREES * (2 * (self.iphi() - 1) + sectors)) as f32 / 2.0;
+        let degrees = (SECTOR_DEGREES * (2 * (self.iphi() - 1) + self.sectors())) as f32 / 2.0;
         (if degrees > 180.0 { degrees - 360.0 } else { degrees }).to_radians()
     }
 }

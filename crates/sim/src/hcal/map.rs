@@ -15,11 +15,6 @@ const TOWERS_PER_LINK: usize = 8;
 /// Whether the detector of Run 3 has this cell.
 fn exists(cell: &HcalId) -> bool {
     let (ring, depth) = (cell.ieta().abs(), cell.depth());
-    let in_sector = match ring {
-        ..=20 => true,
-        21..=39 => cell.iphi() % 2 == 1,
-        _ => cell.iphi() % 4 == 3,
-    };
     let depths = match (cell.subdetector(), ring) {
         (Subdetector::Hb, 16) | (Subdetector::He, 29) => 1..=3,
         (Subdetector::He, 16) => 4..=4,
@@ -28,7 +23,7 @@ fn exists(cell: &HcalId) -> bool {
         (Subdetector::He, 19..=25) => 1..=6,
         _ => 1..=7,
     };
-    in_sector && depths.contains(&depth)
+    cell.starts_a_tower() && depths.contains(&depth)
 }
 
 /// The trigger tower that a cell of HB, HE or HF adds to. A cell of 10° in HE adds to the first of its two.
