@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use hitforge_kernels::clock::split;
+
 use crate::folder::Writer;
-use crate::validity::{Span, split};
+use crate::validity::Span;
 use crate::{Error, Kind, Moment, Result, Sources, Validity};
 
 impl Sources {

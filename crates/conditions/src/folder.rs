@@ -8,12 +8,13 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use hitforge_kernels::clock::{join, split};
 use serde::{Deserialize, Serialize};
 
 use crate::layer::{Supply, layers};
 use crate::record::Erased;
 use crate::source::Offer;
-use crate::validity::{Span, join, split};
+use crate::validity::Span;
 use crate::{Error, Kind, Result, Text, Validity, file};
 
 const MANIFEST: &str = "conditions.toml";

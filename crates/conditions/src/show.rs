@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 
+use hitforge_kernels::clock::split;
+
 use crate::listing::Line;
-use crate::validity::{Span, split};
+use crate::validity::Span;
 use crate::{Error, Field, Kind, Listing, Moment, Result, Snapshot, Sources, Validity};
 
 impl Sources {

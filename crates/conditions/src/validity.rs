@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use hitforge_kernels::clock::{join, split};
+
 /// An event's place in data taking, which selects its conditions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
@@ -26,15 +28,6 @@ impl fmt::Display for Moment {
         write!(f, "run {}, lumi {}", self.run, self.lumi)?;
         self.time.filter(|&time| time > 0).map_or(Ok(()), |time| write!(f, ", time {}", seconds(time)))
     }
-}
-
-/// Run and luminosity block, or seconds and microseconds, as one number that sorts like the pair.
-pub(crate) const fn join([high, low]: [u32; 2]) -> u64 {
-    (high as u64) << 32 | low as u64
-}
-
-pub(crate) const fn split(joined: u64) -> [u32; 2] {
-    [(joined >> 32) as u32, joined as u32]
 }
 
 fn seconds(time: u64) -> String {

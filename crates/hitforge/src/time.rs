@@ -1,6 +1,7 @@
 //! Times as users write them, and as CMS stores them.
 
 use chrono::DateTime;
+use hitforge_kernels::clock;
 
 use crate::{Error, Result};
 
@@ -18,10 +19,10 @@ pub fn parse_time(text: &str) -> Result<u64> {
     let text = text.trim();
     let written = || {
         let time = DateTime::parse_from_rfc3339(text).ok()?;
-        Some((u32::try_from(time.timestamp()).ok()?, time.timestamp_subsec_micros()))
+        Some([u32::try_from(time.timestamp()).ok()?, time.timestamp_subsec_micros()])
     };
-    match text.parse::<u32>().ok().map(|seconds| (seconds, 0)).or_else(written) {
-        Some((seconds, microseconds)) => Ok(u64::from(seconds) << 32 | u64::from(microseconds)),
+    match text.parse::<u32>().ok().map(|seconds| [seconds, 0]).or_else(written) {
+        Some(time) => Ok(clock::join(time)),
         None => Err(Error::Usage(format!(
             "`{text}` is not a time: write it with its zone, as in 2024-06-30T12:00:00Z, or in seconds since 1970"
         ))),

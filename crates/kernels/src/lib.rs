@@ -16,6 +16,7 @@
 extern crate std;
 
 pub mod bits;
+pub mod clock;
 pub mod ecal;
 pub mod fault;
 pub mod fed;

@@ -28,6 +28,7 @@ use std::ops::Range;
 pub use closure::Closure;
 pub use files::{CONDITIONS_FOLDER, EVENTS_FILE, Error, TRUTH_FILE};
 use hitforge_conditions::RecordSet;
+use hitforge_kernels::clock::{self, CROSSINGS_PER_ORBIT};
 use hitforge_kernels::fed::Header;
 use hitforge_raw::{Batch, EventId};
 pub use options::{Occupancy, Options};
@@ -36,12 +37,9 @@ use rayon::prelude::*;
 pub use truth::{Crossing, Deposit, Truth};
 
 /// When event 0 is taken: 1 July 2024, in seconds since 1970.
-const START_SECONDS: u64 = 1_719_792_000;
-/// A second in a time stamp, whose low half counts microseconds.
-const SECOND: u64 = 1 << 32;
+const START_SECONDS: u32 = 1_719_792_000;
 const EVENTS_PER_SECOND: u64 = 1000;
 const EVENTS_PER_LUMI: u64 = 23_310;
-const CROSSINGS_PER_ORBIT: u32 = 3564;
 
 /// One detector with its constants drawn.
 trait Detector: Send + Sync {
@@ -106,10 +104,12 @@ impl Simulation {
     /// The event with this index, from 0. Its event number is one more.
     pub fn event(&self, index: u64) -> Event {
         let number = index + 1;
+        let seconds = START_SECONDS + (index / EVENTS_PER_SECOND) as u32;
         let microseconds = index % EVENTS_PER_SECOND * (1_000_000 / EVENTS_PER_SECOND);
         let id = EventId {
-            bunch_crossing: 1 + Random::new(self.seed, "trigger", number).below(CROSSINGS_PER_ORBIT) as u16,
-            time: Some((START_SECONDS + index / EVENTS_PER_SECOND) * SECOND + microseconds),
+            bunch_crossing: 1 + Random::new(self.seed, "trigger", number).below(CROSSINGS_PER_ORBIT.into())
+                as u16,
+            time: Some(clock::join([seconds, microseconds as u32])),
             ..EventId::new(1, 1 + (index / EVENTS_PER_LUMI) as u32, number)
         };
         let mut event = Event { id, fragments: Vec::new(), truth: Truth::default() };

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::sync::Mutex;
 
+use hitforge_kernels::clock::join;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, OptionalExtension, Params, Row};
 
 use crate::file::{self, MAX_BYTES};
 use crate::memo::lock;
-use crate::validity::{Span, join};
+use crate::validity::Span;
 use crate::{Error, Invalid, Result, Validity};
 
 pub(crate) const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";

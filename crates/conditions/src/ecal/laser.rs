@@ -4,10 +4,10 @@
 //! the linear correction are interpolated between three points in time, which the crystals of a
 //! laser region share.
 
+use hitforge_kernels::clock::join;
 use hitforge_kernels::ecal::{EcalId, LASER_REGIONS};
 
 use crate::text::Width;
-use crate::validity::join;
 use crate::{
     Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Snapshot, Table, Text,
 };

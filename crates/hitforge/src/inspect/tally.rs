@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hitforge_kernels::clock;
 use hitforge_kernels::fault::{Fault, Severity};
 use hitforge_kernels::fed::{self, FedId};
 use hitforge_raw::{EventId, Reader};
@@ -70,7 +71,7 @@ impl Tally {
         run.events += 1;
         lumis.insert(id.lumi);
         widen(&mut run.event_numbers, id.event);
-        if let Some(seconds) = id.time.map(|time| (time >> 32) as u32) {
+        if let Some([seconds, _]) = id.time.map(clock::split) {
             widen(run.times.get_or_insert([seconds; 2]), seconds);
         }
     }

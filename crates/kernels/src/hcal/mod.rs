@@ -29,4 +29,4 @@ pub use electronics::ElectronicsId;
 pub use id::{HcalId, Subdetector, TriggerTowerId};
 
 /// The time from one sample to the next, which is that between two bunch crossings of the LHC.
-pub const SAMPLE_NS: f32 = 25.0;
+pub const SAMPLE_NS: f32 = crate::clock::CROSSING_NS;

@@ -4,11 +4,12 @@ use std::array::from_fn;
 
 use hitforge_conditions::ecal::{self as records, Drift, GainRatio, Part, Pedestal, Wiring, nominal};
 use hitforge_conditions::{Record, RecordSet, Table};
+use hitforge_kernels::clock;
 use hitforge_kernels::ecal::multifit::TEMPLATE_PEAK;
 use hitforge_kernels::ecal::{EcalId, ElectronicsId, LASER_REGIONS, READOUT_TOWERS, TowerId};
 
 use super::pulse;
-use crate::{Random, SECOND, START_SECONDS};
+use crate::{Random, START_SECONDS};
 
 /// Each constant here is for the barrel, then the endcaps.
 const ADC_TO_GEV: [f32; 2] = [0.041, 0.072];
@@ -20,7 +21,7 @@ const RATIO_TIME_OFFSET: [f32; 2] = [-0.7, -2.1];
 /// The crystals share this many pulse covariances in each part, as a real table's rows differ.
 const COVARIANCES: usize = 128;
 /// The laser measures every 40 minutes, from the first event on.
-const LASER_PERIOD_SECONDS: u64 = 2400;
+const LASER_PERIOD_SECONDS: u32 = 2400;
 
 /// Channel status codes.
 const ISOLATED_DEAD: u16 = 11;
@@ -115,7 +116,7 @@ impl Crystal {
 
     /// The energy of one ADC count at an event's `time`, in GeV.
     pub fn gev_per_count(&self, time: u64) -> f32 {
-        let periods = (time / SECOND - START_SECONDS) as f32 / LASER_PERIOD_SECONDS as f32;
+        let periods = (clock::split(time)[0] - START_SECONDS) as f32 / LASER_PERIOD_SECONDS as f32;
         let transparency = self.laser_response(periods.min(2.0)) / self.laser_reference;
         ADC_TO_GEV[self.part()] * self.intercalibration * libm::powf(transparency, -LASER_ALPHA[self.part()])
     }
@@ -148,8 +149,8 @@ pub(super) fn add_records(crystals: &[Crystal], set: &mut RecordSet) {
     set.insert::<records::TimeCalibration>(each(crystals, |crystal| -crystal.delay_ns));
     set.insert::<records::TimeOffset>(Table::of_parts(RATIO_TIME_OFFSET));
 
-    let times =
-        [from_fn(|point| (START_SECONDS + point as u64 * LASER_PERIOD_SECONDS) * SECOND); LASER_REGIONS];
+    let times = [from_fn(|point| clock::join([START_SECONDS + point as u32 * LASER_PERIOD_SECONDS, 0]));
+        LASER_REGIONS];
     let values = each(crystals, |crystal| from_fn(|point| crystal.laser_response(point as f32)));
     set.insert::<records::LaserRatios>(Drift { values, times });
     // The linear correction is relative to the laser's reference, so this is none.

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use hitforge_conditions::ecal::{LaserRatios, LinearCorrections};
 use hitforge_conditions::{Error, Kind, Moment, Result, Snapshot};
+use hitforge_kernels::clock::join;
 use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_kernels::ecal::hit::{Calibration, LaserTimes};
 use hitforge_kernels::fault::Fault;
@@ -12,7 +13,7 @@ use hitforge_raw::EventId;
 use crate::log::FaultLog;
 
 /// How far an event may be from the laser measurements without a warning: a day, as a timestamp.
-const SLACK: u64 = (24 * 60 * 60) << 32;
+const SLACK: u64 = join([24 * 60 * 60, 0]);
 
 /// How the laser correction depends on time.
 #[derive(Clone)]

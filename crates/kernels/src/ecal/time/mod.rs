@@ -24,7 +24,7 @@ use crate::kernel::{In, Out};
 use crate::lanes::{Bits, Float, Lanes};
 
 /// The time between samples, and between bunch crossings.
-pub const CLOCK_NS: f32 = 25.0;
+pub const CLOCK_NS: f32 = crate::clock::CROSSING_NS;
 
 /// The gain switches only above this amplitude; below it, a sample at another gain is a glitch.
 const GAIN_SWITCH_AMPLITUDE: f32 = 3000.0;

@@ -16,6 +16,7 @@ pub mod tcc;
 pub mod tower;
 
 use crate::bits::Field;
+use crate::clock::CROSSINGS_PER_ORBIT;
 use crate::ecal::Dcc;
 use crate::fed::Header;
 
@@ -179,7 +180,7 @@ impl<'a> DccHeader<'a> {
     #[inline(always)]
     pub fn tower_stamp(self) -> u64 {
         let crossing = self.fed().bunch_crossing();
-        BLOCK_CROSSING.put(if crossing == 3564 { 0 } else { crossing.into() })
+        BLOCK_CROSSING.put(if crossing == CROSSINGS_PER_ORBIT { 0 } else { crossing.into() })
             | BLOCK_L1.put(self.fed().l1_id().wrapping_sub(1))
     }
 
