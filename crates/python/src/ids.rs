@@ -135,8 +135,7 @@ pub fn encode_hcal(given: Given) -> Result<Results> {
 #[pyfunction]
 pub fn encode_strip(given: Given) -> Result<Results> {
     encode(&given, "strip", STRIP_COORDINATES, |row @ [partition, layer, side, ring, number, stereo]| {
-        let all = [Partition::Tib, Partition::Tid, Partition::Tob, Partition::Tec];
-        let partition = all.into_iter().find(|&own| own as i32 == partition)?;
+        let partition = Partition::ALL.into_iter().find(|&own| own as i32 == partition)?;
         let id = ModuleId::new(partition, layer as u8, side as u32, ring as u32, number as u32)
             .with_stereo(stereo as u32);
         module_coordinates(id).iter().zip(row).all(|(&own, given)| own == given).then_some(id.raw())

@@ -19,6 +19,11 @@ pub enum Partition {
     Tec = 6,
 }
 
+impl Partition {
+    /// All four, in the order of their ids.
+    pub const ALL: [Self; 4] = [Self::Tib, Self::Tid, Self::Tob, Self::Tec];
+}
+
 /// CMSSW's detector id of a strip module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleId(u32);
@@ -41,6 +46,7 @@ impl ModuleId {
     const TEC_MODULE: Field = Field::new(2, 3);
 
     /// The module with this raw id, if it is one of the strip tracker's.
+    #[inline]
     pub fn from_raw(raw: u32) -> Option<Self> {
         let partitions = Partition::Tib as u32..=Partition::Tec as u32;
         (Self::DETECTOR.get(raw) == Self::TRACKER && partitions.contains(&Self::PARTITION.get(raw)))
@@ -50,6 +56,7 @@ impl ModuleId {
     /// The id of a module in a [`layer`](Self::layer). The barrels ignore `side` and `ring`.
     ///
     /// `number` tells it from the others there, and fills the bits that CMSSW gives to strings, rods and petals.
+    #[inline]
     pub fn new(partition: Partition, layer: u8, side: u32, ring: u32, number: u32) -> Self {
         let place = match partition {
             Partition::Tib | Partition::Tob => Self::BARREL_MODULE.put(number),
@@ -67,22 +74,25 @@ impl ModuleId {
     }
 
     /// The raw id.
+    #[inline]
     pub const fn raw(self) -> u32 {
         self.0
     }
 
     /// The part of the tracker that the module is in.
+    #[inline]
     pub fn partition(self) -> Partition {
-        [Partition::Tib, Partition::Tid, Partition::Tob, Partition::Tec]
-            [(Self::PARTITION.get(self.0) - Partition::Tib as u32) as usize]
+        Partition::ALL[(Self::PARTITION.get(self.0) - Partition::Tib as u32) as usize]
     }
 
     /// The layer in a barrel, or the wheel in the disks and endcaps, counted from 1.
+    #[inline]
     pub fn layer(self) -> u8 {
         Self::layer_field(self.partition()).get(self.0) as u8
     }
 
     /// The `side`, `ring` and `number` of [`new`](Self::new). In the barrels the first two are 0.
+    #[inline]
     pub fn place(self) -> [u32; 3] {
         let get = |field: Field| field.get(self.0);
         match self.partition() {
@@ -96,14 +106,16 @@ impl ModuleId {
     }
 
     /// 0 for a single module, and 1 or 2 for those of a stereo pair.
+    #[inline]
     pub fn stereo(self) -> u32 {
         Self::STEREO.get(self.0)
     }
 
     /// The module at the same place with another [`stereo`](Self::stereo) number.
     #[must_use]
+    #[inline]
     pub fn with_stereo(self, stereo: u32) -> Self {
-        Self(self.0 & !(Self::STEREO.mask() as u32) | Self::STEREO.put(stereo) as u32)
+        Self(Self::STEREO.replace(self.0.into(), stereo) as u32)
     }
 
     /// The depleted thickness of the sensor in cm, as CMSSW's cluster charge cut takes it.
@@ -115,6 +127,7 @@ impl ModuleId {
         }
     }
 
+    #[inline]
     fn layer_field(partition: Partition) -> Field {
         match partition {
             Partition::Tib | Partition::Tob => Self::LAYER,
@@ -138,6 +151,9 @@ pub struct ElectronicsId {
 }
 
 impl ElectronicsId {
+    const RAW_FED: Field = Field::new(16, 16);
+    const RAW_CHANNEL: Field = Field::new(0, 16);
+
     /// The ids of the strip tracker's FEDs.
     pub const FEDS: RangeInclusive<u16> = 50..=489;
     /// The number of channels of all FEDs.
@@ -158,7 +174,7 @@ impl ElectronicsId {
 
     /// The channel with this [`raw`](Self::raw) id.
     pub fn from_raw(raw: u32) -> Option<Self> {
-        Self::new((raw >> 16) as u16, u8::try_from(raw & 0xffff).ok()?)
+        Self::new(Self::RAW_FED.get(raw) as u16, u8::try_from(Self::RAW_CHANNEL.get(raw)).ok()?)
     }
 
     /// Every channel, in order.
@@ -187,7 +203,7 @@ impl ElectronicsId {
     /// CMSSW's FED index, `fed << 16 | channel`.
     #[inline(always)]
     pub const fn raw(self) -> u32 {
-        (self.fed as u32) << 16 | self.channel as u32
+        (Self::RAW_FED.put(self.fed as u32) | Self::RAW_CHANNEL.put(self.channel as u32)) as u32
     }
 }
 
