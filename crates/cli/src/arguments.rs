@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use hitforge::conditions::{Source, Sources};
 use hitforge::config::{Changes, Preset};
-use hitforge::raw::{Input, LumiMask, Options, Pick, Picks, Selection};
+use hitforge::raw::{Input, Options, Pick, Selection};
 use hitforge::{Detector, Job, Keep, Reconstruction, Settings};
 
 use crate::Result;
@@ -40,12 +40,9 @@ pub struct EventArguments {
 
 impl EventArguments {
     pub fn options(self) -> Result<Options> {
-        let mut picks = self.pick_file.as_deref().map(Picks::read).transpose()?;
-        if !self.pick.is_empty() {
-            picks.get_or_insert_default().extend(self.pick);
-        }
-        let mask = self.lumi_mask.as_deref().map(LumiMask::read).transpose()?;
-        let selection = Selection { mask, picks, skip: self.skip, limit: self.events };
+        let picks = Some(self.pick).filter(|picks| !picks.is_empty());
+        let filters = Selection::read(self.lumi_mask.as_deref(), picks, self.pick_file.as_deref())?;
+        let selection = Selection { skip: self.skip, limit: self.events, ..filters };
         Ok(Options { selection, raw_label: self.raw_label, salvage: self.salvage, ..Options::default() })
     }
 }

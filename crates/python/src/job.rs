@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use arrow_array::RecordBatch;
 use hitforge::Detector;
 use hitforge::job::Progress;
-use hitforge::raw::{Input, LumiMask, Options, Pick, Picks, Selection};
+use hitforge::raw::{Input, Options, Pick, Selection};
 use hitforge_sim::Simulation;
 use pyo3::prelude::*;
 
@@ -36,13 +36,10 @@ struct Fields {
 
 impl Fields {
     fn selection(&self) -> Result<Selection> {
-        let mut picks = self.pick_file.as_deref().map(Picks::read).transpose()?;
-        if let Some(texts) = &self.pick {
-            let more = texts.iter().map(|text| text.parse::<Pick>().map_err(usage));
-            picks.get_or_insert_default().extend(more.collect::<Result<Vec<_>>>()?);
-        }
-        let mask = self.lumi_mask.as_deref().map(LumiMask::read).transpose()?;
-        Ok(Selection { mask, picks, skip: self.skip, limit: self.events })
+        let parse = |text: &String| text.parse::<Pick>().map_err(usage);
+        let picks = self.pick.as_ref().map(|texts| texts.iter().map(parse).collect()).transpose()?;
+        let filters = Selection::read(self.lumi_mask.as_deref(), picks, self.pick_file.as_deref())?;
+        Ok(Selection { skip: self.skip, limit: self.events, ..filters })
     }
 }
 

@@ -3,9 +3,11 @@
 mod mask;
 mod picks;
 
+use std::path::Path;
+
 pub use self::mask::LumiMask;
 pub use self::picks::{Pick, Picks};
-use crate::EventId;
+use crate::{Error, EventId};
 
 /// Filters that apply in the order of the fields. The default admits every event.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +23,20 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// The events in the certification JSON `mask` that are among `picks` or are listed in `pick_file`. What is
+    /// `None` does not filter.
+    pub fn read(
+        mask: Option<&Path>,
+        picks: Option<Vec<Pick>>,
+        pick_file: Option<&Path>,
+    ) -> Result<Self, Error> {
+        let mut all = pick_file.map(Picks::read).transpose()?;
+        if let Some(picks) = picks {
+            all.get_or_insert_default().extend(picks);
+        }
+        Ok(Self { mask: mask.map(LumiMask::read).transpose()?, picks: all, ..Self::default() })
+    }
+
     /// Whether the next event of the inputs is wanted. Each event is to be offered once, in order.
     pub fn admit(&mut self, id: EventId) -> bool {
         self.admit_number(id, false)
