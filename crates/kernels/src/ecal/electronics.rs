@@ -103,6 +103,18 @@ impl Dcc {
     }
 }
 
+/// The [place in a tower](ElectronicsId::channel) of crystal `xtal` of `strip`, each 1 to 5.
+#[inline(always)]
+pub(super) const fn place_in_tower(strip: u32, xtal: u32) -> u32 {
+    5 * strip + xtal - 6
+}
+
+/// The inverse of [`place_in_tower`].
+#[inline(always)]
+pub(super) const fn strip_and_xtal(place: u32) -> (u32, u32) {
+    (place / 5 + 1, place % 5 + 1)
+}
+
 const DCC: Field = Field::new(13, 7);
 const TOWER: Field = Field::new(6, 7);
 const STRIP: Field = Field::new(3, 3);
@@ -123,7 +135,8 @@ impl ElectronicsId {
     /// The channel of `dcc` at `tower` (1 to 68) with this [place in the tower](Self::channel).
     #[inline]
     pub fn in_tower(dcc: Dcc, tower: u32, channel: u32) -> Option<Self> {
-        Self::new(dcc, tower, channel / 5 + 1, channel % 5 + 1)
+        let (strip, xtal) = strip_and_xtal(channel);
+        Self::new(dcc, tower, strip, xtal)
     }
 
     /// The channel with this raw id, if there is one.
@@ -175,7 +188,7 @@ impl ElectronicsId {
     /// Its place in the tower, 0 to 24, in the order of the data.
     #[inline]
     pub fn channel(self) -> usize {
-        (5 * self.strip() + self.xtal() - 6) as usize
+        place_in_tower(self.strip(), self.xtal()) as usize
     }
 
     /// The place of its tower among all towers, in the order of the data.

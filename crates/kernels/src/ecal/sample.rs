@@ -35,6 +35,8 @@ pub struct Sample(pub u16);
 impl Sample {
     /// The largest ADC count.
     pub const MAX_ADC: u16 = ADC.max() as u16;
+    /// The bits of the gain id.
+    pub(crate) const GAIN_MASK: u16 = GAIN.mask() as u16;
     /// The bits that a sample uses.
     pub const MASK: u16 = (ADC.mask() | GAIN.mask()) as u16;
 

@@ -11,7 +11,9 @@ use std::sync::Arc;
 use clock::Clock;
 pub use collections::{Buffers, Hits, add_uncalibrated};
 pub use config::{Config, Recovered, RecoveryConfig, SingleSpikes, SpikeConfig};
-use hitforge_kernels::ecal::hit::{BuildHits, FlagSpikes, MergeHits, Places, Rules, STATUS_CODES, SpikeCuts};
+use hitforge_kernels::ecal::hit::{
+    BuildHits, FlagSpikes, MergeHits, Places, Rules, STATUS_CODES, SpikeCuts, status_code,
+};
 pub use hitforge_kernels::ecal::hit::{Calibration, LaserTimes};
 use hitforge_kernels::ecal::multifit::Fit;
 use hitforge_kernels::ecal::time::Time;
@@ -53,9 +55,8 @@ impl Tables {
         laser_times: &[LaserTimes],
         statuses: [bool; STATUS_CODES],
     ) -> Self {
-        let is_accepted = |crystal: &Calibration| {
-            statuses[usize::from(crystal.status) % STATUS_CODES] && !crystal.gev_per_count.is_nan()
-        };
+        let is_accepted =
+            |crystal: &Calibration| statuses[status_code(crystal.status)] && !crystal.gev_per_count.is_nan();
         let word = |crystals: &[Calibration]| {
             crystals.iter().rfold(0, |word, crystal| word << 1 | u32::from(is_accepted(crystal)))
         };

@@ -7,8 +7,8 @@ use hitforge_conditions::ecal::{ChannelStatus, ElectronicsMap, trigger_scale};
 use hitforge_conditions::{Result, Snapshot};
 use hitforge_kernels::ecal::dcc::TowerLosses;
 use hitforge_kernels::ecal::hit::{
-    Calibration, Damage, Footprint, Health, HitColumns, MarkDead, Places, RecoverHits, Rules, STATUS_CODES,
-    Switches, TriggerTower,
+    Calibration, Damage, Footprint, Health, HitColumns, MarkDead, Places, RecoverHits, Rules, Switches,
+    TriggerTower,
 };
 use hitforge_kernels::ecal::{
     CRYSTALS, DigiLayout, EcalId, READOUT_TOWERS, READOUT_UNITS, ReadoutUnit, TOWERS,
@@ -113,16 +113,6 @@ impl Launches<'_> {
     }
 }
 
-/// What a channel status code says is dead.
-fn dead_part(status: u16) -> u32 {
-    match usize::from(status) % STATUS_CODES {
-        10 | 11 => Health::ISOLATED,
-        12 => Health::VERY_FRONT_END,
-        13 | 14 => Health::FRONT_END,
-        _ => 0,
-    }
-}
-
 impl Tables {
     /// `silent` are the status words of crystals that the trigger does not see.
     fn new(switches: Switches, silent: &[u16], snapshot: &Snapshot) -> Result<Self> {
@@ -130,9 +120,9 @@ impl Tables {
         let (mut health, mut dead_units) = (vec![Health::default(); CRYSTALS], vec![0; READOUT_UNITS]);
         for (id, &status) in statuses.iter() {
             health[id.index()].bits =
-                dead_part(status) | if silent.contains(&status) { Health::NO_TRIGGER } else { 0 };
+                Health::dead_part(status) | if silent.contains(&status) { Health::NO_TRIGGER } else { 0 };
             if let Some(unit) = ReadoutUnit::of(id) {
-                dead_units[unit.index()] |= dead_part(status) & Health::FRONT_END;
+                dead_units[unit.index()] |= Health::dead_part(status) & Health::FRONT_END;
             }
         }
 

@@ -5,13 +5,10 @@ use std::sync::Arc;
 use hitforge_conditions::ecal::{ChannelStatus, ElectronicsMap};
 use hitforge_conditions::{Result, Snapshot};
 use hitforge_kernels::ecal::dcc::{CablingView, TowerCabling};
-use hitforge_kernels::ecal::hit::STATUS_CODES;
+use hitforge_kernels::ecal::hit::Health;
 use hitforge_kernels::ecal::{EcalId, ElectronicsId, READOUT_TOWERS, READOUT_UNITS, ReadoutUnit};
 
 use crate::device::Queue;
-
-/// The channel status codes from "stuck in gain 0" to "no data and no trigger primitive".
-const DEAD_CODES: std::ops::RangeInclusive<usize> = 10..=14;
 
 /// What the unpacker needs of the conditions.
 #[derive(Clone)]
@@ -22,8 +19,8 @@ impl Cabling {
     pub fn from_conditions(snapshot: &Snapshot) -> Result<Self> {
         let cabling = snapshot.derive((), |snapshot| {
             let (map, status) = (snapshot.get::<ElectronicsMap>()?, snapshot.optional::<ChannelStatus>()?);
-            let code = |id| Some(usize::from(*status.as_ref()?.get(id)?) % STATUS_CODES);
-            Ok(Self::new(|id| map.channel(id), |id| code(id).is_some_and(|code| DEAD_CODES.contains(&code))))
+            let dead_part = |id| Some(Health::dead_part(*status.as_ref()?.get(id)?));
+            Ok(Self::new(|id| map.channel(id), |id| dead_part(id).is_some_and(|part| part != 0)))
         })?;
         Ok(Self::clone(&cabling))
     }
@@ -38,8 +35,8 @@ impl Cabling {
         Self::new(ElectronicsId::of_barrel_crystal, |_| false)
     }
 
-    /// The cabling in which each crystal is read by `channel_of` it: a channel of its own, in a card of its own part. Bad data from a crystal that
-    /// `is_dead` is counted, and is no fault.
+    /// The cabling in which each crystal is read by `channel_of` it: a channel of its own, in a card of its own
+    /// part. Bad data from a crystal that `is_dead` is counted, and is no fault.
     pub fn new(
         channel_of: impl Fn(EcalId) -> Option<ElectronicsId>,
         is_dead: impl Fn(EcalId) -> bool,

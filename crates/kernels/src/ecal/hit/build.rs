@@ -26,6 +26,12 @@ use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 /// The number of channel status codes, which are the low bits of a status word.
 pub const STATUS_CODES: usize = 32;
 
+/// The code in a channel status word.
+#[inline(always)]
+pub fn status_code(status: u16) -> usize {
+    usize::from(status) % STATUS_CODES
+}
+
 /// The constants of one crystal.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(16))]
@@ -65,7 +71,7 @@ pub struct Rules {
 impl Rules {
     #[inline(always)]
     pub(super) fn status_flags(&self, crystal: &Calibration) -> u32 {
-        self.status_flags[usize::from(crystal.status) % STATUS_CODES]
+        self.status_flags[status_code(crystal.status)]
     }
 }
 

@@ -8,6 +8,7 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::status_code;
 use crate::ecal::dcc::{CablingView, TowerCabling, TowerLosses};
 use crate::ecal::{
     BARREL_CRYSTALS, CHANNELS_PER_TOWER, DigiLayout, READOUT_TOWERS, READOUT_UNITS, SrFlag, TOWERS,
@@ -41,6 +42,18 @@ impl Health {
     pub const NO_TRIGGER: u32 = 1 << 3;
     /// The bits that may give a crystal a hit from recovery.
     pub const DEAD: u32 = Self::ISOLATED | Self::VERY_FRONT_END | Self::FRONT_END;
+
+    /// What a channel status word says is dead: one of the bits of [`Self::DEAD`], or 0. The codes run from "stuck in
+    /// gain 0" to "no data and no trigger primitive".
+    #[inline]
+    pub fn dead_part(status: u16) -> u32 {
+        match status_code(status) {
+            10 | 11 => Self::ISOLATED,
+            12 => Self::VERY_FRONT_END,
+            13 | 14 => Self::FRONT_END,
+            _ => 0,
+        }
+    }
 
     #[inline(always)]
     pub(super) fn has(&self, bits: u32) -> bool {

@@ -43,7 +43,7 @@ pub fn pack<F: Float>(chi2: F, error: F, time_code: F::Bits) -> F::Bits {
 
 #[inline(always)]
 fn put<U: Bits>(field: Field, value: U) -> U {
-    value << field.mask().trailing_zeros()
+    value << field.first()
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ mod spike;
 
 use core::ops::Range;
 
-pub use build::{BuildHits, Calibration, Rules, STATUS_CODES};
+pub use build::{BuildHits, Calibration, Rules, STATUS_CODES, status_code};
 pub use columns::{Coordinates, UncalibratedColumns};
 pub use dead::{Damage, Health, MarkDead, Switches};
 pub use laser::LaserTimes;

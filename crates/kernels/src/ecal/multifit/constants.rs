@@ -60,7 +60,7 @@ pub(crate) fn at_gain<U: Bits>(samples: U, values: [U::Float; 3]) -> U::Float {
 /// Whether the sample in the low half of each lane has this gain.
 #[inline(always)]
 pub(crate) fn has_gain<U: Bits>(samples: U, gain: Gain) -> U::Mask {
-    let gain_bits = u32::from(Sample::MASK & !Sample::MAX_ADC);
+    let gain_bits = u32::from(Sample::GAIN_MASK);
     (samples & gain_bits).equals(samples.like(Sample::new(0, gain).0.into()))
 }
 

@@ -84,7 +84,7 @@ pub struct Timing<'a> {
 /// Whether the gain drops after sample `i`. The amplifier's slew rate may then have kept that sample too low.
 #[inline(always)]
 fn switches_after<L: Lanes>(group: &Group<L>, i: usize) -> L::M {
-    let gain_bits = u32::from(Sample::MASK & !Sample::MAX_ADC);
+    let gain_bits = u32::from(Sample::GAIN_MASK);
     (group.words[i] & gain_bits).lt(group.words[i + 1] & gain_bits)
 }
 

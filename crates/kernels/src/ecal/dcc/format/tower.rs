@@ -2,6 +2,7 @@
 
 use super::{BLOCK_CROSSING, BLOCK_L1};
 use crate::bits::Field;
+use crate::ecal::electronics::{place_in_tower, strip_and_xtal};
 use crate::ecal::{CHANNELS_PER_TOWER, Frame, Gain, Sample};
 
 /// The bits that mark each word of the block.
@@ -35,7 +36,7 @@ const CHANNELS: &[u8; 256] = &{
     while byte < 256 {
         let (strip, xtal) = (byte & STRIP.mask(), (byte & XTAL.mask()) / XTAL.put(1));
         if matches!((strip, xtal), (1..=5, 1..=5)) {
-            channels[byte as usize] = (5 * strip + xtal - 6) as u8;
+            channels[byte as usize] = place_in_tower(strip as u32, xtal as u32) as u8;
         }
         byte += 1;
     }
@@ -52,7 +53,7 @@ pub fn channel(word: u64) -> Option<u32> {
 /// Whether every sample in a crystal's words has gain 12, without taking the [`frame`] out of them.
 #[inline(always)]
 pub fn is_all_gain12(&[a, b, c]: &[u64; CRYSTAL_WORDS]) -> bool {
-    const GAIN_BITS: u64 = (Sample::MASK ^ Sample::MAX_ADC) as u64 * EACH_HALF;
+    const GAIN_BITS: u64 = Sample::GAIN_MASK as u64 * EACH_HALF;
     let gain12 = u64::from(Sample::new(0, Gain::X12).0) * EACH_HALF;
     ((a ^ gain12) >> 16 | (b ^ gain12) | (c ^ gain12) << 16) & GAIN_BITS == 0
 }
@@ -69,7 +70,8 @@ pub fn frame(&[a, b, c]: &[u64; CRYSTAL_WORDS]) -> Frame {
 #[inline]
 pub fn crystal_words(channel: u32, frame: Frame) -> [u64; CRYSTAL_WORDS] {
     let mut halves = [0u16; 4 * CRYSTAL_WORDS];
-    halves[0] = (STRIP.put(channel / 5 + 1) | XTAL.put(channel % 5 + 1)) as u16;
+    let (strip, xtal) = strip_and_xtal(channel);
+    halves[0] = (STRIP.put(strip) | XTAL.put(xtal)) as u16;
     halves[1..11].copy_from_slice(&frame.words());
     let [a, b, c]: [u64; CRYSTAL_WORDS] = bytemuck::cast(halves);
     [a & SAMPLE_BITS | MARKER, b & SAMPLE_BITS | MARKER, c & SAMPLE_BITS | MARKER]
