@@ -35,7 +35,7 @@ entries! {
 
     strip::index => IndexStripFeds, MeasureStripSpans;
     strip::unpack => UnpackStripChannels;
-    strip::digi => CountStripDigis, ListStripDigis, PickStripEventRows;
+    strip::digi_columns => CountStripDigis, ListStripDigis, PickStripEventRows;
     strip::shots => RemoveApvShots;
     strip::clusterizer => FindStripClusters;
     strip::cluster => WriteStripClusters;

@@ -4,6 +4,7 @@
 //! also works alone, on a [`DigiList`] and the plain values of a [`Calibration`].
 
 mod cabling;
+mod calibration;
 mod chain;
 mod config;
 pub mod containment;
@@ -16,10 +17,10 @@ mod tables;
 mod unpack;
 
 pub use cabling::Cabling;
+pub use calibration::Calibration;
 pub use chain::Chain;
 pub use config::{Config, HbheConfig, HfConfig, MahiConfig, TimeMethod};
 pub use digis::{Collection, DigiList, Digis};
 pub use hits::{HbheHits, HfHits, Hits};
 pub use reconstructor::Reconstructor;
-pub use tables::Calibration;
 pub use unpack::{UnpackConfig, unpack};

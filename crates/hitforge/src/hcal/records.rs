@@ -12,8 +12,8 @@ use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::qie::{Coder, Scale};
 use hitforge_kernels::hcal::{HcalId, Subdetector};
 
-use super::Config;
-use super::tables::{Builder, Calibration, Tables};
+use super::tables::{Builder, Tables};
+use super::{Calibration, Config};
 
 /// The records that any cell needs.
 const ALWAYS: &[Kind] = &[

@@ -1,8 +1,7 @@
 //! The digis of a batch on the device, and their ways from and to plain columns.
 
-use hitforge_kernels::strip::digi::{
-    CountStripDigis, Digi, DigiView, ListStripDigis, PickStripEventRows, Spans,
-};
+use hitforge_kernels::strip::digi::{Digi, DigiView, Spans};
+use hitforge_kernels::strip::digi_columns::{CountStripDigis, ListStripDigis, PickStripEventRows};
 use hitforge_kernels::strip::shots::RemoveApvShots;
 
 use super::layout::Layout;

@@ -40,6 +40,7 @@ mod chain;
 mod clusterizer;
 mod clusters;
 mod config;
+mod constants;
 mod digis;
 mod layout;
 mod unpack;

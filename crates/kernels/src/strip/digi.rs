@@ -11,8 +11,8 @@ use bytemuck::{Pod, Zeroable};
 use super::APV_STRIPS;
 use super::mode::Content;
 use crate::bits::Field;
-use crate::kernel::{In, Kernel, Out};
-use crate::lanes::{Bits, Lanes};
+use crate::kernel::In;
+use crate::lanes::Bits;
 
 /// The distance between the [`Digi::address`]es of neighbouring modules. It leaves a gap that no cluster can bridge.
 pub const MODULE_STRIDE: usize = 1024;
@@ -162,77 +162,5 @@ impl<'a> DigiView<'a> {
     #[inline(always)]
     pub fn of(&self, span: usize) -> &'a [Digi] {
         &self.digis.slice()[self.starts[span] as usize..][..self.lens[span] as usize]
-    }
-}
-
-/// Copies the number of each span's digis, for a prefix sum to turn into rows. An item is a span.
-#[repr(C)]
-pub struct CountStripDigis<'a> {
-    /// [`DigiView::lens`].
-    pub lens: In<'a, u32>,
-    /// The copy.
-    pub counts: Out<'a, u32>,
-}
-
-impl Kernel for CountStripDigis<'_> {
-    #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for span in items {
-            self.counts[span] = self.lens[span];
-        }
-    }
-}
-
-/// Writes the digis as columns. An item is a span.
-#[repr(C)]
-pub struct ListStripDigis<'a> {
-    /// The digis.
-    pub digis: DigiView<'a>,
-    /// The id of each module.
-    pub det_ids: In<'a, u32>,
-    /// The row of each span's first digi.
-    pub rows: In<'a, u32>,
-    /// The module of each digi.
-    pub det_id: Out<'a, u32>,
-    /// Its strip.
-    pub strip: Out<'a, u16>,
-    /// Its value.
-    pub adc: Out<'a, u16>,
-    /// Its [`Content`].
-    pub content: Out<'a, u8>,
-}
-
-impl Kernel for ListStripDigis<'_> {
-    #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for span in items {
-            let det_ids = &self.det_ids[self.digis.spans.locate(span).1];
-            for (digi, row) in self.digis.of(span).iter().zip(self.rows[span] as usize..) {
-                self.det_id[row] = det_ids[digi.module()];
-                self.strip[row] = digi.strip() as u16;
-                self.adc[row] = digi.adc() as u16;
-                self.content[row] = digi.content() as u8;
-            }
-        }
-    }
-}
-
-/// Picks, from the first row of each span, the first row of each event. An item is an event, or the batch's end.
-#[repr(C)]
-pub struct PickStripEventRows<'a> {
-    /// What the spans are.
-    pub spans: Spans,
-    /// The first row of each span, and last the number of rows.
-    pub span_rows: In<'a, u32>,
-    /// The same for each event.
-    pub event_rows: Out<'a, u32>,
-}
-
-impl Kernel for PickStripEventRows<'_> {
-    #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for event in items {
-            self.event_rows[event] = self.span_rows[event * self.spans.per_event()];
-        }
     }
 }

@@ -15,6 +15,7 @@ pub mod channel;
 pub mod cluster;
 pub mod clusterizer;
 pub mod digi;
+pub mod digi_columns;
 pub mod fault;
 pub mod found;
 pub mod header;
