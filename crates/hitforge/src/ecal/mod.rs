@@ -5,6 +5,7 @@
 
 mod chain;
 mod config;
+mod coordinates;
 mod digis;
 pub mod hits;
 pub mod multifit;

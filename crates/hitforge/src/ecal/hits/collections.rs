@@ -1,12 +1,13 @@
 //! Hits as collections of the output.
 
-use hitforge_kernels::ecal::hit::{Coordinates, HitColumns, UncalibratedColumns};
+use hitforge_kernels::ecal::hit::{HitColumns, UncalibratedColumns};
 use hitforge_kernels::ecal::multifit::Fit;
 use hitforge_kernels::ecal::time::Time;
 
 use crate::Result;
-use crate::columns::{Collections, Columns};
+use crate::columns::Collections;
 use crate::device::{Buffer, Queue};
+use crate::ecal::coordinates::crystal_columns;
 use crate::ecal::{DigiOrder, Digis};
 
 /// The hits of a batch, on the device.
@@ -130,19 +131,4 @@ pub fn add_uncalibrated(
         .with("quality", quality);
     out.add(&["UncalibEB", "UncalibEE"], queue.copy(&digis.order.host_offsets)?, columns);
     Ok(())
-}
-
-/// The columns that name the crystals of a barrel collection and an endcap one.
-fn crystal_columns(queue: &Queue, ids: Buffer<u32>) -> Result<Columns> {
-    let (mut u, mut v, mut side) =
-        (queue.scratch(ids.len())?, queue.scratch(ids.len())?, queue.scratch(ids.len())?);
-    queue.launch(
-        ids.len(),
-        Coordinates { ids: ids.read(), eta_or_x: u.write(), phi_or_y: v.write(), side: side.write() },
-    )?;
-    Ok(Columns::new()
-        .with("detId", ids)
-        .with_names(&[Some("ieta"), Some("ix")], u)
-        .with_names(&[Some("iphi"), Some("iy")], v)
-        .with_names(&[None, Some("iz")], side))
 }

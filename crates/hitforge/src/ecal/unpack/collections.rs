@@ -12,6 +12,7 @@ use super::{Trigger, Unpacked};
 use crate::columns::{Collections, Columns, Element};
 use crate::device::{Buffer, Queue};
 use crate::ecal::Digis;
+use crate::ecal::coordinates::crystal_columns;
 use crate::table::Rows;
 use crate::{Error, Result};
 
@@ -23,8 +24,7 @@ const FLAGS: &str = "EcalSrFlag";
 impl Unpacked {
     /// Adds `DigiEB` and `DigiEE`, and with the trigger's data also `EcalTrigPrim` and `EcalSrFlag`.
     pub fn add_collections(&self, queue: &Queue, out: &mut Collections) -> Result<()> {
-        add_digis(queue, &self.digis, true, out)?;
-        add_digis(queue, &self.digis, false, out)?;
+        add_digis(queue, &self.digis, out)?;
         self.trigger.as_ref().map_or(Ok(()), |trigger| add_trigger(queue, trigger, out))
     }
 
@@ -73,30 +73,15 @@ impl Unpacked {
     }
 }
 
-fn add_digis(queue: &Queue, digis: &Digis, barrel: bool, out: &mut Collections) -> Result<()> {
-    let events = digis.order.events();
-    let offsets = &digis.order.host_offsets[if barrel { 0 } else { events }..][..=events];
-    let (first, rows) = (offsets[0], (offsets[events] - offsets[0]) as usize);
-    let (mut det_id, mut samples) = (queue.scratch(rows)?, queue.scratch(rows)?);
-    let (mut u, mut v, mut side) = (queue.scratch(rows)?, queue.scratch(rows)?, queue.scratch(rows)?);
-    let kernel = DigiColumns {
-        crystals: digis.crystals.read(),
-        frames: digis.frames.read(),
-        first,
-        det_id: det_id.write(),
-        eta_or_x: u.write(),
-        phi_or_y: v.write(),
-        side: side.write(),
-        samples: samples.write(),
-    };
-    queue.launch(rows, kernel)?;
-    let columns = Columns::new().with("detId", det_id);
-    let (names, columns): (&[_], _) = match barrel {
-        true => (&[BARREL], columns.with("ieta", u).with("iphi", v)),
-        false => (&[ENDCAPS], columns.with("ix", u).with("iy", v).with("iz", side)),
-    };
-    let offsets: Vec<u32> = offsets.iter().map(|offset| offset - first).collect();
-    out.add(names, queue.copy(&offsets)?, columns.with("samples", samples.cast::<[u16; SAMPLES]>()));
+fn add_digis(queue: &Queue, digis: &Digis, out: &mut Collections) -> Result<()> {
+    let (mut det_id, mut samples) = (queue.scratch(digis.len())?, queue.scratch(digis.len())?);
+    let (crystals, frames) = (digis.crystals.read(), digis.frames.read());
+    queue.launch(
+        digis.len(),
+        DigiColumns { crystals, frames, det_id: det_id.write(), samples: samples.write() },
+    )?;
+    let columns = crystal_columns(queue, det_id)?.with("samples", samples.cast::<[u16; SAMPLES]>());
+    out.add(&[BARREL, ENDCAPS], queue.copy(&digis.order.host_offsets)?, columns);
     Ok(())
 }
 
