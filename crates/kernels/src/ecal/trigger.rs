@@ -120,10 +120,4 @@ impl SrFlag {
     pub fn value(self) -> Option<u8> {
         (self.0 != 0).then_some(self.0 % Self::PRESENT)
     }
-
-    /// Whether every crystal was to be read, forced or not.
-    #[inline]
-    pub fn is_full_readout(self) -> bool {
-        self.0 & Self::FULL == Self::FULL
-    }
 }

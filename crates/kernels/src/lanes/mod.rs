@@ -159,16 +159,8 @@ pub trait Mask:
 {
     /// Whether some lane is true.
     fn any(self) -> bool;
-    /// Whether every lane is true.
-    fn all(self) -> bool;
     /// Bit `i` is lane `i`.
     fn bits(self) -> u32;
-
-    /// The value in one lane.
-    #[inline(always)]
-    fn lane(self, lane: usize) -> bool {
-        self.bits() >> lane & 1 == 1
-    }
 
     /// `yes` in the true lanes and `no` in the others.
     #[inline(always)]
@@ -204,8 +196,6 @@ pub trait Float:
     fn like(self, value: f32) -> Self;
     /// The value in one lane.
     fn lane(self, lane: usize) -> f32;
-    /// Writes the lanes to the start of `out`.
-    fn store(self, out: &mut [f32]);
     /// `self * a + b`, rounded once.
     fn mul_add(self, a: Self, b: Self) -> Self;
     /// The square root.

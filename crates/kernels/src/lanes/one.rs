@@ -101,10 +101,6 @@ impl Mask for bool {
         self
     }
     #[inline(always)]
-    fn all(self) -> bool {
-        self
-    }
-    #[inline(always)]
     fn bits(self) -> u32 {
         self.into()
     }
@@ -132,10 +128,6 @@ impl Float for f32 {
     #[inline(always)]
     fn lane(self, _: usize) -> f32 {
         self
-    }
-    #[inline(always)]
-    fn store(self, out: &mut [f32]) {
-        out[0] = self;
     }
     #[inline(always)]
     fn mul_add(self, a: f32, b: f32) -> f32 {

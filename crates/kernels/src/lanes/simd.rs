@@ -78,10 +78,6 @@ macro_rules! lanes {
                 self.any_true()
             }
             #[inline(always)]
-            fn all(self) -> bool {
-                self.all_true()
-            }
-            #[inline(always)]
             fn bits(self) -> u32 {
                 self.to_bitmask() as u32
             }
@@ -112,10 +108,6 @@ macro_rules! lanes {
             #[inline(always)]
             fn lane(self, lane: usize) -> f32 {
                 self[lane]
-            }
-            #[inline(always)]
-            fn store(self, out: &mut [f32]) {
-                self.store_slice(&mut out[..$width]);
             }
             #[inline(always)]
             fn mul_add(self, a: Self, b: Self) -> Self {

@@ -121,12 +121,6 @@ impl Spans {
         self.modules as usize
     }
 
-    /// The modules of every span but an event's last.
-    #[inline(always)]
-    pub fn size(self) -> usize {
-        self.size as usize
-    }
-
     /// The spans of an event.
     #[inline(always)]
     pub fn per_event(self) -> usize {

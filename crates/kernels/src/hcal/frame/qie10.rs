@@ -32,12 +32,6 @@ impl<'a> Qie10Frame<'a> {
         }
     }
 
-    /// The first word.
-    #[inline(always)]
-    pub fn header(self) -> ChannelHeader {
-        self.header
-    }
-
     /// The number of samples.
     #[inline(always)]
     pub fn samples(self) -> usize {

@@ -24,12 +24,6 @@ impl<'a> Qie11Frame<'a> {
         Self { header: ChannelHeader(word(words, 0)), payload: words.get(1..).unwrap_or_default() }
     }
 
-    /// The first word.
-    #[inline(always)]
-    pub fn header(self) -> ChannelHeader {
-        self.header
-    }
-
     /// The number of samples.
     #[inline(always)]
     pub fn samples(self) -> usize {

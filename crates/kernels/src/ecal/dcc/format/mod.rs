@@ -86,8 +86,6 @@ impl<'a> DccHeader<'a> {
     pub const RUN: Field = Field::new(32, 24);
     /// In word 2, the format version: 0 in 2008 and in CMSSW's simulation, 1 or 2 since.
     pub const VERSION: Field = Field::new(48, 4);
-    /// In word 3, the orbit.
-    pub const ORBIT: Field = Field::new(0, 32);
     /// In word 3, selective readout.
     pub const SELECTIVE: Field = Field::new(32, 1);
     /// In word 3, zero suppression.
