@@ -8,6 +8,7 @@ use hitforge_kernels::fed::Subdetector;
 
 use crate::chain::{Chain, Keep};
 use crate::config::Config;
+use crate::config::check::named;
 use crate::{Error, Result, ecal, hcal, strip};
 
 /// A detector with a chain of its own.
@@ -27,7 +28,7 @@ impl Detector {
 
     /// The name that users type.
     pub const fn name(self) -> &'static str {
-        ["ecal", "hcal", "strip"][self as usize]
+        self.feds().name()
     }
 
     /// The FEDs that it is read out by.
@@ -101,12 +102,7 @@ impl FromStr for Detector {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|detector| detector.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            Error::Usage(format!(
-                "there is no detector `{name}`: use {}",
-                Self::ALL.map(Self::name).join(", ")
-            ))
-        })
+        named("detector", Self::ALL, Self::name, name)
     }
 }
 

@@ -10,6 +10,7 @@
 //! ```
 
 mod changes;
+pub(crate) mod check;
 mod preset;
 
 pub use changes::Changes;

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use toml::{Table, Value};
 
+use super::check::named;
 use crate::{Error, Result};
 
 const PRESETS: [(&str, &str); 3] = [
@@ -82,9 +83,7 @@ impl FromStr for Preset {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|preset| preset.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            Error::Usage(format!("there is no preset `{name}`: use {}", Self::ALL.map(Self::name).join(", ")))
-        })
+        named("preset", Self::ALL, Self::name, name)
     }
 }
 

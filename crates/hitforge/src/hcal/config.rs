@@ -6,7 +6,8 @@ use hitforge_kernels::hcal::mahi::Row;
 use serde::{Deserialize, Serialize};
 
 use super::UnpackConfig;
-use crate::{Error, Result};
+use crate::Result;
+use crate::config::check::{FINITE, NOT_NEGATIVE, within, wrong};
 
 /// The most passes that a fit may be allowed, which bounds the time that one channel can take.
 const MOST_PASSES: u32 = 10_000;
@@ -118,14 +119,12 @@ impl Config {
                 let value = &self.$($key).+;
                 if !$holds(value) {
                     let (key, rule) = ([$(stringify!($key)),+].join("."), format!($($rule)+));
-                    return Err(Error::Usage(format!("hcal.{key} is {value:?}: it must {rule}")));
+                    return Err(wrong("hcal", &key, value, &format!("it must {rule}")));
                 }
             };
         }
         let positive = |value: &f32| value.is_finite() && *value > 0.0;
-        let not_negative = |value: &f32| value.is_finite() && *value >= 0.0;
-        let finite = |value: &f32| value.is_finite();
-        let window = |ends: &[f32; 2]| ends.iter().all(finite) && ends[0] <= ends[1];
+        let window = |ends: &[f32; 2]| ends.iter().all(|end| end.is_finite()) && ends[0] <= ends[1];
         let in_steps = |low, high| move |ns: &f32| (low..=high).contains(ns) && ns % Row::STEP_NS == 0.0;
         let (step, mean, sigma) = (Row::STEP_NS, MOST_MEAN_TIME_NS, Row::EARLIEST_NS - MOST_MEAN_TIME_NS);
 
@@ -137,7 +136,7 @@ impl Config {
             "list only 6 and 32"
         );
         check!(mahi.bunch_spacing_ns, |ns| [25, 50].contains(ns), "be 25 or 50");
-        check!(mahi.fit_threshold_gev, not_negative, "be finite, and 0 or more");
+        within("hcal.mahi", "fit_threshold_gev", self.mahi.fit_threshold_gev, NOT_NEGATIVE)?;
         check!(
             mahi.prefit_max_chi2,
             positive,
@@ -156,10 +155,10 @@ impl Config {
             in_steps(step, sigma),
             "be a multiple of {step} from {step} to {sigma}"
         );
-        check!(mahi.min_energy_for_time_gev, not_negative, "be finite, and 0 or more");
-        check!(hf.min_timing_charge_fc, finite, "be finite");
+        within("hcal.mahi", "min_energy_for_time_gev", self.mahi.min_energy_for_time_gev, NOT_NEGATIVE)?;
+        within("hcal.hf", "min_timing_charge_fc", self.hf.min_timing_charge_fc, FINITE)?;
         check!(hf.time_window_ns, window, "be two finite times, the earlier first");
-        check!(hf.min_asymmetry_charge_fc, finite, "be finite");
+        within("hcal.hf", "min_asymmetry_charge_fc", self.hf.min_asymmetry_charge_fc, FINITE)?;
         check!(hf.asymmetry_window, window, "be two finite values, the lower first");
         Ok(())
     }

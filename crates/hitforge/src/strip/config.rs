@@ -4,7 +4,8 @@ use hitforge_kernels::strip::calibration::Cuts;
 use hitforge_kernels::strip::index::Policy;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::config::check::{NOT_NEGATIVE, within, wrong};
 
 /// Which of CMSSW's two ways from RAW to clusters to follow where data is damaged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,21 +51,12 @@ pub struct Config {
 impl Config {
     /// Refuses values that make no sense.
     pub fn validate(&self) -> Result<()> {
-        let numbers = [
-            ("channel_threshold", self.channel_threshold),
-            ("seed_threshold", self.seed_threshold),
-            ("cluster_threshold", self.cluster_threshold),
-            ("min_charge_per_cm", self.min_charge_per_cm),
-        ];
-        if let Some((key, value)) = numbers.into_iter().find(|(_, value)| !(0.0..=f32::MAX).contains(value)) {
-            return Err(Error::Usage(format!(
-                "strip.{key} is {value}, but must be a finite number, 0 or more"
-            )));
-        }
+        within("strip", "channel_threshold", self.channel_threshold, NOT_NEGATIVE)?;
+        within("strip", "seed_threshold", self.seed_threshold, NOT_NEGATIVE)?;
+        within("strip", "cluster_threshold", self.cluster_threshold, NOT_NEGATIVE)?;
+        within("strip", "min_charge_per_cm", self.min_charge_per_cm, NOT_NEGATIVE)?;
         if self.max_cluster_size == 0 {
-            return Err(Error::Usage(
-                "strip.max_cluster_size is 0, which drops every cluster; 768 is no limit".into(),
-            ));
+            return Err(wrong("strip", "max_cluster_size", 0, "that drops every cluster; 768 is no limit"));
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use hitforge_kernels::ecal::hit::{Health, STATUS_CODES, SpikeCuts, Switches};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::ecal::config::{FINITE, NOT_NEGATIVE, limits, within, wrong};
+use crate::config::check::{FINITE, NOT_NEGATIVE, each_within, limits, within, wrong_entry};
 
 /// In place of a flag's name, for a status that has no flag.
 const NO_FLAG: &str = "none";
@@ -98,22 +98,24 @@ fn flag(key: &str, name: &str) -> Result<u32> {
     match NAMES.iter().position(|&known| known == name) {
         Some(bit) => Ok(1 << bit),
         None if name == NO_FLAG => Ok(0),
-        None => Err(wrong("hits", key, name, &format!("use {NO_FLAG} or one of {}", NAMES.join(", ")))),
+        None => {
+            Err(wrong_entry("ecal.hits", key, name, &format!("use {NO_FLAG} or one of {}", NAMES.join(", "))))
+        }
     }
 }
 
 impl Config {
     /// Checks that every value is within its range.
     pub fn validate(&self) -> Result<()> {
-        limits("hits", "barrel_laser_limits", self.barrel_laser_limits, NOT_NEGATIVE)?;
-        limits("hits", "endcap_laser_limits", self.endcap_laser_limits, NOT_NEGATIVE)?;
+        limits("ecal.hits", "barrel_laser_limits", self.barrel_laser_limits, NOT_NEGATIVE)?;
+        limits("ecal.hits", "endcap_laser_limits", self.endcap_laser_limits, NOT_NEGATIVE)?;
         self.accepted_statuses().map(drop)
     }
 
     pub(super) fn flags_by_status(&self) -> Result<[u32; STATUS_CODES]> {
         if let Some(name) = self.status_flags.get(STATUS_CODES) {
-            return Err(wrong(
-                "hits",
+            return Err(wrong_entry(
+                "ecal.hits",
                 "status_flags",
                 name,
                 "that is an entry too many, as status codes end at 31",
@@ -135,8 +137,9 @@ impl Config {
         let mut accepted = self.flags_by_status()?.map(|flags| !self.kill_dead_channels || flags & dead == 0);
         for &code in &self.excluded_statuses {
             let slot = accepted.get_mut(usize::from(code));
-            *slot.ok_or_else(|| wrong("hits", "excluded_statuses", code, "status codes are 0 to 31"))? =
-                false;
+            *slot.ok_or_else(|| {
+                wrong_entry("ecal.hits", "excluded_statuses", code, "status codes are 0 to 31")
+            })? = false;
         }
         Ok(accepted)
     }
@@ -145,8 +148,8 @@ impl Config {
 impl RecoveryConfig {
     /// Checks that every value is within its range.
     pub fn validate(&self) -> Result<()> {
-        within("recovery", "neighbour_gev", &[self.neighbour_gev], NOT_NEGATIVE)?;
-        within("recovery", "neighbour_sum_gev", &[self.neighbour_sum_gev], NOT_NEGATIVE)
+        within("ecal.recovery", "neighbour_gev", self.neighbour_gev, NOT_NEGATIVE)?;
+        within("ecal.recovery", "neighbour_sum_gev", self.neighbour_sum_gev, NOT_NEGATIVE)
     }
 
     pub(super) fn switches(&self, kill_dead_channels: bool) -> Switches {
@@ -166,14 +169,14 @@ impl RecoveryConfig {
 impl SpikeConfig {
     /// Checks that every value is within its range.
     pub fn validate(&self) -> Result<()> {
-        within("spikes", "double_gev", &[self.double_gev], NOT_NEGATIVE)?;
-        within("spikes", "double_ratio", &[self.double_ratio], FINITE)?;
-        within("spikes", "crack_energy_factors", &self.crack_energy_factors, 1.0..=f32::MAX)?;
-        within("spikes", "crack_ratio_divisors", &self.crack_ratio_divisors, 1.0..=f32::MAX)?;
-        for (table, part) in [("spikes.barrel", &self.barrel), ("spikes.endcap", &self.endcap)] {
-            within(table, "single_gev", &[part.single_gev], NOT_NEGATIVE)?;
-            within(table, "single_ratio", &part.single_ratio, FINITE)?;
-            within(table, "noise_gev", &[part.noise_gev], NOT_NEGATIVE)?;
+        within("ecal.spikes", "double_gev", self.double_gev, NOT_NEGATIVE)?;
+        within("ecal.spikes", "double_ratio", self.double_ratio, FINITE)?;
+        each_within("ecal.spikes", "crack_energy_factors", &self.crack_energy_factors, 1.0..=f32::MAX)?;
+        each_within("ecal.spikes", "crack_ratio_divisors", &self.crack_ratio_divisors, 1.0..=f32::MAX)?;
+        for (table, part) in [("ecal.spikes.barrel", &self.barrel), ("ecal.spikes.endcap", &self.endcap)] {
+            within(table, "single_gev", part.single_gev, NOT_NEGATIVE)?;
+            each_within(table, "single_ratio", &part.single_ratio, FINITE)?;
+            within(table, "noise_gev", part.noise_gev, NOT_NEGATIVE)?;
         }
         Ok(())
     }

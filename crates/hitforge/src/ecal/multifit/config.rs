@@ -4,7 +4,8 @@ use hitforge_kernels::ecal::SAMPLES;
 use hitforge_kernels::ecal::multifit::{CROSSINGS, IN_TIME, Options, Part};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::config::check::{NOT_NEGATIVE, within, wrong};
 
 /// The largest pedestal uncertainty, in ADC counts. Beyond it, single precision loses the noise beside it.
 const MAX_PEDESTAL_UNCERTAINTY: f32 = 50.0;
@@ -75,26 +76,22 @@ impl Config {
     /// Checks that the values make sense.
     pub fn validate(&self) -> Result<()> {
         self.crossing_bits()?;
-        for (name, part) in [("barrel", &self.barrel), ("endcap", &self.endcap)] {
-            let PartConfig { pedestal_uncertainty, prefit_max_chi2, .. } = *part;
-            if !(0.0..=MAX_PEDESTAL_UNCERTAINTY).contains(&pedestal_uncertainty) {
-                return Err(Error::Usage(format!(
-                    "ecal.fit.{name}.pedestal_uncertainty is {pedestal_uncertainty}: it must be from 0 to \
-                     {MAX_PEDESTAL_UNCERTAINTY} ADC counts; for pedestals known less well, set dynamic_pedestals"
-                )));
+        for (table, part) in [("ecal.fit.barrel", &self.barrel), ("ecal.fit.endcap", &self.endcap)] {
+            if !(0.0..=MAX_PEDESTAL_UNCERTAINTY).contains(&part.pedestal_uncertainty) {
+                let why = format!(
+                    "it must be from 0 to {MAX_PEDESTAL_UNCERTAINTY} ADC counts; for pedestals known less well, set \
+                     dynamic_pedestals"
+                );
+                return Err(wrong(table, "pedestal_uncertainty", part.pedestal_uncertainty, &why));
             }
-            if !(0.0..=f32::MAX).contains(&prefit_max_chi2) {
-                return Err(Error::Usage(format!(
-                    "ecal.fit.{name}.prefit_max_chi2 is {prefit_max_chi2}: it must be finite, and 0 or more"
-                )));
-            }
+            within(table, "prefit_max_chi2", part.prefit_max_chi2, NOT_NEGATIVE)?;
         }
         Ok(())
     }
 
     /// The crossings, with bit 0 for −5.
     pub(super) fn crossing_bits(&self) -> Result<u32> {
-        let wrong = |why: &str| Error::Usage(format!("ecal.fit.crossings is {:?}: {why}", self.crossings));
+        let wrong = |why: &str| wrong("ecal.fit", "crossings", &self.crossings, why);
         let mut bits = 0;
         for &crossing in &self.crossings {
             let place = IN_TIME.checked_add_signed(crossing as isize).filter(|&place| place < CROSSINGS);

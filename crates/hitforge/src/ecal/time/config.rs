@@ -4,7 +4,7 @@ use hitforge_kernels::ecal::time::{MAX_SHIFT_NS, POLYNOMIAL_TERMS, RatioPart, Se
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::ecal::config::{FINITE, NOT_NEGATIVE, limits, within};
+use crate::config::check::{FINITE, NOT_NEGATIVE, each_within, limits, within};
 
 /// Single precision cannot tell the matches of closer times apart.
 const FINEST_PRECISION_NS: f32 = 0.001;
@@ -72,21 +72,21 @@ pub struct PartConfig {
 impl Config {
     /// Checks that every value is within its range.
     pub fn validate(&self) -> Result<()> {
-        limits("time", "search_ns", self.search_ns, -MAX_SHIFT_NS..=MAX_SHIFT_NS)?;
+        limits("ecal.time", "search_ns", self.search_ns, -MAX_SHIFT_NS..=MAX_SHIFT_NS)?;
         let precisions = FINEST_PRECISION_NS..=MAX_SHIFT_NS;
-        within("time", "precision_ns", &[self.precision_ns], precisions.clone())?;
-        within("time", "uncorrected_precision_ns", &[self.uncorrected_precision_ns], precisions)?;
-        within("time", "shift_ns", &[self.shift_ns], FINITE)?;
-        for (table, part) in [("time.barrel", &self.barrel), ("time.endcap", &self.endcap)] {
-            within(table, "alpha_beta", &part.alpha_beta[..1], 1.0..=3.0)?;
-            within(table, "alpha_beta", &part.alpha_beta[1..], 0.5..=3.0)?;
-            within(table, "ratio_polynomial", &part.ratio_polynomial, FINITE)?;
+        within("ecal.time", "precision_ns", self.precision_ns, precisions.clone())?;
+        within("ecal.time", "uncorrected_precision_ns", self.uncorrected_precision_ns, precisions)?;
+        within("ecal.time", "shift_ns", self.shift_ns, FINITE)?;
+        for (table, part) in [("ecal.time.barrel", &self.barrel), ("ecal.time.endcap", &self.endcap)] {
+            each_within(table, "alpha_beta", &part.alpha_beta[..1], 1.0..=3.0)?;
+            each_within(table, "alpha_beta", &part.alpha_beta[1..], 0.5..=3.0)?;
+            each_within(table, "ratio_polynomial", &part.ratio_polynomial, FINITE)?;
             limits(table, "ratio_limits", part.ratio_limits, NOT_NEGATIVE)?;
-            within(table, "constant_term_ns", &[part.constant_term_ns], 0.0..=1e3)?;
-            within(table, "noise_term_ns", &[part.noise_term_ns], 0.0..=1e6)?;
-            within(table, "out_of_time_min_amplitude", &[part.out_of_time_min_amplitude], NOT_NEGATIVE)?;
-            within(table, "out_of_time_sigmas", &part.out_of_time_sigmas, NOT_NEGATIVE)?;
-            within(
+            within(table, "constant_term_ns", part.constant_term_ns, 0.0..=1e3)?;
+            within(table, "noise_term_ns", part.noise_term_ns, 0.0..=1e6)?;
+            within(table, "out_of_time_min_amplitude", part.out_of_time_min_amplitude, NOT_NEGATIVE)?;
+            each_within(table, "out_of_time_sigmas", &part.out_of_time_sigmas, NOT_NEGATIVE)?;
+            each_within(
                 table,
                 "out_of_time_sigmas_after_switch",
                 &part.out_of_time_sigmas_after_switch,

@@ -1,0 +1,62 @@
+//! The checks that settings share, and their messages.
+
+use std::fmt::Debug;
+use std::ops::RangeInclusive;
+
+use crate::{Error, Result};
+
+/// Any finite number.
+pub const FINITE: RangeInclusive<f32> = f32::MIN..=f32::MAX;
+/// Any finite number from 0 on.
+pub const NOT_NEGATIVE: RangeInclusive<f32> = 0.0..=f32::MAX;
+
+/// The error for the value of a key.
+pub fn wrong(table: &str, key: &str, value: impl Debug, why: &str) -> Error {
+    Error::Usage(format!("{table}.{key} is {value:?}: {why}"))
+}
+
+/// The error for one entry of a key's list.
+pub fn wrong_entry(table: &str, key: &str, entry: impl Debug, why: &str) -> Error {
+    Error::Usage(format!("{table}.{key} has {entry:?}: {why}"))
+}
+
+/// Checks a number.
+pub fn within(table: &str, key: &str, value: f32, range: RangeInclusive<f32>) -> Result<()> {
+    if range.contains(&value) { Ok(()) } else { Err(wrong(table, key, value, &rule(range))) }
+}
+
+/// Checks a list of numbers.
+pub fn each_within(table: &str, key: &str, values: &[f32], range: RangeInclusive<f32>) -> Result<()> {
+    let outside = values.iter().find(|value| !range.contains(value));
+    outside.map_or(Ok(()), |value| Err(wrong_entry(table, key, value, &rule(range))))
+}
+
+/// Checks a lower and an upper limit.
+pub fn limits(table: &str, key: &str, limits: [f32; 2], range: RangeInclusive<f32>) -> Result<()> {
+    each_within(table, key, &limits, range)?;
+    if limits[0] < limits[1] {
+        Ok(())
+    } else {
+        Err(wrong(table, key, limits, "the first must be below the second"))
+    }
+}
+
+fn rule(range: RangeInclusive<f32>) -> String {
+    match range.into_inner() {
+        (f32::MIN, f32::MAX) => "it must be finite".to_owned(),
+        (least, f32::MAX) => format!("it must be finite, and at least {least}"),
+        (least, most) => format!("it must be from {least} to {most}"),
+    }
+}
+
+/// The one of `all` that is called `name`, in any case. `what` is the word for them.
+pub fn named<T: Copy, const N: usize>(
+    what: &str,
+    all: [T; N],
+    name_of: fn(T) -> &'static str,
+    name: &str,
+) -> Result<T> {
+    let unknown =
+        || Error::Usage(format!("there is no {what} `{name}`: use {}", all.map(name_of).join(", ")));
+    all.into_iter().find(|&one| name_of(one).eq_ignore_ascii_case(name)).ok_or_else(unknown)
+}
