@@ -63,3 +63,4 @@ pub use handle::Handle;
 pub use input::Input;
 pub use reader::{Options, Reader};
 pub use select::{LumiMask, Pick, Picks, Selection};
+pub use text::read_text;

@@ -10,7 +10,7 @@ pub const RECORD_BYTES: u64 = 256 << 20;
 pub const BRANCH_DEPTH: usize = 32;
 /// How far a file that does not begin with a sound event is searched for one.
 pub const LEADING_DAMAGE_BYTES: u64 = 32 << 20;
-/// The size of a list of inputs, a list of events or a luminosity mask.
+/// The size of a list of inputs, a list of events, a luminosity mask or a configuration.
 pub const TEXT_BYTES: u64 = 64 << 20;
 
 /// `size` as an amount to allocate, if it is within `limit`.

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::error::{Problem, Result};
+use crate::error::{Error, Problem, Result};
 use crate::limits;
 
 /// UTF-8, unless a byte-order mark says otherwise.
@@ -29,6 +29,11 @@ pub(crate) fn read(path: &Path) -> Result<String> {
         )));
     }
     Ok(decode(&bytes).into_owned())
+}
+
+/// Reads a small text file or a pipe: UTF-8, or UTF-16 with a byte-order mark, of at most [`limits::TEXT_BYTES`].
+pub fn read_text(path: &Path) -> std::result::Result<String, Error> {
+    read(path).map_err(|problem| problem.in_file(path))
 }
 
 /// The lines that are neither blank nor `#` comments, trimmed and numbered from 1.

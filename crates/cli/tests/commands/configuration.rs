@@ -16,6 +16,14 @@ fn a_printed_preset_reads_back_as_itself() {
 }
 
 #[test]
+fn a_file_may_be_in_utf_16() {
+    let folder = Folder::new();
+    let text = "\u{feff}[strip]\nseed_threshold = 4.5\n";
+    folder.write("mine.toml", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert!(folder.run("preset run3 --config mine.toml").succeeds().contains("seed_threshold = 4.5"));
+}
+
+#[test]
 fn a_file_and_a_key_change_the_hits_alike() {
     let folder = Folder::new();
     folder.write(

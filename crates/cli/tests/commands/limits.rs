@@ -170,6 +170,8 @@ fn a_configuration() {
     extend(&folder, "settings.toml");
     let arguments = "reco events.raw -c conditions -o hits.arrow --config settings.toml";
     assert_refused(&folder, arguments, 2, &["settings.toml", "at most"]);
+    // A pipe or a device has no length to go by.
+    assert_refused(&folder, &arguments.replace("settings.toml", "/dev/zero"), 2, &["/dev/zero", "at most"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hitforge_raw::limits::TEXT_BYTES;
+use hitforge_raw::read_text;
 use toml::{Table, Value};
 
 use super::{Config, Preset};
@@ -23,10 +23,7 @@ impl Changes {
     /// Takes the keys of a TOML file, which may hold few or all of them.
     pub fn read(&mut self, path: &Path) -> Result<()> {
         let in_file = |cause: &dyn std::fmt::Display| Error::Usage(format!("{}: {cause}", path.display()));
-        if path.metadata().is_ok_and(|file| file.len() > TEXT_BYTES) {
-            return Err(in_file(&format_args!("a configuration may have at most {TEXT_BYTES} bytes")));
-        }
-        let text = std::fs::read_to_string(path).map_err(|cause| in_file(&cause))?;
+        let text = read_text(path).map_err(|error| Error::Usage(error.to_string()))?;
         let table = text.parse().map_err(|cause: toml::de::Error| in_file(&cause.to_string().trim_end()))?;
         self.extend(table).map_err(|cause| in_file(&cause))
     }
