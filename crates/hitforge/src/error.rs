@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use hitforge_kernels::fault::Fault;
 use hitforge_raw::EventId;
 
+use crate::output::Cause;
+
 /// The result of anything that can fail a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -24,7 +26,7 @@ pub enum Error {
         /// Its name.
         path: PathBuf,
         /// What is wrong with it.
-        cause: Box<dyn std::error::Error + Send + Sync>,
+        cause: Cause,
     },
     /// The output cannot be written.
     #[error("cannot write {}: {cause}", path.display())]
@@ -32,7 +34,7 @@ pub enum Error {
         /// Its name.
         path: PathBuf,
         /// The reason that the system or the file format's library gave.
-        cause: Box<dyn std::error::Error + Send + Sync>,
+        cause: Cause,
     },
     /// A fault lost data, and the job is strict.
     #[error("event {event}: {fault}")]

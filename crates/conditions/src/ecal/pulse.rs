@@ -56,6 +56,13 @@ pub struct GainRatio {
     pub gain6_over1: f32,
 }
 
+impl GainRatio {
+    /// The gain-12 counts that one count at gain 12, 6 and 1 is worth.
+    pub fn scales(self) -> [f32; 3] {
+        [1.0, self.gain12_over6, self.gain12_over6 * self.gain6_over1]
+    }
+}
+
 /// The ratios between the gains.
 pub struct GainRatios;
 

@@ -52,6 +52,11 @@ impl Preset {
         }
     }
 
+    /// Whether a run is simulated, as all are that belong to no era.
+    pub(crate) const fn is_simulated(run: u32) -> bool {
+        Self::of_run(run).is_none()
+    }
+
     /// Its keys and values. In each detector's `presets.toml`, the preset's own table overrides `common`.
     pub(super) fn table(self) -> &'static Table {
         static TABLES: [OnceLock<Table>; Preset::ALL.len()] = [const { OnceLock::new() }; Preset::ALL.len()];

@@ -72,7 +72,8 @@ impl Reconstructor {
         Ok(Input { digis: digis.view(), constants, drops_marked: self.config.drop_mark_and_pass })
     }
 
-    /// Adds `RecHitHBHE`, `RecHitHF` and `RecHitHO`, made from the digis of `events`.
+    /// Adds `RecHitHBHE`, `RecHitHF` and `RecHitHO`, made from the digis of `events`, which must be all real or all
+    /// simulated.
     pub fn add_hits(
         &self,
         queue: &Queue,
@@ -81,7 +82,7 @@ impl Reconstructor {
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()> {
-        let is_simulation = events.iter().all(|event| Preset::of_run(event.run).is_none());
+        let is_simulation = events.iter().all(|event| Preset::is_simulated(event.run));
         let damage = if is_simulation { Damage::default() } else { self.config.hbhe.damage() };
         self.hbhe(queue, &digis.hbhe, log)?.add_to(queue, &digis.hbhe, damage, log, out)?;
         self.hf(queue, &digis.hf, log)?.add_to(queue, &digis.hf, out)?;

@@ -28,8 +28,8 @@ impl<W, I: Iterator<Item = W>, T> Dispenser<I, T> {
     }
 }
 
-/// Applies the `workers`, each on a thread of its own, to the items of `work`. At most about one and a half times as many results as there
-/// are workers exist at a time. The first error, in order, ends the sequence.
+/// Applies the `workers`, each on a thread of its own, to the items of `work`. At most about one and a half times as
+/// many results as there are workers exist at a time. The first error, in order, ends the sequence.
 pub(crate) fn map<W: 'static, T: Send + 'static>(
     work: impl Iterator<Item = W> + Send + 'static,
     workers: Vec<impl FnMut(W) -> Result<T> + Send + 'static>,

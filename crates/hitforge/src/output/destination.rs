@@ -32,11 +32,6 @@ impl Destination {
         Ok((Self { path: path.to_owned(), rename }, file))
     }
 
-    /// The name that the user gave.
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Flushes `file` to the disk, and gives it its name.
     pub fn commit(self, file: File) -> Result<()> {
         let Some((hidden, real)) = self.rename else { return Ok(()) };

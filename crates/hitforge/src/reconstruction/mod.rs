@@ -59,6 +59,8 @@ pub struct Hits {
 /// The chains for the events that share a preset and conditions.
 struct Interval {
     preset: Preset,
+    /// Simulated events get no correction for damaged photodiodes.
+    is_simulated: bool,
     config: Config,
     validity: Validity,
     chains: Vec<Box<dyn Chain>>,
@@ -162,6 +164,7 @@ impl Reconstruction {
 
     fn holds(&self, interval: &Interval, id: &EventId) -> bool {
         self.preset(id.run).is_ok_and(|preset| preset == interval.preset)
+            && interval.is_simulated == Preset::is_simulated(id.run)
             && interval.validity.contains(moment(id))
     }
 
@@ -173,8 +176,13 @@ impl Reconstruction {
         let preset = self.preset(id.run)?;
         let (config, snapshot) = (self.settings.changes.apply(preset)?, self.sources.at(moment(id)));
         let chains = Detector::chains(&self.settings.detectors, &config, self.settings.keep, &snapshot)?;
-        let interval =
-            Arc::new(Interval { preset, config: config.clone(), validity: snapshot.validity(), chains });
+        let interval = Arc::new(Interval {
+            preset,
+            is_simulated: Preset::is_simulated(id.run),
+            config: config.clone(),
+            validity: snapshot.validity(),
+            chains,
+        });
         known.configs.insert(preset, config);
         if known.recent.len() == RECENT_INTERVALS {
             known.recent.remove(0);

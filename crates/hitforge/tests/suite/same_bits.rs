@@ -4,14 +4,15 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use hitforge::conditions::{Source, Sources};
-use hitforge::kernels::fed::Fragment;
-use hitforge::raw::{Batch, Input};
-use hitforge::{Device, Digest, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge::kernels::fed::{Fragment, Subdetector};
+use hitforge::raw::{Batch, EventId, Input};
+use hitforge::table::Rows;
+use hitforge::{Device, Digest, Hits, Job, Keep, Preset, Reconstruction, Settings};
 use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation};
 
 use crate::support::simulated;
 
-crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing, detectors_side_by_side_change_nothing, cmssw_39577_buffers_are_sized_by_the_data, cmssw_48053_too_little_memory_gives_smaller_batches] }
+crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing, real_and_simulated_runs_can_share_a_batch, detectors_side_by_side_change_nothing, cmssw_39577_buffers_are_sized_by_the_data, cmssw_48053_too_little_memory_gives_smaller_batches] }
 
 fn reconstruction(preset: Preset) -> Arc<Reconstruction> {
     static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
@@ -86,6 +87,26 @@ fn the_order_of_events_changes_nothing(device: &Device) {
     }
     let hits = job.reconstruction.run(&device.queue().unwrap(), &mut backwards).unwrap();
     assert_same(Preset::Run3, &digests(hits.into_iter().map(|hits| hits.table)));
+}
+
+fn real_and_simulated_runs_can_share_a_batch(device: &Device) {
+    let (job, queue) = (job(Preset::Run1, device), device.queue().unwrap());
+    let single = job.batches(0).unwrap().remove(0);
+    let energies = |runs: &[u32]| -> Vec<f32> {
+        let mut batch = Batch::new();
+        for &run in runs {
+            let fragments = single
+                .fragments_of(Subdetector::Hcal)
+                .map(|fragment| (fragment.fed, fragment.words(single.words())));
+            batch.push_event(EventId { run, ..single.events()[0] }, fragments);
+        }
+        let of =
+            |hits: Hits| Rows::of(&hits.table, "RecHitHBHE").unwrap().numbers("energy").unwrap().to_vec();
+        job.reconstruction.run(&queue, &mut batch).unwrap().into_iter().flat_map(of).collect()
+    };
+    let (simulated, real) = (energies(&[1]), energies(&[200_000]));
+    assert!(simulated != real, "the damaged photodiodes are corrected in real runs");
+    assert!(energies(&[1, 200_000]) == [simulated, real].concat());
 }
 
 fn detectors_side_by_side_change_nothing(device: &Device) {

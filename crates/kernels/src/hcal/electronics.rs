@@ -159,6 +159,7 @@ impl ElectronicsId {
     }
 
     /// The channel's number on its half of an HTR, from 1 to 24. A uTCA id has none.
+    #[inline(always)]
     pub fn htr_channel(self) -> Option<u32> {
         (!self.is_utca()).then(|| 3 * (self.fiber() - 1) + self.fiber_channel() + 1)
     }

@@ -91,7 +91,7 @@ fn add_pulse(signal: &mut [f32; SAMPLES], template: &[f32; 12], crossing: i32, a
 
 /// Once a gain has overflowed, the next lower one is kept to the end of the frame.
 fn digitise(crystal: &Crystal, signal: [f32; SAMPLES], noise: [f32; SAMPLES]) -> Frame {
-    let ratios = [1.0, crystal.gains.gain12_over6, crystal.gains.gain12_over6 * crystal.gains.gain6_over1];
+    let ratios = crystal.gains.scales();
     let mut range = 0;
     Frame(from_fn(|i| {
         while let Some(pedestal) = crystal.pedestals.get(range) {

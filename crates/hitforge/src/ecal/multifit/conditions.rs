@@ -8,7 +8,7 @@ use hitforge_conditions::{Kind, Result, Snapshot, Table};
 use hitforge_kernels::ecal::multifit::{Crystal, PulseCovariance};
 use hitforge_kernels::ecal::{CRYSTALS, EcalId};
 
-use super::constants::{Tables, distinct, gains};
+use super::constants::{Tables, distinct};
 
 /// The records that the multifit needs.
 pub const RECORDS: &[Kind] = &[
@@ -41,7 +41,7 @@ pub(crate) fn tables(snapshot: &Snapshot) -> Result<Arc<Tables>> {
                 covariance: covariances.places[index]?,
                 noise: pedestals.map(|pedestal| pedestal.rms),
                 part: (!id.is_barrel()).into(),
-                gains: gains([ratios.gain12_over6, ratios.gain6_over1]),
+                gains: ratios.scales(),
                 padding: 0,
             })
         };

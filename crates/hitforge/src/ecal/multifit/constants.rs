@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use hitforge_conditions::ecal::GainRatio;
 use hitforge_kernels::ecal::SAMPLES;
 use hitforge_kernels::ecal::multifit::{Crystal, PulseCovariance, TEMPLATE_SAMPLES};
 use twox_hash::XxHash3_64;
@@ -71,7 +72,7 @@ impl Constants<'_> {
                 covariance,
                 noise: entry(self.noise, channel),
                 part: entry(self.endcap, channel).into(),
-                gains: gains(entry(self.gain_ratios, channel)),
+                gains: bytemuck::cast::<_, GainRatio>(entry(self.gain_ratios, channel)).scales(),
                 padding: 0,
             })
         };
@@ -100,11 +101,6 @@ impl Constants<'_> {
             ))),
         }
     }
-}
-
-/// The gain-12 counts that one count at each gain is worth.
-pub(super) fn gains([gain12_over6, gain6_over1]: [f32; 2]) -> [f32; 3] {
-    [1.0, gain12_over6, gain12_over6 * gain6_over1]
 }
 
 fn entry<T: Copy>(values: &[T], channel: usize) -> T {

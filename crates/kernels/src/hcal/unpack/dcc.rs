@@ -178,6 +178,6 @@ pub fn mark_and_pass_bit(readout: ElectronicsId) -> Option<u32> {
     if readout.is_trigger_chain() {
         (1..=6).contains(&site).then(|| 4 * (site - 1) + channel)
     } else {
-        (channel < 3).then(|| 3 * (readout.fiber() - 1) + channel)
+        readout.htr_channel().filter(|_| channel < 3).map(|number| number - 1)
     }
 }
