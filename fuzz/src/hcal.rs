@@ -38,25 +38,35 @@ pub fn unpack(bytes: &[u8], utca: bool) {
     let (mut boards, mut offsets) = (zeroed(BOARDS_PER_FED), zeroed(BOARDS_PER_FED + 1));
     let (counts, log) = (write(&mut offsets), reports.log());
     launch(BOARDS_PER_FED, IndexHcalBoards { fragments, cabling, boards: write(&mut boards), counts, log });
-
-    let (mut listed, mut ends) = (zeroed::<Digi>(total(&mut offsets)), zeroed(BOARDS_PER_FED));
-    let (mut claims, mut uncontested) = (vec![u32::MAX; PLACES.count()], [u32::MAX]);
-    let kernel = ListHcalChannels {
-        fragments,
-        boards: read(&boards),
-        offsets: read(&offsets),
-        cabling,
-        filter: input.option(2),
-        listed: write(&mut listed),
-        ends: write(&mut ends),
-        claims: write(&mut claims),
-        uncontested: write(&mut uncontested),
-        log: reports.log(),
-    };
-    launch(BOARDS_PER_FED, kernel);
     reports.check(&input);
 
-    for digi in listed.iter().filter(|digi| digi.id != 0) {
+    // The CPU takes a board whole, and a GPU in parts.
+    let room = total(&mut offsets);
+    let [whole, in_parts] = [1, 16].map(|parts| {
+        let (items, mut reports) = (BOARDS_PER_FED * parts as usize, Reports::default());
+        let (mut listed, mut extents) = (zeroed::<Digi>(room), zeroed(items));
+        let (mut claims, mut uncontested) = (vec![u32::MAX; PLACES.count()], [u32::MAX]);
+        let kernel = ListHcalChannels {
+            fragments,
+            boards: read(&boards),
+            parts,
+            offsets: read(&offsets),
+            cabling,
+            filter: input.option(2),
+            listed: write(&mut listed),
+            extents: write(&mut extents),
+            claims: write(&mut claims),
+            uncontested: write(&mut uncontested),
+            log: reports.log(),
+        };
+        launch(items, kernel);
+        reports.check(&input);
+        let digis = extents.iter().flat_map(|&[first, end]| &listed[first as usize..end as usize]);
+        (Vec::from_iter(digis.copied()), uncontested, reports)
+    });
+    assert!(whole == in_parts);
+
+    for digi in whole.0 {
         let frame = digi.frame(&input.words);
         (0..frame.samples()).for_each(|sample| _ = black_box(frame.sample(sample)));
     }

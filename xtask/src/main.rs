@@ -16,7 +16,7 @@ const USAGE: &str = "usage: cargo xtask CHORE
   lint-python    check the Python code with ruff and mypy
   fuzz [TARGET]  fuzz each parser, or one, for five minutes (needs cargo-fuzz)
   ptx            compile the kernels for the GPU, and update crates/cuda/kernels.ptx.zst
-  ptx --check    fail if that file is not what the source compiles to
+  ptx --check    fail if that file is not what the source compiles to, or if clippy warns
   ptx --report   only compile, and print each kernel's registers and stack (needs ptxas)";
 
 fn main() -> ExitCode {

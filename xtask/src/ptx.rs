@@ -34,6 +34,7 @@ pub fn update() -> Result {
 }
 
 pub fn check() -> Result {
+    run(cargo("clippy").args(["-D", "warnings"]))?;
     let ptx = compile_all()?;
     if zstd::decode_all(fs::File::open(project(COMMITTED))?)? != ptx.as_bytes() {
         return Err(format!("{COMMITTED} is stale: run `cargo xtask ptx` with Rust 1.95").into());
@@ -54,14 +55,15 @@ fn compile_all() -> Result<String> {
     check_entries(&ptx, &project("crates/kernels/src")).map(|()| ptx)
 }
 
-fn compile() -> Result<String> {
-    let (folder, file) = (project("target/ptx"), project("target/ptx/raw.ptx"));
-    run(Command::new("cargo")
+/// A command of cargo's on the entry points. Arguments for the compiler can follow.
+fn cargo(command: &str) -> Command {
+    let mut cargo = Command::new("cargo");
+    cargo
         .current_dir(project("crates/cuda/ptx"))
         .envs([("RUSTC_BOOTSTRAP", "1"), ("RUSTFLAGS", FLAGS), ("CARGO_INCREMENTAL", "0")])
         .envs([("CARGO_PROFILE_RELEASE_LTO", "fat"), ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")])
         .args([
-            "rustc",
+            command,
             "--quiet",
             "--locked",
             "--release",
@@ -70,9 +72,14 @@ fn compile() -> Result<String> {
             TARGET,
             "--target-dir",
         ])
-        .arg(folder)
-        .arg("--")
-        .arg(format!("--emit=asm={}", file.display())))?;
+        .arg(project("target/ptx"))
+        .arg("--");
+    cargo
+}
+
+fn compile() -> Result<String> {
+    let file = project("target/ptx/raw.ptx");
+    run(cargo("rustc").arg(format!("--emit=asm={}", file.display())))?;
     let ptx = fs::read_to_string(file)?;
     if let Some(line) = ptx.lines().find(|line| INEXACT.iter().any(|name| line.contains(name))) {
         return Err(format!("this instruction would not give the CPU's bits: {}", line.trim()).into());

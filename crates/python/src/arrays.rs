@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use bytemuck::Pod;
 use hitforge::conditions::{Array, Arrays, Element, Scalar};
-use pyo3::buffer::PyBuffer;
+use numpy::{PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 
 use crate::error::usage;
@@ -24,16 +23,23 @@ const DTYPES: [(Element, &str); 10] = [
     (Element::F64, "<f8"),
 ];
 
-/// Copies of NumPy arrays, by name. Other Python threads cannot change them while the GIL is released.
+/// NumPy arrays, by name. As with NumPy's own functions, no other thread may change them during a call.
+pub struct Lent<'py>(Vec<(String, Element, Vec<usize>, PyReadonlyArray1<'py, u8>)>);
+
+impl Lent<'_> {
+    /// Their contents, which can be read without the GIL.
+    pub fn given(&self) -> Given<'_> {
+        Given(BTreeMap::from_iter(self.0.iter().map(|(name, element, shape, bytes)| {
+            let bytes = bytes.as_slice().expect("a flat array is contiguous");
+            (name.as_str(), Array { element: *element, shape: shape.clone(), bytes: bytes.into() })
+        })))
+    }
+}
+
+/// The contents of some arrays.
 ///
 /// The Python half gives each the name and the type that are asked for, so a mismatch is a bug and panics.
-pub struct Given(BTreeMap<String, Copied>);
-
-struct Copied {
-    element: Element,
-    shape: Vec<usize>,
-    bytes: PyBackedBytes,
-}
+pub struct Given<'a>(BTreeMap<&'a str, Array<'a>>);
 
 /// A constant that has an entry for each channel, or one for all.
 pub struct Rows<'a, T>(&'a [T]);
@@ -44,10 +50,11 @@ impl<T: Copy> Rows<'_, T> {
     }
 }
 
-impl Given {
+impl Given<'_> {
     /// The entries of an array, each of which is one number or several.
     pub fn get<T: Pod>(&self, name: &str) -> &[T] {
-        bytemuck::cast_slice(&self.0[name].bytes)
+        // No entries need no alignment.
+        Some(&*self.0[name].bytes).filter(|bytes| !bytes.is_empty()).map_or(&[], bytemuck::cast_slice)
     }
 
     /// The same, for an array that may be left out.
@@ -72,26 +79,29 @@ impl Given {
 
     /// All of them, whatever their types.
     pub fn arrays(&self) -> Arrays<'_> {
-        self.0.iter().fold(Arrays::default(), |arrays, (name, Copied { element, shape, bytes })| {
-            arrays.with(name, Array { element: *element, shape: shape.clone(), bytes: bytes[..].into() })
-        })
+        self.0.iter().fold(Arrays::default(), |arrays, (name, array)| arrays.with(name, array.clone()))
     }
 }
 
-impl<'py> FromPyObject<'_, 'py> for Given {
+impl<'py> FromPyObject<'_, 'py> for Lent<'py> {
     type Error = PyErr;
 
     fn extract(arrays: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let mut given = BTreeMap::new();
+        let (require, mut given) = (arrays.py().import("numpy")?.getattr("require")?, Vec::new());
         for (name, array) in arrays.cast::<PyDict>()?.iter() {
             let (name, dtype) = (name.extract::<String>()?, array.getattr("dtype")?);
             let code: String = dtype.getattr("str")?.extract()?;
             let Some(&(element, _)) = DTYPES.iter().find(|(_, own)| *own == code) else {
                 return Err(usage(format!("{name} has the type {dtype}: give integers or floats")).into());
             };
-            // On its own, `tobytes` copies a strided array one number at a time.
-            let bytes = array.call_method0("ravel")?.call_method0("tobytes")?.extract::<PyBackedBytes>()?;
-            given.insert(name, Copied { element, shape: array.getattr("shape")?.extract()?, bytes });
+            // This copies only an array that is strided, or not aligned.
+            let flat = require.call1((&array, arrays.py().None(), "CAE"))?.call_method0("ravel")?;
+            given.push((
+                name,
+                element,
+                array.getattr("shape")?.extract()?,
+                flat.call_method1("view", ("u1",))?.extract()?,
+            ));
         }
         Ok(Self(given))
     }
@@ -142,7 +152,7 @@ impl<'py> IntoPyObject<'py> for Results {
             let dtype = DTYPES.iter().find(|(own, _)| *own == element).map(|(_, dtype)| *dtype);
             let array = empty.call1((shape, dtype))?;
             let raw = array.call_method0("ravel")?.call_method1("view", ("u1",))?;
-            PyBuffer::<u8>::get(&raw)?.copy_from_slice(py, &bytes)?;
+            raw.extract::<PyReadwriteArray1<u8>>()?.as_slice_mut()?.copy_from_slice(&bytes);
             arrays.set_item(name, array)?;
         }
         Ok(arrays)

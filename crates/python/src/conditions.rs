@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use hitforge::conditions::{self, Kind, Mode, Moment, RecordSet, Snapshot, Validity};
 use pyo3::prelude::*;
 
-use crate::arrays::{Given, Results};
+use crate::arrays::{Lent, Results};
 use crate::error::Result;
 
 /// The origin that the metadata gives for constants from arrays.
@@ -30,7 +30,8 @@ impl Source {
 
     /// One record, or a patch for it.
     #[staticmethod]
-    fn of_arrays(record: &str, given: Given, patch: bool) -> Result<Self> {
+    fn of_arrays(record: &str, given: Lent, patch: bool) -> Result<Self> {
+        let given = given.given();
         let mut set = RecordSet::new(ARRAYS);
         set.insert_arrays(Kind::named(record)?, Validity::ALWAYS, &given.arrays())?;
         Ok(Self(conditions::Source::from(set).with_mode(if patch { Mode::Patch } else { Mode::Replace })))

@@ -6,7 +6,7 @@ use hitforge::kernels::hcal::{HcalId, Subdetector};
 use hitforge::kernels::strip::{ModuleId, Partition};
 use pyo3::prelude::*;
 
-use crate::arrays::{Given, Results};
+use crate::arrays::{Given, Lent, Results};
 use crate::error::{Failure, Result, usage};
 
 const HCAL_COORDINATES: [&str; 4] = ["subdetector", "ieta", "iphi", "depth"];
@@ -53,7 +53,8 @@ fn decode<T: Scalar, const N: usize>(
 
 /// The coordinates of crystals. Those of the other part of ECAL are 0.
 #[pyfunction]
-pub fn decode_ecal(given: Given) -> Result<Results> {
+pub fn decode_ecal(given: Lent) -> Result<Results> {
+    let given = given.given();
     decode(&given, "an ECAL crystal", ["ieta", "iphi", "ix", "iy", "iz", "hashedIndex"], |raw| {
         let id = EcalId::from_raw(raw)?;
         Some(match id.position() {
@@ -65,7 +66,8 @@ pub fn decode_ecal(given: Given) -> Result<Results> {
 
 /// The coordinates of HCAL cells.
 #[pyfunction]
-pub fn decode_hcal(given: Given) -> Result<Results> {
+pub fn decode_hcal(given: Lent) -> Result<Results> {
+    let given = given.given();
     decode(&given, "an HCAL cell", HCAL_COORDINATES, |raw| {
         hcal_cell(raw).map(|id| [id.subdetector() as i32, id.ieta(), id.iphi(), id.depth()])
     })
@@ -73,13 +75,15 @@ pub fn decode_hcal(given: Given) -> Result<Results> {
 
 /// The coordinates of strip modules.
 #[pyfunction]
-pub fn decode_strip(given: Given) -> Result<Results> {
+pub fn decode_strip(given: Lent) -> Result<Results> {
+    let given = given.given();
     decode(&given, STRIP_MODULE, STRIP_COORDINATES, |raw| ModuleId::from_raw(raw).map(module_coordinates))
 }
 
 /// The nominal pseudorapidity of calorimeter cells.
 #[pyfunction]
-pub fn eta(given: Given) -> Result<Results> {
+pub fn eta(given: Lent) -> Result<Results> {
+    let given = given.given();
     decode(&given, CELL, ["eta"], |raw| {
         EcalId::from_raw(raw).map(|id| [id.eta()]).or_else(|| hcal_cell(raw).map(|id| [id.eta()]))
     })
@@ -87,7 +91,8 @@ pub fn eta(given: Given) -> Result<Results> {
 
 /// Their nominal azimuth.
 #[pyfunction]
-pub fn phi(given: Given) -> Result<Results> {
+pub fn phi(given: Lent) -> Result<Results> {
+    let given = given.given();
     decode(&given, CELL, ["phi"], |raw| {
         EcalId::from_raw(raw).map(|id| [id.phi()]).or_else(|| hcal_cell(raw).map(|id| [id.phi()]))
     })
@@ -112,19 +117,22 @@ fn encode<const N: usize>(
 
 /// The ids of barrel crystals.
 #[pyfunction]
-pub fn encode_eb(given: Given) -> Result<Results> {
+pub fn encode_eb(given: Lent) -> Result<Results> {
+    let given = given.given();
     encode(&given, "EB", ["ieta", "iphi"], |[ieta, iphi]| EcalId::barrel(ieta, iphi).map(EcalId::raw))
 }
 
 /// The ids of endcap crystals.
 #[pyfunction]
-pub fn encode_ee(given: Given) -> Result<Results> {
+pub fn encode_ee(given: Lent) -> Result<Results> {
+    let given = given.given();
     encode(&given, "EE", ["ix", "iy", "iz"], |[ix, iy, iz]| EcalId::endcap(ix, iy, iz).map(EcalId::raw))
 }
 
 /// The ids of HCAL cells.
 #[pyfunction]
-pub fn encode_hcal(given: Given) -> Result<Results> {
+pub fn encode_hcal(given: Lent) -> Result<Results> {
+    let given = given.given();
     encode(&given, "HCAL", HCAL_COORDINATES, |[subdetector, ieta, iphi, depth]| {
         let subdetector = Subdetector::ALL.into_iter().find(|&own| own as i32 == subdetector)?;
         HcalId::new(subdetector, ieta, iphi, depth).map(HcalId::raw)
@@ -133,7 +141,8 @@ pub fn encode_hcal(given: Given) -> Result<Results> {
 
 /// The ids of strip modules.
 #[pyfunction]
-pub fn encode_strip(given: Given) -> Result<Results> {
+pub fn encode_strip(given: Lent) -> Result<Results> {
+    let given = given.given();
     encode(&given, "strip", STRIP_COORDINATES, |row @ [partition, layer, side, ring, number, stereo]| {
         let partition = Partition::ALL.into_iter().find(|&own| own as i32 == partition)?;
         let id = ModuleId::new(partition, layer as u8, side as u32, ring as u32, number as u32)

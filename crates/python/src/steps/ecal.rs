@@ -7,7 +7,7 @@ use hitforge::kernels::ecal::{Frame, Gain, SAMPLES, Sample};
 use pyo3::prelude::*;
 
 use super::Queue;
-use crate::arrays::{Given, Results};
+use crate::arrays::{Given, Lent, Results};
 use crate::error::Result;
 use crate::settings::Changes;
 
@@ -19,7 +19,8 @@ pub struct Multifit(Fitter, Timer);
 impl Multifit {
     /// The constants that are left out are the nominal ones.
     #[new]
-    fn new(py: Python<'_>, constants: Given, changes: &Changes) -> Result<Self> {
+    fn new(py: Python<'_>, constants: Lent, changes: &Changes) -> Result<Self> {
+        let constants = constants.given();
         py.detach(|| {
             let config = changes.config()?.ecal;
             Ok(Self(fitter(&config.fit, &constants)?, timer(&config.time, &constants)?))
@@ -27,7 +28,8 @@ impl Multifit {
     }
 
     /// The fields of `UncalibEB`, for frames that come from the channels in turn.
-    fn run(&self, py: Python<'_>, queue: &Queue, digis: Given) -> Result<Results> {
+    fn run(&self, py: Python<'_>, queue: &Queue, digis: Lent) -> Result<Results> {
+        let digis = digis.given();
         queue.run(py, |queue| {
             let (fits, times) = self.1.time_frames(queue, &self.0, &frames(&digis))?;
             let both = || fits.iter().zip(times.iter());

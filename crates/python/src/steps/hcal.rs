@@ -11,7 +11,7 @@ use hitforge::log::FaultLog;
 use pyo3::prelude::*;
 
 use super::Queue;
-use crate::arrays::{Given, Results};
+use crate::arrays::{Given, Lent, Results};
 use crate::error::{Result, usage};
 use crate::settings::Changes;
 
@@ -25,7 +25,8 @@ pub struct Mahi {
 #[pymethods]
 impl Mahi {
     #[new]
-    fn new(py: Python<'_>, constants: Given, is_qie11: bool, changes: &Changes) -> Result<Self> {
+    fn new(py: Python<'_>, constants: Lent, is_qie11: bool, changes: &Changes) -> Result<Self> {
+        let constants = constants.given();
         py.detach(|| {
             let calibrations =
                 calibrations(&constants, if is_qie11 { QieType::QIE11 } else { QieType::QIE8 });
@@ -34,7 +35,8 @@ impl Mahi {
     }
 
     /// The fields of `RecHitHBHE` and the steps that led to them, for frames that come from the channels in turn.
-    fn run(&self, py: Python<'_>, queue: &Queue, digis: Given) -> Result<Results> {
+    fn run(&self, py: Python<'_>, queue: &Queue, digis: Lent) -> Result<Results> {
+        let digis = digis.given();
         queue.run(py, |queue| {
             // With constants for the usual frames, their loop is unrolled.
             let list = match (self.is_qie11, digis.width("adc")) {

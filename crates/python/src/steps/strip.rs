@@ -11,7 +11,7 @@ use hitforge::{Hits, Keep, Summary};
 use pyo3::prelude::*;
 
 use super::Queue;
-use crate::arrays::Given;
+use crate::arrays::Lent;
 use crate::conditions::{ARRAYS, Sources, When};
 use crate::error::{Result, usage};
 use crate::settings::Changes;
@@ -37,7 +37,8 @@ impl Clusterizer {
     }
 
     /// The collection `SiStripCluster` of some events, and what was counted on the way.
-    fn run(&self, py: Python<'_>, queue: &Queue, digis: Given) -> Result<(Table, String)> {
+    fn run(&self, py: Python<'_>, queue: &Queue, digis: Lent) -> Result<(Table, String)> {
+        let digis = digis.given();
         let digis = DigiArrays {
             event_offsets: digis.get("offsets"),
             det_id: digis.get("det_id"),
@@ -61,7 +62,8 @@ impl Clusterizer {
 
 /// The clusterizer's records. Each module uses the first `apvs` of its row of `noise`, `gain` and `bad`, or of the only row.
 #[pyfunction]
-pub fn strip_constants(py: Python<'_>, given: Given) -> Result<Sources> {
+pub fn strip_constants(py: Python<'_>, given: Lent) -> Result<Sources> {
+    let given = given.given();
     py.detach(|| {
         let (sizes, width) = (given.rows::<u8>("apvs"), given.width("noise"));
         let tenths = Vec::from_iter(given.get::<f32>("noise").iter().map(|&counts| Noise::tenths(counts)));
