@@ -26,9 +26,9 @@ pub struct Hits<T = Hit> {
 pub struct HbheHits {
     /// Slot `i` is that of digi `i`.
     pub hits: Hits<HbheHit>,
-    /// The charges of each digi that has a hit. The others are unspecified.
+    /// The charges of each digi that has a hit. The others are zeros.
     pub windows: Buffer<Window>,
-    /// The amplitudes of each digi that was fitted. The others are unspecified.
+    /// The amplitudes of each digi that was fitted. The others are zeros.
     pub fits: Buffer<Fit>,
 }
 

@@ -93,7 +93,8 @@ impl Reconstructor {
     pub fn hbhe(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<HbheHits> {
         let count = digis.len();
         let (mut kept, mut to_fit) = (queue.scratch(count + 1)?, List::new(queue, count)?);
-        let (mut windows, mut hits) = (queue.scratch(count)?, queue.scratch(count)?);
+        let (mut windows, mut hits, mut fits) =
+            (queue.scratch(count)?, queue.scratch(count)?, queue.scratch(count)?);
         let start = StartHbhe {
             input: self.input(queue, digis)?,
             fit_threshold: self.config.mahi.fit_threshold_gev,
@@ -101,13 +102,13 @@ impl Reconstructor {
             kept: kept.write(),
             windows: windows.write(),
             hits: hits.write(),
+            fits: fits.write(),
             to_fit: List::write(Some(&mut to_fit)),
             log: log.view(),
         };
         queue.launch(count, start)?;
 
-        let mut result =
-            HbheHits { hits: Hits::new(queue, kept, hits)?, windows, fits: queue.scratch(count)? };
+        let mut result = HbheHits { hits: Hits::new(queue, kept, hits)?, windows, fits };
         self.fit(queue, to_fit, &mut result)?;
         Ok(result)
     }

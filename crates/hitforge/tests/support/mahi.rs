@@ -6,6 +6,7 @@ use hitforge::hcal::{Calibration, Config, DigiList, Reconstructor, TimeMethod};
 use hitforge::kernels::hcal::charge::Window;
 use hitforge::kernels::hcal::frame::{ChannelHeader, Encoding};
 use hitforge::kernels::hcal::hbhe::HbheHit;
+use hitforge::kernels::hcal::hit::quality::NOT_FITTED;
 use hitforge::kernels::hcal::hit::{flags, quality};
 use hitforge::kernels::hcal::mahi::Fit;
 use hitforge::kernels::hcal::qie::Coder;
@@ -50,7 +51,7 @@ pub struct Rows {
     pub calibrations: Vec<Calibration>,
 }
 
-/// What the reconstruction made of each digi. The window and the fit are unspecified where there are none.
+/// What the reconstruction made of each digi. The window and the fit are zeros where there are none.
 pub struct Results {
     pub hits: Vec<Option<HbheHit>>,
     pub windows: Vec<Window>,
@@ -67,11 +68,20 @@ pub fn reconstruct(
     let (queue, reconstructor) = (device.queue().unwrap(), Reconstructor::new(config, calibrations).unwrap());
     let digis = digis.upload(&queue).unwrap();
     let (result, _) = FaultLog::record(&queue, |log| reconstructor.hbhe(&queue, &digis, log)).unwrap();
-    Results {
-        hits: result.hits.to_vec(&queue).unwrap(),
-        windows: queue.to_vec(&result.windows).unwrap(),
-        fits: queue.to_vec(&result.fits).unwrap(),
+    let hits = result.hits.to_vec(&queue).unwrap();
+    let (windows, fits) = (queue.to_vec(&result.windows).unwrap(), queue.to_vec(&result.fits).unwrap());
+    for (digi, hit) in hits.iter().enumerate() {
+        let is_fitted = hit.is_some_and(|own| own.hit.quality & NOT_FITTED == 0);
+        assert!(
+            hit.is_some() || windows[digi] == bytemuck::Zeroable::zeroed(),
+            "digi {digi} has a window and no hit"
+        );
+        assert!(
+            is_fitted || fits[digi] == bytemuck::Zeroable::zeroed(),
+            "digi {digi} has a fit that was not made"
+        );
     }
+    Results { hits, windows, fits }
 }
 
 impl Rows {

@@ -2,8 +2,6 @@
 
 use core::ops::Range;
 
-use bytemuck::Pod;
-
 use super::fault::HcalKind;
 use super::hb_minus::Damage;
 use super::hbhe::HbheHit;
@@ -38,16 +36,12 @@ pub struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    /// The row of an item, and its hit. One that has none gets zeros, in a row after all hits, so that no part of a column
-    /// is left as an earlier batch had it.
+    /// The row of an item. Those without a hit come after all hits, so that no part of a column is left as an earlier batch
+    /// had it.
     #[inline(always)]
-    fn of<T: Pod>(&self, item: usize, hits: &[T]) -> (usize, T) {
-        let (before, all) = (self.places[item] as usize, self.places[hits.len()] as usize);
-        if before < self.places[item + 1] as usize {
-            (before, hits[item])
-        } else {
-            (all + item - before, T::zeroed())
-        }
+    fn of(&self, item: usize) -> usize {
+        let (before, all) = (self.places[item] as usize, self.places[self.places.len() - 1] as usize);
+        if before < self.places[item + 1] as usize { before } else { all + item - before }
     }
 
     #[inline(always)]
@@ -106,7 +100,8 @@ impl Kernel for CollectHbhe<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for i in items {
-            let (row, HbheHit { hit, chi2, raw_energy, raw_time, tdc_time }) = self.rows.of(i, &self.hits);
+            let (row, HbheHit { hit, chi2, raw_energy, raw_time, tdc_time }) =
+                (self.rows.of(i), self.hits[i]);
             let cell = self.digis[i].cell();
             self.rows.set(row, cell, Hit { energy: self.damage.correct(cell, hit.energy), ..hit });
             (self.chi2[row], self.raw_energy[row]) = (chi2, self.damage.correct(cell, raw_energy));
@@ -137,7 +132,7 @@ impl Kernel for CollectHf<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for i in items {
-            let (row, HfHit { hit, id, charges, statuses }) = self.rows.of(i, &self.hits);
+            let (row, HfHit { hit, id, charges, statuses }) = (self.rows.of(i), self.hits[i]);
             self.rows.set(row, bytemuck::cast(id), hit);
             (self.charges[row], self.statuses[row]) = (charges, [statuses[0] as u8, statuses[1] as u8]);
         }
@@ -159,8 +154,7 @@ impl Kernel for CollectHo<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for i in items {
-            let (row, hit) = self.rows.of(i, &self.hits);
-            self.rows.set(row, self.digis[i].cell(), hit);
+            self.rows.set(self.rows.of(i), self.digis[i].cell(), self.hits[i]);
         }
     }
 }

@@ -12,6 +12,7 @@ use super::containment;
 use super::fault::HcalKind;
 use super::frame::Frame;
 use super::hit::{Hit, NO_VALUE, quality};
+use super::mahi::Fit;
 use super::method0::Method0;
 use crate::fault::Log;
 use crate::kernel::{Kernel, Out};
@@ -48,10 +49,12 @@ pub struct StartHbhe<'a> {
     pub method0_shift: i32,
     /// For each digi, 1 if it has a hit and 0 if not.
     pub kept: Out<'a, u32>,
-    /// For each digi that has a hit.
+    /// For each digi, its window or zeros.
     pub windows: Out<'a, Window>,
-    /// For each digi that has a hit. It is complete unless the digi is to be fitted.
+    /// For each digi, its hit or zeros. It is complete unless the digi is to be fitted.
     pub hits: Out<'a, HbheHit>,
+    /// For each digi that is not to be fitted, zeros.
+    pub fits: Out<'a, Fit>,
     /// Takes the digis that are to be fitted.
     pub to_fit: Backlog<'a>,
     /// Where faults go.
@@ -96,7 +99,11 @@ impl<'a> StartHbhe<'a> {
     /// Reads a digi's counts and begins its hit. Returns its constants, unless it is to have no hit.
     #[inline(always)]
     fn read<L: Lanes>(&mut self, l: L, i: usize, counts: &mut Counts) -> Option<&'a Channel> {
-        let digi = self.input.admit(l, &mut self.log, i).ok()?;
+        let Ok(digi) = self.input.admit(l, &mut self.log, i) else {
+            (self.windows[i], self.hits[i], self.fits[i]) =
+                (Window::zeroed(), HbheHit::zeroed(), Fit::zeroed());
+            return None;
+        };
         let mut hit = Hit::new(digi.flags, counts.read(&digi));
         let is_shifted = counts.soi != USUAL_SOI as u32;
         if is_shifted || counts.length < SAMPLES as u32 {
@@ -135,6 +142,9 @@ impl<'a> StartHbhe<'a> {
             *raw_energy = hit.finite(energy.lane(lane));
             *raw_time = hit.finite(sums.time.lane(lane));
             hit.quality |= quality::NOT_FITTED * (!fitted >> lane & 1);
+        }
+        for lane in each_lane::<L>(kept & !fitted) {
+            self.fits[start + lane] = Fit::zeroed();
         }
         for lane in each_lane::<L>(fitted) {
             self.to_fit.push(l, start + lane);

@@ -183,9 +183,7 @@ impl Kernel for HfPhototubes<'_> {
             let hit =
                 if let Some(anodes) = anodes { join(cell.first_anode().raw(), anodes, cuts) } else { None };
             self.kept[slot] = u32::from(hit.is_some());
-            if let Some(hit) = hit {
-                self.hits[slot] = hit;
-            }
+            self.hits[slot] = hit.unwrap_or(HfHit::zeroed());
         }
     }
 }

@@ -163,7 +163,7 @@ pub struct HoHits<'a> {
     pub input: Input<'a>,
     /// For each digi, 1 if it has a hit and 0 if not.
     pub kept: Out<'a, u32>,
-    /// For each digi that has a hit.
+    /// For each digi, its hit or zeros.
     pub hits: Out<'a, Hit>,
     /// Where faults go.
     pub log: Log<'a>,
@@ -179,9 +179,10 @@ impl Kernel for HoHits<'_> {
             self.input.prefetch(l, i);
             let admitted = self.input.admit(l, &mut self.log, i);
             self.kept[i] = u32::from(admitted.is_ok());
-            if let Ok(digi) = admitted {
-                self.hits[i] = add_samples::<Outer>(&digi, &self.input.constants.containment).0;
-            }
+            self.hits[i] = match admitted {
+                Ok(digi) => add_samples::<Outer>(&digi, &self.input.constants.containment).0,
+                Err(_) => Hit::default(),
+            };
         }
     }
 }

@@ -4,7 +4,6 @@ use hitforge::conditions::hcal::QieType;
 use hitforge::hcal::{Calibration, DigiList, Reconstructor};
 use hitforge::kernels::hcal::charge::SAMPLES;
 use hitforge::kernels::hcal::frame::{self, Encoding, Qie8Frame, Sample};
-use hitforge::kernels::hcal::hit::quality::NOT_FITTED;
 use hitforge::kernels::hcal::qie::Coder;
 use hitforge::kernels::hcal::{ElectronicsId, Format, Subdetector};
 use hitforge::log::FaultLog;
@@ -49,9 +48,6 @@ impl Mahi {
             let hits = made.hits.to_vec(queue)?.into_iter().collect::<Option<Vec<_>>>();
             let hits = hits.ok_or_else(|| usage("a frame has no sample at soi"))?;
             let (windows, fits) = (queue.download(made.windows)?.wait()?, queue.download(made.fits)?.wait()?);
-            let amplitudes = hits.iter().zip(fits.iter()).map(|(own, fit)| {
-                if own.hit.quality & NOT_FITTED == 0 { fit.amplitudes } else { Default::default() }
-            });
             Ok(Results::default()
                 .column("energy", hits.iter().map(|own| own.hit.energy))
                 .column("time", hits.iter().map(|own| own.hit.time))
@@ -61,7 +57,7 @@ impl Mahi {
                 .column("eraw", hits.iter().map(|own| own.raw_energy))
                 .column("traw", hits.iter().map(|own| own.raw_time))
                 .matrix("charges", windows.iter().map(|window| window.charges))
-                .matrix("amplitudes", amplitudes))
+                .matrix("amplitudes", fits.iter().map(|fit| fit.amplitudes)))
         })
     }
 }
