@@ -33,7 +33,6 @@ impl Digis {
         let spans = modules.spans(queue);
         let (mut layout, events) =
             (Layout::new(modules, spans, arrays, log)?, arrays.event_offsets.len() - 1);
-        layout.lens.push(0);
         let (digis, starts, lens) =
             (queue.copy(&layout.digis)?, queue.copy(&layout.starts)?, queue.copy(&layout.lens)?);
         Ok(Self { modules: modules.clone(), spans, events, digis, starts, lens })
@@ -63,7 +62,7 @@ impl Digis {
 
     /// Adds the collection `SiStripDigi`.
     pub fn add_to(&self, queue: &Queue, out: &mut Collections) -> Result<()> {
-        let mut rows = queue.scratch(self.lens.len())?;
+        let mut rows = queue.scratch(self.lens.len() + 1)?;
         queue.launch(self.lens.len(), CountStripDigis { lens: self.lens.read(), counts: rows.write() })?;
         let count = queue.total(&mut rows)?;
         let (mut det_id, mut strip) = (queue.scratch(count)?, queue.scratch(count)?);

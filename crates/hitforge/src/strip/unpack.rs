@@ -55,7 +55,7 @@ fn unpack_with(
     let (slots, mut starts) = (slots.read(), queue.scratch(span_count + 1)?);
     queue.launch(span_count, MeasureStripSpans { spans, slots, room: starts.write() })?;
 
-    let (mut digis, mut lens) = (queue.scratch(queue.total(&mut starts)?)?, queue.scratch(span_count + 1)?);
+    let (mut digis, mut lens) = (queue.scratch(queue.total(&mut starts)?)?, queue.scratch(span_count)?);
     let kernel = UnpackStripChannels {
         words,
         fragments,
