@@ -31,8 +31,7 @@ impl Digis {
         log: &mut FaultLog,
     ) -> Result<Self> {
         let spans = modules.spans(queue);
-        let (mut layout, events) =
-            (Layout::new(modules, spans, arrays, log)?, arrays.event_offsets.len() - 1);
+        let (layout, events) = (Layout::new(modules, spans, arrays, log)?, arrays.event_offsets.len() - 1);
         let (digis, starts, lens) =
             (queue.copy(&layout.digis)?, queue.copy(&layout.starts)?, queue.copy(&layout.lens)?);
         Ok(Self { modules: modules.clone(), spans, events, digis, starts, lens })

@@ -29,6 +29,7 @@ crate::tests! {
         a_damaged_frame_costs_only_itself,
         the_first_of_two_frames_for_a_cell_wins,
         a_wrong_crc_is_a_warning_and_broken_framing_an_error,
+        a_huge_board_of_alike_frames_loses_none,
         the_highest_ids_have_their_own_cells,
     ]
 }
@@ -99,6 +100,18 @@ fn run(device: &Device, fragments: Vec<Vec<u64>>) -> (Vec<ElectronicsId>, Vec<Ki
         findings.faults.iter().map(|fault| fault.kind).collect(),
         findings,
     )
+}
+
+/// The first half has only cells. In the second, every other channel is not cabled.
+fn a_huge_board_of_alike_frames_loses_none(device: &Device) {
+    const HALF: u32 = 30_000;
+    let mut crates = Crates::default();
+    let channels = (0..2 * HALF).map(|i| if i >= HALF && i % 2 == 1 { CELLS + 2 } else { i / 2 % CELLS });
+    channels.for_each(|channel| push(&mut crates, hb(1, channel), Encoding::Qie11Hb, 8, 0));
+    let (channels, faults, findings) = run(device, pack(&crates));
+    assert_eq!(channels, Vec::from_iter((0..CELLS).map(|channel| hb(1, channel))));
+    assert!(faults == vec![Kind::from(RepeatedCell); (HALF + HALF / 2 - CELLS) as usize]);
+    assert_eq!((findings.count(Uncabled), findings.count(Channels)), ((HALF / 2).into(), (2 * HALF).into()));
 }
 
 fn cmssw_14599_consecutive_qie11_channels(device: &Device) {

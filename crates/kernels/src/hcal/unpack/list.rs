@@ -17,6 +17,8 @@ use crate::lanes::Lanes;
 pub(super) const UNCLAIMED: u32 = u32::MAX;
 /// The words that a [`Template`] compares.
 const WINDOW: usize = 16;
+/// The most frames that are compared before they are listed. Those after an uncabled one are compared again.
+const LOOK_AHEAD: usize = 128;
 
 /// Lists the digis of each board, and claims their places. An item is a part of a board.
 #[repr(C)]
@@ -226,7 +228,7 @@ impl Reader<'_> {
         let board_places = self.cabling.uhtr_places(first_channel);
         let last = (self.board.end as usize - len).min(self.words.len() - WINDOW).min(self.end - 1);
         let (mut at, mut count) = (span.end, 0);
-        let words = &self.words[..last + WINDOW];
+        let words = &self.words[..last.min(span.start + LOOK_AHEAD * len) + WINDOW];
         while let Some(window) = words.get(at..at + WINDOW).and_then(<[u16]>::first_chunk)
             && template.fits(window)
         {
