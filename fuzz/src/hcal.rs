@@ -45,7 +45,7 @@ pub fn unpack(bytes: &[u8], utca: bool) {
     let [whole, in_parts] = [1, 16].map(|parts| {
         let (items, mut reports) = (BOARDS_PER_FED * parts as usize, Reports::default());
         let (mut listed, mut extents) = (zeroed::<Digi>(room), zeroed(items));
-        let (mut claims, mut uncontested) = (vec![u32::MAX; PLACES.count()], [u32::MAX]);
+        let (mut claims, mut count) = (vec![u32::MAX; PLACES.count()], [0]);
         let kernel = ListHcalChannels {
             fragments,
             boards: read(&boards),
@@ -56,13 +56,13 @@ pub fn unpack(bytes: &[u8], utca: bool) {
             listed: write(&mut listed),
             extents: write(&mut extents),
             claims: write(&mut claims),
-            uncontested: write(&mut uncontested),
+            count: write(&mut count),
             log: reports.log(),
         };
         launch(items, kernel);
         reports.check(&input);
         let digis = extents.iter().flat_map(|&[first, end]| &listed[first as usize..end as usize]);
-        (Vec::from_iter(digis.copied()), uncontested, reports)
+        (Vec::from_iter(digis.copied()), count, reports)
     });
     assert!(whole == in_parts);
 

@@ -11,7 +11,7 @@ use crate::lanes::Lanes;
 ///
 /// The CPU calls [`run`](Self::run) once, with all items. The GPU calls it with one item per thread, all at the same
 /// time. So an item writes only elements that no other item of the launch reads or writes, except through
-/// [`Lanes::atomic_add`] and [`Lanes::atomic_min`]. No data may make it panic.
+/// [`Lanes::atomic_add`] and its like. No data may make it panic.
 pub trait Kernel {
     /// Whether `run` uses more than one lane. If not, it is compiled for one lane only.
     const VECTOR: bool = false;

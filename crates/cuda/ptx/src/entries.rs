@@ -26,7 +26,7 @@ entries! {
 
     hcal::digi => WriteHcalFrames;
     hcal::digi_columns => DescribeHcalDigis, ReadHcalFrames;
-    hcal::unpack => IndexHcalBoards, ListHcalChannels, CountHcalClaims, GatherHcalDigis, ReportHcalRepeats;
+    hcal::unpack => IndexHcalBoards, ListHcalChannels, CountHcalClaims, GatherHcalDigis, SettleHcalRepeats;
     hcal::hbhe => StartHbhe;
     hcal::mahi => Mahi, MahiPrefit, MahiCorrelationTime, MahiDerivativeTime;
     hcal::hf => HfAnodes, HfPhototubes;

@@ -31,6 +31,12 @@ impl Atomics for AllThreads {
         // SAFETY: as above.
         unsafe { AtomicU32::from_ptr(slot) }.fetch_min(value, Relaxed)
     }
+
+    #[inline(always)]
+    fn store(slot: &mut u32, value: u32) {
+        // SAFETY: as above.
+        unsafe { AtomicU32::from_ptr(slot) }.swap(value, Relaxed);
+    }
 }
 
 /// This thread's number in the launch.

@@ -1,17 +1,16 @@
 //! From a batch's HCAL fragments to its digis. [`hitforge_kernels::hcal::unpack`] tells how.
 
 use hitforge_kernels::fed::{Fragment, Subdetector};
-use hitforge_kernels::hcal::Digi;
 use hitforge_kernels::hcal::unpack::{
     BOARDS_PER_FED, CountHcalClaims, Fragments, GatherHcalDigis, Group, IndexHcalBoards, ListHcalChannels,
-    Places, ReportHcalRepeats,
+    Places, SettleHcalRepeats,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{Cabling, Collection, Digis};
 use crate::Result;
 use crate::chain::Raw;
-use crate::device::{Buffer, Queue};
+use crate::device::Queue;
 use crate::log::FaultLog;
 
 /// The threads of a GPU that share a board, which has about a hundred frames.
@@ -58,8 +57,7 @@ pub fn unpack<'a>(
     let parts = if queue.is_wide() { GPU_PARTS } else { 1 };
     let items = slots * parts as usize;
     let (mut listed, mut extents) = (queue.scratch(queue.total(&mut offsets)?)?, queue.scratch(items)?);
-    let (mut claims, mut uncontested) =
-        (queue.filled(events * map.places.count(), 0xff)?, queue.filled(events, 0xff)?);
+    let (mut claims, mut count) = (queue.filled(events * map.places.count(), 0xff)?, queue.zeroed(1)?);
     let channels = ListHcalChannels {
         fragments,
         boards: boards.read(),
@@ -70,44 +68,38 @@ pub fn unpack<'a>(
         listed: listed.write(),
         extents: extents.write(),
         claims: claims.write(),
-        uncontested: uncontested.write(),
+        count: count.write(),
         log: log.view(),
     };
     queue.launch(items, channels)?;
-    let repeats = ReportHcalRepeats {
-        fragments: fragments.list,
-        parts,
-        extents: extents.read(),
-        listed: listed.read(),
-        claims: claims.read(),
-        uncontested: uncontested.read(),
-        cabling: map,
-        log: log.view(),
-    };
-    queue.launch(items, repeats)?;
-    sort(queue, raw, cabling, map.places, &listed, &claims)
-}
 
-/// Gathers the digis that hold a claim into their collections.
-fn sort<'a>(
-    queue: &Queue,
-    raw: &'a Raw,
-    cabling: &Cabling,
-    places: Places,
-    listed: &Buffer<Digi>,
-    claims: &Buffer<u32>,
-) -> Result<Digis<'a>> {
-    let (events, per_event) = (raw.batch.len(), places.count() / Places::BLOCK);
+    let per_event = map.places.count() / Places::BLOCK;
     let (mut masks, mut ranks) = (queue.scratch(events * per_event)?, queue.scratch(events * per_event + 1)?);
     queue.launch(
         masks.len(),
         CountHcalClaims { claims: claims.read(), masks: masks.write(), counts: ranks.write() },
     )?;
     queue.prefix_sum(&mut ranks)?;
+    let count = queue.download(count)?;
     let host_ranks = queue.to_vec(&ranks)?;
+    if count.wait()?[0] > host_ranks[masks.len()] {
+        for reports in [false, true] {
+            let repeats = SettleHcalRepeats {
+                reports,
+                fragments: fragments.list,
+                parts,
+                extents: extents.read(),
+                listed: listed.read(),
+                claims: claims.write(),
+                cabling: map,
+                log: log.view(),
+            };
+            queue.launch(items, repeats)?;
+        }
+    }
 
     let gather = |group| -> Result<_> {
-        let blocks = places.blocks(group);
+        let blocks = map.places.blocks(group);
         let mut offsets = vec![0];
         for (event, first) in (0..events).map(|event| (event, event * per_event)) {
             offsets.push(offsets[event] + host_ranks[first + blocks.end] - host_ranks[first + blocks.start]);

@@ -98,6 +98,12 @@ pub trait Lanes: Copy {
         Exclusive::min(slot, value)
     }
 
+    /// Sets a slot that other items of the launch may set as well. Any one of their values stays.
+    #[inline(always)]
+    fn atomic_store(self, slot: &mut u32, value: u32) {
+        Exclusive::store(slot, value);
+    }
+
     /// Asks for what is at `address` to be brought into the cache, if the processor can do that. Any address will do.
     #[inline(always)]
     fn prefetch<T>(self, _address: *const T) {}

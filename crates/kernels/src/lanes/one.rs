@@ -4,12 +4,14 @@ use core::marker::PhantomData;
 
 use super::{Bits, Float, Lanes, MAX_WIDTH, Mask, Select};
 
-/// How the items of one launch update a word that they share. Both functions return its former value.
+/// How the items of one launch update a word that they share.
 pub trait Atomics: Copy {
-    /// Adds `value`, modulo 2^32.
+    /// Adds `value`, modulo 2^32, and returns the sum before.
     fn add(counter: &mut u32, value: u32) -> u32;
-    /// Keeps the smaller of the two.
+    /// Keeps the smaller of the two, and returns what it held before.
     fn min(slot: &mut u32, value: u32) -> u32;
+    /// Replaces it.
+    fn store(slot: &mut u32, value: u32);
 }
 
 /// A launch that one thread runs from start to end, so that plain updates will do.
@@ -24,6 +26,10 @@ impl Atomics for Exclusive {
     #[inline(always)]
     fn min(slot: &mut u32, value: u32) -> u32 {
         core::mem::replace(slot, value.min(*slot))
+    }
+    #[inline(always)]
+    fn store(slot: &mut u32, value: u32) {
+        *slot = value;
     }
 }
 
@@ -85,6 +91,10 @@ impl<A: Atomics> Lanes for One<A> {
     #[inline(always)]
     fn atomic_min(self, slot: &mut u32, value: u32) -> u32 {
         A::min(slot, value)
+    }
+    #[inline(always)]
+    fn atomic_store(self, slot: &mut u32, value: u32) {
+        A::store(slot, value);
     }
 }
 

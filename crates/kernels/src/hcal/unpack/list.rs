@@ -13,8 +13,6 @@ use crate::hcal::{Digi, ElectronicsId, Format};
 use crate::kernel::{In, Kernel, Out};
 use crate::lanes::Lanes;
 
-/// A place that no digi has claimed.
-pub(super) const UNCLAIMED: u32 = u32::MAX;
 /// The words that a [`Template`] compares.
 const WINDOW: usize = 16;
 /// The most frames that are compared before they are listed. Those after an uncabled one are compared again.
@@ -39,10 +37,10 @@ pub struct ListHcalChannels<'a> {
     pub listed: Out<'a, Digi>,
     /// Where each item's digis start and end.
     pub extents: Out<'a, [u32; 2]>,
-    /// For each event and place, the first digi that claims it. All bits are set beforehand.
+    /// For each event and place, one of the digis that claim it. All bits are set beforehand.
     pub claims: Out<'a, u32>,
-    /// For each event, 0 if a place was claimed twice. All bits are set beforehand.
-    pub uncontested: Out<'a, u32>,
+    /// One counter, zeroed: the digis that are listed.
+    pub count: Out<'a, u32>,
     /// Where faults go.
     pub log: Log<'a>,
 }
@@ -66,8 +64,6 @@ struct Lister<'a> {
     listed: &'a mut [Digi],
     claims: &'a mut [u32],
     next: usize,
-    /// All bits stay set while no place is claimed twice.
-    earlier_claims: u32,
 }
 
 impl Lister<'_> {
@@ -75,7 +71,7 @@ impl Lister<'_> {
     #[inline(always)]
     fn push<L: Lanes>(&mut self, l: L, digi: Digi, place: usize) {
         self.listed[self.next] = digi;
-        self.earlier_claims &= l.atomic_min(&mut self.claims[place], self.next as u32);
+        l.atomic_store(&mut self.claims[place], self.next as u32);
         self.next += 1;
     }
 }
@@ -237,17 +233,17 @@ impl Reader<'_> {
 
         let (claims, mut digi) =
             (&mut lister.claims[places.clone()], Digi { start: span.end as u32, ..model });
-        let (mut next, mut earlier_claims) = (lister.next as u32, lister.earlier_claims);
+        let mut next = lister.next as u32;
         for slot in &mut lister.listed[lister.next..][..count] {
             let (fiber, channel) = ChannelHeader(words[digi.start as usize]).fiber_and_channel(encoding);
             let on_board = ElectronicsId::utca(0, 0, fiber, channel).linear_index();
             let place = usize::from(board_places[on_board]).wrapping_sub(places.start);
             let Some(claim) = claims.get_mut(place) else { break };
             *slot = Digi { readout: ElectronicsId::from_raw(first_channel.raw() + on_board as u32), ..digi };
-            earlier_claims &= l.atomic_min(claim, next);
+            l.atomic_store(claim, next);
             (digi.start, next) = (digi.start + len as u32, next + 1);
         }
-        (lister.next, lister.earlier_claims) = (next as usize, earlier_claims);
+        lister.next = next as usize;
         digi.start as usize
     }
 }
@@ -270,7 +266,6 @@ impl Kernel for ListHcalChannels<'_> {
                 listed: &mut self.listed,
                 claims: &mut self.claims[event * places..][..places],
                 next: first as usize,
-                earlier_claims: UNCLAIMED,
             };
 
             if number % BOARDS_PER_FED == 0 {
@@ -307,8 +302,8 @@ impl Kernel for ListHcalChannels<'_> {
             }
 
             self.extents[item] = [first, lister.next as u32];
-            if lister.earlier_claims != UNCLAIMED {
-                l.atomic_min(&mut self.uncontested[event], 0);
+            if lister.next as u32 > first {
+                l.atomic_add(&mut self.count[0], lister.next as u32 - first);
             }
             self.log.count(l, HcalKind::Channels, seen);
             self.log.count(l, HcalKind::Uncabled, uncabled);

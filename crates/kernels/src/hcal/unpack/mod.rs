@@ -5,9 +5,10 @@
 //!
 //! 1. [`IndexHcalBoards`] checks each board's headers, and finds the room that its digis need.
 //! 2. [`ListHcalChannels`] checks each frame, looks its channel up in the map, and lists a digi for it. Each cell has a
-//!    place in the order of the ids, which the digi claims for its event. The first digi in FED and byte order wins.
-//! 3. [`CountHcalClaims`] and [`GatherHcalDigis`] collect the winners in the order of their places, and
-//!    [`ReportHcalRepeats`] reports the others.
+//!    place in the order of the ids, which the digi claims for its event.
+//! 3. [`CountHcalClaims`] counts the places that are claimed. If there are more digis, [`SettleHcalRepeats`] lets the
+//!    first in FED and byte order win, and reports the others.
+//! 4. [`GatherHcalDigis`] collects the winners in the order of their places.
 
 pub mod amc13;
 mod board;
@@ -19,7 +20,7 @@ mod sort;
 pub use board::{BOARDS_PER_FED, Board, Channel, Content, IndexHcalBoards};
 pub use cabling::{CablingView, Group, Places};
 pub use list::ListHcalChannels;
-pub use sort::{CountHcalClaims, GatherHcalDigis, ReportHcalRepeats};
+pub use sort::{CountHcalClaims, GatherHcalDigis, SettleHcalRepeats};
 
 use crate::fed::Fragment;
 use crate::kernel::In;

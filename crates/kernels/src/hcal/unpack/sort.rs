@@ -2,7 +2,6 @@
 
 use core::ops::Range;
 
-use super::list::UNCLAIMED;
 use super::{BOARDS_PER_FED, CablingView, Places};
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
@@ -10,6 +9,9 @@ use crate::hcal::Digi;
 use crate::hcal::fault::HcalKind;
 use crate::kernel::{In, Kernel, Out};
 use crate::lanes::{Bits, Lanes, Mask};
+
+/// A place that no digi has claimed.
+const UNCLAIMED: u32 = u32::MAX;
 
 /// Finds the places that are claimed. An item is a [`Places::BLOCK`] of an event.
 #[repr(C)]
@@ -88,9 +90,12 @@ impl Kernel for GatherHcalDigis<'_> {
     }
 }
 
-/// Reports each digi whose place an earlier one has. An item is a part of a board.
+/// Gives a place that several digis claim to the first, or in a second launch reports the others. An item is a part of a
+/// board.
 #[repr(C)]
-pub struct ReportHcalRepeats<'a> {
+pub struct SettleHcalRepeats<'a> {
+    /// Whether this is the second launch.
+    pub reports: bool,
     /// The fragments.
     pub fragments: In<'a, Fragment>,
     /// The parts of each board.
@@ -100,28 +105,26 @@ pub struct ReportHcalRepeats<'a> {
     /// The digis in FED and byte order.
     pub listed: In<'a, Digi>,
     /// For each event and place, the digi that has it.
-    pub claims: In<'a, u32>,
-    /// For each event, 0 if a place was claimed twice.
-    pub uncontested: In<'a, u32>,
+    pub claims: Out<'a, u32>,
     /// The map.
     pub cabling: CablingView<'a>,
     /// Where faults go.
     pub log: Log<'a>,
 }
 
-impl Kernel for ReportHcalRepeats<'_> {
+impl Kernel for SettleHcalRepeats<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for item in items {
             let fragment = self.fragments[(item as u32 / self.parts) as usize / BOARDS_PER_FED];
-            if self.uncontested[fragment.event as usize] != 0 {
-                continue;
-            }
-            let claims = &self.claims[fragment.event as usize * self.cabling.places.count()..];
+            let claims = &mut self.claims[fragment.event as usize * self.cabling.places.count()..];
             let [first, end] = self.extents[item];
             for index in first..end {
                 let digi = self.listed[index as usize];
-                if claims[usize::from(self.cabling.place(digi.readout))] != index {
+                let claim = &mut claims[usize::from(self.cabling.place(digi.readout))];
+                if !self.reports {
+                    l.atomic_min(claim, index);
+                } else if *claim != index {
                     let fault = Fault {
                         byte: 2 * (digi.start - 4 * fragment.start),
                         det_id: self.cabling.id(digi.readout),
