@@ -29,6 +29,7 @@ crate::tests! {
         a_damaged_frame_costs_only_itself,
         the_first_of_two_frames_for_a_cell_wins,
         a_wrong_crc_is_a_warning_and_broken_framing_an_error,
+        a_board_without_a_whole_frame_costs_only_itself,
         a_huge_board_of_alike_frames_loses_none,
         the_highest_ids_have_their_own_cells,
     ]
@@ -100,6 +101,15 @@ fn run(device: &Device, fragments: Vec<Vec<u64>>) -> (Vec<ElectronicsId>, Vec<Ki
         findings.faults.iter().map(|fault| fault.kind).collect(),
         findings,
     )
+}
+
+fn a_board_without_a_whole_frame_costs_only_itself(device: &Device) {
+    let mut crates = Crates::default();
+    push(&mut crates, hb(1, 0), Encoding::Qie11Hb, 8, 0);
+    crates.push_words(hb(1, 0), &[0; Format::MAX_SAMPLES]);
+    push(&mut crates, hb(2, 0), Encoding::Qie11Hb, 8, 0);
+    let (channels, faults, _) = run(device, pack(&crates));
+    assert_eq!((channels, faults), (vec![hb(2, 0)], vec![FrameLength.into()]));
 }
 
 /// The first half has only cells. In the second, every other channel is not cabled.

@@ -268,8 +268,9 @@ impl Kernel for ListHcalChannels<'_> {
                 next: first as usize,
             };
 
-            if number % BOARDS_PER_FED == 0 {
-                lengths = Lengths::default();
+            // A length that was found holds for the FED's later boards. Where none was, they may have the first whole frame.
+            for length in [&mut lengths.qie10, &mut lengths.qie11] {
+                *length = length.filter(|&words| words > 0 && number % BOARDS_PER_FED > 0);
             }
             let (mut seen, mut uncabled) = (0, 0);
             while at < end
