@@ -1,6 +1,6 @@
 """Times the functions on arrays, with the digis and the constants of simulated standard events.
 
-    python python/benchmark.py [WORD...]
+    python python/benchmarks/arrays.py [WORD...]
 
 It prints a table of the cases whose names have one of the words, or of all. A time is the least CPU time of several
 calls. The first call is given apart where later ones reuse its constants.
