@@ -14,6 +14,7 @@ use bytemuck::Pod;
 
 use crate::Result;
 use crate::device::{Buffer, Queue};
+use crate::log::{FaultLog, Findings};
 
 type Bytes = arrow_buffer::Buffer;
 /// Makes an array from the next few buffers, once they are on the host.
@@ -124,6 +125,18 @@ impl Columns {
 pub struct Collections(Vec<(&'static [&'static str], Buffer<u32>, Columns)>);
 
 impl Collections {
+    /// Does `work` under [`FaultLog::record`] with an empty output, and downloads what it added.
+    pub fn record(
+        queue: &Queue,
+        mut work: impl FnMut(&mut FaultLog, &mut Self) -> Result<()>,
+    ) -> Result<(Vec<(&'static str, ArrayRef)>, Findings)> {
+        FaultLog::record(queue, |log| {
+            let mut out = Self::default();
+            work(log, &mut out)?;
+            out.download(queue)
+        })
+    }
+
     /// Adds a collection for each name. The rows of `columns` are ordered by collection and then by event, and
     /// `offsets` has the first row of each such group, and then the number of rows.
     pub fn add(&mut self, names: &'static [&'static str], offsets: Buffer<u32>, columns: Columns) {

@@ -21,7 +21,8 @@ pub(super) enum Storage {
 }
 
 /// An array on the device of the [`Queue`](super::Queue) that made it. Other queues of that device may read it only
-/// after that one has been waited for, and must be waited for before it is dropped. It cannot be cloned, so it is never copied by accident.
+/// after that one has been waited for, and must be waited for before it is dropped. It cannot be cloned, so it is
+/// never copied by accident.
 pub struct Buffer<T> {
     pub(super) storage: Storage,
     claim: Claim,

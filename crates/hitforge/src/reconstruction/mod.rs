@@ -15,7 +15,7 @@ use crate::chain::{Chain, Keep};
 use crate::columns::Collections;
 use crate::config::{Changes, Config, Preset};
 use crate::device::Queue;
-use crate::log::{FaultLog, Findings};
+use crate::log::Findings;
 use crate::metadata::Metadata;
 use crate::stored::{Stored, check_unpacking};
 use crate::{Detector, Error, Result, table};
@@ -200,11 +200,7 @@ impl Interval {
     /// Runs the events, or their halves if memory runs out.
     fn run_what_fits(&self, queue: &Queue, events: &impl Events, pieces: &mut Vec<Hits>) -> Result<()> {
         let ids = events.ids();
-        let done = FaultLog::record(queue, |log| {
-            let mut out = Collections::default();
-            events.run(&self.chains, queue, log, &mut out)?;
-            out.download(queue)
-        });
+        let done = Collections::record(queue, |log, out| events.run(&self.chains, queue, log, out));
         match done {
             Err(Error::OutOfMemory { .. } | Error::Gpu(hitforge_cuda::Error::OutOfMemory))
                 if ids.len() > 1 =>

@@ -7,7 +7,7 @@ use super::{Hits, Reconstruction};
 use crate::chain::{Chain, Raw};
 use crate::columns::Collections;
 use crate::device::Queue;
-use crate::log::{FaultLog, Findings};
+use crate::log::Findings;
 use crate::{Detector, Result, table};
 
 /// The threads that check CRCs while the fragments are copied to the device.
@@ -40,11 +40,7 @@ impl Reconstruction {
         let raw = Raw::with_words(batch, words);
 
         let run = |chain: &dyn Chain, queue: &Queue| {
-            let product = FaultLog::record(queue, |log| {
-                let mut out = Collections::default();
-                chain.run(queue, &raw, log, &mut out)?;
-                out.download(queue)
-            });
+            let product = Collections::record(queue, |log, out| chain.run(queue, &raw, log, out));
             // After an error, kernels that read the fragments may still be queued.
             queue.wait().and(product)
         };

@@ -66,13 +66,9 @@ pub fn text(path: &str) -> String {
 /// Does `work` with a log and an empty output, and returns the output's events and what was reported.
 pub fn collect(
     queue: &Queue,
-    mut work: impl FnMut(&mut FaultLog, &mut Collections) -> hitforge::Result<()>,
+    work: impl FnMut(&mut FaultLog, &mut Collections) -> hitforge::Result<()>,
 ) -> hitforge::Result<(Table, Findings)> {
-    let (collections, findings) = FaultLog::record(queue, |log| {
-        let mut out = Collections::default();
-        work(log, &mut out)?;
-        out.download(queue)
-    })?;
+    let (collections, findings) = Collections::record(queue, work)?;
     Ok((Table::of_collections(collections), findings))
 }
 

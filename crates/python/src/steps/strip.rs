@@ -5,7 +5,6 @@ use hitforge::columns::Collections;
 use hitforge::conditions::strip::{ModuleConstants, Noise};
 use hitforge::conditions::{self, RecordSet};
 use hitforge::kernels::strip::APV_STRIPS;
-use hitforge::log::FaultLog;
 use hitforge::strip::{DigiArrays, FromDigis};
 use hitforge::{Hits, Keep, Summary};
 use pyo3::prelude::*;
@@ -47,11 +46,8 @@ impl Clusterizer {
             content: &[],
         };
         queue.run(py, |queue| {
-            let (collections, findings) = FaultLog::record(queue, |log| {
-                let mut out = Collections::default();
-                self.0.run(queue, digis, log, &mut out)?;
-                out.download(queue)
-            })?;
+            let (collections, findings) =
+                Collections::record(queue, |log, out| self.0.run(queue, digis, log, out))?;
             let hits = Hits { table: RecordBatch::try_from_iter(collections).map_err(usage)?, findings };
             let mut summary = Summary::default();
             summary.add(&hits);
