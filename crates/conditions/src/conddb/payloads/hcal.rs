@@ -46,7 +46,8 @@ payload_class! {
         calib_container: Vec<T>,
         castor_container: Vec<T>,
     }
-    struct ContainerBase { packed_index_version: i32 }
+    /// `HcalCondObjectContainerBase`, whose members are all transient: it has a preamble and nothing else.
+    struct ContainerBase {}
 
     pub(super) struct HcalQieType { m_id: u32, m_value: u32 }
     pub(super) struct HcalQieCoder { m_id: u32, m_offset: Numbered<f32, 16>, m_slope: Numbered<f32, 16> }
