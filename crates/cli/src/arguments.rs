@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use hitforge::conditions::{Source, Sources};
 use hitforge::config::{Changes, Preset};
 use hitforge::raw::{Input, Options, Pick, Selection};
@@ -52,16 +53,24 @@ impl EventArguments {
 #[command(next_help_heading = "Conditions")]
 pub struct SourceArguments {
     /// A conditions folder, a CondDB file, RECORD=FILE to replace a record, or RECORD+=FILE to patch it. Later ones win
-    #[arg(short = 'c', long = "conditions", value_name = "SOURCE", num_args = 1..)]
+    #[arg(short = 'c', long = "conditions", value_name = "SOURCE", num_args = 1.., value_parser = source())]
     sources: Vec<Source>,
     /// Use nominal constants for the records that no source has. Maps are never made up
     #[arg(long)]
     fill_nominal: bool,
+    /// Go on with conditions that do not fit: implausible values, maps or constants of other data, a source with no effect
+    #[arg(long)]
+    allow_unmatched: bool,
+}
+
+/// Reads a source of conditions, whose name need not be UTF-8.
+pub fn source() -> impl TypedValueParser<Value = Source> {
+    OsStringValueParser::new().try_map(|given| Source::parse(&given))
 }
 
 impl SourceArguments {
     pub fn open(self) -> Result<Sources> {
-        Ok(Sources::open(self.sources, self.fill_nominal)?)
+        Ok(Sources::open(self.sources, self.fill_nominal)?.allow_unmatched(self.allow_unmatched))
     }
 }
 

@@ -1,13 +1,14 @@
 //! `hitforge conditions`.
 
+use std::fmt::Display;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use hitforge::Preset;
 use hitforge::conditions::{Kind, Source, Validity, inventory};
+use hitforge::{Error, Preset};
 
-use crate::arguments::SourceArguments;
+use crate::arguments::{SourceArguments, source};
 use crate::terminal::{note, print};
 use crate::{DONE, Result};
 
@@ -35,10 +36,10 @@ impl Conditions {
 #[command(after_help = "Example:\n  hitforge conditions list global_tag.db")]
 pub struct List {
     /// A conditions folder, a CondDB file, RECORD=FILE or RECORD+=FILE
-    #[arg(value_name = "SOURCE")]
+    #[arg(value_name = "SOURCE", value_parser = source())]
     sources: Vec<Source>,
     /// Further sources, as the other commands take them
-    #[arg(short = 'c', long, value_name = "SOURCE", num_args = 1..)]
+    #[arg(short = 'c', long, value_name = "SOURCE", num_args = 1.., value_parser = source())]
     conditions: Vec<Source>,
 }
 
@@ -78,9 +79,9 @@ impl Show {
         let sources = self.sources.open()?;
         let moment = sources.moment_of(self.record, self.run.map(|run| [run, self.lumi]), self.time)?;
         let (mut out, mut failure) = (BufWriter::new(std::io::stdout().lock()), None);
-        sources.at(moment).show(self.record, &self.channel, &mut |line| {
-            failure = failure.take().or_else(|| writeln!(out, "{line}").err());
-        })?;
+        let mut write =
+            |line: &dyn Display| failure = failure.take().or_else(|| writeln!(out, "{line}").err());
+        sources.at(moment).show(self.record, &self.channel, &mut write).map_err(Error::from)?;
         Ok(failure.map_or_else(|| out.flush(), Err)?)
     }
 }
@@ -121,10 +122,11 @@ impl Export {
         let sources = self.sources.open()?;
         let runs = Validity::runs(self.from_run.unwrap_or(0)..=self.to_run.unwrap_or(u32::MAX));
         let times = Validity::times(self.from_time.unwrap_or(0)..=self.to_time.unwrap_or(u64::MAX));
-        let nominal_preset = sources.fill_nominal().then_some(Preset::Run3.name());
+        let nominal_preset =
+            (sources.fill_nominal() && sources.global_tag().is_none()).then_some(Preset::Run3.name());
         let preset = self.preset.map(Preset::name).or(sources.preset()).or(nominal_preset);
         let kinds = sources.select(&self.only)?;
-        let count = sources.export(&kinds, runs.within(times), preset, &self.output)?;
+        let count = sources.export(&kinds, runs.within(times), preset, &self.output).map_err(Error::from)?;
         sources.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
         note(format_args!("wrote {count} tables to {}", self.output.display()));
         Ok(())

@@ -28,9 +28,6 @@ pub struct Reco {
     /// Fail at the first fault that loses data
     #[arg(long)]
     strict: bool,
-    /// Go on when the conditions do not know most channels of a detector
-    #[arg(long)]
-    allow_unmatched: bool,
     #[command(flatten)]
     sources: SourceArguments,
     #[command(flatten)]
@@ -45,7 +42,7 @@ impl Reco {
     pub fn run(self, root: Option<RootLibrary>) -> Result {
         let reconstruction = self.settings.reconstruction(self.sources.open()?)?;
         let (inputs, reading) = (Input::resolve(&self.inputs)?, self.events.options()?);
-        let (strict, allow_unmatched) = (self.strict, self.allow_unmatched);
+        let (strict, allow_unmatched) = (self.strict, reconstruction.sources().allows_unmatched());
         let job = Job { reading, strict, allow_unmatched, root, ..self.device.job(inputs, reconstruction)? };
         write(&job, &self.output)?;
         Ok(DONE)

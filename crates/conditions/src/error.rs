@@ -76,6 +76,24 @@ pub enum Error {
         /// What is wrong, and where.
         cause: Invalid,
     },
+    /// A record can be read, but its values are implausible, or it does not suit the event.
+    #[error("{record} from {origin}: {cause}. --allow-unmatched takes it all the same")]
+    Unmatched {
+        /// The record's name.
+        record: &'static str,
+        /// Its source.
+        origin: String,
+        /// What was found, and what was expected.
+        cause: String,
+    },
+    /// A source names a record, and would change nothing.
+    #[error("conditions source {given} has no effect: {cause}, or pass --allow-unmatched")]
+    NoEffect {
+        /// The source, as the user wrote it.
+        given: String,
+        /// Why not, and what to do.
+        cause: String,
+    },
     /// Records that are sound one by one do not fit together, or do not fit the configuration.
     #[error("{0}")]
     Inconsistent(String),

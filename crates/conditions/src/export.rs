@@ -3,23 +3,19 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use hitforge_kernels::clock::split;
-
-use crate::folder::Writer;
-use crate::validity::Span;
-use crate::{Error, Kind, Moment, Result, Sources, Validity};
+use crate::folder::{Stored, Writer};
+use crate::{Error, Kind, Result, Sources, Validity};
 
 impl Sources {
     /// The records that `names` stand for. A detector's name stands for those of its records that a source
     /// has or that are filled with nominal constants, and no names stand for those of all detectors.
     pub fn select(&self, names: &[String]) -> Result<Vec<Kind>> {
-        let is_in = |kind: Kind, name: &str| kind.name.split('.').next() == Some(&name.to_lowercase());
+        let is_in = |kind: Kind, name: &str| kind.detector().eq_ignore_ascii_case(name);
         let records = names.iter().filter(|name| !Kind::all().any(|kind| is_in(kind, name)));
         let records = records.map(|name| Kind::named(name)).collect::<Result<Vec<_>>>()?;
         let is_chosen = |&kind: &Kind| {
             let in_detectors = names.is_empty() || names.iter().any(|name| is_in(kind, name));
-            records.iter().any(|own| own.name == kind.name)
-                || in_detectors && (self.supplies(kind) || self.fills(kind))
+            records.contains(&kind) || in_detectors && (self.supplies(kind) || self.fills(kind))
         };
         Ok(Kind::all().filter(is_chosen).collect())
     }
@@ -35,59 +31,81 @@ impl Sources {
         preset: Option<&str>,
         folder: &Path,
     ) -> Result<usize> {
-        if kinds.is_empty() || range.is_empty() {
-            let cause = if kinds.is_empty() {
-                "no source has such records"
-            } else {
-                "the range ends before it begins"
-            };
-            return Err(Error::Inconsistent(format!("there is nothing to export: {cause}")));
+        let nothing = |cause: &str| Error::Inconsistent(format!("there is nothing to export: {cause}"));
+        if kinds.is_empty() {
+            return Err(nothing("no source has such records"));
         }
-        let mut writer = Writer::create(folder, preset.map(str::to_owned))?;
-        let mut count = 0;
+        if range.is_empty() {
+            return Err(nothing("the range ends before it begins"));
+        }
+        let mut writer = Writer::create(folder, self.files(), preset, self.global_tag())?;
+        let mut outside = Vec::new();
         for &kind in kinds {
-            let mut written: Vec<Validity> = Vec::new();
-            for moment in self.changes(kind, range) {
-                if written.iter().rev().any(|validity| validity.contains(moment)) {
-                    continue;
-                }
-                let snapshot = self.at(moment);
-                let loaded = match snapshot.loaded(kind) {
-                    Err(Error::OutsideIntervals { .. }) => continue,
-                    Err(Error::Missing { .. }) if self.fills(kind) && !self.supplies(kind) => continue,
-                    loaded => loaded?,
-                };
-                let (origin, nominal) = (loaded.provenance.sources(), loaded.provenance.is_nominal());
-                writer.add(kind, snapshot.validity(), &*loaded.data, origin, nominal)?;
-                written.push(snapshot.validity());
+            if self.write_intervals(kind, range, usize::MAX, &mut writer)? == 0 && self.supplies(kind) {
+                outside.push(kind);
             }
-            if written.is_empty() && self.supplies(kind) {
+        }
+        // A global tag has records that begin after the runs which need them not. One interval of such a record makes
+        // the folder refuse what its source refuses. A tag with no interval is missed in the same way, unless optional.
+        let reaches_range = outside.len() < kinds.iter().filter(|&&kind| self.supplies(kind)).count();
+        for kind in outside {
+            if !reaches_range
+                || self.write_intervals(kind, Validity::ALWAYS, 1, &mut writer)? == 0 && !kind.has_nominal()
+            {
                 return Err(Error::Inconsistent(format!(
                     "{} has no interval of validity in {range}",
                     kind.name
                 )));
             }
-            count += written.len();
         }
-        writer.finish().map(|()| count)
+        writer.finish()
     }
 
-    /// The moments in `range` at which a record may change: the start of each interval behind it.
-    fn changes(&self, kind: Kind, range: Validity) -> impl Iterator<Item = Moment> {
-        let intervals =
-            |kind| self.layers(kind).iter().flat_map(|layer| &layer.intervals).map(|(own, _)| *own);
-        let mut all: Vec<_> = intervals(kind).collect();
-        if self.fills(kind) {
-            // Nominal constants may be made from a map, which never changes with time.
-            all.extend(Kind::all().flat_map(intervals).filter(|own| own.times == Span::ALL));
+    /// Writes the first intervals of a record in `range`, and returns their number.
+    fn write_intervals(
+        &self,
+        kind: Kind,
+        range: Validity,
+        most: usize,
+        writer: &mut Writer,
+    ) -> Result<usize> {
+        let mut written = BTreeSet::new();
+        let mut regions = vec![range];
+        while written.len() < most
+            && let Some(region) = regions.pop()
+        {
+            let snapshot = self.at(region.start());
+            match snapshot.loaded(kind) {
+                Ok(loaded) => {
+                    if written.insert(snapshot.validity()) {
+                        let stored = Stored {
+                            data: &*loaded.data,
+                            origin: loaded.provenance.sources(),
+                            is_nominal: loaded.provenance.is_nominal(),
+                            nominal: loaded.nominal.clone(),
+                            known: loaded.known,
+                        };
+                        writer.add(kind, snapshot.validity(), &stored)?;
+                    }
+                    regions.extend(region.beyond(snapshot.validity()));
+                }
+                // The gap is the record's own, or that of a record from which its nominal constants are made.
+                Err(Error::OutsideIntervals { record, .. }) => {
+                    regions.extend(self.covered(Kind::named(record)?, region).into_iter().rev());
+                }
+                Err(Error::Missing { .. }) if self.fills(kind) && !self.supplies(kind) => break,
+                Err(error) => return Err(error),
+            }
         }
-        let starts = |axis: fn(&Validity) -> Span| -> BTreeSet<u64> {
-            let inside = all.iter().map(|own| own.within(range)).filter(|own| !own.is_empty());
-            inside.chain([range]).map(|own| axis(&own).first).collect()
-        };
-        let (lumis, times) = (starts(|own| own.lumis), starts(|own| own.times));
-        lumis.into_iter().map(split).flat_map(move |[run, lumi]| {
-            times.clone().into_iter().map(move |time| Moment { run, lumi, time: Some(time) })
+        Ok(written.len())
+    }
+
+    /// The pieces of `region` for which each source of a record has an interval.
+    fn covered(&self, kind: Kind, region: Validity) -> Vec<Validity> {
+        self.layers(kind).iter().fold(vec![region], |pieces, layer| {
+            let cut =
+                |piece| layer.intervals.overlapping(piece).into_iter().map(move |(own, _)| own.within(piece));
+            pieces.into_iter().flat_map(cut).collect()
         })
     }
 }

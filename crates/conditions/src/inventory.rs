@@ -18,14 +18,14 @@ pub fn inventory(sources: &[Source]) -> Result<Vec<String>> {
     for (index, (source, offer)) in sources.iter().zip(&offers).enumerate() {
         lines.push(source.to_string());
         lines.extend(offer.preset.iter().map(|preset| format!("  {:width$}  {preset}", "preset")));
+        lines.extend(offer.global_tag.iter().map(|name| format!("  {:width$}  {name}", "global tag")));
         for layer in &offer.layers {
             let mut later = sources
                 .iter()
                 .zip(&offers)
                 .skip(index + 1)
                 .filter(|(later, _)| later.mode() == Mode::Replace);
-            let winner =
-                later.rfind(|(_, offer)| offer.layers.iter().any(|own| own.kind.name == layer.kind.name));
+            let winner = later.rfind(|(_, offer)| offer.layers.iter().any(|own| own.kind == layer.kind));
             let fate = winner.map(|(winner, _)| format!("; replaced by {winner}")).unwrap_or_default();
             lines.push(format!("  {:width$}  {}{fate}", layer.kind.name, describe(layer)));
         }
@@ -35,14 +35,15 @@ pub fn inventory(sources: &[Source]) -> Result<Vec<String>> {
 }
 
 fn describe(layer: &Layer) -> String {
-    let origin = match layer.intervals.first() {
+    let all = layer.intervals.all();
+    let origin = match all.first() {
         Some((_, Supply::Refusal(cause))) => return cause.clone(),
         Some((_, Supply::Payload { .. })) => layer.source.rsplit_once('#').map_or("", |(_, tag)| tag),
         Some((_, Supply::File { nominal: true, .. })) => "nominal",
         _ => "",
     };
-    let span = layer.intervals.iter().map(|(validity, _)| *validity).reduce(|a, b| a.spanning(b));
-    let intervals = match (layer.intervals.len(), span) {
+    let span = all.iter().map(|(validity, _)| *validity).reduce(|a, b| a.spanning(b));
+    let intervals = match (all.len(), span) {
         (1, Some(span)) => span.to_string(),
         (count, Some(span)) => format!("{count} intervals, {span}"),
         (_, None) => "no intervals".to_owned(),

@@ -4,8 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::conddb::{Binding, Database, Payload};
+use crate::intervals::Intervals;
 use crate::record::Erased;
-use crate::{Arrays, Error, Invalid, Kind, Moment, Origin, Result, Text, Validity, file};
+use crate::{
+    Arrays, Error, Invalid, Kind, Moment, NominalChannels, Origin, Result, Text, Validity, file, plausible,
+};
 
 /// One source's offer of one record.
 #[derive(Clone)]
@@ -13,8 +16,7 @@ pub(crate) struct Layer {
     pub kind: Kind,
     /// The source, for messages.
     pub source: String,
-    /// Intervals that do not overlap.
-    pub intervals: Vec<(Validity, Supply)>,
+    pub intervals: Intervals<Supply>,
 }
 
 /// Where the constants of one interval are.
@@ -24,55 +26,112 @@ pub(crate) enum Supply {
         path: PathBuf,
         sha1: Option<String>,
         nominal: bool,
+        known: Validity,
     },
     Memory(Arc<Erased>),
     Payload {
         database: Arc<Database>,
         binding: &'static Binding,
         hash: String,
+        known: Validity,
     },
     /// Why the source's constants cannot be used.
     Refusal(String),
 }
 
+/// One source's contribution to a record.
+pub(crate) struct Contribution {
+    pub data: Box<Erased>,
+    pub origin: Origin,
+    pub nominal: NominalChannels,
+    /// The events that the source can know of: those up to a global tag's snapshot, and to the end of its copy.
+    pub known: Validity,
+    /// Why it may not be this record at all.
+    pub doubt: Option<String>,
+}
+
+impl Contribution {
+    fn new(kind: Kind, data: Box<Erased>, origin: Origin) -> Self {
+        let nominal = NominalChannels::of(if origin.nominal { (kind.ids)(&*data) } else { Vec::new() });
+        Self { data, origin, nominal, known: Validity::ALWAYS, doubt: None }
+    }
+
+    /// Constants that no file holds. They get the hash that they would have in a folder.
+    pub fn in_memory(kind: Kind, data: Box<Erased>, source: &str, nominal: bool) -> Result<Self> {
+        let sha1 = kind.fingerprint(&*data).map_err(kind.invalid(source))?;
+        Ok(Self::new(kind, data, Origin { source: source.to_owned(), sha1, nominal }))
+    }
+
+    /// Reads a file whose format is told from its contents.
+    fn decode(kind: Kind, bytes: &[u8], origin: Origin) -> Result<Self, Invalid> {
+        // A safetensors file starts with the length of its JSON header, as a u64.
+        if let [_, _, _, _, 0, 0, 0, 0, b'{', ..] = bytes {
+            let arrays = Arrays::decode(bytes)?;
+            let whole = Self::new(kind, (kind.from_arrays)(&arrays)?, origin);
+            return Ok(Self { nominal: whole.nominal.or_stored(&arrays)?, ..whole });
+        }
+        let text = Text::decode(bytes);
+        if text.as_str().trim_start().starts_with('<') {
+            return Ok(Self::new(kind, from_xml(kind, text.as_str())?, origin));
+        }
+        text.check()?;
+        let doubt = plausible::doubt_of_listing(kind, &text);
+        match (kind.from_text)(&text) {
+            Ok(data) => Ok(Self { doubt, ..Self::new(kind, data, origin) }),
+            Err(invalid) => Err(doubt.map_or(invalid, Invalid::new)),
+        }
+    }
+}
+
+fn from_xml(kind: Kind, text: &str) -> Result<Box<Erased>, Invalid> {
+    match Binding::of_kind(kind) {
+        Some(binding) if text.contains("<boost_serialization") => (binding.decode)(Payload::Xml(text)),
+        Some(_) => Err(Invalid::new("the only XML that can be read is that of `conddb dump`")),
+        None => Err(Invalid::new("CondDB does not have this record, so it has no XML form")),
+    }
+}
+
 impl Layer {
-    /// Adds an interval, unless it overlaps one that the layer has.
-    pub fn push(&mut self, validity: Validity, supply: Supply) -> Result<()> {
-        let overlap = self.intervals.iter().find(|(other, _)| !other.within(validity).is_empty());
-        let cause = match overlap {
-            _ if validity.is_empty() => format!("its interval ({validity}) ends before it begins"),
-            Some((other, _)) => format!("two of its intervals overlap ({other}; {validity})"),
-            None => {
-                self.intervals.push((validity, supply));
-                return Ok(());
-            }
-        };
-        Err(self.kind.invalid(&self.source)(Invalid::new(cause)))
+    pub fn new(kind: Kind, source: &str, intervals: Vec<(Validity, Supply)>) -> Result<Self> {
+        let intervals = Intervals::new(intervals).map_err(kind.invalid(source))?;
+        Ok(Self { kind, source: source.to_owned(), intervals })
     }
 
     /// The interval in which an event lies.
     pub fn at(&self, moment: Moment) -> Result<&(Validity, Supply)> {
-        self.intervals.iter().find(|(validity, _)| validity.contains(moment)).ok_or_else(|| {
-            let (record, origin) = (self.kind.name, self.source.clone());
-            if moment.time.is_none() && self.intervals.iter().any(|(own, _)| own.contains_lumi(moment)) {
-                Error::NoTime { record, origin, moment }
-            } else {
+        let near = self.intervals.overlapping(Validity::around(moment));
+        near.iter().copied().find(|(validity, _)| validity.contains(moment)).ok_or_else(|| {
+            let record = self.kind.name;
+            let origin = self.source.clone();
+            if near.is_empty() {
                 Error::OutsideIntervals { record, origin, moment }
+            } else {
+                Error::NoTime { record, origin, moment }
             }
         })
     }
 
+    /// Events that lie in no interval, around one that does not: its whole run, if that is so.
+    pub fn gap(&self, moment: Moment) -> Validity {
+        let run = Validity::runs(moment.run..=moment.run);
+        if self.intervals.overlapping(run).is_empty() { run } else { Validity::around(moment) }
+    }
+
+    /// The files that hold its constants, apart from a database.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.intervals.all().iter().filter_map(|(_, supply)| match supply {
+            Supply::File { path, .. } => Some(path),
+            _ => None,
+        })
+    }
+
     /// Reads the constants of one interval.
-    pub fn load(&self, supply: &Supply) -> Result<(Box<Erased>, Origin)> {
+    pub fn load(&self, supply: &Supply) -> Result<Contribution> {
         let kind = self.kind;
         match supply {
-            Supply::Memory(data) => {
-                let data = (kind.clone)(&**data);
-                let origin = origin_in_memory(kind, &*data, &self.source, false)?;
-                Ok((data, origin))
-            }
+            Supply::Memory(data) => Contribution::in_memory(kind, (kind.clone)(&**data), &self.source, false),
             Supply::Refusal(cause) => Err(kind.invalid(&self.source)(Invalid::new(cause))),
-            Supply::Payload { database, binding, hash } => {
+            Supply::Payload { database, binding, hash, known } => {
                 let data = database.payload(hash).and_then(|(object_type, bytes)| {
                     if !binding.reads(&object_type) {
                         let expected = binding.object_type;
@@ -82,19 +141,23 @@ impl Layer {
                     }
                     (binding.decode)(Payload::Binary(&bytes))
                 });
+                let data = data.map_err(kind.invalid(&self.source))?;
                 let origin = Origin { source: self.source.clone(), sha1: hash.clone(), nominal: false };
-                Ok((data.map_err(kind.invalid(&self.source))?, origin))
+                Ok(Contribution { known: *known, ..Contribution::new(kind, data, origin) })
             }
-            Supply::File { path, sha1: expected, nominal } => {
+            Supply::File { path, sha1: expected, nominal, known } => {
                 let bytes = file::read(path)?;
-                let (source, sha1) = (path.display().to_string(), file::sha1(&[&bytes]));
-                let data = match expected {
+                let sha1 = file::sha1(&[&bytes]);
+                let read = match expected {
                     Some(expected) if !expected.eq_ignore_ascii_case(&sha1) => Err(Invalid::new(format!(
                         "the file was changed or damaged: its SHA-1 is {sha1}, and its folder says {expected}"
                     ))),
-                    _ => decode(kind, &bytes),
+                    _ => {
+                        let origin = Origin { source: path.display().to_string(), sha1, nominal: *nominal };
+                        Contribution::decode(kind, &bytes, origin)
+                    }
                 };
-                Ok((data.map_err(kind.invalid(&source))?, Origin { source, sha1, nominal: *nominal }))
+                Ok(Contribution { known: *known, ..read.map_err(kind.invalid(path.display()))? })
             }
         }
     }
@@ -105,39 +168,12 @@ pub(crate) fn layers(
     source: &str,
     intervals: impl IntoIterator<Item = (Kind, Validity, Supply)>,
 ) -> Result<Vec<Layer>> {
-    let mut layers: Vec<Layer> = Vec::new();
+    let mut records: Vec<(Kind, Vec<_>)> = Vec::new();
     for (kind, validity, supply) in intervals {
-        let index = layers.iter().position(|layer| layer.kind.name == kind.name).unwrap_or_else(|| {
-            layers.push(Layer { kind, source: source.to_owned(), intervals: Vec::new() });
-            layers.len() - 1
-        });
-        layers[index].push(validity, supply)?;
+        match records.iter_mut().find(|(own, _)| *own == kind) {
+            Some((_, intervals)) => intervals.push((validity, supply)),
+            None => records.push((kind, vec![(validity, supply)])),
+        }
     }
-    Ok(layers)
-}
-
-/// The origin of constants that no file holds. They get the hash that they would have in a folder.
-pub(crate) fn origin_in_memory(kind: Kind, data: &Erased, source: &str, nominal: bool) -> Result<Origin> {
-    let stored = (kind.to_arrays)(data).encode().map_err(kind.invalid(source))?;
-    Ok(Origin { source: source.to_owned(), sha1: file::sha1(&[&stored]), nominal })
-}
-
-/// Reads a record from a file whose format is told from its contents.
-fn decode(kind: Kind, bytes: &[u8]) -> Result<Box<Erased>, Invalid> {
-    // A safetensors file starts with the length of its JSON header, as a u64.
-    if let [_, _, _, _, 0, 0, 0, 0, b'{', ..] = bytes {
-        return (kind.from_arrays)(&Arrays::decode(bytes)?);
-    }
-    let text = Text::decode(bytes);
-    if text.as_str().trim_start().starts_with('<') {
-        return match Binding::of_kind(kind) {
-            Some(binding) if text.as_str().contains("<boost_serialization") => {
-                (binding.decode)(Payload::Xml(text.as_str()))
-            }
-            Some(_) => Err(Invalid::new("the only XML that can be read is that of `conddb dump`")),
-            None => Err(Invalid::new("CondDB does not have this record, so it has no XML form")),
-        };
-    }
-    text.check()?;
-    (kind.from_text)(&text)
+    records.into_iter().map(|(kind, intervals)| Layer::new(kind, source, intervals)).collect()
 }

@@ -1,9 +1,10 @@
 //! Remembers values for as long as they are valid, in bounded memory.
 
 use std::any::TypeId;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::real_events::Fitness;
 use crate::record::Erased;
 use crate::{Moment, Result, Validity};
 
@@ -11,7 +12,26 @@ use crate::{Moment, Result, Validity};
 /// threads work on neighbouring batches, so one would not be enough.
 const KEPT: usize = 3;
 
-type Slot = Mutex<VecDeque<(Validity, Arc<Erased>)>>;
+type Slot = Mutex<VecDeque<(Basis, Arc<Erased>)>>;
+
+/// What a value inherits from the records that it was made from.
+#[derive(Clone)]
+pub(crate) struct Basis {
+    pub validity: Validity,
+    /// Those of their sources that cannot serve every real event.
+    pub fitness: BTreeSet<Fitness>,
+}
+
+impl Basis {
+    pub fn valid(validity: Validity) -> Self {
+        Self { validity, fitness: BTreeSet::new() }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.validity = self.validity.within(other.validity);
+        self.fitness.extend(other.fitness);
+    }
+}
 
 /// The most recently used intervals of each value, by its type and a key.
 #[derive(Default)]
@@ -26,11 +46,11 @@ impl Memo {
         &self,
         key: (TypeId, String),
         moment: Moment,
-        build: &mut dyn FnMut() -> Result<(Validity, Arc<Erased>)>,
-    ) -> Result<(Validity, Arc<Erased>)> {
+        build: &mut dyn FnMut() -> Result<(Basis, Arc<Erased>)>,
+    ) -> Result<(Basis, Arc<Erased>)> {
         let slot = Arc::clone(lock(&self.slots).entry(key).or_default());
         let mut recent = lock(&slot);
-        let known = recent.iter().position(|(validity, _)| validity.contains(moment));
+        let known = recent.iter().position(|(basis, _)| basis.validity.contains(moment));
         let entry = match known.and_then(|index| recent.remove(index)) {
             Some(entry) => entry,
             None => {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Arrays, Column, Error, Invalid, Listing, Result, Snapshot, Text, ecal, hcal, strip};
+use crate::{Arrays, Column, Error, Invalid, Listing, Result, Snapshot, Text, ecal, file, hcal, strip};
 
 /// A named table of conditions. The type is only a name: the constants are its [`Data`].
 ///
@@ -52,6 +52,11 @@ pub trait Data: Clone + Send + Sync + 'static {
     /// Takes over every channel that `patch` has, and keeps the others.
     fn patch(&mut self, patch: Self) -> Result<(), Invalid>;
 
+    /// The raw ids of its channels, in rising order, if it is a table by channel.
+    fn ids(&self) -> Vec<u32> {
+        Vec::new()
+    }
+
     /// Removes the channels whose constants are unusable, and returns a warning if there were any.
     fn check(&mut self, _columns: &[Column]) -> Result<Option<String>, Invalid> {
         Ok(None)
@@ -73,6 +78,7 @@ pub struct Kind {
     pub(crate) from_arrays: fn(&Arrays) -> Result<Box<Erased>, Invalid>,
     pub(crate) to_arrays: fn(&Erased) -> Arrays<'_>,
     pub(crate) list: fn(&Erased, &mut Listing),
+    pub(crate) ids: fn(&Erased) -> Vec<u32>,
     pub(crate) clone: fn(&Erased) -> Box<Erased>,
     pub(crate) patch: fn(&mut Erased, Box<Erased>) -> Result<(), Invalid>,
     pub(crate) check: fn(&mut Erased) -> Result<Option<String>, Invalid>,
@@ -94,6 +100,7 @@ impl Kind {
             from_arrays: |arrays| Ok(Box::new(R::Data::from_arrays(arrays, R::COLUMNS)?)),
             to_arrays: |data| data.downcast_ref::<R::Data>().expect(ONE_TYPE).to_arrays(R::COLUMNS),
             list: |data, listing| data.downcast_ref::<R::Data>().expect(ONE_TYPE).list(R::COLUMNS, listing),
+            ids: |data| data.downcast_ref::<R::Data>().expect(ONE_TYPE).ids(),
             clone: |data| Box::new(data.downcast_ref::<R::Data>().expect(ONE_TYPE).clone()),
             patch: |data, patch| {
                 data.downcast_mut::<R::Data>().expect(ONE_TYPE).patch(*patch.downcast().expect(ONE_TYPE))
@@ -126,11 +133,29 @@ impl Kind {
         self.nominal.is_some()
     }
 
+    /// The first part of its name: `ecal`, `hcal` or `strip`.
+    pub fn detector(&self) -> &'static str {
+        self.name.split_once('.').map_or(self.name, |(detector, _)| detector)
+    }
+
+    /// The SHA-1 of the stored form of some constants, which does not depend on the form that they were read from.
+    pub(crate) fn fingerprint(&self, data: &Erased) -> Result<String, Invalid> {
+        Ok(file::sha1(&[&(self.to_arrays)(data).encode()?]))
+    }
+
     pub(crate) fn invalid(&self, origin: impl fmt::Display) -> impl FnOnce(Invalid) -> Error {
         let record = self.name;
         move |cause| Error::Invalid { record, origin: origin.to_string(), cause }
     }
 }
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Kind {}
 
 impl fmt::Debug for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

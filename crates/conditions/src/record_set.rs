@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::folder::Writer;
+use crate::folder::{Stored, Writer, check_replaceable};
 use crate::layer::{Supply, layers};
 use crate::record::Erased;
 use crate::source::Offer;
@@ -56,14 +56,15 @@ impl RecordSet {
         Ok(Sources::open([self.into()], fill_nominal)?.at(Moment::run(1)))
     }
 
-    /// Writes the set as a conditions folder, in place of one that is there.
+    /// Writes the set as a conditions folder, in place of one that a set of its name wrote there.
     pub fn write(&self, folder: &Path) -> Result<()> {
         self.offer()?;
-        let mut writer = Writer::create(folder, self.preset.clone())?;
+        check_replaceable(folder, &self.name)?;
+        let mut writer = Writer::create(folder, &[], self.preset.as_deref(), None)?;
         for (kind, validity, data) in &self.records {
-            writer.add(*kind, *validity, &**data, self.name.clone(), false)?;
+            writer.add(*kind, *validity, &Stored::plain(&**data, &self.name))?;
         }
-        writer.finish()
+        writer.finish().map(drop)
     }
 
     pub(crate) fn offer(&self) -> Result<Offer> {
@@ -71,6 +72,6 @@ impl RecordSet {
             .records
             .iter()
             .map(|(kind, validity, data)| (*kind, *validity, Supply::Memory(data.clone())));
-        Ok(Offer { layers: layers(&self.name, supplies)?, preset: self.preset.clone(), unused: Vec::new() })
+        Ok(Offer { layers: layers(&self.name, supplies)?, preset: self.preset.clone(), ..Offer::default() })
     }
 }

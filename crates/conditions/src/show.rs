@@ -14,10 +14,10 @@ impl Sources {
     pub fn moment_of(&self, kind: Kind, lumi: Option<[u32; 2]>, time: Option<u64>) -> Result<Moment> {
         let only = |axis: fn(&Validity) -> Span, option: &str| {
             self.layers(kind).iter().try_fold(0, |latest, layer| {
-                let mut starts = layer.intervals.iter().map(|(validity, _)| axis(validity).first);
+                let mut starts = layer.intervals.all().iter().map(|(validity, _)| axis(validity).first);
                 let first = starts.next().unwrap_or(0);
                 if starts.any(|other| other != first) {
-                    let (name, count) = (kind.name, layer.intervals.len());
+                    let (name, count) = (kind.name, layer.intervals.all().len());
                     return Err(Error::Inconsistent(format!(
                         "{name} has {count} intervals; choose one with {option}"
                     )));
@@ -85,7 +85,7 @@ impl Snapshot {
                     winners.insert(key.to_string(), index);
                 }
             };
-            (kind.list)(&*part?.0, &mut Listing { sink: &mut sink });
+            (kind.list)(&*part?.data, &mut Listing { sink: &mut sink });
         }
         Ok(winners)
     }

@@ -2,30 +2,36 @@
 
 use std::any::TypeId;
 use std::fmt::Debug;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
-use crate::layer::{Layer, origin_in_memory};
-use crate::memo::lock;
+use crate::layer::{Contribution, Layer};
+use crate::memo::{Basis, lock};
+use crate::plausible::{self, Scope};
+use crate::real_events::{Fitness, is_made_up};
 use crate::record::{Erased, downcast};
-use crate::{Arrays, Error, Kind, Moment, Origin, Provenance, Record, Result, Sources, Validity};
+use crate::{Arrays, Error, Kind, Moment, NominalChannels, Provenance, Record, Result, Sources, Validity};
 
 /// The conditions at one [`Moment`]. It is cheap to make, and notes for which other events all that
 /// was read through it holds too.
 pub struct Snapshot {
     sources: Sources,
     moment: Moment,
-    validity: Mutex<Validity>,
+    basis: Mutex<Basis>,
 }
 
 /// A record, patched and checked.
 pub(crate) struct Loaded {
     pub data: Arc<Erased>,
     pub provenance: Provenance,
+    pub nominal: NominalChannels,
+    /// The events that all its sources can know of.
+    pub known: Validity,
 }
 
 impl Snapshot {
     pub(crate) fn new(sources: Sources, moment: Moment) -> Self {
-        Self { sources, moment, validity: Mutex::new(Validity::ALWAYS) }
+        Self { sources, moment, basis: Mutex::new(Basis::valid(Validity::ALWAYS)) }
     }
 
     /// The sources that it reads.
@@ -35,7 +41,19 @@ impl Snapshot {
 
     /// The events for which everything read so far is the same.
     pub fn validity(&self) -> Validity {
-        *lock(&self.validity)
+        lock(&self.basis).validity
+    }
+
+    /// Whether the run is one of `runs`. What is made through this snapshot then holds only as far as the answer does.
+    pub fn is_in_runs(&self, runs: RangeInclusive<u32>) -> bool {
+        let run = self.moment.run;
+        let same_answer = match run {
+            _ if run < *runs.start() => 0..=runs.start() - 1,
+            _ if run > *runs.end() => runs.end() + 1..=u32::MAX,
+            _ => runs.clone(),
+        };
+        self.inherit(Basis::valid(Validity::runs(same_answer)));
+        runs.contains(&run)
     }
 
     /// The constants of a record.
@@ -48,9 +66,14 @@ impl Snapshot {
         self.sources.supplies(Kind::of::<R>()).then(|| self.get::<R>()).transpose()
     }
 
-    /// Whether the constants of a record are nominal ones.
+    /// Whether the constants of a record are nominal ones, but for any patches.
     pub fn is_nominal<R: Record>(&self) -> Result<bool> {
         Ok(self.loaded(Kind::of::<R>())?.provenance.is_nominal())
+    }
+
+    /// The channels of a record whose constants are nominal. Those of a patch are not.
+    pub fn nominal_channels<R: Record>(&self) -> Result<NominalChannels> {
+        Ok(self.loaded(Kind::of::<R>())?.nominal.clone())
     }
 
     /// Checks that records are to be had, so that one message names all that are missing.
@@ -60,6 +83,19 @@ impl Snapshot {
         let records: Vec<_> = missing().map(|kind| kind.name).collect();
         let without_nominal = missing().filter(|kind| !kind.has_nominal()).map(|kind| kind.name).collect();
         if records.is_empty() { Ok(()) } else { Err(Error::Missing { records, without_nominal }) }
+    }
+
+    /// Checks that the records read so far can serve a real event: no map is the simulator's, and no source ends before
+    /// the event. Later events that would fail are left out of the [validity](Self::validity).
+    pub fn check_real_event(&self) -> Result<()> {
+        if self.sources.allows_unmatched() {
+            return Ok(());
+        }
+        let mut basis = lock(&self.basis);
+        for fitness in basis.fitness.clone() {
+            basis.validity = basis.validity.within(fitness.check(self.moment)?);
+        }
+        Ok(())
     }
 
     /// A value made from records, built again only when one of those that `build` read has changed.
@@ -73,12 +109,15 @@ impl Snapshot {
     ) -> Result<Arc<T>> {
         let mut build = Some(build);
         let key = (TypeId::of::<T>(), format!("{key:?}"));
-        let (validity, value) = self.sources.memo().get(key, self.moment, &mut || {
+        let (basis, value) = self.sources.memo().get(key, self.moment, &mut || {
             let inner = self.sources.at(self.moment);
-            let value = build.take().expect("a value is built at most once")(&inner)?;
-            Ok((inner.validity(), Arc::new(value)))
+            let value = build.take().expect("a value is built at most once")(&inner);
+            let basis = lock(&inner.basis).clone();
+            // A caller may go on without the value, for as long as it is not to be had.
+            let value = value.inspect_err(|_| self.inherit(Basis::valid(basis.validity)))?;
+            Ok((basis, Arc::new(value)))
         })?;
-        self.narrow(validity);
+        self.inherit(basis);
         Ok(downcast(value))
     }
 
@@ -92,9 +131,8 @@ impl Snapshot {
         Ok(self.loaded(kind)?.provenance.clone())
     }
 
-    fn narrow(&self, validity: Validity) {
-        let mut own = lock(&self.validity);
-        *own = own.within(validity);
+    fn inherit(&self, basis: Basis) {
+        lock(&self.basis).add(basis);
     }
 
     pub(crate) fn loaded(&self, kind: Kind) -> Result<Arc<Loaded>> {
@@ -103,32 +141,62 @@ impl Snapshot {
 
     fn load(&self, kind: Kind) -> Result<Loaded> {
         self.require(&[kind])?;
+        self.sources.check_none_hidden(kind)?;
+        let mut warnings = Vec::new();
+        let mut heed = |doubt: Option<String>, source: &str| {
+            if let Some(cause) = doubt.clone().filter(|_| !self.sources.allows_unmatched()) {
+                return Err(Error::Unmatched { record: kind.name, origin: source.to_owned(), cause });
+            }
+            warnings.extend(doubt);
+            Ok(())
+        };
+
         let mut parts = self.parts(kind);
-        let (mut data, origin) = parts.next().expect("a required record has a source")?;
+        let Contribution { mut data, origin, mut nominal, mut known, doubt } =
+            parts.next().expect("a required record has a source")?;
+        heed(doubt, &origin.source)?;
         let mut origins = vec![origin];
-        for part in parts {
-            let (patch, origin) = part?;
-            (kind.patch)(&mut *data, patch).map_err(kind.invalid(&origin.source))?;
-            origins.push(origin);
+        for patch in parts {
+            let patch = patch?;
+            let doubt = patch.doubt.or_else(|| plausible::doubt(kind, &*patch.data, Scope::Patch));
+            heed(doubt, &patch.origin.source)?;
+            nominal = nominal.patched(&(kind.ids)(&*patch.data), &patch.nominal);
+            known = known.within(patch.known);
+            (kind.patch)(&mut *data, patch.data).map_err(kind.invalid(&patch.origin.source))?;
+            origins.push(patch.origin);
         }
+
         let validity = self.validity().to_string();
         let mut provenance = Provenance { record: kind.name.to_owned(), validity, origins, warning: None };
-        provenance.warning = (kind.check)(&mut *data).map_err(kind.invalid(provenance.sources()))?;
+        let unusable = (kind.check)(&mut *data).map_err(kind.invalid(provenance.sources()))?;
+        heed(plausible::doubt(kind, &*data, Scope::Whole), &provenance.sources())?;
+        warnings.extend(unusable);
+        warnings.dedup();
+        provenance.warning = (!warnings.is_empty()).then(|| warnings.join("; "));
         self.sources.note(provenance.clone());
-        Ok(Loaded { data: data.into(), provenance })
+        Ok(Loaded { data: data.into(), provenance, nominal, known })
     }
 
     /// Each source's contribution to a record: the whole of it, then the patches.
-    pub(crate) fn parts(&self, kind: Kind) -> impl Iterator<Item = Result<(Box<Erased>, Origin)>> {
-        let nominal = kind.nominal.filter(|_| self.sources.fills(kind)).map(|make| {
-            let data = make(self)?;
-            let origin = origin_in_memory(kind, &*data, "nominal", true)?;
-            Ok((data, origin))
-        });
-        let load = |layer: &Layer| {
-            let (validity, supply) = layer.at(self.moment)?;
-            self.narrow(*validity);
-            layer.load(supply)
+    pub(crate) fn parts(&self, kind: Kind) -> impl Iterator<Item = Result<Contribution>> {
+        let nominal = kind.nominal.filter(|_| self.sources.fills(kind));
+        let nominal = nominal.map(|make| Contribution::in_memory(kind, make(self)?, "nominal", true));
+        let load = move |layer: &Layer| {
+            let (validity, supply) =
+                layer.at(self.moment).inspect_err(|_| self.inherit(Basis::valid(layer.gap(self.moment))))?;
+            let part = layer.load(supply)?;
+            let fitness = Fitness {
+                record: kind.name,
+                origin: layer.source.clone(),
+                is_made_up: is_made_up(kind, &*part.data),
+                known: part.known,
+            };
+            let limits = fitness.is_made_up || fitness.known != Validity::ALWAYS;
+            self.inherit(Basis {
+                validity: *validity,
+                fitness: limits.then_some(fitness).into_iter().collect(),
+            });
+            Ok(part)
         };
         nominal.into_iter().chain(self.sources.layers(kind).iter().map(load))
     }

@@ -1,12 +1,16 @@
 //! One source of conditions, as the user names it after `-c`.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use clap_lex::OsStrExt;
+
 use crate::conddb::{self, SQLITE_MAGIC};
 use crate::layer::{Layer, Supply, layers};
-use crate::{Error, Kind, RecordSet, Result, Validity, file, folder};
+use crate::{Arrays, Error, Kind, RecordSet, Result, Validity, file, folder};
 
 /// What a source does to a record that earlier sources have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,9 +44,11 @@ enum Place {
 }
 
 /// What a source has.
+#[derive(Default)]
 pub(crate) struct Offer {
     pub layers: Vec<Layer>,
     pub preset: Option<String>,
+    pub global_tag: Option<String>,
     /// The tags that serve none of our records, each with its type.
     pub unused: Vec<String>,
 }
@@ -56,6 +62,28 @@ impl Source {
     /// One record from a file or folder.
     pub fn record(kind: Kind, path: impl Into<PathBuf>) -> Self {
         Self { record: Some(kind), ..Self::path(path) }
+    }
+
+    /// One record for all events, from arrays like those of [`Snapshot::arrays`](crate::Snapshot::arrays).
+    pub fn arrays(kind: Kind, arrays: &Arrays) -> Result<Self> {
+        let mut set = RecordSet::new("arrays");
+        set.insert_arrays(kind, Validity::ALWAYS, arrays)?;
+        Ok(Self { record: Some(kind), ..set.into() })
+    }
+
+    /// What follows `-c`. The name of a file need not be UTF-8.
+    pub fn parse(given: &OsStr) -> Result<Self> {
+        // A path may have `=` in it too, as in `conditions/run=1`.
+        let assignment =
+            given.split_once("=").filter(|(name, _)| !name.contains("/") && !name.contains("\\"));
+        let Some((name, path)) = assignment.filter(|_| !Path::new(given).exists()) else {
+            return Ok(Self::path(given));
+        };
+        let name = name.to_string_lossy();
+        let (name, mode) = name.strip_suffix('+').map_or((&*name, Mode::Replace), |name| (name, Mode::Patch));
+        // Shells expand `~` only at the start of a word.
+        let home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+        Ok(Self::record(Kind::named(name.trim())?, home.unwrap_or_else(|| path.into())).with_mode(mode))
     }
 
     /// The same source, in another mode.
@@ -77,6 +105,28 @@ impl Source {
         }
     }
 
+    /// Every file that it may read. For a folder, those are its manifest and then the tables that this names.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.files_of(&self.open()?))
+    }
+
+    pub(crate) fn files_of(&self, offer: &Offer) -> Vec<PathBuf> {
+        match self.file() {
+            Some(folder) if folder.is_dir() => {
+                let tables: BTreeSet<_> = offer.layers.iter().flat_map(Layer::files).cloned().collect();
+                [folder.join(folder::MANIFEST)].into_iter().chain(tables).collect()
+            }
+            file => file.map(Path::to_owned).into_iter().collect(),
+        }
+    }
+
+    /// Whether it was given for one record: by name, or as a CondDB file with a single tag of ours.
+    pub(crate) fn is_for_one_record(&self, offer: &Offer) -> bool {
+        let is_lone_tag =
+            offer.layers.len() == 1 && offer.global_tag.is_none() && self.file().is_some_and(Path::is_file);
+        self.record.is_some() || is_lone_tag
+    }
+
     pub(crate) fn open(&self) -> Result<Offer> {
         let mut offer = match &self.place {
             Place::Memory(set) => return set.offer(),
@@ -84,7 +134,8 @@ impl Source {
         };
         if let Some(kind) = self.record {
             offer.preset = None;
-            offer.layers.retain(|layer| layer.kind.name == kind.name);
+            offer.global_tag = None;
+            offer.layers.retain(|layer| layer.kind == kind);
             if offer.layers.is_empty() {
                 let others = if offer.unused.is_empty() {
                     String::new()
@@ -113,13 +164,21 @@ impl Source {
             (_, Some(_)) => Err(Error::bad_source(self, "only a CondDB file has tags to choose with #")),
             _ if metadata.is_dir() => folder::open(path),
             (Some(kind), None) => {
-                let supply = Supply::File { path: path.to_owned(), sha1: None, nominal: false };
+                let supply = Supply::File {
+                    path: path.to_owned(),
+                    sha1: None,
+                    nominal: false,
+                    known: Validity::ALWAYS,
+                };
                 let layers = layers(&path.display().to_string(), [(kind, Validity::ALWAYS, supply)])?;
-                Ok(Offer { layers, preset: None, unused: Vec::new() })
+                Ok(Offer { layers, ..Offer::default() })
             }
             (None, None) => {
                 let cause = "it is neither a conditions folder nor a CondDB file; say which record it holds";
-                Err(Error::bad_source(self, format!("{cause}, as in -c RECORD={self}")))
+                Err(Error::bad_source(
+                    self,
+                    format!("{cause}, as in -c RECORD={}", quoted(&self.to_string())),
+                ))
             }
         }
     }
@@ -127,12 +186,14 @@ impl Source {
 
 /// The file, and the tag after its `#`. CMSSW's prefix for a local database is allowed.
 fn locate(given: &Path) -> (&Path, Option<&str>) {
-    let Some(text) = given.to_str().filter(|_| !given.exists()) else { return (given, None) };
-    let text = text.strip_prefix("sqlite_file:").unwrap_or(text);
-    match text.rsplit_once('#').filter(|_| !Path::new(text).exists()) {
-        Some((path, tag)) => (Path::new(path), Some(tag)),
-        None => (Path::new(text), None),
+    if given.exists() {
+        return (given, None);
     }
+    let text = given.as_os_str();
+    let text = text.strip_prefix("sqlite_file:").unwrap_or(text);
+    let tag = text.split("#").skip(1).last().and_then(OsStr::to_str).filter(|_| !Path::new(text).exists());
+    let path = tag.and_then(|tag| text.split_once(&format!("#{tag}"))).map_or(text, |(path, _)| path);
+    (Path::new(path), tag)
 }
 
 /// How to bring conditions to a local file, if a name that is no file looks like a tag or a server.
@@ -145,10 +206,17 @@ fn copy_command(name: &str) -> Option<String> {
         None if is_word(name) && name.contains(|c: char| c.is_ascii_uppercase()) => name,
         _ => return None,
     };
+    let by_time = "each tag that counts by time (`conddb list` names those of the laser, the linear corrections, the \
+                   ECAL's pedestals and SiStripDetVOff)";
+    let recipe = conddb::recipe(tag, by_time);
     Some(format!(
-        "there is no such file, and hitforge reads no remote database. Where CMSSW is set up, run `conddb --yes copy \
-         --destdb {tag}.db --from FIRST_RUN --to LAST_RUN {tag}`, and then pass -c {tag}.db"
+        "there is no such file, and hitforge reads no remote database. {recipe}, and pass -c new.db"
     ))
+}
+
+/// A part of a suggested option, in the form in which a shell takes it as one word.
+pub(crate) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from)
 }
 
 /// The first few of a long list.
@@ -170,15 +238,7 @@ impl FromStr for Source {
     type Err = Error;
 
     fn from_str(given: &str) -> Result<Self> {
-        // A path may have `=` in it too, as in `conditions/run=1`.
-        let assignment = given.split_once('=').filter(|(name, _)| !name.contains(['/', '\\']));
-        let Some((name, path)) = assignment.filter(|_| !Path::new(given).exists()) else {
-            return Ok(Self::path(given));
-        };
-        let (name, mode) = name.strip_suffix('+').map_or((name, Mode::Replace), |name| (name, Mode::Patch));
-        // Shells expand `~` only at the start of a word.
-        let home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        Ok(Self::record(Kind::named(name.trim())?, home.unwrap_or_else(|| path.into())).with_mode(mode))
+        Self::parse(given.as_ref())
     }
 }
 

@@ -11,14 +11,23 @@ use crate::{Error, Kind, Mode, Moment, Provenance, Result, Snapshot, Source};
 
 /// All the conditions of a job. Clones share what has been loaded, also between threads.
 #[derive(Clone)]
-pub struct Sources(Arc<Shared>);
+pub struct Sources {
+    given: Arc<Given>,
+    read: Arc<Read>,
+    allow_unmatched: bool,
+}
 
 #[derive(Default)]
-struct Shared {
+struct Given {
     stacks: BTreeMap<&'static str, Stack>,
     fill_nominal: bool,
     preset: Option<String>,
+    global_tag: Option<String>,
     files: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+struct Read {
     memo: Memo,
     used: Mutex<BTreeSet<Provenance>>,
 }
@@ -29,6 +38,23 @@ struct Stack {
     /// Whether the first layer is the whole record, rather than a patch like the others.
     has_base: bool,
     layers: Vec<Layer>,
+    /// The sources among those that name this record, as in `RECORD=FILE`.
+    named: Vec<Source>,
+    /// A source that names this record, and a later one that replaces it.
+    hidden: Option<[Source; 2]>,
+}
+
+impl Stack {
+    fn push(&mut self, source: &Source, layer: Layer, is_named: bool) {
+        if source.mode() == Mode::Replace {
+            // A script that replaces a record from memory means to do just that.
+            let hidden = self.named.pop().filter(|_| source.file().is_some());
+            let hidden = hidden.map(|earlier| [earlier, source.clone()]).or(self.hidden.take());
+            *self = Self { has_base: true, hidden, ..Self::default() };
+        }
+        self.layers.push(layer);
+        self.named.extend(is_named.then(|| source.clone()));
+    }
 }
 
 impl Sources {
@@ -36,24 +62,36 @@ impl Sources {
     ///
     /// With `fill_nominal`, nominal constants stand in for a record that no source supplies whole.
     pub fn open(sources: impl IntoIterator<Item = Source>, fill_nominal: bool) -> Result<Self> {
-        let mut shared = Shared { fill_nominal, ..Shared::default() };
+        let mut given = Given { fill_nominal, ..Given::default() };
         for source in sources {
             let offer = source.open()?;
-            shared.files.extend(source.file().map(Path::to_owned));
             if offer.layers.is_empty() && !offer.unused.is_empty() {
                 let cause = format!("it has none of hitforge's records, but {}", some_of(&offer.unused));
                 return Err(Error::bad_source(source, cause));
             }
-            shared.preset = offer.preset.or(shared.preset);
+            given.files.extend(source.file().filter(|path| path.is_dir()).map(Path::to_owned));
+            given.files.extend(source.files_of(&offer));
+            let is_named = source.is_for_one_record(&offer);
+            given.preset = offer.preset.or(given.preset);
+            given.global_tag = offer.global_tag.or(given.global_tag);
             for layer in offer.layers {
-                let stack = shared.stacks.entry(layer.kind.name).or_default();
-                if source.mode() == Mode::Replace {
-                    *stack = Stack { has_base: true, layers: Vec::new() };
-                }
-                stack.layers.push(layer);
+                given.stacks.entry(layer.kind.name).or_default().push(&source, layer, is_named);
             }
         }
-        Ok(Self(Arc::new(shared)))
+        Ok(Self { given: Arc::new(given), read: Arc::default(), allow_unmatched: false })
+    }
+
+    /// The same sources, with or without the one override for conditions that do not fit: implausible values, the
+    /// simulator's maps or an older global tag on real events, and a source with no effect.
+    #[must_use]
+    pub fn allow_unmatched(self, allow_unmatched: bool) -> Self {
+        let read = if allow_unmatched == self.allow_unmatched { self.read } else { Arc::default() };
+        Self { given: self.given, read, allow_unmatched }
+    }
+
+    /// Whether conditions that do not fit are used all the same.
+    pub fn allows_unmatched(&self) -> bool {
+        self.allow_unmatched
     }
 
     /// The conditions of one event.
@@ -63,17 +101,22 @@ impl Sources {
 
     /// The preset named by the last source that names one.
     pub fn preset(&self) -> Option<&str> {
-        self.0.preset.as_deref()
+        self.given.preset.as_deref()
     }
 
-    /// The files and folders that were named.
+    /// The name of the last global tag among the sources. A folder has that of the tag that it was exported from.
+    pub fn global_tag(&self) -> Option<&str> {
+        self.given.global_tag.as_deref()
+    }
+
+    /// The files and folders that were named, each folder followed by its [files](Source::files).
     pub fn files(&self) -> &[PathBuf] {
-        &self.0.files
+        &self.given.files
     }
 
     /// Whether nominal constants stand in for missing records.
     pub fn fill_nominal(&self) -> bool {
-        self.0.fill_nominal
+        self.given.fill_nominal
     }
 
     /// Whether any source has the record, or a patch for it.
@@ -83,7 +126,7 @@ impl Sources {
 
     /// Where each record that has been loaded came from, once for each interval, in a fixed order.
     pub fn provenance(&self) -> Vec<Provenance> {
-        lock(&self.0.used).iter().cloned().collect()
+        lock(&self.read.used).iter().cloned().collect()
     }
 
     /// What the user should be told about the records that have been loaded: one message for each.
@@ -94,20 +137,65 @@ impl Sources {
         used.iter().filter_map(|used| Some(format!("{used}: {}", used.warning.as_ref()?))).collect()
     }
 
+    /// The records that a source names, as in `RECORD=FILE`, and that have not been read.
+    pub fn unread(&self) -> Vec<Kind> {
+        let used = lock(&self.read.used);
+        let is_unread = |kind: &Kind| !used.iter().any(|provenance| provenance.record == kind.name);
+        Kind::all().filter(|&kind| self.named(kind).is_some()).filter(is_unread).collect()
+    }
+
+    /// Refuses an [unread](Self::unread) record, unless it `is_excused`.
+    pub fn check_effect(&self, is_excused: impl Fn(Kind) -> bool) -> Result<()> {
+        let unread = self.unread().into_iter().find(|&kind| !is_excused(kind) && !self.allow_unmatched);
+        match unread.and_then(|kind| Some((kind, self.named(kind)?))) {
+            Some((kind, source)) => Err(Error::NoEffect {
+                given: source.to_string(),
+                cause: format!(
+                    "with these detectors, settings and data, nothing reads {}. Leave it out",
+                    kind.name
+                ),
+            }),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_none_hidden(&self, kind: Kind) -> Result<()> {
+        match self.stack(kind).and_then(|stack| stack.hidden.as_ref()) {
+            Some([earlier, later]) if !self.allow_unmatched => Err(Error::NoEffect {
+                given: earlier.to_string(),
+                cause: format!(
+                    "the later source {later} replaces all of {}. Put it after that one",
+                    kind.name
+                ),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// A source that names the record, even a hidden one.
+    fn named(&self, kind: Kind) -> Option<&Source> {
+        let stack = self.stack(kind)?;
+        stack.named.last().or(stack.hidden.as_ref().map(|[earlier, _]| earlier))
+    }
+
+    fn stack(&self, kind: Kind) -> Option<&Stack> {
+        self.given.stacks.get(kind.name)
+    }
+
     /// Whether the record starts from nominal constants.
     pub(crate) fn fills(&self, kind: Kind) -> bool {
-        self.0.fill_nominal && kind.has_nominal() && !self.0.stacks.get(kind.name).is_some_and(|s| s.has_base)
+        self.given.fill_nominal && kind.has_nominal() && !self.stack(kind).is_some_and(|stack| stack.has_base)
     }
 
     pub(crate) fn layers(&self, kind: Kind) -> &[Layer] {
-        self.0.stacks.get(kind.name).map_or(&[], |stack| &stack.layers)
+        self.stack(kind).map_or(&[], |stack| &stack.layers)
     }
 
     pub(crate) fn memo(&self) -> &Memo {
-        &self.0.memo
+        &self.read.memo
     }
 
     pub(crate) fn note(&self, provenance: Provenance) {
-        lock(&self.0.used).insert(provenance);
+        lock(&self.read.used).insert(provenance);
     }
 }

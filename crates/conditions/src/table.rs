@@ -258,6 +258,10 @@ impl<K: Channel, V: Pod + Send + Sync> Data for Table<K, V> {
         Ok(())
     }
 
+    fn ids(&self) -> Vec<u32> {
+        self.entries.iter().map(|entry| entry.raw).collect()
+    }
+
     /// A few unusable constants are normal, since dead channels are often given 0. They leave their
     /// channels absent. If most are unusable, this is the wrong table.
     fn check(&mut self, columns: &[Column]) -> Result<Option<String>, Invalid> {

@@ -44,6 +44,8 @@ pub(crate) struct Span {
 
 impl Span {
     pub const ALL: Self = Self { first: 0, last: u64::MAX };
+    /// The times of an interval that holds only the events that have none.
+    pub const NO_TIME: Self = Self { first: u64::MAX, last: 0 };
 
     fn contains(self, value: u64) -> bool {
         (self.first..=self.last).contains(&value)
@@ -83,7 +85,30 @@ impl Validity {
     /// Whether an event lies inside. One with no time lies only in intervals that hold at all times.
     pub fn contains(&self, moment: Moment) -> bool {
         self.contains_lumi(moment)
-            && moment.time.map_or(self.times == Span::ALL, |time| self.times.contains(time))
+            && moment
+                .time
+                .map_or(matches!(self.times, Span::ALL | Span::NO_TIME), |time| self.times.contains(time))
+    }
+
+    /// The smallest interval that is sure to hold an event.
+    pub(crate) fn around(moment: Moment) -> Self {
+        let lumi = [moment.run, moment.lumi];
+        Self::lumis(lumi..=lumi).within(moment.time.map_or(Self::ALWAYS, |time| Self::times(time..=time)))
+    }
+
+    /// Its first moment.
+    pub(crate) fn start(&self) -> Moment {
+        let [run, lumi] = split(self.lumis.first);
+        Moment { run, lumi, time: Some(self.times.first) }
+    }
+
+    /// The pieces that are left of it without `taken`, which holds its start: later blocks, then later times.
+    pub(crate) fn beyond(self, taken: Self) -> impl Iterator<Item = Self> {
+        let after = |span: Span| span.last.checked_add(1).map(|first| Span { first, last: u64::MAX });
+        let later_lumis = after(taken.lumis).map(|lumis| Self { lumis, times: Span::ALL });
+        let later_times = after(taken.times).map(|times| Self { lumis: taken.lumis, times });
+        let pieces = [later_lumis, later_times].into_iter().flatten();
+        pieces.map(move |piece| piece.within(self)).filter(|piece| !piece.is_empty())
     }
 
     pub(crate) fn contains_lumi(&self, moment: Moment) -> bool {

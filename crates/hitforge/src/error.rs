@@ -49,7 +49,7 @@ pub enum Error {
     Interrupted,
     /// The conditions are missing or cannot be read.
     #[error("{0}{hint}", hint = time_hint(.0))]
-    Conditions(#[from] hitforge_conditions::Error),
+    Conditions(#[source] hitforge_conditions::Error),
     /// The conditions were read, but do not suit the data or each other.
     #[error("{0}")]
     Mismatch(String),
@@ -65,6 +65,15 @@ pub enum Error {
         /// What was asked for.
         bytes: usize,
     },
+}
+
+impl From<hitforge_conditions::Error> for Error {
+    fn from(error: hitforge_conditions::Error) -> Self {
+        match error {
+            hitforge_conditions::Error::NoEffect { .. } => Self::Usage(error.to_string()),
+            _ => Self::Conditions(error),
+        }
+    }
 }
 
 fn time_hint(error: &hitforge_conditions::Error) -> &'static str {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hitforge::conditions::{self, Kind, Mode, Moment, RecordSet, Snapshot, Validity};
+use hitforge::conditions::{self, Kind, Mode, Moment, Snapshot};
 use pyo3::prelude::*;
 
 use crate::arrays::{Lent, Results};
@@ -32,9 +32,8 @@ impl Source {
     #[staticmethod]
     fn of_arrays(record: &str, given: Lent, patch: bool) -> Result<Self> {
         let given = given.given();
-        let mut set = RecordSet::new(ARRAYS);
-        set.insert_arrays(Kind::named(record)?, Validity::ALWAYS, &given.arrays())?;
-        Ok(Self(conditions::Source::from(set).with_mode(if patch { Mode::Patch } else { Mode::Replace })))
+        let source = conditions::Source::arrays(Kind::named(record)?, &given.arrays())?;
+        Ok(Self(source.with_mode(if patch { Mode::Patch } else { Mode::Replace })))
     }
 
     /// The file or folder that it reads, as it was given.

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use hitforge_kernels::clock::join;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, OptionalExtension, Params, Row};
 
+use super::copy::{CopyEnd, has_lost_times};
 use crate::file::{self, MAX_BYTES};
 use crate::memo::lock;
 use crate::validity::Span;
@@ -39,6 +40,27 @@ pub struct GlobalTag {
     pub name: String,
     /// The time at which it was frozen, as `2024-03-29 19:17:30`.
     pub snapshot: Option<String>,
+    /// The same as a time stamp, unless it is too far in the future for one.
+    frozen: Option<u64>,
+}
+
+/// What the intervals of a tag count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Axis {
+    Run,
+    Lumi,
+    Time,
+}
+
+impl Axis {
+    pub fn validity(self, first: u64, last: u64) -> Validity {
+        let run = |number: u64| u32::try_from(number).unwrap_or(u32::MAX);
+        match self {
+            Self::Run => Validity::runs(run(first)..=run(last)),
+            Self::Lumi => Validity { lumis: Span { first, last }, ..Validity::ALWAYS },
+            Self::Time => Validity::times(first..=last),
+        }
+    }
 }
 
 /// What a global tag says of one record of CMSSW.
@@ -103,8 +125,13 @@ impl Database {
         if !self.has("GLOBAL_TAG") || !self.has("GLOBAL_TAG_MAP") {
             return Ok(Vec::new());
         }
-        let sql = format!("SELECT NAME, {} FROM GLOBAL_TAG ORDER BY NAME", time_as_text("SNAPSHOT_TIME"));
-        self.query(&sql, [], |row| Ok(GlobalTag { name: row.get(0)?, snapshot: row.get(1)? }))
+        let snapshot = time_as_text("SNAPSHOT_TIME");
+        let sql = format!("SELECT NAME, {snapshot}, unixepoch({snapshot}) FROM GLOBAL_TAG ORDER BY NAME");
+        self.query(&sql, [], |row| {
+            let seconds = row.get::<_, Option<i64>>(2)?.and_then(|seconds| seconds.try_into().ok());
+            let frozen = seconds.map(|seconds| join([seconds, u32::MAX]));
+            Ok(GlobalTag { name: row.get(0)?, snapshot: row.get(1)?, frozen })
+        })
     }
 
     /// The tags of a global tag.
@@ -123,12 +150,29 @@ impl Database {
     /// Of several that start together, the one inserted last counts. Those inserted after `snapshot` do
     /// not, unless all were: `conddb copy` selects by the snapshot, and then dates each row anew.
     pub fn intervals(&self, tag: &Tag, snapshot: Option<&str>) -> Result<Vec<(Validity, String)>> {
-        let sql = &format!(
-            "SELECT SINCE, {}, PAYLOAD_HASH FROM IOV WHERE TAG_NAME = ?",
-            time_as_text("INSERTION_TIME")
-        );
-        let mut rows: Vec<(u64, String, String)> =
-            self.query(sql, [&tag.name], |row| Ok((row.get::<_, i64>(0)? as u64, row.get(1)?, row.get(2)?)))?;
+        let axis = self.axis(tag)?;
+        let mut starts = self.starts(tag, snapshot)?;
+        starts.dedup_by(|(_, later), (_, earlier)| later == earlier);
+        let beginning = if axis == Axis::Lumi { join([1, 1]) } else { 1 };
+        let ends: Vec<_> =
+            starts.iter().skip(1).map(|(next, _)| tag.end.min(next - 1)).chain([tag.end]).collect();
+        let mut intervals = Vec::new();
+        for ((since, hash), last) in starts.into_iter().zip(ends) {
+            let first = if intervals.is_empty() && since <= beginning { 0 } else { since };
+            intervals.push((axis.validity(first, last), hash));
+        }
+        intervals.retain(|(validity, _)| !validity.is_empty());
+        Ok(intervals)
+    }
+
+    /// The start of each interval that counts, in order, with the hash of its payload.
+    fn starts(&self, tag: &Tag, snapshot: Option<&str>) -> Result<Vec<(u64, String)>> {
+        // `conddb copy` can write a start as a float.
+        let inserted = time_as_text("INSERTION_TIME");
+        let sql =
+            format!("SELECT CAST(SINCE AS INTEGER), {inserted}, PAYLOAD_HASH FROM IOV WHERE TAG_NAME = ?");
+        let mut rows: Vec<(u64, String, String)> = self
+            .query(&sql, [&tag.name], |row| Ok((row.get::<_, i64>(0)? as u64, row.get(1)?, row.get(2)?)))?;
         let is_frozen = |(_, inserted, _): &(u64, String, String)| {
             snapshot.is_none_or(|snapshot| inserted.get(..snapshot.len()).unwrap_or(inserted) <= snapshot)
         };
@@ -137,27 +181,43 @@ impl Database {
         }
         rows.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| b.1.cmp(&a.1)));
         rows.dedup_by_key(|(since, ..)| *since);
-        rows.dedup_by(|(.., later), (.., earlier)| later == earlier);
+        Ok(rows.into_iter().map(|(since, _, hash)| (since, hash)).collect())
+    }
 
-        let run = |number: u64| u32::try_from(number).unwrap_or(u32::MAX);
-        let validity = |first: u64, last: u64| match tag.time_type.to_ascii_lowercase().as_str() {
-            "run" => Ok(Validity::runs(run(first)..=run(last))),
-            "lumi" => Ok(Validity { lumis: Span { first, last }, ..Validity::ALWAYS }),
-            "time" => Ok(Validity::times(first..=last)),
+    fn axis(&self, tag: &Tag) -> Result<Axis> {
+        match tag.time_type.to_ascii_lowercase().as_str() {
+            "run" => Ok(Axis::Run),
+            "lumi" => Ok(Axis::Lumi),
+            "time" => Ok(Axis::Time),
             other => {
                 Err(self.refuse(format!("tag {} counts by {other}, not by run, lumi or time", tag.name)))
             }
-        };
-        let beginning = if tag.time_type.eq_ignore_ascii_case("lumi") { join([1, 1]) } else { 1 };
-        let ends: Vec<_> =
-            rows.iter().skip(1).map(|(next, ..)| tag.end.min(next - 1)).chain([tag.end]).collect();
-        let mut intervals = Vec::new();
-        for ((since, _, hash), last) in rows.into_iter().zip(ends) {
-            let first = if intervals.is_empty() && since <= beginning { 0 } else { since };
-            intervals.push((validity(first, last)?, hash));
         }
-        intervals.retain(|(validity, _)| !validity.is_empty());
-        Ok(intervals)
+    }
+
+    /// Whether a tag counts by time, and `conddb copy` has lost its intervals.
+    pub(super) fn has_lost_times(&self, tag: &Tag, snapshot: Option<&str>) -> Result<bool> {
+        if self.axis(tag)? != Axis::Time {
+            return Ok(false);
+        }
+        let last_start = self.starts(tag, snapshot)?.pop().map(|(since, _)| since);
+        Ok(has_lost_times(last_start, self.copy_end(tag)?))
+    }
+
+    /// The events that a tag of a global tag can know of: those up to the snapshot, and to the end of the copy.
+    pub(super) fn known(&self, tag: &Tag, global_tag: &GlobalTag) -> Result<Validity> {
+        let axis = self.axis(tag)?;
+        let copied = self.copy_end(tag)?.map_or(Validity::ALWAYS, |end| end.known(axis));
+        Ok(copied.within(Validity::times(0..=global_tag.frozen.unwrap_or(u64::MAX))))
+    }
+
+    fn copy_end(&self, tag: &Tag) -> Result<Option<CopyEnd>> {
+        if !self.has("TAG_LOG") {
+            return Ok(None);
+        }
+        let sql = "SELECT COMMAND FROM TAG_LOG WHERE TAG_NAME = ? ORDER BY EVENT_TIME DESC LIMIT 1";
+        let command: Option<String> = self.query(sql, [&tag.name], |row| row.get(0))?.pop().flatten();
+        Ok(command.and_then(|command| CopyEnd::of(&command, tag)))
     }
 
     /// The C++ type and the bytes of a payload, checked against its hash.

@@ -5,10 +5,12 @@
 //! serves each of CMSSW's records.
 
 pub mod archive;
+mod copy;
 mod database;
 mod offer;
 mod payloads;
 
+pub(crate) use copy::recipe;
 pub(crate) use database::SQLITE_MAGIC;
 pub use database::{Database, GlobalTag, Mapping, Tag};
 pub(crate) use offer::open;

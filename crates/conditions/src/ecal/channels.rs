@@ -95,6 +95,11 @@ impl Part {
     /// Both parts, in the order in which arrays by part hold them.
     pub const ALL: [Self; 2] = [Self::Barrel, Self::Endcap];
 
+    /// `EB` or `EE`.
+    pub fn name(self) -> &'static str {
+        ["EB", "EE"][self as usize]
+    }
+
     /// The part that a crystal is in.
     pub fn of(crystal: EcalId) -> Self {
         if crystal.is_barrel() { Self::Barrel } else { Self::Endcap }
@@ -122,7 +127,7 @@ impl Channel for Part {
     }
 
     fn label(self) -> String {
-        Self::WORDS[self as usize].to_owned()
+        self.name().to_owned()
     }
 }
 

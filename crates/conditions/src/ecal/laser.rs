@@ -45,14 +45,15 @@ impl Record for LaserReference {
     const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(1.0, EcalId::all())));
 }
 
-/// The exponent that relates the loss of laser light to the loss of scintillation light.
+/// The exponent that relates the loss of laser light to the loss of scintillation light. A negative one is
+/// used like any other, as in `CalibCalorimetry/EcalLaserCorrection/src/EcalLaserDbService.cc` of CMSSW 2266b15d3f21.
 pub struct LaserAlpha;
 
 impl Record for LaserAlpha {
     type Data = Table<EcalId, f32>;
     const NAME: &str = "ecal.laser_alpha";
     const ABOUT: &str = "exponent from the loss of laser light to that of scintillation light";
-    const COLUMNS: &[Column] = &[Column::of::<f32>("alpha|value").not_negative()];
+    const COLUMNS: &[Column] = &[Column::of::<f32>("alpha|value")];
     const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(1.55, EcalId::all())));
 }
 
@@ -150,6 +151,10 @@ impl Data for Drift {
             *times = new;
         }
         self.values.patch(patch.values)
+    }
+
+    fn ids(&self) -> Vec<u32> {
+        self.values.ids()
     }
 
     fn check(&mut self, _: &[Column]) -> Result<Option<String>, Invalid> {

@@ -1,7 +1,10 @@
 //! Measured properties of the ECAL's pulses and noise, for the barrel and for the endcaps.
 //!
-//! They are CMSSW's defaults: `ecalPulseShapeParameters_cff.py` for the pulse, `ecalDigiParameters_cff.py`
-//! for the noise, and `ecalGlobalUncalibRecHit_cfi.py` of 2012 for the time bias.
+//! They are CMSSW's defaults, at 55ed5498ff47:
+//!
+//! - the pulse, `RecoLocalCalo/EcalRecProducers/python/ecalPulseShapeParameters_cff.py`;
+//! - the noise, `SimCalorimetry/EcalSimProducers/python/ecalDigiParameters_cff.py`;
+//! - the time bias, `CondFormats/EcalObjects/test/fillEcalTimeCorrections_cfg.py`.
 
 /// The pulse at twelve samples. The third is its peak.
 pub const PULSE_SHAPES: [[f32; 12]; 2] = [

@@ -33,7 +33,9 @@ impl Record for Pedestals {
         mean("mean_x1|mean1|ped1|ped_x1"),
         Column::of::<f32>("rms_x1|rms1").not_negative(),
     ];
-    /// The defaults of CMSSW's `EcalTrivialConditionRetriever`, like the other nominal ECAL constants.
+    /// The defaults of `CalibCalorimetry/EcalTrivialCondModules/src/EcalTrivialConditionRetriever.cc` in CMSSW
+    /// 55ed5498ff47, like the nominal gain ratios, times and sample mask. The nominal energy scale and laser constants
+    /// are those of that file at 057b80430c53.
     const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| {
         let noise = [[1.1, 0.9, 0.62], [2.5, 2.0, 1.4]];
         Ok(Table::by_part(noise.map(|gains| gains.map(|rms| Pedestal { mean: 200.0, rms }))))

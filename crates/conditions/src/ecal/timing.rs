@@ -43,7 +43,8 @@ macro_rules! time_records {
 time_records!(TimeCalibration, TimeOffset, "", "the ratio method");
 time_records!(TimeCalibrationCc, TimeOffsetCc, "_cc", "cross-correlation");
 
-/// The samples that the ratio method may use. As in CMSSW, bit 9 is the first sample and bit 0 the last.
+/// The samples that the ratio method may use. Bit 9 is the first sample and bit 0 the last, as in
+/// `CondFormats/EcalObjects/src/EcalSampleMask.cc` of CMSSW 55ed5498ff47.
 pub struct SampleMask;
 
 impl SampleMask {

@@ -204,6 +204,13 @@ impl Record for OfflineBadStrips {
 /// The modules whose high or low voltage is off. Text is that of [`BadModules`].
 pub struct UnpoweredModules;
 
+impl UnpoweredModules {
+    /// How many there are, which is 0 if no source has the record.
+    pub fn count(snapshot: &Snapshot) -> crate::Result<usize> {
+        Ok(snapshot.optional::<Self>()?.map_or(0, |set| set.0.chunk_by(|a, b| a.0 == b.0).count()))
+    }
+}
+
 impl Record for UnpoweredModules {
     type Data = StripSet;
     const NAME: &'static str = "strip.unpowered_modules";

@@ -1,6 +1,7 @@
 //! The gain of each APV.
 //!
-//! As in CMSSW it is a product. The first factor is the gain of the optical link, measured by the height of the tick
+//! It is a product, as in `CalibTracker/SiStripESProducers/python/SiStripGainESProducer_cfi.py` of CMSSW 55ed5498ff47.
+//! The first factor is the gain of the optical link, measured by the height of the tick
 //! marks that an APV sends. The second equalises the charge that particles leave.
 
 use super::key::{APV, read_module};
@@ -27,10 +28,6 @@ impl Record for Gain {
     fn from_text(text: &Text) -> Result<Gains, Invalid> {
         read_gains(text)
     }
-
-    fn check(table: &Gains) -> Result<(), Invalid> {
-        check_gains(table)
-    }
 }
 
 /// The correction from particles, CMSSW's G2. It is optional, and its text is like that of [`Gain`].
@@ -45,10 +42,6 @@ impl Record for ParticleGain {
     fn from_text(text: &Text) -> Result<Gains, Invalid> {
         read_gains(text)
     }
-
-    fn check(table: &Gains) -> Result<(), Invalid> {
-        check_gains(table)
-    }
 }
 
 /// The heights of the tick marks, which stand in for [`Gain`] if they are given.
@@ -58,7 +51,8 @@ impl Record for ParticleGain {
 pub struct TickHeights;
 
 impl TickHeights {
-    /// The height of gain 1, as in CMSSW's `SiStripApvGainFromFileBuilder`.
+    /// The height of gain 1. It and the online numbers are those of
+    /// `CondTools/SiStrip/plugins/SiStripApvGainFromFileBuilder.cc` in CMSSW c975a7decc4e.
     pub const UNIT_GAIN: f32 = 640.0;
 }
 
@@ -115,16 +109,6 @@ fn read_gains(text: &Text) -> Result<Gains, Invalid> {
     Ok(apvs.filter(|(_, gain)| !gain.is_nan()).collect())
 }
 
-/// Tick heights given as gains would scale every cluster to nothing.
-fn check_gains(table: &Gains) -> Result<(), Invalid> {
-    if 2 * table.iter().filter(|&(_, &gain)| gain > 10.0).count() > table.len() {
-        return Err(Invalid::new(
-            "most gains are above 10; give the heights of tick marks as strip.tick_heights",
-        ));
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use super::super::read;
@@ -135,7 +119,6 @@ mod tests {
     fn rows_per_module_and_per_apv_agree() {
         let by_apv = read::<Gain>("436232232 0 1.5\n436232232 1 1\n436232232 2 0.5\n436232232 3 2").unwrap();
         assert_eq!(read::<Gain>("436232232 1.5 1 0.5 2").unwrap(), by_apv);
-        assert!(read::<Gain>("436232232 0 705.1").unwrap_err().contains("strip.tick_heights"));
     }
 
     #[test]

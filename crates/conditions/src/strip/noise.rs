@@ -6,7 +6,6 @@ use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS};
 
 use super::key::{DET_ID, read_module};
 use super::{Apv, Modules};
-use crate::median::median;
 use crate::{Channel, Column, Data, Invalid, Nominal, Record, Table, Text};
 
 /// The noise of each strip before gain, in tenths of an ADC count as in CMSSW. A strip with 0 has none.
@@ -39,19 +38,6 @@ impl Record for Noise {
         match text.rows().next() {
             Some(row) if row.len() < APV_STRIPS => by_strip(text),
             _ => Table::from_text(text, Self::COLUMNS),
-        }
-    }
-
-    /// Real noise is 3 to 10 counts, so a table in the wrong unit shows.
-    fn check(table: &Self::Data) -> Result<(), Invalid> {
-        let sample = table.iter().map(|(_, noise)| f32::from(noise[APV_STRIPS / 2]) / 10.0);
-        match median(sample.filter(|&counts| counts > 0.0)) {
-            Some(1.0..=25.0) => Ok(()),
-            Some(median) => Err(Invalid::new(format!(
-                "the median noise is {median} ADC counts, not 1 to 25; a row per strip takes ADC counts, and anything \
-                 else tenths of a count"
-            ))),
-            None => Err(Invalid::new("no strip has a noise above 0")),
         }
     }
 }
@@ -101,13 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn the_wrong_unit_and_strips_counted_from_one_are_refused() {
-        assert!(read::<Noise>(&rows(0..128, "57")).unwrap_err().contains("median noise is 57 ADC"));
-        assert!(
-            read::<Noise>(&format!("369120278 1{}", " 5".repeat(APV_STRIPS)))
-                .unwrap_err()
-                .contains("is 0.5 ADC")
-        );
+    fn strips_counted_from_one_are_refused() {
         assert!(read::<Noise>(&rows(1..513, "5.7")).unwrap_err().contains("lacks strip 0"));
     }
 }

@@ -64,7 +64,7 @@ fn a_dump_is_read_and_a_wrong_one_is_refused_by_line() {
     }
     assert_says(
         read("hcal.gains", &dump),
-        "line 18: there is <mWidth0> where a dump of this record has a closing tag",
+        "line 16: there is <mWidth0> where a dump of this record has a closing tag",
     );
     assert_says(
         read("hcal.pedestals", &dump.replacen("<count>2", "<count>3", 1)),
@@ -77,7 +77,7 @@ fn a_dump_is_read_and_a_wrong_one_is_refused_by_line() {
     assert_says(read("hcal.pedestals", &dump[..dump.len() / 2]), "@dump: line ");
     assert_says(
         read("hcal.pedestals", &dump.replace("<mId>", &"<mId>".repeat(100_000))),
-        "line 13: there is <mId> where",
+        "line 11: there is <mId> where",
     );
     assert_says(
         read("ecal.pedestals", "<?xml version='1.0'?><EcalPedestals/>"),

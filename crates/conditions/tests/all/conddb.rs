@@ -7,7 +7,7 @@ use sha1::{Digest, Sha1};
 
 use crate::{Files, assert_says, fixture, show};
 
-const OFFSET: &str = "EcalTimeOffsetConstant";
+pub const OFFSET: &str = "EcalTimeOffsetConstant";
 
 /// A CondDB file, `@cond.db`.
 pub struct Cond {
@@ -28,7 +28,7 @@ impl Cond {
         )
     }
 
-    fn sql(self, statements: &str) -> Self {
+    pub fn sql(self, statements: &str) -> Self {
         self.connection.execute_batch(statements).unwrap();
         self
     }
@@ -57,13 +57,13 @@ impl Cond {
         self
     }
 
-    fn offset(&self, source: &str, moment: Moment) -> String {
+    pub fn offset(&self, source: &str, moment: Moment) -> String {
         self.files.show(&[source], "ecal.time_offset", moment).replace("; EE 1", "")
     }
 }
 
 /// A payload with one float for the barrel, and 1 for the endcaps.
-fn pair(barrel: f32) -> Vec<u8> {
+pub fn pair(barrel: f32) -> Vec<u8> {
     [&b"\x7f\x01\x12\0\0\x04"[..], &barrel.to_le_bytes(), b"\x04\0\0\x80\x3f"].concat()
 }
 
@@ -74,7 +74,7 @@ fn intervals_count_runs_lumis_or_time() {
         .tag("runs", "Run", OFFSET, &intervals(7))
         .tag("lumis", "Lumi", OFFSET, &intervals(7 << 32 | 5))
         .tag("times", "Time", OFFSET, &intervals(i64::MIN))
-        .tag("constant", "Time", OFFSET, &[(1, "2020", pair(3.0)), (9, "2020", pair(3.0))])
+        .tag("constant", "Time", OFFSET, &[(1, "2020", pair(3.0)), (9 << 32, "2020", pair(3.0))])
         .sql("UPDATE TAG SET END_OF_VALIDITY = 8 WHERE NAME = 'runs'");
     let at = |tag: &str, run, lumi, time| {
         file.offset(&format!("sqlite_file:@cond.db#{tag}"), Moment { run, lumi, time })
@@ -137,7 +137,7 @@ fn a_tag_whose_type_serves_several_records_is_never_guessed() {
     let show = |source, record| file.files.show(&[source], record, Moment::run(1));
     assert_says(
         show("@cond.db", "ecal.intercalibration"),
-        "name each record and its tag, as in -c RECORD=@cond.db#mine",
+        "name each record and its tag, as in -c RECORD='@cond.db#mine'",
     );
     assert_says(
         show("@cond.db", "ecal.laser_alpha"),
@@ -167,7 +167,7 @@ fn a_damaged_or_senseless_payload_is_refused() {
         message(1.0, "DROP TABLE IOV; CREATE VIEW IOV AS SELECT 1"),
         "it is SQLite, but not CondDB: it has no table IOV",
     );
-    assert_says(message(200.0, ""), "the median offset is 200, not -25 to 25");
+    assert_says(message(200.0, ""), "the median offset in ns of EB is 200, not -25 to 25");
 }
 
 #[test]
@@ -214,6 +214,7 @@ const ROWS: &[(&str, &str, &str)] = &[
     ("ecal.laser_ratios", "R,2", "R 2 1152921504606846976 1729382256910270465 18446744073709551615"),
     ("ecal.laser_reference", "-85,1,0", "0 0.75"),
     ("ecal.laser_alpha", "-85,1,0", "0 1.5"),
+    ("ecal.laser_alpha", "-85,7,0", "0 -0.25"),
     ("ecal.linear_corrections", "-85,1,0", "0 1 1.125 1.25"),
     ("ecal.trigger_saturation", "EE", "EE 64"),
     ("ecal.trigger_lut_groups", "-18,1", "-18 1 1"),
@@ -230,7 +231,7 @@ const ROWS: &[(&str, &str, &str)] = &[
     ("hcal.response_corrections", "19,71,2", "HE 1.015625"),
     ("hcal.time_corrections", "19,71,2", "HE -1.5"),
     ("hcal.channel_quality", "34,1,2", "HF 32768"),
-    ("hcal.sipm_parameters", "34,1,2", "HF 7 47 0.5 -303 0.25"),
+    ("hcal.sipm_parameters", "34,1,2", "HF 7 47 0.5 303 0.25"),
     ("hcal.sipm_characteristics", "3", "3 27370 1 0.000027 0.00000000013 0.17"),
     ("hcal.reco_params", "34,1,2", "HF 27562497 134217760"),
     ("strip.cabling", "50", "50 0 369120278 2; 50 1 436232232 3"),

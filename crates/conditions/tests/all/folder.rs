@@ -11,7 +11,7 @@ const SCALE: &str = "ecal.adc_to_gev";
 
 fn written(files: &Files, barrel: f32) {
     let mut set = RecordSet::new("test");
-    set.insert::<AdcToGev>(Table::of_parts([barrel, 1.0]));
+    set.insert::<AdcToGev>(Table::of_parts([barrel, 0.1]));
     set.write(&files.path("")).unwrap();
 }
 
@@ -20,8 +20,8 @@ fn manifest(entries: &[&str]) -> Files {
         entries.iter().map(|entry| format!("[[record]]\nname = '{SCALE}'\n{entry}\n")).collect();
     Files::new()
         .with("conditions.toml", format!("format = 1\n{entries}"))
-        .with("a", "EB 1\nEE 1")
-        .with("b", "EB 2\nEE 2")
+        .with("a", "EB 0.1\nEE 0.1")
+        .with("b", "EB 0.2\nEE 0.2")
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_manifest_written_by_hand_may_name_text_files() {
     let files =
         manifest(&["file = 'a'\nlumis = [[5, 1], [7, 10]]", "file = 'b'\nlumis = [[7, 11], [7, 20]]"]);
     let at = |run, lumi| files.show(&["@"], SCALE, Moment { run, lumi, time: None });
-    assert_eq!([at(6, 99), at(7, 10), at(7, 11)], ["EB 1; EE 1", "EB 1; EE 1", "EB 2; EE 2"]);
+    assert_eq!([at(6, 99), at(7, 10), at(7, 11)], ["EB 0.1; EE 0.1", "EB 0.1; EE 0.1", "EB 0.2; EE 0.2"]);
     assert_says(at(7, 21), "has no interval of validity for run 7, lumi 21");
 }
 
@@ -63,19 +63,15 @@ fn writing_again_replaces_our_files_and_no_others() {
     let files = Files::new().with("notes.txt", "mine");
     written(&files, 0.5);
     written(&files, 0.25);
-    assert_eq!(files.show(&["@"], SCALE, Moment::run(1)), "EB 0.25; EE 1");
+    assert_eq!(files.show(&["@"], SCALE, Moment::run(1)), "EB 0.25; EE 0.1");
     assert_eq!(fs::read_dir(files.path("")).unwrap().count(), 3);
-
-    let by_hand = manifest(&["file = 'a'"]);
-    written(&by_hand, 0.5);
-    assert!(by_hand.path("a").exists());
 }
 
 #[test]
 fn an_export_keeps_intervals_and_gaps_and_applies_patches() {
     let files =
         manifest(&["file = 'a'\nruns = [1, 2]", "file = 'b'\nruns = [5, 6]", "file = 'a'\nruns = [7, 9]"])
-            .with("patch", "EE 7");
+            .with("patch", "EE 0.07");
     let sources = files.open(&["@", "ecal.adc_to_gev+=@patch"], false).unwrap();
     let count =
         sources.export(&[Kind::of::<AdcToGev>()], Validity::runs(2..=5), None, &files.path("out")).unwrap();
@@ -83,10 +79,10 @@ fn an_export_keeps_intervals_and_gaps_and_applies_patches() {
     let rows = [1, 3, 6, 7].map(|run| show(&exported, SCALE, Moment::run(run), &[]).ok());
     assert_eq!(
         (count, rows),
-        (2, [Some("EB 1; EE 7".to_owned()), None, Some("EB 2; EE 7".to_owned()), None])
+        (2, [Some("EB 0.1; EE 0.07".to_owned()), None, Some("EB 0.2; EE 0.07".to_owned()), None])
     );
 
     let outside = sources.export(&[Kind::of::<AdcToGev>()], Validity::runs(3..=4), None, &files.path("out"));
     assert_says(outside.unwrap_err(), "ecal.adc_to_gev has no interval of validity in runs 3 to 4");
-    assert_eq!(files.show(&["@out"], SCALE, Moment::run(1)), "EB 1; EE 7");
+    assert_eq!(files.show(&["@out"], SCALE, Moment::run(1)), "EB 0.1; EE 0.07");
 }

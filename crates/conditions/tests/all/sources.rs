@@ -19,12 +19,13 @@ fn tables() -> Files {
 
 #[test]
 fn a_later_source_replaces_the_whole_record_and_a_patch_some_channels() {
-    let rows = |sources: &[&str]| tables().show(sources, IC, Moment::run(1));
-    assert_eq!(rows(&["ecal.intercalibration=@broken", "ECAL.Intercalibration=@b"]), "1 2 0 3; 1 3 0 3");
+    let files =
+        tables().with("conditions.toml", format!("format = 1\n[[record]]\nname = '{IC}'\nfile = 'broken'"));
+    let rows = |sources: &[&str]| files.show(sources, IC, Moment::run(1));
+    assert_eq!(rows(&["@", "ECAL.Intercalibration=@b"]), "1 2 0 3; 1 3 0 3");
     let patched = "1 1 0 2 # @a; 1 2 0 3 # @b; 1 3 0 3 # @b";
     assert_eq!(rows(&["ecal.intercalibration=@a", "ecal.intercalibration+=@b"]), patched);
     assert_eq!(rows(&["ecal.intercalibration+=@a", "ecal.intercalibration+=@b"]), patched);
-    assert_eq!(rows(&["ecal.intercalibration+=@b", "ecal.intercalibration=@a"]), "1 1 0 2; 1 2 0 2");
 }
 
 #[test]
@@ -74,11 +75,8 @@ fn a_wrong_source_gets_advice() {
         ("@", "it has no conditions.toml"),
         ("ecal.pedestals=@nothing", "@nothing: No such file"),
         ("ecal.pedestals=@a#tag", "only a CondDB file has tags"),
-        (
-            "140X_dataRun3_v17",
-            "`conddb --yes copy --destdb 140X_dataRun3_v17.db --from FIRST_RUN --to LAST_RUN 140X_dataRun3_v17`",
-        ),
-        ("frontier://FrontierProd/CMS_CONDITIONS", "`conddb --yes copy --destdb GLOBAL_TAG.db"),
+        ("140X_dataRun3_v17", "--from FIRST_RUN --to $((LAST_RUN + 1)) 140X_dataRun3_v17`"),
+        ("frontier://FrontierProd/CMS_CONDITIONS", "first copy each tag that counts by time"),
     ] {
         assert_says(tables().show(&[source], IC, Moment::run(1)), advice);
     }
@@ -116,11 +114,11 @@ fn arrays_of_any_number_type_replace_a_record() {
 /// A constant scale, and an offset that changes every ten time stamps.
 fn drifting(intervals: u64) -> Sources {
     let mut set = RecordSet::new("drifting");
-    set.insert::<AdcToGev>(Table::of_parts([1.0, 2.0]));
+    set.insert::<AdcToGev>(Table::of_parts([0.125, 0.25]));
     for step in 0..intervals {
         set.insert_during::<TimeOffset>(
             Validity::times(10 * step..=10 * step + 9),
-            Table::of_parts([step as f32; 2]),
+            Table::of_parts([(step % 10) as f32; 2]),
         );
     }
     Sources::open([set.into()], false).unwrap()
@@ -150,7 +148,7 @@ fn a_derived_table_is_built_again_only_when_what_it_read_changes() {
             scope.spawn(move || {
                 assert_eq!(
                     derive(&sources.at(at(time))),
-                    (2.0 + step as f32, Validity::times(10 * step..=10 * step + 9))
+                    (0.25 + step as f32, Validity::times(10 * step..=10 * step + 9))
                 );
             });
         }

@@ -143,7 +143,6 @@ fn constants_that_cannot_be_physical_are_unusable() {
             "1 1 0 -1 1 1 1 1 1".into(),
             "mean_x12 must be within",
         ),
-        ("ecal.laser_alpha", "1 1 0 0".into(), "1 1 0 -1.5".into(), "alpha is -1.5 and must be 0 or more"),
         (
             "hcal.sipm_characteristics",
             "3 9 1 0 0 0".into(),
@@ -153,10 +152,11 @@ fn constants_that_cannot_be_physical_are_unusable() {
     ] {
         let load = |text: &str| {
             let files = Files::new().with("table", text);
-            let sources = files.open(&[&format!("{record}=@table")], false).unwrap();
-            show(&sources, record, Moment::run(1), &[]).map(|_| sources.warnings())
+            let sources = files.open(&[&format!("{record}=@table")], false).unwrap().allow_unmatched(true);
+            let is_unusable = || sources.warnings().iter().any(|warning| warning.contains("unusable"));
+            show(&sources, record, Moment::run(1), &[]).map(|_| is_unusable())
         };
-        assert_eq!(load(&usable).unwrap(), [""; 0], "{record}");
+        assert!(!load(&usable).unwrap(), "{record}");
         assert_says(load(&unusable).unwrap_err(), cause);
     }
 }

@@ -75,7 +75,10 @@ impl Event {
         records.insert::<ChannelStatus>(Table::from_iter(
             EcalId::all().map(|id| (id, *self.statuses.get(&id).unwrap_or(&0))),
         ));
-        let builder = Builder::from_conditions(&self.config, &records.snapshot(true).unwrap()).unwrap();
+        let sources = records.snapshot(true).unwrap().sources().clone().allow_unmatched(true);
+        let builder =
+            Builder::from_conditions(&self.config, &sources.at(hitforge::conditions::Moment::run(1)))
+                .unwrap();
 
         let (mut primitives, mut losses) =
             (vec![TriggerPrimitive::default(); TOWERS], vec![TowerLosses::default(); READOUT_TOWERS]);

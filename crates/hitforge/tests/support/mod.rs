@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each of the three uses its own part")]
 
 pub mod dcc;
+pub mod global_tag;
 pub mod harness;
 pub mod hcal_raw;
 pub mod hf_ho;

@@ -1,12 +1,12 @@
 //! The classes of CMSSW's `CondFormats/EcalObjects`.
-
-use std::ops::RangeInclusive;
+//!
+//! Layouts: `CondFormats/EcalObjects/interface/*.h` and `CondFormats/External/interface/{EcalDetID,Timestamp}.h`. Records
+//! and types: `CondCore/EcalPlugins`. All at CMSSW 55ed5498ff47. The label `CC`: cms-sw/cmssw #42928 and #42958.
 
 use hitforge_kernels::bits::Field;
-use hitforge_kernels::ecal::multifit::TEMPLATE_PEAK;
 use hitforge_kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId, LASER_REGIONS, TowerId};
 
-use super::{Binding, checked, expect_median, stored};
+use super::{Binding, stored};
 use crate::conddb::archive::{Map, Numbered};
 use crate::ecal::*;
 use crate::{Channel, Invalid, Table, payload_class};
@@ -97,7 +97,7 @@ payload_class! {
     struct EcalTpgLut { lut: [u32; 1024] }
 }
 
-/// The fields of `EcalElectronicsId` and `EcalTriggerElectronicsId`.
+/// The fields in `DataFormats/EcalDetId/interface/Ecal{,Trigger}ElectronicsId.h`.
 const CARD: Field = Field::new(13, 7);
 const TOWER: Field = Field::new(6, 7);
 const STRIP: Field = Field::new(3, 3);
@@ -114,29 +114,14 @@ stored! {
             Wiring { dcc, tower, strip, xtal, tcc, tcc_tower }
         })
     };
-    Pedestals: Crystals<EcalPedestal> => |payload| {
-        let mut table = payload.table(|p| {
-            [(p.mean_x12, p.rms_x12), (p.mean_x6, p.rms_x6), (p.mean_x1, p.rms_x1)].map(|(mean, rms)| Pedestal { mean, rms })
-        })?;
-        for gain in 0..3 {
-            table = checked(table, "pedestal", 100.0..=400.0, |pedestals| pedestals[gain].mean)?;
-            table = checked(table, "noise", 0.0..=30.0, |pedestals| pedestals[gain].rms)?;
-        }
-        Ok(table)
-    };
+    Pedestals: Crystals<EcalPedestal> => |payload| payload.table(|p| {
+        [(p.mean_x12, p.rms_x12), (p.mean_x6, p.rms_x6), (p.mean_x1, p.rms_x1)].map(|(mean, rms)| Pedestal { mean, rms })
+    });
     GainRatios: Crystals<EcalMgpaGainRatio> => |payload| {
-        let table = payload.table(|r| GainRatio { gain12_over6: r.gain12_over6, gain6_over1: r.gain6_over1 })?;
-        let table = checked(table, "gain 12 over 6", 1.5..=2.5, |ratio| ratio.gain12_over6)?;
-        checked(table, "gain 6 over 1", 4.5..=7.5, |ratio| ratio.gain6_over1)
+        payload.table(|r| GainRatio { gain12_over6: r.gain12_over6, gain6_over1: r.gain6_over1 })
     };
-    PulseShapes: Crystals<EcalPulseShape> => |payload| {
-        let table = payload.table(|shape| shape.pdfval)?;
-        checked(table, "peak of the template", 0.8..=1.2, |shape| shape[TEMPLATE_PEAK])
-    };
-    PulseCovariances: Crystals<EcalPulseCovariance> => |payload| {
-        let table = payload.table(|covariance| covariance.covval)?;
-        checked(table, "variance of the template", 0.0..=0.01, |covariance| covariance[1][1])
-    };
+    PulseShapes: Crystals<EcalPulseShape> => |payload| payload.table(|shape| shape.pdfval);
+    PulseCovariances: Crystals<EcalPulseCovariance> => |payload| payload.table(|covariance| covariance.covval);
     SamplesCorrelation: EcalSamplesCorrelation => |c| {
         let row = |values: Vec<f64>| match <[f64; 10]>::try_from(values) {
             Ok(values) => Ok(values.map(|value| value as f32)),
@@ -152,19 +137,16 @@ stored! {
         BiasCurve { amplitudes: bias.eb_time_corr_amplitude_bins, shifts: bias.eb_time_corr_shift_bins },
         BiasCurve { amplitudes: bias.ee_time_corr_amplitude_bins, shifts: bias.ee_time_corr_shift_bins },
     ]));
-    TimeCalibration, TimeCalibrationCc: Crystals<f32> => |payload| payload.checked("time", -25.0..=25.0);
-    TimeOffset, TimeOffsetCc: PartValues => |payload| payload.checked("offset", -25.0..=25.0);
-    AdcToGev: PartValues => |payload| payload.checked("GeV per count", 0.005..=0.5);
-    Intercalibration: Crystals<f32> => |payload| payload.checked("intercalibration", 0.2..=10.0);
+    TimeCalibration, TimeCalibrationCc, Intercalibration, LaserReference, LaserAlpha: Crystals<f32> => |payload| {
+        payload.table(|value| value)
+    };
+    TimeOffset, TimeOffsetCc, AdcToGev: PartValues => |values| Ok(Table::of_parts([values.eb_value, values.ee_value]));
     ChannelStatus: Crystals<EcalChannelStatusCode> => |payload| payload.table(|code| code.status);
     LaserRatios: EcalLaserApdpnRatios => |payload| drift(payload.laser_map, &payload.time_map);
     LinearCorrections: EcalTimeDependentCorrections => |payload| drift(payload.value_map, &payload.time_map);
-    LaserReference: Crystals<f32> => |payload| payload.checked("reference", 0.05..=10.0);
-    LaserAlpha: Crystals<f32> => |payload| payload.checked("alpha", 0.0..=3.0);
     TriggerSaturation: EcalTpgPhysicsConst => |payload| {
         let part = |(id, item): (u32, PhysicsItem)| Some((Part::from_raw(SUBDETECTOR.get(id))?, item.et_sat));
-        let table: Table<Part, f64> = payload.map.0.into_iter().filter_map(part).collect();
-        checked(table, "saturation energy", 16.0..=1024.0, |&gev| gev as f32)
+        Ok(payload.map.0.into_iter().filter_map(part).collect())
     };
     TriggerLutGroups: EcalTpgLutGroup => |payload| {
         let tower = |(id, group)| Some((TowerId::from_raw(id)?, group));
@@ -199,23 +181,8 @@ impl<T> Crystals<T> {
     }
 }
 
-impl Crystals<f32> {
-    fn checked(self, what: &str, usual: RangeInclusive<f32>) -> Result<Table<EcalId, f32>, Invalid> {
-        let table = self.table(|value| value)?;
-        checked(table, what, usual, |&value| value)
-    }
-}
-
-impl PartValues {
-    fn checked(self, what: &str, usual: RangeInclusive<f32>) -> Result<Table<Part, f32>, Invalid> {
-        expect_median(what, usual.clone(), [self.eb_value])?;
-        expect_median(what, usual, [self.ee_value]).and(Ok(Table::of_parts([self.eb_value, self.ee_value])))
-    }
-}
-
 fn drift(points: Crystals<Points>, times: &[Times]) -> Result<Drift, Invalid> {
     let values = points.table(|points| points.p.0)?;
-    let values = checked(values, "value", 0.02..=10.0, |points| points[1])?;
     let times: Vec<_> = times.iter().map(|times| [times.t1.time, times.t2.time, times.t3.time]).collect();
     let wrong_count =
         |times: Vec<_>| Invalid::new(format!("it has {} laser regions, not {LASER_REGIONS}", times.len()));

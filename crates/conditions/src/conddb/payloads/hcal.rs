@@ -3,7 +3,7 @@
 use hitforge_kernels::hcal::qie::Coder;
 use hitforge_kernels::hcal::{ElectronicsId, HcalId};
 
-use super::{Binding, checked, expect_median, stored};
+use super::{Binding, stored};
 use crate::conddb::archive::Numbered;
 use crate::hcal::*;
 use crate::{Channel, Invalid, payload_class};
@@ -78,40 +78,35 @@ stored! {
     };
     QieTypes: Plain<HcalQieType> => |payload| payload.base.cells(|item| (item.m_id, QieType(item.m_value)));
     QieData: Plain<HcalQieCoder> => |payload| {
-        let cells = payload.base.cells(|item| (item.m_id, Coder { offsets: item.m_offset.0, slopes: item.m_slope.0 }))?;
-        checked(cells, "slope", 0.005..=5.0, |coder| coder.slopes[0])
+        payload.base.cells(|item| (item.m_id, Coder { offsets: item.m_offset.0, slopes: item.m_slope.0 }))
     };
     Pedestals, EffectivePedestals: WithUnit<HcalPedestal> => |payload| {
-        let cells = payload.base.cells(|item| (item.m_id, Pedestal::new(item.m_value.0, payload.unit_is_adc)))?;
-        checked(cells, "pedestal", 0.0..=5000.0, |pedestal| pedestal.values[0])
+        payload.base.cells(|item| (item.m_id, Pedestal::new(item.m_value.0, payload.unit_is_adc)))
     };
     PedestalWidths, EffectivePedestalWidths: WithUnit<HcalPedestalWidth> => |payload| {
         let widths = |covariance| Pedestal::new(Pedestal::deviations(covariance), payload.unit_is_adc);
-        let cells = payload.base.cells(|item| (item.m_id, widths(item.m_sigma.0)))?;
-        checked(cells, "width", 0.0..=1000.0, |width| width.values[0])
+        payload.base.cells(|item| (item.m_id, widths(item.m_sigma.0)))
     };
     Gains: Plain<HcalGain> => |payload| {
-        checked(payload.base.cells(|item| (item.m_id, item.m_value.0))?, "gain", 1e-5..=5.0, |gains| gains[0])
+        payload.base.cells(|item| (item.m_id, item.m_value.0))
     };
     ResponseCorrections: Plain<HcalCorrection> => |payload| {
-        checked(payload.base.cells(|item| (item.m_id, item.m_value))?, "correction", 0.05..=20.0, |&factor| factor)
+        payload.base.cells(|item| (item.m_id, item.m_value))
     };
     TimeCorrections: Plain<HcalCorrection> => |payload| {
-        checked(payload.base.cells(|item| (item.m_id, item.m_value))?, "time", -100.0..=100.0, |&ns| ns)
+        payload.base.cells(|item| (item.m_id, item.m_value))
     };
     ChannelQuality: Plain<HcalChannelStatus> => |payload| payload.base.cells(|item| (item.m_id, item.m_status));
     RecoParams: Plain<HcalRecoParam> => |payload| {
         payload.base.cells(|item| (item.m_id, RecoParam { param1: item.m_param1, param2: item.m_param2 }))
     };
     SipmParameters: Plain<HcalSipmParameter> => |payload| {
-        let cells = payload.base.cells(|item| {
+        payload.base.cells(|item| {
             let HcalSipmParameter { id, type_, fc_by_pe, dark_current, auxi1: auxiliary, auxi2: noise_correlation } = item;
             (id, SipmParameter { sipm_type: SipmType(type_), fc_by_pe, dark_current, auxiliary, noise_correlation })
-        })?;
-        checked(cells, "charge of a photoelectron", 0.0..=500.0, |sipm| sipm.fc_by_pe)
+        })
     };
     SipmCharacteristics: HcalSipmCharacteristics => |payload| {
-        expect_median("constant term of the non-linearity", 0.5..=2.0, payload.m_p_items.iter().map(|item| item.par_lin.0[0]))?;
         let row = |SipmItem { type_, pixels, par_lin, cross_talk, .. }| {
             (SipmType(type_), SipmCharacteristic { pixels, nonlinearity: par_lin.0, crosstalk: cross_talk })
         };

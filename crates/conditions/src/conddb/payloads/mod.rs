@@ -1,19 +1,16 @@
 //! The payload classes of our records, and where a global tag has each.
 //!
-//! A payload does not name its members, so a wrong order could decode without a fault. Each is
-//! therefore also checked for physical sense.
+//! A payload does not name its members, so a wrong order could decode without a fault. Like any other
+//! source, each is therefore also checked for physical sense.
 
 mod ecal;
 mod hcal;
 mod strip;
 
-use std::ops::RangeInclusive;
-
 use super::Tag;
 use super::archive::{Load, from_binary, from_xml};
-use crate::median::median;
 use crate::record::Erased;
-use crate::{Arrays, Channel, Invalid, Kind, Record, Table};
+use crate::{Arrays, Invalid, Kind, Record};
 
 /// A payload in either of its forms.
 #[derive(Clone, Copy)]
@@ -57,6 +54,7 @@ pub struct Binding {
     pub object_type: &'static str,
     /// What the name of a tag must all contain, in lower case and with `_` at its end, to be taken for
     /// this record when there is no global tag. Of the bindings of a type, the first that fits counts.
+    /// A word's alternatives follow it after `|`.
     words: &'static [&'static str],
     pub(crate) decode: fn(Payload) -> Result<Box<Erased>, Invalid>,
 }
@@ -93,7 +91,7 @@ impl Binding {
 
     /// Where CondDB has a record, if it does.
     pub fn of_kind(kind: Kind) -> Option<&'static Self> {
-        Self::all().find(|binding| binding.kind.name == kind.name)
+        Self::all().find(|binding| binding.kind == kind)
     }
 
     /// The constants in a binary payload, such as [`Database::payload`](super::Database::payload) gives.
@@ -106,37 +104,11 @@ impl Binding {
     /// The record that a tag is for, if its type and name tell.
     pub(super) fn of_tag(tag: &Tag) -> Option<&'static Self> {
         let name = tag.name.to_lowercase() + "_";
-        Self::all()
-            .find(|own| own.reads(&tag.object_type) && own.words.iter().all(|word| name.contains(word)))
+        let has = |words: &&str| words.split('|').any(|word| name.contains(word));
+        Self::all().find(|own| own.reads(&tag.object_type) && own.words.iter().all(has))
     }
 
     pub(crate) fn reads(&self, object_type: &str) -> bool {
         object_type.replace(' ', "") == self.object_type
     }
-}
-
-/// The table, if the median of one of its quantities makes physical sense.
-fn checked<K: Channel, V>(
-    table: Table<K, V>,
-    what: &str,
-    usual: RangeInclusive<f32>,
-    pick: impl Fn(&V) -> f32,
-) -> Result<Table<K, V>, Invalid> {
-    expect_median(what, usual, table.iter().map(|(_, value)| pick(value))).and(Ok(table))
-}
-
-/// Refuses values whose median makes no physical sense. Channels with 0 are often just unused.
-fn expect_median(
-    what: &str,
-    usual: RangeInclusive<f32>,
-    values: impl IntoIterator<Item = f32>,
-) -> Result<(), Invalid> {
-    let median = median(values.into_iter().filter(|&value| value != 0.0)).unwrap_or(0.0);
-    if usual.contains(&median) {
-        return Ok(());
-    }
-    let (low, high) = usual.into_inner();
-    Err(Invalid::new(format!(
-        "the median {what} is {median}, not {low} to {high}; the payload is of another record, or its class has changed"
-    )))
 }

@@ -1,9 +1,12 @@
 //! The classes of CMSSW's `CondFormats/SiStripObjects`.
+//!
+//! Layouts: `CondFormats/SiStripObjects/interface/*.h`. Bit fields: `DataFormats/SiStripCommon/interface/
+//! ConstantsForCondObjects.h`. All at CMSSW 55ed5498ff47; `SiStripApvGain.h` and `SiStripBadStrip.h` also at bc6f842d2706.
 
 use hitforge_kernels::bits::Field;
 use hitforge_kernels::strip::{APV_STRIPS, ElectronicsId, MAX_PAIRS, MAX_STRIPS, ModuleId};
 
-use super::{Binding, checked, stored};
+use super::{Binding, stored};
 use crate::strip::*;
 use crate::{Invalid, Table, payload_class};
 
@@ -15,8 +18,9 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding::of::<Noise>("SiStripNoisesRcd", "SiStripNoises"),
     Binding::of::<ParticleGain>("SiStripApvGain2Rcd", "SiStripApvGain").named(&["particles"]),
     Binding::of::<Gain>("SiStripApvGainRcd", "SiStripApvGain").named(&["apvgain_gr10_"]),
+    // CMSSW's configurations give `SiStripBadChannel_FromOfflineCalibration_…` to the record of bad fibres.
+    Binding::of::<BadApvs>("SiStripBadFiberRcd", BAD).named(&["badfiber|badchannel_fromofflinecalibration"]),
     Binding::of::<BadStrips>("SiStripBadChannelRcd", BAD).named(&["badchannel"]),
-    Binding::of::<BadApvs>("SiStripBadFiberRcd", BAD).named(&["badfiber"]),
     Binding::of::<BadModules>("SiStripBadModuleRcd", BAD).named(&["badmodule"]),
     Binding::of::<OfflineBadStrips>("SiStripBadStripRcd", BAD),
     Binding::of::<UnpoweredModules>("SiStripDetVOffRcd", "SiStripDetVOff"),
@@ -98,7 +102,7 @@ stored! {
         let registry = v_detids.into_iter().zip(ranges).map(|(detid, (ibegin, iend))| DetRegistry { detid, ibegin, iend });
         let modules = by_module(&v_gains, registry)?.into_iter();
         let gains = modules.flat_map(|(module, gains)| Apv::of(module, gains.len()).zip(gains.iter().copied()));
-        checked(gains.collect(), "gain", 0.2..=5.0, |&gain| gain)
+        Ok(gains.collect())
     };
     BadStrips, BadApvs, BadModules, OfflineBadStrips: SiStripBadStrip => |payload| {
         let strips = |word: u32| {
