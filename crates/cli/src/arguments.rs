@@ -107,7 +107,7 @@ pub struct SettingArguments {
     /// What to write besides the hits
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Keep::NAMES)]
     keep: Vec<String>,
-    /// run3, run3-hlt, run2, run2-hlt or run1 [default: the offline preset of each event's run]
+    /// run3-2025, run3, run3-hlt, run2, run2-hlt or run1 [default: the offline preset of each event's run]
     #[arg(long, value_name = "NAME")]
     preset: Option<Preset>,
     /// The time of events that have none, such as 2024-06-30T12:00:00Z, or in seconds since 1970

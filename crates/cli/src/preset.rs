@@ -11,7 +11,7 @@ use crate::{DONE, Result};
 #[derive(Args)]
 #[command(after_help = "Example:\n  hitforge preset run3 --set ecal.fit.amplitude_error=false > mine.toml")]
 pub struct PrintPreset {
-    /// run3, run3-hlt, run2, run2-hlt or run1
+    /// run3-2025, run3, run3-hlt, run2, run2-hlt or run1
     name: Preset,
     #[command(flatten)]
     changes: ChangeArguments,

@@ -6,7 +6,6 @@ use hitforge_conditions::Provenance;
 use serde::{Deserialize, Serialize};
 
 use crate::Settings;
-use crate::config::{Config, Preset};
 
 /// How an output was made. It is stored as JSON, and holds nothing that depends on the device or the threads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,7 +18,7 @@ pub struct Metadata {
     pub detectors: Vec<String>,
     /// The collections that were kept besides the hits.
     pub keep: Vec<String>,
-    /// The whole configuration, with the user's changes, by the name of each preset that some event took.
+    /// The whole configuration as it was applied, by the name of each preset that some event took.
     pub configuration: BTreeMap<String, toml::Table>,
     /// The origin and hash of each conditions record, for each interval of validity.
     pub conditions: Vec<Provenance>,
@@ -35,7 +34,7 @@ impl Metadata {
 
     pub(crate) fn new(
         settings: &Settings,
-        configs: &BTreeMap<Preset, Config>,
+        configuration: BTreeMap<String, toml::Table>,
         conditions: Vec<Provenance>,
     ) -> Self {
         Self {
@@ -43,10 +42,7 @@ impl Metadata {
             program_version: env!("CARGO_PKG_VERSION").to_owned(),
             detectors: settings.detectors.iter().map(ToString::to_string).collect(),
             keep: settings.keep.names().map(str::to_owned).collect(),
-            configuration: configs
-                .iter()
-                .map(|(preset, config)| (preset.to_string(), config.to_table()))
-                .collect(),
+            configuration,
             conditions,
             lost: Vec::new(),
         }

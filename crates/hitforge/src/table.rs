@@ -4,33 +4,60 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{
-    Array, ArrayRef, RecordBatch, StringArray, StructArray, UInt16Array, UInt32Array, UInt64Array,
+    Array, ArrayRef, BooleanArray, PrimitiveArray, RecordBatch, StringArray, StructArray, UInt16Array,
+    UInt32Array,
 };
 use hitforge_kernels::fault::{Fault, Kind};
-use hitforge_raw::EventId;
+use hitforge_raw::{Era, EventId};
 
 use crate::columns::{Number, lists, structs};
-use crate::{Error, Result};
+use crate::{Error, Keep, Result};
 
 /// The name of the collection of faults.
 pub const FAULTS: &str = "Faults";
 
-/// The names of the columns that identify an event.
-pub const ID_COLUMNS: [&str; 5] = ["run", "luminosityBlock", "event", "bunchCrossing", "time"];
+/// The names of the columns that tell of the event itself. Outputs of 0.2.0 and earlier have only the first five. The
+/// last three come with digis: they are what else the RAW file told that the reconstruction depends on.
+pub const ID_COLUMNS: [&str; 10] = [
+    "run",
+    "luminosityBlock",
+    "event",
+    "bunchCrossing",
+    "time",
+    "isRealData",
+    "triggerType",
+    "luminosityBlockTime",
+    "simulatedBunchSpacing",
+    "simulatedEra",
+];
+const ID_COLUMNS_WITHOUT_DIGIS: usize = 7;
 
 /// Joins the ids of some events, their collections and their sorted faults.
-pub(crate) fn events(ids: &[EventId], collections: Vec<(&str, ArrayRef)>, faults: &[Fault]) -> RecordBatch {
-    let each = ids.iter();
-    let scalars: [ArrayRef; 5] = [
-        Arc::new(UInt32Array::from_iter_values(each.clone().map(|id| id.run))),
-        Arc::new(UInt32Array::from_iter_values(each.clone().map(|id| id.lumi))),
-        Arc::new(UInt64Array::from_iter_values(each.clone().map(|id| id.event))),
-        Arc::new(UInt16Array::from_iter_values(each.clone().map(|id| id.bunch_crossing))),
-        Arc::new(UInt64Array::from_iter_values(each.map(|id| id.time.unwrap_or(0)))),
+pub(crate) fn events(
+    ids: &[EventId],
+    keep: Keep,
+    collections: Vec<(&str, ArrayRef)>,
+    faults: &[Fault],
+) -> RecordBatch {
+    fn column<T: Number>(ids: &[EventId], of: impl Fn(&EventId) -> T) -> ArrayRef {
+        Arc::new(PrimitiveArray::<T::Arrow>::from_iter_values(ids.iter().map(of)))
+    }
+    let scalars: [ArrayRef; ID_COLUMNS.len()] = [
+        column(ids, |id| id.run),
+        column(ids, |id| id.lumi),
+        column(ids, |id| id.event),
+        column(ids, |id| id.bunch_crossing),
+        column(ids, |id| id.time.unwrap_or(0)),
+        Arc::new(BooleanArray::from(ids.iter().map(|id| id.is_real).collect::<Vec<_>>())),
+        column(ids, |id| id.trigger_type),
+        column(ids, |id| id.lumi_time.unwrap_or(0)),
+        column(ids, |id| id.bunch_spacing_ns.unwrap_or(0)),
+        column(ids, |id| id.simulated_era.map_or(0, Era::first_year)),
     ];
     let columns = ID_COLUMNS
         .into_iter()
         .zip(scalars)
+        .take(if keep.digis { ID_COLUMNS.len() } else { ID_COLUMNS_WITHOUT_DIGIS })
         .chain(collections)
         .chain([(FAULTS, fault_lists(ids.len(), faults))]);
     RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, false)))
@@ -117,17 +144,41 @@ impl Rows {
     }
 }
 
-/// The id of each event of a table.
+/// The id of each event of a table. Without `isRealData`, an event is real unless it is in run 1.
 pub fn read_ids(table: &RecordBatch) -> Result<Vec<EventId>> {
-    fn column<T: Number>(table: &RecordBatch, index: usize) -> Result<&[T]> {
-        numbers(table.column_by_name(ID_COLUMNS[index]), ID_COLUMNS[index])
+    fn required<'a, T: Number>(table: &'a RecordBatch, name: &str) -> Result<&'a [T]> {
+        numbers(table.column_by_name(name), name)
     }
-    let (run, lumi, event) = (column(table, 0)?, column(table, 1)?, column(table, 2)?);
-    let (crossing, time) = (column(table, 3)?, column::<u64>(table, 4)?);
-    let id = |row: usize| EventId {
-        bunch_crossing: crossing[row],
-        time: Some(time[row]).filter(|&time| time != 0),
-        ..EventId::new(run[row], lumi[row], event[row])
+    /// The value of a row, unless that is 0 or the table lacks the column.
+    fn optional<T: Number>(table: &RecordBatch, name: &str) -> Result<impl Fn(usize) -> Option<T>> {
+        let values = table.column_by_name(name).map(|column| numbers::<T>(Some(column), name)).transpose()?;
+        Ok(move |row| values.map(|values| values[row]).filter(|value: &T| !value.is_zero()))
+    }
+    let [run, lumi, event, crossing, time, is_real, trigger_type, lumi_time, spacing, era] = ID_COLUMNS;
+    let run = required(table, run)?;
+    let lumi = required(table, lumi)?;
+    let event = required(table, event)?;
+    let crossing = required(table, crossing)?;
+    let time = required::<u64>(table, time)?;
+    let flags = table.column_by_name(is_real);
+    let is_real =
+        flags.map(|flags| flags.as_boolean_opt().ok_or_else(|| unlike_ours(is_real))).transpose()?;
+    let trigger_type = optional(table, trigger_type)?;
+    let lumi_time = optional(table, lumi_time)?;
+    let spacing = optional(table, spacing)?;
+    let year = optional::<u16>(table, era)?;
+    let id = |row: usize| {
+        let plain = EventId::new(run[row], lumi[row], event[row]);
+        EventId {
+            bunch_crossing: crossing[row],
+            time: Some(time[row]).filter(|&time| time != 0),
+            is_real: is_real.map_or(plain.is_real, |flags| flags.value(row)),
+            trigger_type: trigger_type(row).unwrap_or(0),
+            lumi_time: lumi_time(row),
+            bunch_spacing_ns: spacing(row),
+            simulated_era: Era::ALL.into_iter().find(|era| year(row) == Some(era.first_year())),
+            ..plain
+        }
     };
     Ok((0..table.num_rows()).map(id).collect())
 }

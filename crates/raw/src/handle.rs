@@ -12,13 +12,14 @@ use crate::{Batch, Error, EventId, Loss, limits};
 pub(crate) trait Payload: Send + Sync {
     /// Adds the fragments to `event`, and to `id` what is stored beside them.
     fn load(&self, storage: &Storage, event: &mut PendingEvent<'_>, id: &mut EventId) -> Result<()>;
+
+    /// Corrects the id from the headers with what a few more reads can tell, so that events can be selected by it.
+    fn identify(&self, _storage: &Storage, _id: &mut EventId) {}
 }
 
 /// What a format's headers tell about an event.
 pub(crate) struct Located {
     pub id: EventId,
-    /// Whether the file gives only the low 32 bits of the event number at this stage.
-    pub short_number: bool,
     /// About how many bytes its fragments take.
     pub size: u64,
     /// The bytes of the file that hold it, if they are in one piece. A ROOT basket may hold other events too.
@@ -36,8 +37,8 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// The run, luminosity block and event number. The time, the bunch crossing and the upper half of an FRD
-    /// event's number may be known only once the event is in a batch.
+    /// The run, luminosity block and event number. The time, the bunch crossing and the trigger type may be
+    /// known only once the event is in a batch.
     pub fn id(&self) -> EventId {
         self.located.id
     }

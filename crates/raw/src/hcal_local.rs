@@ -1,5 +1,6 @@
 //! The files of HCAL's local runs and test stands: a tree `CMSRAW` with a `CDFChunk` branch for each FED, and a
-//! `CDFEventInfo` branch. They have no luminosity blocks and no time.
+//! `CDFEventInfo` branch. They have no luminosity blocks and no time. CMSSW reads them with
+//! `IORawData/HcalTBInputService/plugins/HcalTBSource.cc` (francescobrivio/BeamSpot f3c87114ec86).
 
 use hitforge_kernels::fed::Header;
 
@@ -57,16 +58,14 @@ impl Layout for HcalLocal {
         let run = run.entry(entry)?.decode(storage, |cursor| Ok(cursor.u32()?))?;
         let event = event.entry(entry)?.decode(storage, |cursor| Ok(cursor.u64()?))?;
         let crossing = crossing.entry(entry)?.decode(storage, |cursor| Ok(cursor.u32()?))?;
-        let mut id = EventId::new(run.max(1), 1, event.saturating_add(self.event_offset));
-        id.bunch_crossing = crossing.try_into().unwrap_or(0);
+        let id = EventId {
+            bunch_crossing: crossing.try_into().unwrap_or(0),
+            is_real: true,
+            trigger_type: 0,
+            ..EventId::new(run.max(1), 1, event.saturating_add(self.event_offset))
+        };
         let chunks = self.chunks.iter_mut().map(|chunk| chunk.entry(entry)).collect::<Result<_>>()?;
-        Ok(Located {
-            id,
-            short_number: false,
-            size: self.event_size,
-            bytes: None,
-            payload: Box::new(Chunks(chunks)),
-        })
+        Ok(Located { id, size: self.event_size, bytes: None, payload: Box::new(Chunks(chunks)) })
     }
 
     fn resume_after(&self, entry: u64) -> Option<u64> {

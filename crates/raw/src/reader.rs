@@ -113,8 +113,9 @@ impl Reader {
         let entries = self.options.entries.clone().unwrap_or(0..u64::MAX);
         file.advance_to(entries.start)?;
         while file.entry() < entries.end {
-            let Some(handle) = file.next()? else { break };
-            if self.options.selection.admit_number(handle.id(), handle.located.short_number) {
+            let Some(mut handle) = file.next()? else { break };
+            handle.located.payload.identify(&handle.storage, &mut handle.located.id);
+            if self.options.selection.admit(handle.id()) {
                 return Ok(Some(handle));
             }
         }

@@ -1,5 +1,8 @@
 //! The high-level trigger's streamer files (`.dat`): a sequence of messages, each a code, a little-endian length and
 //! a body. An event message holds all the event's products as one ROOT-serialised, compressed `edm::SendEvent`.
+//!
+//! The layout is that of `IOPool/Streamer/src/EventMsgBuilder.cc` and `StreamerOutputMsgBuilders.cc` (cms-sw/cmssw
+//! 3735f5950e12). `StreamerInputFile.cc` there passes over the padding.
 
 use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
@@ -109,7 +112,6 @@ impl Framing for Streamer {
         // Run 0 marks a record of provenance that is sent as an event.
         let located = (code == EVENT && id.run != 0).then(|| Located {
             id,
-            short_number: false,
             size: field(at::DECOMPRESSED_SIZE).max(length),
             bytes: Some(offset..offset + length),
             payload: Box::new(Message { offset, stored, product: self.product.clone() }),
@@ -211,6 +213,10 @@ impl Payload for Message {
             )));
         }
         *id = stored_id;
+        let spacing = products.iter().find(|(product, _)| product.is_bunch_spacing());
+        if let Some((_, Some(wrapper))) = spacing {
+            id.bunch_spacing_ns = objects::bunch_spacing(&mut wrapper.object.clone())?;
+        }
         match products.into_iter().find(|(product, _)| Some(product) == self.product.as_deref()) {
             Some((_, Some(mut wrapper))) => {
                 objects::wrapper(&mut object(&mut wrapper.object)?.members, event)

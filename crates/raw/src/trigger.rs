@@ -1,7 +1,8 @@
-//! An event's time and bunch crossing, from the FEDs of the trigger.
+//! An event's number, time, bunch crossing and trigger type, from the FEDs of the trigger.
 //!
-//! Since 2015 they are in the record of the trigger control and distribution system (TCDS; CMSSW's
-//! `tcds::Raw_v1`). Before that, the global trigger's event manager FED gave the GPS time.
+//! Since 2015 they are in the record of the trigger control and distribution system (TCDS), whose layout is that of
+//! `DataFormats/TCDS/interface/TCDSRaw.h` (cms-sw/cmssw 09cce7121e62). Before that, the global trigger's event manager
+//! FED gave the GPS time (`EventFilter/FEDInterface/src/GlobalEventNumber.cc`, francescobrivio/BeamSpot f3c87114ec86).
 
 use hitforge_kernels::bits::Field;
 use hitforge_kernels::fed::{FedId, Header, Subdetector};
@@ -13,10 +14,13 @@ mod tcds {
     pub const RUN: usize = 5;
     pub const LUMI: usize = 8;
     pub const CROSSING: usize = 10;
-    pub const EVENT: usize = 12;
     pub const TIME: usize = 45;
     pub const WORDS: usize = 119;
 }
+/// The word of a TCDS fragment that holds the event number.
+pub(crate) const TCDS_EVENT: usize = 12;
+/// A TCDS fragment must have more words than this to be read.
+pub(crate) const TCDS_WORDS_READ: usize = tcds::TIME;
 const TCDS_RUN: Field = Field::new(0, 32);
 const TCDS_LUMI: Field = Field::new(32, 32);
 const TCDS_CROSSING: Field = Field::new(0, 16);
@@ -24,30 +28,44 @@ const TCDS_CROSSING: Field = Field::new(0, 16);
 const EVENT_MANAGER: u16 = 812;
 const EVENT_MANAGER_TIME: usize = 3;
 
+type Fed<'a> = (u16, &'a [u64]);
+
+fn has_header(&(_, words): &Fed) -> bool {
+    Header(words[0]).is_marked()
+}
+
+fn is_tcds(fed: &Fed) -> bool {
+    has_header(fed) && Subdetector::of(fed.0) == Subdetector::Tcds && fed.1.len() > TCDS_WORDS_READ
+}
+
+/// The event number in the TCDS record, if there is one.
+pub(crate) fn tcds_number<'a>(mut feds: impl DoubleEndedIterator<Item = Fed<'a>>) -> Option<u64> {
+    feds.rfind(is_tcds).map(|(_, words)| words[TCDS_EVENT]).filter(|&number| number != 0)
+}
+
 /// Fills in what the file's own header left out of `id`, from the event's FEDs in order of their ids.
 ///
-/// An event number that was cut to 32 bits gets its upper half back. Without a trigger FED the bunch crossing is
-/// that of the first FED's header.
-pub(crate) fn complete<'a>(
-    id: &mut EventId,
-    feds: impl DoubleEndedIterator<Item = (u16, &'a [u64])> + Clone,
-) {
-    let sound = feds.filter(|(_, words)| Header(words[0]).is_marked());
-    let is_tcds =
-        |&(fed, words): &(u16, &[u64])| Subdetector::of(fed) == Subdetector::Tcds && words.len() > tcds::TIME;
-    let (time, crossing) = if let Some((_, words)) = sound.clone().rfind(is_tcds) {
-        if id.event == words[tcds::EVENT] & u64::from(u32::MAX) {
-            id.event = words[tcds::EVENT];
-        }
-        (words[tcds::TIME], TCDS_CROSSING.get(words[tcds::CROSSING]) as u16)
-    } else if let Some((_, words)) = sound.clone().rfind(|&(fed, _)| fed == EVENT_MANAGER) {
-        (words.get(EVENT_MANAGER_TIME).copied().unwrap_or(0), Header(words[0]).bunch_crossing())
-    } else {
-        (0, sound.map(|(_, words)| Header(words[0]).bunch_crossing()).next().unwrap_or(0))
+/// Without a trigger FED, the bunch crossing is that of the first FED's header, and the trigger type that of the first
+/// that has one.
+pub(crate) fn complete<'a>(id: &mut EventId, feds: impl DoubleEndedIterator<Item = Fed<'a>> + Clone) {
+    let sound = feds.filter(has_header);
+    let tcds = sound.clone().rfind(is_tcds);
+    let manager = sound.clone().rfind(|&(fed, _)| fed == EVENT_MANAGER);
+    let mut headers = tcds.into_iter().chain(manager).chain(sound).map(|(_, words)| Header(words[0]));
+    let time = match (tcds, manager) {
+        (Some((_, words)), _) => Some(words[tcds::TIME]),
+        (_, Some((_, words))) => words.get(EVENT_MANAGER_TIME).copied(),
+        _ => None,
     };
-    id.time = id.time.or((time != 0).then_some(time));
+    id.time = id.time.or(time.filter(|&time| time != 0));
     if id.bunch_crossing == 0 {
-        id.bunch_crossing = crossing;
+        id.bunch_crossing = match tcds {
+            Some((_, words)) => TCDS_CROSSING.get(words[tcds::CROSSING]) as u16,
+            None => headers.clone().next().map_or(0, Header::bunch_crossing),
+        };
+    }
+    if id.trigger_type == 0 {
+        id.trigger_type = headers.find(|header| header.trigger_type() != 0).map_or(0, Header::trigger_type);
     }
 }
 
@@ -57,8 +75,9 @@ pub(crate) fn tcds_fragment(id: EventId) -> Vec<u64> {
     words[tcds::RUN] = TCDS_RUN.put(id.run);
     words[tcds::LUMI] = TCDS_LUMI.put(id.lumi);
     words[tcds::CROSSING] = TCDS_CROSSING.put(id.bunch_crossing.into());
-    words[tcds::EVENT] = id.event;
+    words[TCDS_EVENT] = id.event;
     words[tcds::TIME] = id.time.unwrap_or(0);
     let header = Header::new(FedId::TCDS).with_l1_id(id.event as u32).with_bunch_crossing(id.bunch_crossing);
+    let header = header.with_trigger_type(id.trigger_type);
     frame(header, &words[1..tcds::WORDS - 1])
 }

@@ -5,11 +5,12 @@ use std::path::Path;
 use hitforge_raw::read_text;
 use toml::{Table, Value};
 
-use super::{Config, Preset};
+use super::{BunchSpacing, Config, Preset};
 use crate::{Error, Result};
 
 /// The key of a file that names the preset to start from.
 const PRESET_KEY: &str = "preset";
+const CROSSINGS_KEY: &str = "ecal.fit.crossings";
 
 /// A choice of preset, and keys that override it. Later changes win. Each is checked when it is made.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +18,8 @@ pub struct Changes {
     /// The preset to start from. Without one, each event gets that of its run.
     pub preset: Option<Preset>,
     values: Vec<(String, Value)>,
+    /// Whether the multifit's crossings are the user's own, which no bunch spacing changes.
+    has_own_crossings: bool,
 }
 
 impl Changes {
@@ -40,6 +43,7 @@ impl Changes {
 
     /// Takes the keys of a table. Nested tables and dotted keys mean the same.
     pub fn extend(&mut self, table: Table) -> Result<()> {
+        let named: Option<Preset> = table.get(PRESET_KEY).and_then(|name| name.as_str()?.parse().ok());
         for (key, value) in leaves(table) {
             if key == PRESET_KEY {
                 self.preset = Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned).parse()?);
@@ -49,7 +53,14 @@ impl Changes {
                     Error::Usage(cause) => Error::Usage(format!("cannot set {key} to {value}: {cause}")),
                     other => other,
                 })?;
-                self.values.push((key, value));
+                let change = (key, value);
+                if change.0 == CROSSINGS_KEY {
+                    // A whole preset that was printed, and edited elsewhere, goes on acting as that preset.
+                    let is_printed =
+                        named.is_some_and(|preset| leaves(preset.table().clone()).contains(&change));
+                    self.has_own_crossings = !is_printed;
+                }
+                self.values.push(change);
             }
         }
         Ok(())
@@ -59,6 +70,15 @@ impl Changes {
     pub fn apply(&self, preset: Preset) -> Result<Config> {
         let config = with_values(preset, &self.values)?;
         config.validate()?;
+        Ok(config)
+    }
+
+    /// The same, for events with this bunch spacing. The trigger does not look at it.
+    pub(crate) fn apply_at(&self, preset: Preset, spacing: Option<BunchSpacing>) -> Result<Config> {
+        let mut config = self.apply(preset)?;
+        if let Some(spacing) = spacing.filter(|_| !self.has_own_crossings && !preset.is_trigger()) {
+            config.ecal.fit.crossings = spacing.crossings();
+        }
         Ok(config)
     }
 }

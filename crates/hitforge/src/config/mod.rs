@@ -12,10 +12,12 @@
 mod changes;
 pub(crate) mod check;
 mod preset;
+mod spacing;
 
 pub use changes::Changes;
 pub use preset::Preset;
 use serde::{Deserialize, Serialize};
+pub(crate) use spacing::BunchSpacing;
 
 use crate::{Result, ecal, hcal, strip};
 

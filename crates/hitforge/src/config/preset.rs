@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
+use hitforge_raw::Era;
 use toml::{Table, Value};
 
 use super::check::named;
@@ -18,52 +19,66 @@ const PRESETS: [(&str, &str); 3] = [
 /// A complete configuration, with the values of CMSSW's for an era.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Preset {
-    /// These algorithms with 50 ns between crossings. That era's CMSSW used others.
+    /// These algorithms for the detector of Run 1. That era's CMSSW used others.
     Run1,
-    /// Offline, 2015 to 2018.
+    /// Offline, 2015 to 2018, as in the Ultra-Legacy reconstruction.
     Run2,
-    /// The trigger, 2015 to 2018.
+    /// The trigger of 2018.
     Run2Hlt,
-    /// Offline, from 2019.
+    /// Offline, 2022 to 2024.
     Run3,
-    /// The trigger, from 2019.
+    /// The trigger of Run 3.
     Run3Hlt,
+    /// Offline, from 2025.
+    Run3_2025,
 }
 
 impl Preset {
     /// All of them.
-    pub const ALL: [Self; 5] = [Self::Run1, Self::Run2, Self::Run2Hlt, Self::Run3, Self::Run3Hlt];
+    pub const ALL: [Self; 6] =
+        [Self::Run1, Self::Run2, Self::Run2Hlt, Self::Run3, Self::Run3Hlt, Self::Run3_2025];
 
     /// The name that users type.
     pub const fn name(self) -> &'static str {
-        ["run1", "run2", "run2-hlt", "run3", "run3-hlt"][self as usize]
+        ["run1", "run2", "run2-hlt", "run3", "run3-hlt", "run3-2025"][self as usize]
     }
 
-    /// The offline preset for a CMS run. Simulation and test stands have run numbers that tell no era.
-    ///
-    /// Each long shutdown goes with the era that it prepared: the first began after run 211831, in February 2013, and
-    /// the second after run 327564, in December 2018.
-    pub const fn of_run(run: u32) -> Option<Self> {
-        match run {
-            50_000..=212_000 => Some(Self::Run1),
-            212_001..=328_000 => Some(Self::Run2),
-            328_001..=499_999 => Some(Self::Run3),
-            _ => None,
+    /// The offline preset of an era.
+    pub const fn of_era(era: Era) -> Self {
+        [Self::Run1, Self::Run2, Self::Run3, Self::Run3_2025][era as usize]
+    }
+
+    /// The offline preset for a real run. Test stands have run numbers that tell no era.
+    pub fn of_run(run: u32) -> Option<Self> {
+        Era::of_run(run).map(Self::of_era)
+    }
+
+    /// Whether CMSSW had these settings in `era`, offline or in the trigger.
+    pub(crate) fn suits(self, era: Era) -> bool {
+        match self {
+            Self::Run2Hlt => era == Era::Run2,
+            Self::Run3Hlt => era >= Era::Run3,
+            offline => offline == Self::of_era(era),
         }
     }
 
-    /// Whether a run is simulated, as all are that belong to no era.
-    pub(crate) const fn is_simulated(run: u32) -> bool {
-        Self::of_run(run).is_none()
+    pub(crate) const fn is_trigger(self) -> bool {
+        matches!(self, Self::Run2Hlt | Self::Run3Hlt)
     }
 
-    /// Its keys and values. In each detector's `presets.toml`, the preset's own table overrides `common`.
+    /// The tables of each detector's `presets.toml` that make it, of which the later override the earlier.
+    fn layers(self) -> Vec<&'static str> {
+        let parent = (self == Self::Run3_2025).then_some(Self::Run3.name());
+        ["common"].into_iter().chain(parent).chain([self.name()]).collect()
+    }
+
+    /// Its keys and values.
     pub(super) fn table(self) -> &'static Table {
         static TABLES: [OnceLock<Table>; Preset::ALL.len()] = [const { OnceLock::new() }; Preset::ALL.len()];
         let detector = |(name, presets): (&str, &str)| {
             let mut tables: Table = presets.parse().expect("the presets are TOML");
             let mut whole = Table::new();
-            for name in ["common", self.name()] {
+            for name in self.layers() {
                 if let Some(Value::Table(layer)) = tables.remove(name) {
                     merge(&mut whole, layer);
                 }

@@ -21,7 +21,7 @@ use super::{Calibration, Collection, Config, Digis, TimeMethod, records};
 use crate::columns::Collections;
 use crate::device::{List, Queue};
 use crate::log::FaultLog;
-use crate::{Error, Preset, Result};
+use crate::{Error, Result};
 
 /// The passes before which the fits that are still running are regrouped. Three in four need no more than three.
 const REGROUP_BEFORE: [u32; 3] = [3, 4, 6];
@@ -82,7 +82,7 @@ impl Reconstructor {
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()> {
-        let is_simulation = events.iter().all(|event| Preset::is_simulated(event.run));
+        let is_simulation = events.iter().all(|event| !event.is_real);
         let damage = if is_simulation { Damage::default() } else { self.config.hbhe.damage() };
         self.hbhe(queue, &digis.hbhe, log)?.add_to(queue, &digis.hbhe, damage, log, out)?;
         self.hf(queue, &digis.hf, log)?.add_to(queue, &digis.hf, out)?;

@@ -61,7 +61,8 @@ impl Tally {
                 listed.push(place(events[fault.event as usize], fault));
             }
         }
-        self.summary.add(&Hits { table: table::events(&events, Vec::new(), &[]), findings });
+        self.summary
+            .add(&Hits { table: table::events(&events, crate::Keep::default(), Vec::new(), &[]), findings });
     }
 
     fn add_event(&mut self, id: EventId) {

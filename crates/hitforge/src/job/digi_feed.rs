@@ -13,8 +13,8 @@ use crate::{Detector, Result, Stored, table};
 pub(super) struct DigiLoad {
     pub file: Arc<HitsFile>,
     pub block: usize,
-    /// For each of its rows, whether it is wanted. `None` wants all.
-    wanted: Option<Vec<bool>>,
+    /// For each of its rows, whether it is wanted.
+    wanted: Vec<bool>,
 }
 
 impl DigiLoad {
@@ -25,10 +25,7 @@ impl DigiLoad {
             let stored = Stored::new(table?, detectors)?;
             let rows = first..first + stored.events().len();
             first = rows.end;
-            match &self.wanted {
-                None => take(stored)?,
-                Some(wanted) => runs(&wanted[rows]).try_for_each(|run| take(stored.slice(run)))?,
-            }
+            runs(&self.wanted[rows]).try_for_each(|run| take(stored.slice(run)))?;
         }
         Ok(())
     }
@@ -82,20 +79,16 @@ impl DigiFeed {
                 }
             };
             let wanted = self.select(&file, block, entry)?;
-            self.place = Some((file.clone(), block + 1, entry + wanted.as_ref().map_or(0, Vec::len) as u64));
-            if wanted.as_ref().is_none_or(|wanted| wanted.contains(&true)) {
+            self.place = Some((file.clone(), block + 1, entry + wanted.len() as u64));
+            if wanted.contains(&true) {
                 return Ok(Some(DigiLoad { file, block, wanted }));
             }
         }
         Ok(None)
     }
 
-    fn select(&mut self, file: &HitsFile, block: usize, first_entry: u64) -> Result<Option<Vec<bool>>> {
+    fn select(&mut self, file: &HitsFile, block: usize, first_entry: u64) -> Result<Vec<bool>> {
         let Options { selection, entries, .. } = &mut self.options;
-        let takes_all = selection.mask.is_none() && selection.picks.is_none() && selection.limit.is_none();
-        if takes_all && selection.skip == 0 && entries.is_none() {
-            return Ok(None);
-        }
         let mut wanted = Vec::new();
         for table in file.read(block, |column| table::ID_COLUMNS.contains(&column))? {
             for id in table::read_ids(&table?)? {
@@ -105,6 +98,6 @@ impl DigiFeed {
                 );
             }
         }
-        Ok(Some(wanted))
+        Ok(wanted)
     }
 }

@@ -94,7 +94,7 @@ struct Sizes {
 
 enum Inputs {
     Raw(Box<RawFeed>, Sizes),
-    Digis(DigiFeed),
+    Digis(Box<DigiFeed>),
 }
 
 /// Yields the parts of a job. Clones share their place, so that one can be asked how far another is.
@@ -122,7 +122,7 @@ impl Feed {
     /// Parts of RAW data grow from one batch to `part_bytes`.
     pub fn new(job: &Job, part_bytes: u64) -> Result<Self> {
         let inputs = if job.inputs.iter().all(super::holds_digis) {
-            Inputs::Digis(DigiFeed::new(&job.inputs, job.reading.clone()))
+            Inputs::Digis(Box::new(DigiFeed::new(&job.inputs, job.reading.clone())))
         } else {
             let sizes =
                 Sizes { batch: job.batch_size(), part: part_bytes, threads: job.threads.get() as u64 };

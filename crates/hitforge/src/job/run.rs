@@ -12,7 +12,7 @@ use super::feed::Feed;
 use super::ordered::{self, Ordered};
 use super::worker::{Done, Unpacked, Worker};
 use crate::output::Packer;
-use crate::{Metadata, Result, Summary, table};
+use crate::{Keep, Metadata, Result, Summary, table};
 
 /// With this many channels seen, conditions that do not fit stop the job at once, and not only at its end.
 const CHANNELS_TO_JUDGE: u64 = 10_000_000;
@@ -33,6 +33,8 @@ pub struct Outcome {
     pub summary: Summary,
     /// The configuration and conditions.
     pub metadata: Metadata,
+    /// What points to a wrong set-up, besides the [summary's](Summary::alerts).
+    pub alerts: Vec<String>,
     /// What the user should know about the conditions and the inputs.
     pub warnings: Vec<String>,
     /// The device that ran the kernels.
@@ -47,8 +49,8 @@ pub struct Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for lost in &self.metadata.lost {
-            writeln!(f, "ATTENTION: {lost}")?;
+        for alert in self.metadata.lost.iter().chain(&self.alerts) {
+            writeln!(f, "ATTENTION: {alert}")?;
         }
         write!(f, "{}", self.summary)?;
         for warning in &self.warnings {
@@ -123,7 +125,10 @@ impl Start {
 
     /// The columns. With no event there are no conditions to build the chains from, and so no collections.
     pub fn schema(&self) -> SchemaRef {
-        self.first.first().map_or_else(|| table::events(&[], Vec::new(), &[]).schema(), RecordBatch::schema)
+        self.first.first().map_or_else(
+            || table::events(&[], Keep::default(), Vec::new(), &[]).schema(),
+            RecordBatch::schema,
+        )
     }
 
     /// Sets the threads to work on the other events.
@@ -163,7 +168,13 @@ impl<P: Packer> Run<P> {
     pub fn outcome(&self) -> Outcome {
         let Totals { job, summary, lost, feed, began, start_up } = &self.totals;
         let mut warnings = job.reconstruction.sources().warnings();
-        if let Some(picks) = feed.selection().picks
+        let selection = feed.selection();
+        if let Some((count, first)) = selection.repeats.found() {
+            warnings.push(format!(
+                "{count} of the real events came again, and were written once; the first is {first}"
+            ));
+        }
+        if let Some(picks) = selection.picks
             && let Some(first) = picks.missing().next()
         {
             warnings.push(format!(
@@ -177,6 +188,7 @@ impl<P: Packer> Run<P> {
         Outcome {
             summary: summary.clone(),
             metadata: Metadata { lost: lost.clone(), ..job.reconstruction.metadata() },
+            alerts: job.reconstruction.alerts(),
             warnings,
             device: job.device.to_string(),
             threads: job.threads.get(),

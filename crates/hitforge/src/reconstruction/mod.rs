@@ -1,19 +1,21 @@
 //! Reconstructs batches: chooses each event's preset and conditions, and runs the detectors' chains.
 
 mod events;
+mod setting;
 mod side_by_side;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use hitforge_conditions::{Moment, Sources, Validity};
 use hitforge_raw::{Batch, EventId};
 
 use self::events::Events;
+use self::setting::Setting;
 use crate::chain::{Chain, Keep};
 use crate::columns::Collections;
-use crate::config::{Changes, Config, Preset};
+use crate::config::{Changes, Config};
 use crate::device::Queue;
 use crate::log::Findings;
 use crate::metadata::Metadata;
@@ -58,10 +60,9 @@ pub struct Hits {
 
 /// The chains for the events that share a preset and conditions.
 struct Interval {
-    preset: Preset,
-    /// Simulated events get no correction for damaged photodiodes.
-    is_simulated: bool,
+    setting: Setting,
     config: Config,
+    keep: Keep,
     validity: Validity,
     chains: Vec<Box<dyn Chain>>,
 }
@@ -70,7 +71,7 @@ struct Interval {
 struct Known {
     /// The latest last.
     recent: Vec<Arc<Interval>>,
-    configs: BTreeMap<Preset, Config>,
+    configs: BTreeMap<Setting, Config>,
 }
 
 /// Settings and conditions, ready for batches from any number of threads.
@@ -147,24 +148,22 @@ impl Reconstruction {
     /// The configuration and the conditions that were used so far.
     pub fn metadata(&self) -> Metadata {
         let known = crate::lock(&self.known);
-        Metadata::new(&self.settings, &known.configs, self.sources.provenance())
+        Metadata::new(&self.settings, setting::by_name(&known.configs), self.sources.provenance())
     }
 
-    fn preset(&self, run: u32) -> Result<Preset> {
-        match (self.settings.changes.preset.or(Preset::of_run(run)), self.sources.preset()) {
-            (Some(preset), _) => Ok(preset),
-            (None, Some(name)) => name.parse(),
-            (None, None) if self.sources.fill_nominal() => Ok(Preset::Run3),
-            (None, None) => Err(Error::Usage(format!(
-                "run {run} belongs to no era of CMS, so say which settings it needs: --preset {}",
-                Preset::ALL.map(Preset::name).join("|")
-            ))),
-        }
+    /// Where a preset that was asked for met real data of another era.
+    pub fn alerts(&self) -> Vec<String> {
+        let alerts: BTreeSet<_> =
+            crate::lock(&self.known).configs.keys().filter_map(|own| own.alert()).collect();
+        alerts.into_iter().collect()
+    }
+
+    fn setting(&self, id: &EventId) -> Result<Setting> {
+        Setting::of(id, &self.settings.changes, &self.sources)
     }
 
     fn holds(&self, interval: &Interval, id: &EventId) -> bool {
-        self.preset(id.run).is_ok_and(|preset| preset == interval.preset)
-            && interval.is_simulated == Preset::is_simulated(id.run)
+        self.setting(id).is_ok_and(|setting| setting == interval.setting)
             && interval.validity.contains(moment(id))
     }
 
@@ -173,17 +172,18 @@ impl Reconstruction {
         if let Some(interval) = known.recent.iter().find(|interval| self.holds(interval, id)) {
             return Ok(interval.clone());
         }
-        let preset = self.preset(id.run)?;
-        let (config, snapshot) = (self.settings.changes.apply(preset)?, self.sources.at(moment(id)));
+        let setting = self.setting(id)?;
+        let config = setting.config(&self.settings.changes)?;
+        let snapshot = self.sources.at(moment(id));
         let chains = Detector::chains(&self.settings.detectors, &config, self.settings.keep, &snapshot)?;
         let interval = Arc::new(Interval {
-            preset,
-            is_simulated: Preset::is_simulated(id.run),
+            setting,
             config: config.clone(),
+            keep: self.settings.keep,
             validity: snapshot.validity(),
             chains,
         });
-        known.configs.insert(preset, config);
+        known.configs.insert(setting, config);
         if known.recent.len() == RECENT_INTERVALS {
             known.recent.remove(0);
         }
@@ -192,11 +192,17 @@ impl Reconstruction {
     }
 }
 
+/// Intervals of time are chosen by the start of the luminosity block, as in `FWCore/Framework/src/EventProcessor.cc`.
+/// Where the file does not tell that, the event's own time serves.
 fn moment(id: &EventId) -> Moment {
-    Moment { run: id.run, lumi: id.lumi, time: id.time }
+    Moment { run: id.run, lumi: id.lumi, time: id.lumi_time.or(id.time) }
 }
 
 impl Interval {
+    fn table(&self, ids: &[EventId], collections: Vec<(&str, ArrayRef)>, findings: &Findings) -> RecordBatch {
+        table::events(ids, self.keep, collections, &findings.faults)
+    }
+
     /// Runs the events, or their halves if memory runs out.
     fn run_what_fits(&self, queue: &Queue, events: &impl Events, pieces: &mut Vec<Hits>) -> Result<()> {
         let ids = events.ids();
@@ -209,7 +215,7 @@ impl Interval {
                 halves.into_iter().try_for_each(|half| self.run_what_fits(queue, &events.part(half), pieces))
             }
             done => done.map(|(collections, findings)| {
-                pieces.push(Hits { table: table::events(ids, collections, &findings.faults), findings });
+                pieces.push(Hits { table: self.table(ids, collections, &findings), findings });
             }),
         }
     }

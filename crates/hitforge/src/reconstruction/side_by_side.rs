@@ -8,7 +8,7 @@ use crate::chain::{Chain, Raw};
 use crate::columns::Collections;
 use crate::device::Queue;
 use crate::log::Findings;
-use crate::{Detector, Result, table};
+use crate::{Detector, Result};
 
 /// The threads that check CRCs while the fragments are copied to the device.
 const CRC_THREADS: usize = Detector::ALL.len() - 1;
@@ -62,6 +62,6 @@ impl Reconstruction {
             collections.extend(more);
             findings.merge(found);
         }
-        Ok(vec![Hits { table: table::events(batch.events(), collections, &findings.faults), findings }])
+        Ok(vec![Hits { table: interval.table(batch.events(), collections, &findings), findings }])
     }
 }

@@ -98,7 +98,7 @@ fn real_and_simulated_runs_can_share_a_batch(device: &Device) {
             let fragments = single
                 .fragments_of(Subdetector::Hcal)
                 .map(|fragment| (fragment.fed, fragment.words(single.words())));
-            batch.push_event(EventId { run, ..single.events()[0] }, fragments);
+            batch.push_event(EventId { run, is_real: run != 1, ..single.events()[0] }, fragments);
         }
         let of =
             |hits: Hits| Rows::of(&hits.table, "RecHitHBHE").unwrap().numbers("energy").unwrap().to_vec();

@@ -31,6 +31,8 @@ pub struct Fragment {
 impl Fragment {
     /// The CRC-16 was checked, and differs from the trailer's.
     pub const WRONG_CRC: u16 = 1;
+    /// Its event is simulated, so a packer made it.
+    pub const SIMULATED: u16 = 2;
 
     /// Whether the CRC-16 was checked and found wrong.
     #[inline]

@@ -4,7 +4,7 @@ mod pending;
 
 use std::ops::Range;
 
-use hitforge_kernels::fed::{Fragment, Subdetector};
+use hitforge_kernels::fed::{Fragment, Subdetector, Trailer};
 
 pub(crate) use self::pending::PendingEvent;
 use crate::{Damage, EventId, has_valid_crc, trigger};
@@ -101,8 +101,9 @@ impl Batch {
     ) -> (&'a [u64], impl Iterator<Item = impl FnOnce() + Send>) {
         let (words, size) = (&self.buffer[..self.used], self.fragments.len().div_ceil(parts.max(1)));
         let check = move |fragment: &mut Fragment| {
-            if subdetectors.contains(&Subdetector::of(fragment.fed)) && !has_valid_crc(fragment.words(words))
-            {
+            let own = fragment.words(words);
+            let is_checked = subdetectors.contains(&Subdetector::of(fragment.fed));
+            if is_checked && !is_from_cmssw_packer(*fragment, own) && !has_valid_crc(own) {
                 fragment.flags |= Fragment::WRONG_CRC;
             }
         };
@@ -162,4 +163,13 @@ impl Batch {
     pub(crate) fn begin_event(&mut self) -> PendingEvent<'_> {
         PendingEvent::new(self)
     }
+}
+
+/// Whether one of CMSSW's calorimeter packers made the fragment. ECAL's leaves the CRC at 0, and HCAL's take it before
+/// they write the trailer (`EventFilter/HcalRawToDigi/src/HcalPacker.cc` and `plugins/PackerHelp.h`, cms-sw/cmssw
+/// 964bf0cdebc1). They are told by a throttling state of 0, which no working FED has.
+fn is_from_cmssw_packer(fragment: Fragment, words: &[u64]) -> bool {
+    fragment.flags & Fragment::SIMULATED != 0
+        && matches!(Subdetector::of(fragment.fed), Subdetector::Ecal | Subdetector::Hcal)
+        && words.last().is_some_and(|&last| Trailer(last).throttle_state() == 0)
 }

@@ -80,6 +80,12 @@ impl<'a> PendingEvent<'a> {
         self.batch.fragments[listed..].reverse();
     }
 
+    /// The id and the words of each fragment so far.
+    pub fn feds(&self) -> impl DoubleEndedIterator<Item = (u16, &[u64])> {
+        let own = &self.batch.fragments[self.fragments..];
+        own.iter().map(|fragment| (fragment.fed, fragment.words(&self.batch.buffer)))
+    }
+
     /// Completes the event.
     pub fn finish(mut self, id: EventId) {
         let Batch { events, fragments, damage, used, .. } = &mut *self.batch;
@@ -96,6 +102,9 @@ impl<'a> PendingEvent<'a> {
                     bytes: 8 * copy.len,
                 }));
             }
+        }
+        if !id.is_real {
+            fragments[self.fragments..].iter_mut().for_each(|fragment| fragment.flags |= Fragment::SIMULATED);
         }
         damage[self.damage..].sort_by_key(|damage| damage.offset);
         events.push(id);

@@ -1,18 +1,22 @@
 //! CMSSW's own ROOT files (the event data model, EDM): a tree `Events` with a branch for each product.
 //!
-//! Only two branches are read: `EventAuxiliary` to find the events, and the `FEDRawDataCollection` to load them.
+//! `EventAuxiliary` is read to find the events, with a simulation's bunch spacing, and the `FEDRawDataCollection` to
+//! load them.
 
+mod history;
 pub(crate) mod objects;
 pub(crate) mod product;
 
+use std::collections::HashMap;
+
 use self::product::{Product, choose_raw};
-use crate::EventId;
 use crate::batch::PendingEvent;
 use crate::error::{Cause, Problem, Result, list_some};
 use crate::file::Opened;
 use crate::handle::{Located, Payload};
 use crate::root::{Column, Entries, Entry, Layout, RootFile, Tree};
 use crate::storage::Storage;
+use crate::{Era, EventId};
 
 pub(crate) const TREE: &str = "Events";
 pub(crate) const AUXILIARY: &str = "EventAuxiliary";
@@ -30,6 +34,9 @@ struct Edm {
     raw: Column,
     split: Split,
     event_size: u64,
+    bunch_spacing: Option<Column>,
+    lumi_starts: HashMap<[u32; 2], u64>,
+    simulated_era: Option<Era>,
 }
 
 pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Opened> {
@@ -59,8 +66,22 @@ pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Op
             (vectors.ok_or_else(unknown)?, Split::ByteVectors)
         }
     };
-    let layout =
-        Edm { auxiliary: Column::new(auxiliary), raw: Column::new(raw), split, event_size: raw.entry_size };
+    let is_spacing = |name| Product::from_branch(name).is_some_and(|product| product.is_bunch_spacing());
+    let spacing = tree.branches.iter().find(|branch| is_spacing(&branch.name));
+    let spacing = spacing.map(|wrapper| wrapper.member("obj").unwrap_or(wrapper));
+    let mut layout = Edm {
+        auxiliary: Column::new(auxiliary),
+        raw: Column::new(raw),
+        split,
+        event_size: raw.entry_size,
+        bunch_spacing: spacing.filter(|branch| branch.entries >= tree.entries).map(Column::new),
+        lumi_starts: history::lumi_starts(file)?,
+        simulated_era: None,
+    };
+    // The history can be megabytes, and a real event has its run to tell its era.
+    if layout.locate(&file.storage, 0).is_ok_and(|first| !first.id.is_real) {
+        layout.simulated_era = history::simulated_era(file)?;
+    }
     let description = format!("EDM, {}, collection {}", file.release(), product.tag());
     let events = Entries { layout, storage: file.storage.clone(), description, count: tree.entries, next: 0 };
     Ok(Opened { events: Box::new(events), products })
@@ -68,16 +89,15 @@ pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Op
 
 impl Layout for Edm {
     fn locate(&mut self, storage: &Storage, entry: u64) -> Result<Located> {
-        let id = self.auxiliary.entry(entry)?.decode(storage, objects::event_id)?;
+        let mut id = self.auxiliary.entry(entry)?.decode(storage, objects::event_id)?;
+        id.lumi_time = self.lumi_starts.get(&[id.run, id.lumi]).copied();
+        id.simulated_era = self.simulated_era;
+        if let Some(column) = self.bunch_spacing.as_mut().filter(|_| !id.is_real) {
+            id.bunch_spacing_ns = column.entry(entry)?.decode(storage, objects::bunch_spacing)?;
+        }
         let entry = self.raw.entry(entry)?;
         let (size, bytes) = (self.event_size, entry.basket_bytes());
-        Ok(Located {
-            id,
-            short_number: false,
-            size,
-            bytes,
-            payload: Box::new(Raw { entry, split: self.split }),
-        })
+        Ok(Located { id, size, bytes, payload: Box::new(Raw { entry, split: self.split }) })
     }
 
     fn resume_after(&self, entry: u64) -> Option<u64> {

@@ -1,4 +1,7 @@
-//! The two classes of CMSSW that make a RAW event, as ROOT serialises them in EDM and streamer files.
+//! The classes of CMSSW that make a RAW event, as ROOT serialises them in EDM and streamer files.
+//!
+//! Their members are those of `DataFormats/Provenance` and `DataFormats/FEDRawData` in francescobrivio/BeamSpot
+//! 55ed5498ff47, and of real files from CMSSW 4_2 to 13_1.
 
 use crate::EventId;
 use crate::batch::PendingEvent;
@@ -10,9 +13,10 @@ pub(crate) fn event_id(members: &mut Cursor<'_>) -> Result<EventId> {
     object(members)?; // processHistoryID_
     let mut numbers = object(members)?.members;
     object(members)?; // processGUID_
-    let mut timestamp = object(members)?.members;
+    let time = timestamp(members)?;
     let old_lumi = members.u32()?;
-    members.skip(1 + 4)?; // isRealData_, experimentType_
+    let is_real = members.u8()? != 0;
+    let trigger_type = u8::try_from(members.i32()?).unwrap_or(0);
     let bunch_crossing = u16::try_from(members.i32()?).unwrap_or(0);
 
     let run = numbers.u32()?;
@@ -22,8 +26,29 @@ pub(crate) fn event_id(members: &mut Cursor<'_>) -> Result<EventId> {
         4 => (old_lumi, numbers.u32()?.into()),
         _ => return Err(Problem::malformed("an edm::EventID has an unknown layout")),
     };
-    let time = u64::from(timestamp.u32()?) | u64::from(timestamp.u32()?) << 32;
-    Ok(EventId { run, lumi, event, bunch_crossing, time: (time != 0).then_some(time) })
+    Ok(EventId { bunch_crossing, time, is_real, trigger_type, ..EventId::new(run, lumi, event) })
+}
+
+/// Decodes the members of an `edm::LuminosityBlockAuxiliary`: its run and block, and when that began.
+pub(super) fn lumi_start(members: &mut Cursor<'_>) -> Result<([u32; 2], Option<u64>)> {
+    object(members)?; // processHistoryID_
+    let mut numbers = object(members)?.members;
+    Ok(([numbers.u32()?, numbers.u32()?], timestamp(members)?))
+}
+
+/// Takes an `edm::Timestamp`, which is 0 if it is unknown.
+fn timestamp(cursor: &mut Cursor<'_>) -> Result<Option<u64>> {
+    let mut halves = object(cursor)?.members;
+    let time = u64::from(halves.u32()?) | u64::from(halves.u32()?) << 32;
+    Ok((time != 0).then_some(time))
+}
+
+/// The bunch spacing in an `edm::Wrapper<int>` or in its member `obj`, either of which ends with the number. That is 0
+/// if the product is absent.
+pub(crate) fn bunch_spacing(cursor: &mut Cursor<'_>) -> Result<Option<u16>> {
+    cursor.skip(cursor.remaining().saturating_sub(size_of::<i32>()))?;
+    let spacing = cursor.i32()?;
+    Ok((spacing > 0).then(|| spacing.try_into().unwrap_or(u16::MAX)))
 }
 
 /// Adds the fragments in the members of an `edm::Wrapper<FEDRawDataCollection>`.

@@ -35,6 +35,12 @@ impl Product {
         self.class.contains("SiStripApproximateCluster")
     }
 
+    /// Whether it is a simulation's bunch spacing, as `RecoLuminosity/LumiProducer/plugins/BunchSpacingProducer.cc`
+    /// (cms-sw/cmssw 1688ce32bd7e) reads it.
+    pub fn is_bunch_spacing(&self) -> bool {
+        self.class == "int" && self.matches("addPileupInfo:bunchSpacing")
+    }
+
     /// Whether `tag`, which is `label[:instance[:process]]`, names it.
     fn matches(&self, tag: &str) -> bool {
         let mut parts = tag.splitn(3, ':');

@@ -1,9 +1,12 @@
-//! The headers of FRD files and events, as in CMSSW's `FRDFileHeader.h` and `FRDEventMessage.h`. All numbers are
-//! little-endian.
+//! The headers of FRD files and events, as in CMSSW's `FRDFileHeader.h` and `FRDEventMessage.h`, and as
+//! `EventFilter/Utilities/src/DAQSourceModelsFRD.cc` (cms-sw/cmssw 0cc3d0206c52) reads them. All numbers are little-endian.
 
 use crate::EventId;
 use crate::checksum::Checksum;
 use crate::records::little_endian;
+
+/// The flag of version 6 that marks a simulation, `FRDEVENT_MASK_ISGENDATA`, in the header's first word.
+const SIMULATED: u32 = 1 << 16;
 
 /// What stands before each event's fragments.
 ///
@@ -44,8 +47,11 @@ impl EventHeader {
     /// The header that `bytes` begin with, if its version is known and they hold all of it.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let version = Self::version(bytes)?;
-        let mut fields = bytes.as_chunks().0.iter().skip(1).copied().map(u32::from_le_bytes);
+        let mut fields = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes);
+        let flags = fields.next()?;
         let mut id = EventId::new(fields.next()?, fields.next()?, fields.next()?.into());
+        id.is_real &= flags & SIMULATED == 0;
+        id.trigger_type = 0;
         if version == 4 {
             id.event |= u64::from(fields.next()?) << 32;
         }
@@ -59,7 +65,8 @@ impl EventHeader {
 
     /// The header of an event in version 6.
     pub fn write(id: EventId, size: u32, crc: u32) -> Vec<u8> {
-        [6, id.run, id.lumi, id.event as u32, size, crc].map(u32::to_le_bytes).concat()
+        let flags = if id.is_real { 0 } else { SIMULATED };
+        [6 | flags, id.run, id.lumi, id.event as u32, size, crc].map(u32::to_le_bytes).concat()
     }
 }
 

@@ -6,7 +6,7 @@ mod writer;
 
 use std::ops::RangeInclusive;
 
-use hitforge_kernels::fed::{Header, Trailer};
+use hitforge_kernels::fed::{Header, Subdetector, Trailer};
 
 use self::header::{EventHeader, FileHeader};
 pub use self::writer::FrdWriter;
@@ -16,7 +16,7 @@ use crate::error::{Problem, Result};
 use crate::handle::{Located, Payload};
 use crate::records::{Framing, HEAD_BYTES, little_endian};
 use crate::storage::Storage;
-use crate::{EventId, limits};
+use crate::{EventId, limits, trigger};
 
 /// Whether a file that begins with `head` is an FRD file.
 pub(crate) fn recognise(head: &[u8]) -> bool {
@@ -63,7 +63,6 @@ impl Framing for Frd {
         self.version = Some(header.version);
         let located = Located {
             id: header.id,
-            short_number: header.version != 4,
             size: size as u64,
             bytes: Some(offset..end),
             payload: Box::new(Fragments { start, size, checksum: header.checksum }),
@@ -101,12 +100,48 @@ struct Fragments {
     checksum: Checksum,
 }
 
+impl Fragments {
+    /// The word with this index among the fragments.
+    fn word(&self, storage: &Storage, index: usize) -> Option<u64> {
+        let mut bytes = [0; 8];
+        storage.read_into(self.start + 8 * index as u64, &mut bytes).ok()?;
+        Some(u64::from_le_bytes(bytes))
+    }
+
+    /// The index of the TCDS fragment's first word. Only the first fragment can be found without the trailers of all
+    /// that follow it.
+    fn find_tcds(&self, storage: &Storage) -> Option<usize> {
+        let is_tcds = |header: Header| header.is_marked() && header.fed().subdetector() == Subdetector::Tcds;
+        let mut end = self.size / 8;
+        if end > trigger::TCDS_WORDS_READ && is_tcds(Header(self.word(storage, 0)?)) {
+            return Some(0);
+        }
+        loop {
+            let trailer = Trailer(self.word(storage, end.checked_sub(1)?)?);
+            let length = trailer.length() as usize;
+            let start = end.checked_sub(length).filter(|_| trailer.is_marked() && length >= 2)?;
+            if length > trigger::TCDS_WORDS_READ && is_tcds(Header(self.word(storage, start)?)) {
+                return Some(start);
+            }
+            end = start;
+        }
+    }
+}
+
 impl Payload for Fragments {
-    fn load(&self, storage: &Storage, event: &mut PendingEvent<'_>, _: &mut EventId) -> Result<()> {
+    /// The DAQ puts the 24-bit Level-1 id in the header, which wraps and restarts. The event number is the TCDS record's.
+    fn identify(&self, storage: &Storage, id: &mut EventId) {
+        let number = self.find_tcds(storage).and_then(|tcds| self.word(storage, tcds + trigger::TCDS_EVENT));
+        id.event = number.filter(|&number| number != 0).unwrap_or(id.event);
+    }
+
+    fn load(&self, storage: &Storage, event: &mut PendingEvent<'_>, id: &mut EventId) -> Result<()> {
         let bytes = event.reserve(self.size);
         storage.read_into(self.start, bytes)?;
         self.checksum.verify(bytes)?;
         event.split_chain(self.size);
+        // A broken chain may have hidden the record from `identify`.
+        id.event = trigger::tcds_number(event.feds()).unwrap_or(id.event);
         Ok(())
     }
 }

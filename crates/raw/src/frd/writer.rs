@@ -27,8 +27,8 @@ impl<W: Write + Seek> FrdWriter<W> {
 
     /// Appends an event made of `fragments`, each with its FED header and trailer.
     ///
-    /// An FRD header has no room for a time, a bunch crossing or an event number above 32 bits. If `id` has any of
-    /// them and no fragment is from the TCDS, a TCDS fragment is added to hold them.
+    /// An FRD header has no room for a time, a bunch crossing, a trigger type or an event number above 32 bits. If `id`
+    /// has any of them and no fragment is from the TCDS, a TCDS fragment is added to hold them.
     pub fn write_event(
         &mut self,
         id: EventId,
@@ -40,9 +40,11 @@ impl<W: Write + Seek> FrdWriter<W> {
             words.first().is_some_and(|&w| Header(w).fed().subdetector() == Subdetector::Tcds)
         };
         let tcds = trigger::tcds_fragment(id);
-        if id != EventId::new(id.run, id.lumi, id.event & u64::from(u32::MAX))
-            && !fragments.iter().any(is_tcds)
-        {
+        let fits_header = id.time.is_none()
+            && id.bunch_crossing == 0
+            && id.trigger_type <= Header::PHYSICS
+            && u32::try_from(id.event).is_ok();
+        if !fits_header && !fragments.iter().any(is_tcds) {
             fragments.push(&tcds);
         }
 

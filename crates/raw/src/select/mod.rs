@@ -2,20 +2,24 @@
 
 mod mask;
 mod picks;
+mod repeats;
 
 use std::path::Path;
 
 pub use self::mask::LumiMask;
 pub use self::picks::{Pick, Picks};
+pub use self::repeats::Repeats;
 use crate::{Error, EventId};
 
-/// Filters that apply in the order of the fields. The default admits every event.
+/// Filters that apply in the order of the fields. The default admits every event, and a real one only once.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// Only these luminosity blocks.
     pub mask: Option<LumiMask>,
     /// Only these events.
     pub picks: Option<Picks>,
+    /// The real events so far, which are not taken again.
+    pub repeats: Repeats,
     /// How many events are still to be passed over.
     pub skip: u64,
     /// How many events are still to be admitted.
@@ -39,14 +43,10 @@ impl Selection {
 
     /// Whether the next event of the inputs is wanted. Each event is to be offered once, in order.
     pub fn admit(&mut self, id: EventId) -> bool {
-        self.admit_number(id, false)
-    }
-
-    /// As [`admit`](Self::admit), for an event whose number may be only its low 32 bits.
-    pub(crate) fn admit_number(&mut self, id: EventId, short_number: bool) -> bool {
         let passes = !self.is_complete()
             && self.mask.as_ref().is_none_or(|mask| mask.contains(id.run, id.lumi))
-            && self.picks.as_mut().is_none_or(|picks| picks.find(id, short_number));
+            && self.picks.as_mut().is_none_or(|picks| picks.find(id))
+            && self.repeats.is_new(id);
         if !passes {
             false
         } else if self.skip > 0 {

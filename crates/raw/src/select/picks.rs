@@ -48,8 +48,8 @@ impl fmt::Display for Pick {
 /// A set of wanted events, which remembers those that were found.
 #[derive(Clone, Debug, Default)]
 pub struct Picks {
-    /// By run and the low 32 bits of the event number, which is all that an FRD header gives.
-    picks: BTreeMap<(u32, u32), Vec<(Pick, bool)>>,
+    /// By run and event number.
+    picks: BTreeMap<(u32, u64), Vec<(Pick, bool)>>,
 }
 
 impl Picks {
@@ -82,11 +82,9 @@ impl Picks {
     }
 
     /// Whether `id` is picked.
-    pub(super) fn find(&mut self, id: EventId, short_number: bool) -> bool {
-        let candidates = self.picks.get_mut(&(id.run, id.event as u32)).into_iter().flatten();
-        let matches = |pick: &Pick| {
-            pick.lumi.is_none_or(|lumi| lumi == id.lumi) && (short_number || pick.event == id.event)
-        };
+    pub(super) fn find(&mut self, id: EventId) -> bool {
+        let candidates = self.picks.get_mut(&(id.run, id.event)).into_iter().flatten();
+        let matches = |pick: &Pick| pick.lumi.is_none_or(|lumi| lumi == id.lumi);
         candidates.filter(|(pick, _)| matches(pick)).map(|(_, found)| *found = true).count() > 0
     }
 }
@@ -94,7 +92,7 @@ impl Picks {
 impl Extend<Pick> for Picks {
     fn extend<I: IntoIterator<Item = Pick>>(&mut self, picks: I) {
         for pick in picks {
-            self.picks.entry((pick.run, pick.event as u32)).or_default().push((pick, false));
+            self.picks.entry((pick.run, pick.event)).or_default().push((pick, false));
         }
     }
 }

@@ -38,7 +38,8 @@ fn every_version_is_read_under_every_file_header() {
                 .concat();
         for header in [vec![], first, longer] {
             let batch = read_sound(file([&header[..], &events].concat()), Options::default());
-            assert_eq!(batch.events(), [EventId::new(9, 2, 1), EventId::new(9, 2, second)]);
+            let id = |number| EventId { is_real: version < 6, ..EventId::new(9, 2, number) };
+            assert_eq!(batch.events(), [id(1), id(second)]);
             assert_eq!(feds(&batch, 1), [(601, words.clone())]);
         }
         let mut damaged = events;
@@ -51,11 +52,11 @@ fn every_version_is_read_under_every_file_header() {
 #[test]
 fn time_crossing_and_long_numbers_travel_in_the_tcds_fed() {
     let id = EventId {
-        run: 9,
-        lumi: 2,
-        event: (1 << 33) + 5,
         bunch_crossing: 3564,
         time: Some(1_700_000_000 << 32 | 9),
+        trigger_type: 2,
+        is_real: false,
+        ..EventId::new(9, 2, (1 << 33) + 5)
     };
     let batch = read_sound(file(frd_bytes([id])), Options::default());
     assert_eq!(batch.events(), [id]);
@@ -64,8 +65,8 @@ fn time_crossing_and_long_numbers_travel_in_the_tcds_fed() {
 
 #[test]
 fn files_joined_with_cat_are_one_file() {
-    let joined = file(five_events().repeat(2));
-    assert_eq!(numbers(&read_sound(&joined, Options::default())), [1, 2, 3, 4, 5, 1, 2, 3, 4, 5]);
+    let joined = file([five_events(), frd_bytes((6..=10).map(|event| EventId::new(9, 2, event)))].concat());
+    assert_eq!(numbers(&read_sound(&joined, Options::default())), [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
     assert_eq!(Input::resolve([&joined]).unwrap()[0].count_events(None).unwrap(), 10);
 }
 
@@ -125,7 +126,8 @@ fn salvage_finds_the_events_after_a_lost_beginning() {
 fn salvage_passes_a_hole_of_any_size_but_only_after_an_event() {
     let hole = vec![0; hitforge_raw::limits::LEADING_DAMAGE_BYTES as usize + (1 << 17) + 5];
     let events = &five_events()[FILE_HEADER..];
-    let (batch, _) = read(file([events, &hole, events].concat()), salvage());
+    let later = frd_bytes((6..=10).map(|event| EventId::new(9, 2, event)));
+    let (batch, _) = read(file([events, &hole, &later[FILE_HEADER..]].concat()), salvage());
     assert_eq!(batch.len(), 10);
 
     let bytes = [&[6, 0, 0, 0][..], &[0xff; 20], &hole, events].concat();

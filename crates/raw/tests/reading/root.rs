@@ -17,7 +17,7 @@ fn assert_entries(batch: &Batch, entries: impl IntoIterator<Item = u16>) {
     assert_eq!(batch.len(), entries.len());
     for (event, i) in entries.into_iter().enumerate() {
         let (number, time) = ((1 << 32) + u64::from(i), Some(1_700_000_000 << 32 | u64::from(i)));
-        let id = EventId { run: 7, lumi: 1 + u32::from(i) / 3, event: number, bunch_crossing: 1 + i, time };
+        let id = EventId { bunch_crossing: 1 + i, time, ..EventId::new(7, 1 + u32::from(i) / 3, number) };
         assert_eq!(batch.events()[event], id);
         let bytes = |fed: u16| (0..8 * (2 + i)).map(|k| (fed + k) as u8).collect::<Vec<_>>();
         let found =

@@ -28,7 +28,7 @@ fn skip_and_limit_count_across_files_and_after_the_filters() {
     assert!(selected(Selection { limit: Some(0), ..Selection::default() }).is_empty());
     let mask = mask(r#"{"1": [[3, 3]], "2": [[1, 1], [3, 9]]}"#).ok();
     assert_eq!(selected(Selection { mask: mask.clone(), ..Selection::default() }), [5, 6, 7, 8, 11, 12]);
-    assert_eq!(selected(Selection { mask, skip: 3, limit: Some(2), picks: None }), [8, 11]);
+    assert_eq!(selected(Selection { mask, skip: 3, limit: Some(2), ..Selection::default() }), [8, 11]);
 }
 
 #[test]

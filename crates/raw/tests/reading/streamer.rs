@@ -105,7 +105,7 @@ fn every_codec_gives_the_same_events() {
             assert_eq!(numbers(&batch), [1, 2, 3]);
             assert_eq!(
                 batch.events()[2],
-                EventId { run: 8, lumi: 3, event: 3, bunch_crossing: 77, time: Some(1 << 32 | 2) }
+                EventId { bunch_crossing: 77, time: Some(1 << 32 | 2), ..EventId::new(8, 3, 3) }
             );
             assert_eq!(feds(&batch, 2), [(5, fragment(5, 3))]);
         }

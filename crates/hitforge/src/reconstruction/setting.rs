@@ -1,0 +1,77 @@
+//! What an event's configuration depends on: its preset, its bunch spacing, and whether it is real.
+
+use std::collections::BTreeMap;
+
+use hitforge_conditions::Sources;
+use hitforge_raw::{Era, EventId};
+
+use crate::config::{BunchSpacing, Changes, Config, Preset};
+use crate::{Error, Result};
+
+/// Events that agree in this have the same configuration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Setting {
+    preset: Preset,
+    spacing: Option<BunchSpacing>,
+    pub is_real: bool,
+    /// The era of a real run.
+    era: Option<Era>,
+}
+
+impl Setting {
+    pub fn of(id: &EventId, changes: &Changes, sources: &Sources) -> Result<Self> {
+        let era = Era::of_run(id.run).filter(|_| id.is_real);
+        let preset = match changes.preset.or(era.map(Preset::of_era)) {
+            Some(preset) => preset,
+            None => preset_without_era(id, sources)?,
+        };
+        Ok(Self { preset, spacing: BunchSpacing::of(id), is_real: id.is_real, era })
+    }
+
+    /// The settings as they are really applied.
+    pub fn config(self, changes: &Changes) -> Result<Config> {
+        let mut config = changes.apply_at(self.preset, self.spacing)?;
+        if !self.is_real {
+            config.hcal.hbhe.damaged_photodiodes.clear();
+        }
+        Ok(config)
+    }
+
+    /// What to tell the user, if the preset that was asked for is not of the run's era.
+    pub fn alert(self) -> Option<String> {
+        let era = self.era.filter(|&era| !self.preset.suits(era))?;
+        let own = Preset::of_era(era);
+        Some(format!("the preset {} was used on real data of {era}, whose own is {own}", self.preset))
+    }
+
+    fn full_name(self) -> String {
+        let spacing = self.spacing.map(|spacing| format!(", {} ns", spacing.ns())).unwrap_or_default();
+        format!("{} ({}{spacing})", self.preset, if self.is_real { "real" } else { "simulated" })
+    }
+}
+
+/// The preset of a simulation or a test stand.
+fn preset_without_era(id: &EventId, sources: &Sources) -> Result<Preset> {
+    if let Some(name) = sources.preset() {
+        return name.parse();
+    }
+    match id.simulated_era.or(Era::of_run(id.run)) {
+        Some(era) => Ok(Preset::of_era(era)),
+        None if sources.fill_nominal() => Ok(Preset::Run3),
+        None => Err(Error::Usage(format!(
+            "run {} belongs to no era of CMS, and no global tag's name tells one, so say which settings it needs: \
+             --preset {}",
+            id.run,
+            Preset::ALL.map(Preset::name).join("|")
+        ))),
+    }
+}
+
+/// Each configuration under the name of its preset, and of what else it depends on if that preset gave several.
+pub(super) fn by_name(configs: &BTreeMap<Setting, Config>) -> BTreeMap<String, toml::Table> {
+    let named = |(setting, config): (&Setting, &Config)| {
+        let is_only = configs.iter().all(|(other, own)| other.preset != setting.preset || own == config);
+        (if is_only { setting.preset.to_string() } else { setting.full_name() }, config.to_table())
+    };
+    configs.iter().map(named).collect()
+}
