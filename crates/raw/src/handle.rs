@@ -27,7 +27,7 @@ pub(crate) struct Located {
     pub payload: Box<dyn Payload>,
 }
 
-/// An event that a [`Reader`](crate::Reader) has found, for any thread to load. It keeps its file open.
+/// An event that a [`Reader`](crate::Reader) has found, for any thread to load.
 pub struct Handle {
     pub(crate) storage: Arc<Storage>,
     pub(crate) located: Located,

@@ -1,15 +1,36 @@
-//! An open file that many threads read at once, each at its own position.
+//! A file that many threads read at once, each at its own position.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::SystemTime;
 use std::{fs, io};
 
 use crate::error::{Cause, Problem, Result};
 
+/// The files that the process keeps open between reads. The events that wait for a thread may lie in thousands of small
+/// files, and the others of those are opened for each read.
+const MOST_KEPT_OPEN: usize = 16;
+static KEPT_OPEN: AtomicUsize = AtomicUsize::new(0);
+
+/// A file that counts among those.
+#[derive(Debug)]
+struct Kept(fs::File);
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        KEPT_OPEN.fetch_sub(1, Relaxed);
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Storage {
-    file: fs::File,
+    kept: OnceLock<Kept>,
     path: PathBuf,
+    /// The path for opening it again, since the working directory may change.
+    absolute: PathBuf,
     len: u64,
+    modified: SystemTime,
 }
 
 impl Storage {
@@ -24,7 +45,38 @@ impl Storage {
                 "this is a pipe or a device. Copy its contents to a file first",
             ));
         }
-        Ok(Self { file: fs::File::open(path)?, path: path.to_owned(), len: metadata.len() })
+        let storage = Self {
+            kept: OnceLock::new(),
+            path: path.to_owned(),
+            absolute: std::path::absolute(path)?,
+            len: metadata.len(),
+            modified: metadata.modified()?,
+        };
+        storage.keep_if_room(fs::File::open(path)?);
+        Ok(storage)
+    }
+
+    fn keep_if_room(&self, file: fs::File) {
+        let others = KEPT_OPEN.fetch_add(1, Relaxed);
+        let file = Kept(file);
+        if others < MOST_KEPT_OPEN {
+            // Another thread may have been first.
+            _ = self.kept.set(file);
+        }
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        if let Some(Kept(file)) = self.kept.get() {
+            return read_exact_at(file, offset, buffer);
+        }
+        let file = fs::File::open(&self.absolute)?;
+        let now = file.metadata()?;
+        if now.len() != self.len || now.modified()? != self.modified {
+            return Err(io::Error::other("it was changed while it was being read"));
+        }
+        read_exact_at(&file, offset, buffer)?;
+        self.keep_if_room(file);
+        Ok(())
     }
 
     pub fn path(&self) -> &Path {
@@ -45,7 +97,7 @@ impl Storage {
 
     pub fn read_into(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.require(offset, buffer.len() as u64)?;
-        read_exact_at(&self.file, offset, buffer).map_err(|error| match error.kind() {
+        self.read_at(offset, buffer).map_err(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => Problem::malformed("it became shorter while it was being read"),
             _ => error.into(),
         })
