@@ -17,10 +17,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 const SMALLEST_BLOCK: usize = 4096;
 
-type Shelves<B> = Mutex<BTreeMap<usize, Vec<B>>>;
+struct Shelves<B> {
+    idle: Mutex<BTreeMap<usize, Vec<B>>>,
+    /// The process that made the pool.
+    process: u32,
+}
 
 fn lock<B>(shelves: &Shelves<B>) -> MutexGuard<'_, BTreeMap<usize, Vec<B>>> {
-    shelves.lock().unwrap_or_else(PoisonError::into_inner)
+    shelves.idle.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Idle blocks of type `B`, by size. They are freed with the pool.
@@ -28,7 +32,7 @@ pub struct Pool<B>(Arc<Shelves<B>>);
 
 impl<B> Default for Pool<B> {
     fn default() -> Self {
-        Self(Arc::default())
+        Self(Arc::new(Shelves { idle: Mutex::default(), process: std::process::id() }))
     }
 }
 
@@ -72,8 +76,13 @@ impl<B> DerefMut for Lease<B> {
 
 impl<B> Drop for Lease<B> {
     fn drop(&mut self) {
-        if let Some(home) = self.home.upgrade() {
-            lock(&home).entry(self.size).or_default().extend(self.block.take());
-        }
+        let Some(home) = self.home.upgrade() else { return };
+        let mut shelves = match home.idle.try_lock() {
+            Ok(shelves) => shelves,
+            // In a forked process, the thread that holds the lock is gone.
+            Err(_) if home.process != std::process::id() => return,
+            Err(_) => lock(&home),
+        };
+        shelves.entry(self.size).or_default().extend(self.block.take());
     }
 }
