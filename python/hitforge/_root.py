@@ -8,6 +8,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import awkward as ak
@@ -20,6 +21,12 @@ from hitforge import _native
 
 # Events are gathered up to this size, and then make one basket in each branch.
 _BUFFER_BYTES = 32 << 20
+
+
+def has_key(path: Path, key: str) -> bool:
+    """Whether a ROOT file has an object of this name. Any other file raises an exception."""
+    with path.open("rb") as file:
+        return key in uproot.open(file)
 
 
 class Tree:

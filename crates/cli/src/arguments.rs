@@ -11,6 +11,7 @@ use hitforge::raw::{Input, Options, Pick, Selection};
 use hitforge::{Detector, Job, Keep, Reconstruction, Settings};
 
 use crate::Result;
+use crate::terminal::note;
 
 /// Which events of the inputs to take.
 #[derive(Args)]
@@ -146,7 +147,7 @@ impl ThreadArguments {
 #[derive(Args)]
 #[command(next_help_heading = "Hardware")]
 pub struct DeviceArguments {
-    /// auto (a GPU if there is one), cpu, cuda or cuda:N. The results are the same on all
+    /// auto (the first GPU that works, or else the CPU), cpu, cuda or cuda:N. The results are the same on all
     #[arg(long, value_name = "NAME", default_value = "auto")]
     pub device: String,
     #[command(flatten)]
@@ -160,6 +161,7 @@ impl DeviceArguments {
     /// A job on this hardware.
     pub fn job(&self, inputs: Vec<Input>, reconstruction: Reconstruction) -> Result<Job> {
         let mut job = Job::new(inputs, reconstruction, self.device.parse()?);
+        job.device.passed_over().iter().for_each(|reason| note(format_args!("warning: {reason}")));
         self.threads.apply(&mut job.threads);
         job.batch_bytes = self.batch_size.map(|mebibytes| mebibytes << 20);
         Ok(job)

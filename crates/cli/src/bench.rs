@@ -9,8 +9,8 @@ use hitforge::{Device, Job, bench};
 use hitforge_sim::{Options, Simulation};
 
 use crate::arguments::{DeviceArguments, EventArguments, SettingArguments, SourceArguments};
-use crate::terminal::{end_at_next_signal, print};
-use crate::{DONE, Result, simulate};
+use crate::terminal::print;
+use crate::{DONE, Result, signals, simulate};
 
 /// Together they are several times as large as a CPU's or a GPU's cache.
 const EVENTS: u64 = 96;
@@ -48,11 +48,11 @@ pub struct Bench {
 impl Bench {
     pub fn run(self) -> Result {
         let scratch = tempfile::tempdir_in(self.scratch.unwrap_or_else(std::env::temp_dir))?;
+        signals::remove_when_stopped(scratch.path());
         let mut reading = self.events.options()?;
         let events = *reading.selection.limit.get_or_insert(EVENTS);
         let (inputs, sources) = if self.inputs.is_empty() {
             simulate::write(&Simulation::new(Options::default()), scratch.path(), events)?;
-            end_at_next_signal();
             simulate::open(scratch.path())?
         } else {
             (Input::resolve(&self.inputs)?, self.sources.open()?)

@@ -6,9 +6,11 @@ mod compare;
 mod conditions;
 mod demo;
 mod inspect;
+mod limits;
 mod preset;
 mod reco;
 mod report;
+mod signals;
 mod simulate;
 mod terminal;
 
@@ -79,16 +81,27 @@ impl Command {
 pub fn run(arguments: impl IntoIterator<Item = OsString>, root: Option<RootLibrary>) -> u8 {
     let command = match Command::try_parse_from(arguments) {
         Ok(command) => command,
-        Err(message) => {
-            let _ = message.print();
-            return if message.use_stderr() { WRONG_USAGE } else { DONE };
+        // It may quote a file's name, from a pattern that the shell expanded.
+        Err(message) if message.use_stderr() => {
+            terminal::note(message.to_string().trim_end());
+            return WRONG_USAGE;
+        }
+        Err(help) => {
+            let _ = help.print();
+            return DONE;
         }
     };
-    command.run(root).unwrap_or_else(|error| {
+    let run = || {
+        signals::listen()?;
+        limits::within(|| command.run(root))
+    };
+    run().unwrap_or_else(|error| {
         // A reader such as `head` that has seen enough needs no message.
         if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
-            terminal::note(format_args!("error: {error}"));
+            terminal::note(format_args!("error: {error}{}", limits::advice(&error.to_string())));
         }
-        if matches!(error.downcast_ref(), Some(hitforge::Error::Usage(_))) { WRONG_USAGE } else { FAILED }
+        let is_usage = matches!(error.downcast_ref(), Some(hitforge::Error::Usage(_)))
+            || error.downcast_ref().is_some_and(hitforge_sim::Error::is_refusal);
+        if is_usage { WRONG_USAGE } else { FAILED }
     })
 }

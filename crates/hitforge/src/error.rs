@@ -59,8 +59,13 @@ pub enum Error {
     /// The GPU failed during the job.
     #[error(transparent)]
     Gpu(#[from] hitforge_cuda::Error),
+    /// The system has no room for another thread.
+    #[error("cannot start a thread: {0}; use fewer --threads, or raise the limit on memory or on processes")]
+    Thread(std::io::Error),
     /// The host has too little memory.
-    #[error("out of memory: cannot allocate {bytes} bytes; use fewer threads")]
+    #[error(
+        "out of memory: cannot allocate {bytes} bytes; use fewer --threads, or raise the limit on memory"
+    )]
     OutOfMemory {
         /// What was asked for.
         bytes: usize,
@@ -82,6 +87,15 @@ fn time_hint(error: &hitforge_conditions::Error) -> &'static str {
             ". Give one with --time, as in --time 2024-06-30T12:00:00Z"
         }
         _ => "",
+    }
+}
+
+impl From<hitforge_destination::Error> for Error {
+    fn from(error: hitforge_destination::Error) -> Self {
+        match error {
+            hitforge_destination::Error::Kept { .. } => Self::Usage(error.to_string()),
+            hitforge_destination::Error::Write { path, cause } => Self::Output { path, cause: cause.into() },
+        }
     }
 }
 

@@ -45,7 +45,7 @@ impl From<Error> for Failure {
             Error::Interrupted => PyKeyboardInterrupt::new_err(message),
             Error::Conditions(_) | Error::Mismatch(_) => ConditionsError::new_err(message),
             Error::NoGpu(_) | Error::Gpu(_) => DeviceError::new_err(message),
-            Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+            Error::OutOfMemory { .. } | Error::Thread(_) => PyMemoryError::new_err(message),
             _ => UsageError::new_err(message),
         })
     }
@@ -81,6 +81,6 @@ impl From<raw::Error> for Failure {
 
 impl From<hitforge_sim::Error> for Failure {
     fn from(error: hitforge_sim::Error) -> Self {
-        Self(OutputError::new_err(error.to_string()))
+        if error.is_refusal() { usage(error) } else { Self(OutputError::new_err(error.to_string())) }
     }
 }

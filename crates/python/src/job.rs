@@ -74,7 +74,7 @@ impl Job {
             (job.strict, job.allow_unmatched) = (fields.strict, fields.allow_unmatched);
             job.threads = fields.threads.unwrap_or(job.threads);
             job.batch_bytes = fields.batch_size.map(|mebibytes| u64::from(mebibytes) << 20);
-            job.root = Some(crate::root::uproot);
+            job.root = Some(crate::root::UPROOT);
             Ok(Self(job))
         })
     }

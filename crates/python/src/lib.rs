@@ -40,6 +40,6 @@ mod _native {
     /// Runs the `hitforge` command, and returns its exit status.
     #[pyfunction]
     fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-        py.detach(|| hitforge_cli::run(arguments, Some(crate::root::uproot)))
+        py.detach(|| hitforge_cli::run(arguments, Some(crate::root::UPROOT)))
     }
 }

@@ -21,7 +21,7 @@ pub fn on_threads<T: Send>(
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(blocks.clamp(1, threads.get())).build();
-    pool.map_err(|cause| Error::Usage(format!("cannot start {threads} threads: {cause}")))?.install(work)
+    pool.map_err(|cause| Error::Thread(std::io::Error::other(cause)))?.install(work)
 }
 
 /// Where an event is in a file.

@@ -1,16 +1,26 @@
 //! A self-contained HTML page. Every text goes through here, and is escaped.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::Path;
 
-use hitforge::output::{Destination, HitsFile};
+use hitforge::output::{Destination, HitsFile, Kind};
 use hitforge::{Error, Result};
 use html_escape::encode_text;
 
 use crate::plot::Plot;
 
-/// The page loads nothing and runs nothing.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+/// How every page of every release begins. By this policy it loads nothing and runs nothing.
+const START: &str = "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
+    <meta http-equiv=\"Content-Security-Policy\" \
+    content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">\n";
+
+const PAGE: Kind = Kind { name: "page of hitforge", recognises: is_page };
+
+fn is_page(path: &Path) -> bool {
+    let mut start = [0; START.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == START.as_bytes()
+}
 
 /// A page being written.
 pub struct Page {
@@ -39,12 +49,13 @@ impl Page {
         {
             return Err(Error::Usage(format!("{}: the page's name must end in .html", path.display())));
         }
-        let (destination, mut file) = Destination::create(path, inputs.iter().map(|input| input.path()))?;
+        let (destination, mut file) =
+            Destination::create(path, PAGE, inputs.iter().map(|input| input.path()))?;
         let [alerts, links, body] = Default::default();
         let mut page = Self { title, alerts, links, body, sections: 0 };
         let result = fill(&mut page)?;
         file.write_all(page.html().as_bytes()).map_err(Error::writing(path))?;
-        destination.commit(file)?;
+        destination.commit()?;
         Ok(result)
     }
 
@@ -52,9 +63,7 @@ impl Page {
         let Self { alerts, links, body, .. } = self;
         let (title, style) = (encode_text(&self.title), include_str!("page.css"));
         format!(
-            "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
-             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+            "{START}<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <title>{title}</title><style>\n{style}</style></head>\n\
              <body><h1>{title}</h1>\n{alerts}<nav>{links}</nav>\n{body}</body></html>\n"
         )

@@ -1,15 +1,18 @@
 //! A simulation as a folder of files.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use hitforge_raw::FrdWriter;
+use hitforge_destination::{Destination, Kind};
+use hitforge_kernels::clock;
+use hitforge_raw::{Batch, EventId, FrdWriter, Input, Reader};
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::file::properties::WriterProperties;
 
-use crate::{Event, Simulation, truth};
+use crate::{Event, START_SECONDS, Simulation, truth};
 
 /// The name of the file of events.
 pub const EVENTS_FILE: &str = "events.raw";
@@ -26,14 +29,12 @@ const ROW_GROUP_BYTES: usize = 32 << 20;
 /// Why a simulation was not written.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// A file could not be written.
-    #[error("cannot write {}: {cause}", path.display())]
-    Write {
-        /// The file or folder.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
+    /// A file could not be written, or must be kept.
+    #[error(transparent)]
+    File(#[from] hitforge_destination::Error),
+    /// The system has no room for its threads.
+    #[error("cannot start the simulation's threads: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
     /// The conditions folder could not be written.
     #[error(transparent)]
     Conditions(#[from] hitforge_conditions::Error),
@@ -42,15 +43,45 @@ pub enum Error {
     Interrupted,
 }
 
+impl Error {
+    /// Whether the folder has a file that a simulation may not replace.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::File(hitforge_destination::Error::Kept { .. }))
+    }
+}
+
 fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::Write { path: path.to_owned(), cause }
+    move |cause| hitforge_destination::Error::Write { path: path.to_owned(), cause }.into()
+}
+
+const EVENTS: Kind = Kind { name: "simulation of hitforge", recognises: is_simulation };
+const TRUTH: Kind = Kind { name: "truth of a simulation", recognises: is_truth };
+
+/// Every simulation begins with the same event number at the same time, unless it has no event.
+fn is_simulation(path: &Path) -> bool {
+    let inputs = Input::resolve([path]).ok().filter(|inputs| inputs[0].path == path);
+    let Some(mut events) = inputs.and_then(|inputs| Reader::new(inputs, Default::default()).ok()) else {
+        return false;
+    };
+    let mut batch = Batch::new();
+    let is_first =
+        |id: &EventId| (id.run, id.event, id.time) == (1, 1, Some(clock::join([START_SECONDS, 0])));
+    events.next().map_or(Ok(()), |first| first?.load(&mut batch)).is_ok()
+        && batch.events().iter().all(is_first)
+}
+
+fn is_truth(path: &Path) -> bool {
+    let footer =
+        File::open(path).ok().and_then(|file| ArrowReaderMetadata::load(&file, Default::default()).ok());
+    let own = truth::table(&[]).ok();
+    footer.zip(own).is_some_and(|(footer, own)| footer.schema().fields() == own.schema().fields())
 }
 
 impl Simulation {
     /// Writes the first `events` events, the conditions and the truth into `folder`, which is made if need be.
     ///
-    /// `progress` is told the number of events written so far, and may stop the work. The files of an earlier
-    /// simulation are replaced only once all events are written.
+    /// `progress` is told the number of events written so far, and may stop the work. Only the files of an earlier
+    /// simulation are replaced, and only once all events are written.
     pub fn write(
         &self,
         folder: &Path,
@@ -59,16 +90,18 @@ impl Simulation {
     ) -> Result<(), Error> {
         let in_folder = cannot_write(folder);
         fs::create_dir_all(folder).map_err(&in_folder)?;
-        let unfinished =
-            tempfile::Builder::new().prefix(".unfinished").tempdir_in(folder).map_err(&in_folder)?;
-        let mut writers = Writers::create(unfinished.path()).map_err(&in_folder)?;
+        let (events_destination, events_file) = Destination::create(&folder.join(EVENTS_FILE), EVENTS, [])?;
+        let (truth_destination, truth_file) = Destination::create(&folder.join(TRUTH_FILE), TRUTH, [])?;
+        let mut writers = Writers::new(events_file, truth_file).map_err(&in_folder)?;
 
-        let step = EVENTS_PER_THREAD * rayon::current_num_threads() as u64;
+        // In a forked process, the global pool may have lost its threads.
+        let pool = rayon::ThreadPoolBuilder::new().build()?;
+        let step = EVENTS_PER_THREAD * pool.current_num_threads() as u64;
         let (mut made, mut written) = (Vec::new(), 0);
         while written < events {
             let first = written + made.len() as u64;
             let (result, next) =
-                rayon::join(|| writers.write(&made), || self.events(first..events.min(first + step)));
+                pool.join(|| writers.write(&made), || self.events(first..events.min(first + step)));
             result.map_err(&in_folder)?;
             (made, written) = (next, first);
             if progress(written).is_break() {
@@ -78,30 +111,24 @@ impl Simulation {
         writers.finish().map_err(&in_folder)?;
 
         self.conditions().write(&folder.join(CONDITIONS_FOLDER))?;
-        for name in [TRUTH_FILE, EVENTS_FILE] {
-            let path = folder.join(name);
-            fs::rename(unfinished.path().join(name), &path).map_err(cannot_write(&path))?;
-        }
-        Ok(())
+        truth_destination.commit()?;
+        Ok(events_destination.commit()?)
     }
 }
 
 struct Writers {
-    events: FrdWriter<fs::File>,
-    truth: ArrowWriter<fs::File>,
+    events: FrdWriter<File>,
+    truth: ArrowWriter<File>,
 }
 
 impl Writers {
-    fn create(folder: &Path) -> io::Result<Self> {
+    fn new(events: File, truth: File) -> io::Result<Self> {
         let schema = truth::table(&[]).map_err(io::Error::other)?.schema();
         let plain = WriterProperties::builder()
             .set_dictionary_enabled(false)
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
             .build();
-        Ok(Self {
-            events: FrdWriter::new(fs::File::create(folder.join(EVENTS_FILE))?)?,
-            truth: ArrowWriter::try_new(fs::File::create(folder.join(TRUTH_FILE))?, schema, Some(plain))?,
-        })
+        Ok(Self { events: FrdWriter::new(events)?, truth: ArrowWriter::try_new(truth, schema, Some(plain))? })
     }
 
     /// Each event goes to Parquet alone, so that the file does not depend on the number of threads.
@@ -114,7 +141,7 @@ impl Writers {
     }
 
     fn finish(self) -> io::Result<()> {
-        self.events.finish()?.sync_all()?;
-        self.truth.into_inner()?.sync_all()
+        self.events.finish()?;
+        Ok(self.truth.close().map(drop)?)
     }
 }

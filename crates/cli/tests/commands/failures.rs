@@ -1,8 +1,5 @@
 //! Jobs that fail: the message names the cause, and nothing is lost.
 
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
-
 use hitforge::kernels::fed::Header;
 use hitforge::raw::seal;
 
@@ -12,10 +9,10 @@ use crate::support::{EVENTS, Folder};
 #[track_caller]
 fn assert_fails_cleanly(folder: &Folder, arguments: &str, status: i32, words: &[&str]) {
     for output in ["hits.parquet", "hits.arrow"] {
-        folder.write(output, "earlier");
+        let earlier = folder.write_earlier(output);
         let before = folder.names();
         folder.run(&format!("reco -o {output} {arguments}")).fails(status, words);
-        assert_eq!((folder.read(output), folder.names()), (b"earlier".to_vec(), before));
+        assert_eq!((folder.read(output), folder.names()), (earlier, before));
     }
 }
 
@@ -71,69 +68,6 @@ fn wrong_usage_has_its_own_status() {
 #[test]
 fn cuda_without_a_gpu_is_a_clear_error() {
     assert_fails_cleanly(&Folder::new(), &format!("{USUAL} --device cuda"), 1, &["GPU", "--device cpu"]);
-}
-
-#[test]
-fn an_output_that_is_an_input_is_refused() {
-    let folder = Folder::new();
-    let events = folder.read("events.raw");
-    std::fs::hard_link(folder.path("events.raw"), folder.path("same.parquet")).unwrap();
-    folder.reco("events.raw -o same.parquet").fails(2, &["same.parquet is an input"]);
-    assert_eq!(folder.read("same.parquet"), events);
-}
-
-#[test]
-fn a_full_disk_leaves_the_earlier_file() {
-    let folder = Folder::new();
-    for output in ["hits.parquet", "hits.arrow"] {
-        folder.write(output, "earlier");
-        let before = folder.names();
-        // With its signal ignored, a limit on the size of files makes writes fail as on a full disk.
-        let ran = folder.run_after("trap '' XFSZ; ulimit -f 100", &format!("reco {USUAL} -o {output}"));
-        ran.fails(1, &[&format!("cannot write {output}")]);
-        assert_eq!((folder.read(output), folder.names()), (b"earlier".to_vec(), before));
-    }
-}
-
-fn send(signal: &str, job: &Child) {
-    Command::new("sh").args(["-c", &format!("kill -{signal} {}", job.id())]).status().unwrap();
-}
-
-#[test]
-fn a_signal_leaves_the_earlier_file() {
-    for (signal, status) in [("INT", Some(1)), ("TERM", Some(1)), ("KILL", None)] {
-        let folder = Folder::new();
-        folder.write("hits.parquet", "earlier");
-        folder.write("many.txt", "events.raw\n".repeat(20_000));
-        let before = folder.names();
-        let mut command = folder.command("reco many.txt --detectors ecal -c conditions -o hits.parquet");
-        let mut job = command.stderr(Stdio::null()).spawn().unwrap();
-        while folder.names() == before {
-            assert!(job.try_wait().unwrap().is_none(), "the job ended before it began to write");
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        send(signal, &job);
-        assert_eq!((job.wait().unwrap().code(), folder.read("hits.parquet")), (status, b"earlier".to_vec()));
-        assert!(status.is_none() || folder.names() == before);
-    }
-}
-
-#[test]
-fn one_signal_ends_a_benchmark_of_simulated_events() {
-    let folder = Folder::empty();
-    let mut job = folder.command("bench --events 1 --repeats 100000 --scratch .").spawn().unwrap();
-    while !folder.names().iter().any(|scratch| folder.path(scratch).join("events.raw").exists()) {
-        assert!(job.try_wait().unwrap().is_none(), "the benchmark ended before it had its events");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    std::thread::sleep(Duration::from_secs(1));
-    send("INT", &job);
-    let ended = (0..200).find_map(|_| {
-        std::thread::sleep(Duration::from_millis(50));
-        job.try_wait().unwrap()
-    });
-    job.kill().and_then(|()| job.wait()).unwrap();
-    assert_eq!(ended.map(|status| status.code()), Some(Some(1)));
 }
 
 #[test]

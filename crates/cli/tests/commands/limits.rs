@@ -22,6 +22,11 @@ fn places<'a>(bytes: &'a [u8], part: &'a [u8]) -> impl DoubleEndedIterator<Item 
     (0..bytes.len()).filter(move |&at| bytes[at..].starts_with(part))
 }
 
+/// An output as an earlier release wrote it, in which damage gets as far as the decoders.
+fn without_checksums(output: &[u8]) -> Vec<u8> {
+    patched(output, places(output, b"HFCRC32C").next_back().unwrap(), &[0; 8])
+}
+
 fn four(bytes: &[u8], at: usize) -> [u8; 4] {
     *bytes[at..].first_chunk().unwrap()
 }
@@ -113,7 +118,7 @@ fn streamer() {
 fn parquet() {
     let folder = Folder::new();
     folder.reco("events.raw --events 1 --keep digis -o digis.parquet").succeeds();
-    let sound = folder.read("digis.parquet");
+    let sound = without_checksums(&folder.read("digis.parquet"));
     assert_input_refused(&folder, patched(&sound, sound.len() - 8, &LARGEST_I32.to_le_bytes()), "Parquet");
     // The first page's decompressed size follows the signature and the page's type.
     let largest = [0xfe, 0xff, 0xff, 0xff, 0x0f];
@@ -126,7 +131,7 @@ fn parquet() {
 fn arrow() {
     let folder = Folder::new();
     folder.reco("events.raw --events 1 --keep digis -o digis.arrow").succeeds();
-    let sound = folder.read("digis.arrow");
+    let sound = without_checksums(&folder.read("digis.arrow"));
     assert_input_refused(
         &folder,
         patched(&sound, sound.len() - 10, &LARGEST_I32.to_le_bytes()),

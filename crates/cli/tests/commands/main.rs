@@ -1,11 +1,14 @@
 //! The `hitforge` command, run as users run it.
 
+mod checksums;
 mod compare;
 mod configuration;
 mod edit;
 mod failures;
 mod limits;
 mod manual;
+mod process;
 mod reco;
+mod replacing;
 mod report;
 mod support;

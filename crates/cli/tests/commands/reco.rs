@@ -83,7 +83,7 @@ fn events_are_selected() {
 fn a_link_is_written_through_and_permissions_are_kept() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let folder = Folder::new();
-    folder.write("real.parquet", "earlier");
+    folder.write_earlier("real.parquet");
     std::fs::set_permissions(folder.path("real.parquet"), PermissionsExt::from_mode(0o600)).unwrap();
     symlink("real.parquet", folder.path("link.parquet")).unwrap();
     folder.reco("events.raw -o link.parquet").succeeds();

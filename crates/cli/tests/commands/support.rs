@@ -101,6 +101,14 @@ impl Folder {
         writer.finish().unwrap();
     }
 
+    /// Writes an output for a later job to replace, and gives its bytes.
+    pub fn write_earlier(&self, name: &str) -> Vec<u8> {
+        let earlier = Self::new();
+        earlier.reco(&format!("events.raw --events 0 -o {name}")).succeeds();
+        self.write(name, earlier.read(name));
+        earlier.read(name)
+    }
+
     /// Writes an event for each run.
     pub fn write_runs(&self, name: &str, runs: &[u32]) {
         self.write_events(name, runs.len(), |index, event| event.id.run = runs[index]);
@@ -126,12 +134,16 @@ impl Folder {
         Ran::of(self.command(arguments))
     }
 
-    /// Runs the command after some lines of shell, which set its limits.
-    pub fn run_after(&self, limits: &str, arguments: &str) -> Ran {
+    /// The command after some lines of shell, which set its limits.
+    pub fn command_after(&self, limits: &str, arguments: &str) -> Command {
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!("{limits}; exec \"$0\" {arguments}"), env!("CARGO_BIN_EXE_hitforge")]);
         shell.current_dir(self.0.path()).env("CUDA_VISIBLE_DEVICES", "");
-        Ran::of(shell)
+        shell
+    }
+
+    pub fn run_after(&self, limits: &str, arguments: &str) -> Ran {
+        Ran::of(self.command_after(limits, arguments))
     }
 
     /// Reconstructs the ECAL with the simulation's conditions.

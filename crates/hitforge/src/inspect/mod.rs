@@ -68,7 +68,7 @@ impl Inspection {
         let workers = (0..self.threads.get()).map(worker).collect::<Result<_>>()?;
 
         let mut tally = Tally::new(self.max_faults);
-        for done in ordered::map(loads, workers) {
+        for done in ordered::map(loads, workers)? {
             let (checked, lost) = done?;
             tally.add(checked, lost);
             let progress =

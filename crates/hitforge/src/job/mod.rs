@@ -93,13 +93,13 @@ impl Job {
     }
 
     /// Runs the job into a file whose name ends in `.parquet`, `.arrow` or `.root`. The file appears only if the job
-    /// succeeds. `watch` is called as events are written, and can stop the job.
+    /// succeeds, and replaces only an earlier output. `watch` is called as events are written, and can stop the job.
     pub fn write(&self, path: &Path, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Outcome> {
         let format = Format::of_name(path, self.root)?;
         let conditions = self.reconstruction.sources().files();
         let inputs = self.inputs.iter().map(|input| input.path.as_path());
         let (destination, file) =
-            Destination::create(path, inputs.chain(conditions.iter().map(AsRef::as_ref)))?;
+            Destination::create(path, format.kind(), inputs.chain(conditions.iter().map(AsRef::as_ref)))?;
         let start = match format {
             Format::Parquet => {
                 let batch_bytes = self.batch_bytes.or(Some(self.batch_size().min(PARQUET_BATCH_BYTES)));
@@ -108,21 +108,22 @@ impl Job {
             _ => Start::new(self, 0)?,
         };
         let schema = start.schema();
-        let (file, outcome) = match format {
+        let outcome = match format {
             Format::Parquet => {
                 let (sink, packer) = ParquetFile::new(file, path, &schema)?;
                 drain(start.run(packer)?, sink, watch)?
             }
             Format::Arrow => {
-                let sink = ArrowFile::new(file, path, &self.reconstruction.metadata().attach(&schema))?;
-                drain(start.run(Unpacked)?, sink, watch)?
+                let schema = self.reconstruction.metadata().attach(&schema);
+                let (sink, packer) = ArrowFile::new(file, path, &schema)?;
+                drain(start.run(packer)?, sink, watch)?
             }
             Format::Root(library) => {
                 let sink = RootFile::new(library, file, path, &schema)?;
                 drain(start.run(Unpacked)?, sink, watch)?
             }
         };
-        destination.commit(file)?;
+        destination.commit()?;
         Ok(outcome)
     }
 }
@@ -149,7 +150,7 @@ fn drain<P: Packer>(
     mut run: Run<P>,
     mut sink: impl Sink<P::Block>,
     mut watch: impl FnMut(Progress) -> ControlFlow<()>,
-) -> Result<(std::fs::File, Outcome)> {
+) -> Result<Outcome> {
     while let Some(block) = run.next() {
         sink.write(block?)?;
         if watch(run.progress()).is_break() {
@@ -157,7 +158,8 @@ fn drain<P: Packer>(
         }
     }
     let outcome = run.outcome();
-    Ok((sink.finish(&outcome.metadata)?, outcome))
+    sink.finish(&outcome.metadata)?;
+    Ok(outcome)
 }
 
 /// The events of a running job, in the input's order. It ends after an error. Dropping it stops the job.

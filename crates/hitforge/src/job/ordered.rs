@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// The results of [`map`]. Dropping it stops the threads, once they have finished what they are working on.
 pub(crate) struct Ordered<T> {
@@ -33,13 +33,13 @@ impl<W, I: Iterator<Item = W>, T> Dispenser<I, T> {
 pub(crate) fn map<W: 'static, T: Send + 'static>(
     work: impl Iterator<Item = W> + Send + 'static,
     workers: Vec<impl FnMut(W) -> Result<T> + Send + 'static>,
-) -> Ordered<T> {
+) -> Result<Ordered<T>> {
     let (promises, receiver) = sync_channel(workers.len() + workers.len() / 2);
     let dispenser = Arc::new(Mutex::new(Dispenser { work: work.fuse(), promises }));
     let spawn = |mut worker: Box<dyn FnMut(W) -> Result<T> + Send>| {
         let dispenser = dispenser.clone();
         let next = move || crate::lock(&dispenser).next();
-        std::thread::spawn(move || {
+        std::thread::Builder::new().spawn(move || {
             while let Some((work, result)) = next() {
                 if result.send(worker(work)).is_err() {
                     break;
@@ -47,8 +47,11 @@ pub(crate) fn map<W: 'static, T: Send + 'static>(
             }
         })
     };
-    let threads = workers.into_iter().map(|worker| spawn(Box::new(worker))).collect();
-    Ordered { promises: Some(receiver), threads }
+    let mut ordered = Ordered { promises: Some(receiver), threads: Vec::new() };
+    for worker in workers {
+        ordered.threads.push(spawn(Box::new(worker)).map_err(Error::Thread)?);
+    }
+    Ok(ordered)
 }
 
 impl<T> Ordered<T> {
@@ -88,7 +91,6 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::Error;
 
     fn uneven(n: u64) -> Result<u64> {
         std::thread::sleep(Duration::from_micros(n * 37 % 500));
@@ -97,7 +99,7 @@ mod tests {
 
     #[test]
     fn results_keep_their_order_up_to_the_first_error() {
-        let results: Vec<_> = map(0.., vec![uneven; 4]).map(Result::ok).collect();
+        let results: Vec<_> = map(0.., vec![uneven; 4]).unwrap().map(Result::ok).collect();
         assert_eq!(results, (0..60).map(Some).chain([None]).collect::<Vec<_>>());
     }
 
@@ -106,7 +108,7 @@ mod tests {
         let started = Arc::new(AtomicU64::new(0));
         let counter = started.clone();
         let worker = move |_: u64| Ok(counter.fetch_add(1, Ordering::Relaxed));
-        for (taken, _) in (1..=50).zip(map(0.., vec![worker; 3])) {
+        for (taken, _) in (1..=50).zip(map(0.., vec![worker; 3]).unwrap()) {
             assert!(started.load(Ordering::Relaxed) <= taken + 6);
         }
     }
@@ -114,6 +116,8 @@ mod tests {
     #[test]
     #[should_panic = "a fault of ours"]
     fn a_panic_is_not_taken_for_the_end() {
-        map(0..9, vec![|n: u64| if n == 5 { panic!("a fault of ours") } else { Ok(n) }; 2]).for_each(drop);
+        map(0..9, vec![|n: u64| if n == 5 { panic!("a fault of ours") } else { Ok(n) }; 2])
+            .unwrap()
+            .for_each(drop);
     }
 }

@@ -140,7 +140,7 @@ impl Start {
         let packer = Arc::new(packer);
         let workers = workers.into_iter().map(|worker| (worker, packer.clone()));
         let workers = workers.map(|(mut worker, packer)| move |part: Result<_>| worker.work(part?, &*packer));
-        let parts = Some(ordered::map(self.totals.feed.clone(), workers.collect()));
+        let parts = Some(ordered::map(self.totals.feed.clone(), workers.collect())?);
 
         let mut open = packer.open()?;
         self.first.into_iter().try_for_each(|table| packer.pack(&mut open, table))?;

@@ -14,7 +14,11 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::Cause;
+use super::seal::Seal;
 use crate::Metadata;
+
+/// The most that a compressed record batch may hold: some hundreds of events.
+const BATCH_BYTES: u64 = 2 << 30;
 
 /// The index of an Arrow file.
 pub(super) struct ArrowFooter {
@@ -50,17 +54,51 @@ impl ArrowFooter {
     }
 
     /// Some columns of one record batch.
-    pub fn read_block(&self, file: &File, index: usize, columns: Vec<usize>) -> Result<RecordBatch, Cause> {
+    pub fn read_block(
+        &self,
+        file: &File,
+        seal: Option<&Seal>,
+        index: usize,
+        columns: Vec<usize>,
+    ) -> Result<RecordBatch, Cause> {
         let block = &self.blocks[index];
+        let start = i128::from(block.offset());
         let length = i128::from(block.metaDataLength()) + i128::from(block.bodyLength());
-        let bytes = read(file, block.offset().into(), length)?;
+        let bytes = match seal {
+            Some(seal) => seal.read(file, start.try_into()?..(start + length).try_into()?)?,
+            None => read(file, start, length)?,
+        };
+        check_decompressed_size(block, &bytes)?;
         let decoder = FileDecoder::new(self.schema.clone(), self.version).with_projection(columns);
         Ok(decoder.read_record_batch(block, &bytes.into())?.ok_or("a block holds no events")?)
     }
 }
 
+/// Each buffer of a compressed record batch begins with its decompressed size, or with -1 if it was left as it is.
+fn check_decompressed_size(block: &Block, bytes: &[u8]) -> Result<(), Cause> {
+    const CONTINUATION: &[u8] = &[0xff; 4];
+    const DAMAGED: &str = "the header of a record batch is damaged";
+    let (header, body) = bytes.split_at_checked(block.metaDataLength() as usize).ok_or(DAMAGED)?;
+    let header = header.strip_prefix(CONTINUATION).unwrap_or(header).get(size_of::<u32>()..);
+    let message = header.and_then(|header| arrow_ipc::root_as_message(header).ok()).ok_or(DAMAGED)?;
+    let compressed = message.header_as_record_batch().filter(|batch| batch.compression().is_some());
+    let buffers = compressed.and_then(|batch| batch.buffers()).into_iter().flatten();
+    let size = |buffer: &arrow_ipc::Buffer| {
+        let size = body.get(buffer.offset() as usize..)?.first_chunk().filter(|_| buffer.length() > 0)?;
+        u64::try_from(i64::from_le_bytes(*size)).ok()
+    };
+    let total = buffers.filter_map(size).fold(0, u64::saturating_add);
+    if total > BATCH_BYTES {
+        return Err(format!(
+            "a record batch claims {total} bytes, and the limit is {BATCH_BYTES}: save it in smaller batches"
+        )
+        .into());
+    }
+    Ok(())
+}
+
 /// Reads bytes that the file's own contents point to.
-fn read(file: &File, start: i128, length: i128) -> Result<Bytes, Cause> {
+pub(super) fn read(file: &File, start: i128, length: i128) -> Result<Bytes, Cause> {
     let size = file.len();
     if start < 0 || length < 0 || start + length > size.into() {
         return Err(format!(

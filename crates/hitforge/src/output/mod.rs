@@ -2,16 +2,15 @@
 
 mod arrow;
 mod checked;
-mod destination;
 mod parquet;
 mod read;
 mod root;
+mod seal;
 
-use std::fs::File;
 use std::path::Path;
 
 use arrow_array::RecordBatch;
-pub use destination::Destination;
+pub use hitforge_destination::{Destination, Kind};
 pub use read::HitsFile;
 pub use root::{RootLibrary, RootTree};
 
@@ -47,6 +46,15 @@ impl Format {
         };
         Err(Error::Usage(format!("{}: {advice}", path.display())))
     }
+
+    /// The files that an output in this format may replace.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Parquet => Kind { name: "Parquet output of hitforge", recognises: read::is_parquet_output },
+            Self::Arrow => Kind { name: "Arrow output of hitforge", recognises: read::is_arrow_output },
+            Self::Root(library) => Kind { name: "ROOT output of hitforge", recognises: library.is_output },
+        }
+    }
 }
 
 /// The half of writing that every thread does for itself: making a block of some tables.
@@ -64,6 +72,6 @@ pub(crate) trait Packer: Send + Sync + 'static {
 /// The half of writing that one thread does, in order.
 pub(crate) trait Sink<Block> {
     fn write(&mut self, block: Block) -> Result<()>;
-    /// Writes the footer, and gives the file back.
-    fn finish(self, metadata: &Metadata) -> Result<File>;
+    /// Writes the footer, and all that is buffered.
+    fn finish(self, metadata: &Metadata) -> Result<()>;
 }

@@ -18,6 +18,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
+use super::seal::{Sealer, Signature};
 use super::{Packer, Sink};
 use crate::{Error, Metadata, Result};
 
@@ -46,7 +47,7 @@ fn properties(columns: &SchemaDescriptor) -> WriterProperties {
 }
 
 pub(crate) struct ParquetFile {
-    writer: SerializedFileWriter<BufWriter<File>>,
+    writer: SerializedFileWriter<Sealer>,
     schema: SchemaRef,
     path: PathBuf,
 }
@@ -60,9 +61,9 @@ pub(crate) struct RowGroups {
 impl ParquetFile {
     pub fn new(file: File, path: &Path, schema: &SchemaRef) -> Result<(Self, RowGroups)> {
         let columns = ArrowSchemaConverter::new().convert(schema).map_err(Error::writing(path))?;
-        let (file, properties) =
-            (BufWriter::with_capacity(WRITE_BUFFER_BYTES, file), Arc::new(properties(&columns)));
-        let writer = SerializedFileWriter::new(file, columns.root_schema_ptr(), properties);
+        let properties = Arc::new(properties(&columns));
+        let sealer = Sealer::new(BufWriter::with_capacity(WRITE_BUFFER_BYTES, file));
+        let writer = SerializedFileWriter::new(sealer, columns.root_schema_ptr(), properties);
         let writer = writer.map_err(Error::writing(path))?;
         let factory =
             ArrowRowGroupWriterFactory::try_new(&writer, schema.clone()).map_err(Error::writing(path))?;
@@ -85,14 +86,15 @@ impl Sink<Vec<ArrowColumnChunk>> for ParquetFile {
         self.append(chunks).map_err(Error::writing(&self.path))
     }
 
-    fn finish(mut self, metadata: &Metadata) -> Result<File> {
+    fn finish(mut self, metadata: &Metadata) -> Result<()> {
         // Readers look for the metadata in the file's own keys, or in the Arrow schema that is stored among them.
         let schema = encode_arrow_schema(&metadata.attach(&self.schema));
         for (key, value) in [(Metadata::KEY, metadata.to_json()), (ARROW_SCHEMA_META_KEY, schema)] {
             self.writer.append_key_value_metadata(KeyValue::new(key.to_owned(), value));
         }
-        let buffered = self.writer.into_inner().map_err(Error::writing(&self.path))?;
-        buffered.into_inner().map_err(Error::writing(&self.path))
+        self.writer.inner_mut().begin_end();
+        let sealer = self.writer.into_inner().map_err(Error::writing(&self.path))?;
+        sealer.finish(Signature::PARQUET).map_err(Error::writing(&self.path))
     }
 }
 

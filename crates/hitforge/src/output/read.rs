@@ -1,6 +1,7 @@
-//! Reads our own output back, block by block.
+//! Reads our own output back, block by block. No block is decoded before its checksums have been verified.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,9 +10,11 @@ use arrow_schema::SchemaRef;
 use hitforge_raw::{Format, Input, contain_panic};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::Cause;
 use super::checked::{ArrowFooter, Pages};
+use super::seal::{Seal, Signature};
 use crate::{Error, Metadata, Result, table};
 
 /// The events that are decoded from a row group at a time.
@@ -21,16 +24,63 @@ const EVENTS_PER_TABLE: usize = 4;
 #[derive(Clone)]
 pub struct HitsFile {
     path: PathBuf,
-    schema: SchemaRef,
     metadata: Metadata,
-    blocks: usize,
     footer: Footer,
+    seal: Option<Arc<Seal>>,
 }
 
 #[derive(Clone)]
 enum Footer {
     Parquet(ArrowReaderMetadata),
     Arrow(Arc<ArrowFooter>),
+}
+
+impl Footer {
+    fn of_parquet(file: &File) -> Result<Self, Cause> {
+        Ok(Self::Parquet(ArrowReaderMetadata::load(file, Default::default())?))
+    }
+
+    fn of_arrow(file: &File) -> Result<Self, Cause> {
+        Ok(Self::Arrow(Arc::new(ArrowFooter::read(file)?)))
+    }
+
+    fn schema(&self) -> &SchemaRef {
+        match self {
+            Self::Parquet(footer) => footer.schema(),
+            Self::Arrow(footer) => &footer.schema,
+        }
+    }
+
+    /// Our [`Metadata`], as JSON.
+    fn metadata(&self) -> Option<&String> {
+        let in_schema = self.schema().metadata().get(Metadata::KEY);
+        match self {
+            Self::Parquet(_) => in_schema,
+            Self::Arrow(footer) => footer.metadata.as_ref().or(in_schema),
+        }
+    }
+}
+
+pub(super) fn is_parquet_output(path: &Path) -> bool {
+    is_output(path, Footer::of_parquet)
+}
+
+pub(super) fn is_arrow_output(path: &Path) -> bool {
+    is_output(path, Footer::of_arrow)
+}
+
+fn is_output(path: &Path, footer: fn(&File) -> Result<Footer, Cause>) -> bool {
+    decode(path, || footer(&File::open(path)?)).is_ok_and(|footer| footer.metadata().is_some())
+}
+
+/// The bytes of a row group that are checked before `columns` are read. That is all of it, but for a look at the ids
+/// alone, which has to be quick.
+fn bytes_to_verify(footer: &ArrowReaderMetadata, group: usize, columns: &[usize]) -> Range<u64> {
+    let only_ids = columns.iter().all(|&column| !footer.schema().field(column).data_type().is_nested());
+    let chunks = footer.metadata().row_group(group).columns().iter();
+    let chunks = chunks.filter(|chunk| !only_ids || chunk.column_descr().max_rep_level() == 0);
+    let ranges = chunks.map(ColumnChunkMetaData::byte_range).map(|(start, length)| start..start + length);
+    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
 }
 
 /// Runs a library's decoder, which a damaged file can make panic.
@@ -50,27 +100,17 @@ fn parse(json: Option<&String>) -> Result<Metadata, Cause> {
 }
 
 impl HitsFile {
-    /// Reads the footer. The format is told from the contents.
+    /// Reads and checks the footer. The format is told from the contents.
     pub fn open(path: &Path) -> Result<Self> {
         let inputs = Input::resolve([path])?;
         decode(path, || {
             let file = File::open(path)?;
-            let (schema, metadata, blocks, footer) = match &inputs[..] {
+            let (seal, footer) = match &inputs[..] {
                 [Input { format: Format::Parquet, path: found, .. }] if found == path => {
-                    let footer = ArrowReaderMetadata::load(&file, Default::default())?;
-                    let metadata = parse(footer.schema().metadata().get(Metadata::KEY))?;
-                    (
-                        footer.schema().clone(),
-                        metadata,
-                        footer.metadata().num_row_groups(),
-                        Footer::Parquet(footer),
-                    )
+                    (Seal::find(&file, Signature::PARQUET)?, Footer::of_parquet(&file)?)
                 }
                 [Input { format: Format::Arrow, path: found, .. }] if found == path => {
-                    let footer = ArrowFooter::read(&file)?;
-                    let metadata =
-                        parse(footer.metadata.as_ref().or(footer.schema.metadata().get(Metadata::KEY)))?;
-                    (footer.schema.clone(), metadata, footer.blocks(), Footer::Arrow(Arc::new(footer)))
+                    (Seal::find(&file, Signature::ARROW)?, Footer::of_arrow(&file)?)
                 }
                 _ => {
                     return Err(
@@ -78,8 +118,16 @@ impl HitsFile {
                     );
                 }
             };
-            Ok(Self { path: path.to_owned(), schema, metadata, blocks, footer })
+            let metadata = parse(footer.metadata())?;
+            Ok(Self { path: path.to_owned(), metadata, footer, seal: seal.map(Arc::new) })
         })
+    }
+
+    /// Checks every byte against its checksum. Gives `false` for a file that has none: one of hitforge up to 0.2.0, or
+    /// one that another program saved.
+    pub fn verify(&self) -> Result<bool> {
+        let Some(seal) = &self.seal else { return Ok(false) };
+        decode(&self.path, || seal.verify(&File::open(&self.path)?, 0..u64::MAX)).map(|()| true)
     }
 
     /// Its name.
@@ -89,7 +137,7 @@ impl HitsFile {
 
     /// Its columns.
     pub fn schema(&self) -> &SchemaRef {
-        &self.schema
+        self.footer.schema()
     }
 
     /// How it was made.
@@ -99,7 +147,10 @@ impl HitsFile {
 
     /// The number of blocks.
     pub fn blocks(&self) -> usize {
-        self.blocks
+        match &self.footer {
+            Footer::Parquet(footer) => footer.metadata().num_row_groups(),
+            Footer::Arrow(footer) => footer.blocks(),
+        }
     }
 
     /// The number of events.
@@ -113,7 +164,7 @@ impl HitsFile {
         block: usize,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
-        let fields = self.schema.fields().iter().enumerate();
+        let fields = self.schema().fields().iter().enumerate();
         let columns: Vec<_> =
             fields.filter(|(_, field)| wanted(field.name())).map(|(index, _)| index).collect();
         let mut tables = decode(&self.path, || -> Result<Box<dyn Iterator<Item = _> + Send>, _> {
@@ -121,9 +172,13 @@ impl HitsFile {
             let footer = match &self.footer {
                 Footer::Parquet(footer) => footer,
                 Footer::Arrow(footer) => {
-                    return Ok(Box::new(std::iter::once(Ok(footer.read_block(&file, block, columns)?))));
+                    let table = footer.read_block(&file, self.seal.as_deref(), block, columns)?;
+                    return Ok(Box::new(std::iter::once(Ok(table))));
                 }
             };
+            if let Some(seal) = &self.seal {
+                seal.verify(&file, bytes_to_verify(footer, block, &columns))?;
+            }
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(Pages(file), footer.clone())
                 .with_projection(ProjectionMask::roots(footer.parquet_schema(), columns))
                 .with_row_groups(vec![block])
@@ -142,7 +197,7 @@ impl HitsFile {
 
     /// All events, in order, with the columns whose names are `wanted`.
     pub fn tables(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Result<RecordBatch>> {
-        (0..self.blocks).flat_map(move |block| {
+        (0..self.blocks()).flat_map(move |block| {
             self.read(block, &wanted).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
         })
     }

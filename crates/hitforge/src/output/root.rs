@@ -9,8 +9,16 @@ use arrow_schema::Schema;
 use super::{Cause, Sink};
 use crate::{Error, Metadata, Result};
 
-/// Starts a tree with these columns in an empty file.
-pub type RootLibrary = fn(&File, &Schema) -> Result<Box<dyn RootTree>, Cause>;
+type CreateTree = fn(File, &Schema) -> Result<Box<dyn RootTree>, Cause>;
+
+/// What writes and recognises ROOT outputs.
+#[derive(Clone, Copy)]
+pub struct RootLibrary {
+    /// Starts a tree with these columns in an empty file.
+    pub create: CreateTree,
+    /// Whether the file at a path has such a tree's metadata.
+    pub is_output: fn(&Path) -> bool,
+}
 
 /// A tree of events that is being written. It is dropped unfinished if the job fails.
 pub trait RootTree {
@@ -22,7 +30,6 @@ pub trait RootTree {
 
 pub(crate) struct RootFile {
     tree: Box<dyn RootTree>,
-    file: File,
     path: PathBuf,
 }
 
@@ -32,7 +39,7 @@ fn failure(path: &Path) -> impl FnOnce(Cause) -> Error {
 
 impl RootFile {
     pub fn new(library: RootLibrary, file: File, path: &Path, schema: &Schema) -> Result<Self> {
-        Ok(Self { tree: library(&file, schema).map_err(failure(path))?, file, path: path.to_owned() })
+        Ok(Self { tree: (library.create)(file, schema).map_err(failure(path))?, path: path.to_owned() })
     }
 }
 
@@ -41,8 +48,7 @@ impl Sink<Vec<RecordBatch>> for RootFile {
         tables.iter().try_for_each(|table| self.tree.write(table)).map_err(failure(&self.path))
     }
 
-    fn finish(mut self, metadata: &Metadata) -> Result<File> {
-        self.tree.finish(metadata).map_err(failure(&self.path))?;
-        Ok(self.file)
+    fn finish(mut self, metadata: &Metadata) -> Result<()> {
+        self.tree.finish(metadata).map_err(failure(&self.path))
     }
 }
