@@ -47,7 +47,7 @@ pub struct Reports {
 
 impl Default for Reports {
     fn default() -> Self {
-        Self { counts: zeroed(Kind::COUNT + 1), faults: zeroed(256) }
+        Self { counts: zeroed(Log::COUNTS), faults: zeroed(256) }
     }
 }
 

@@ -42,8 +42,7 @@ impl Reco {
     pub fn run(self, root: Option<RootLibrary>) -> Result {
         let reconstruction = self.settings.reconstruction(self.sources.open()?)?;
         let (inputs, reading) = (Input::resolve(&self.inputs)?, self.events.options()?);
-        let (strict, allow_unmatched) = (self.strict, reconstruction.sources().allows_unmatched());
-        let job = Job { reading, strict, allow_unmatched, root, ..self.device.job(inputs, reconstruction)? };
+        let job = Job { reading, strict: self.strict, root, ..self.device.job(inputs, reconstruction)? };
         write(&job, &self.output)?;
         Ok(DONE)
     }

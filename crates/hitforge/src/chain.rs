@@ -71,6 +71,9 @@ pub trait Chain: Send + Sync {
     /// Reconstructs a batch. It adds the same collections, with the same columns, whatever the batch holds.
     fn run(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog, out: &mut Collections) -> Result<()>;
 
+    /// Whether the conditions have all that this channel's hits need.
+    fn has_constants(&self, det_id: u32) -> bool;
+
     /// Does the same from stored digis.
     fn run_stored(
         &self,

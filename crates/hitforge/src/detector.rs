@@ -45,29 +45,34 @@ impl Detector {
         }
     }
 
+    /// Whether this is one of its FEDs.
+    pub(crate) fn reads(self, fed: u16) -> bool {
+        Subdetector::of(fed) == self.feds()
+    }
+
+    pub(crate) fn chain(self, config: &Config, keep: Keep, snapshot: &Snapshot) -> Result<Box<dyn Chain>> {
+        Ok(match self {
+            Self::Ecal => Box::new(ecal::Chain::new(&config.ecal, keep, snapshot)?),
+            Self::Hcal => Box::new(hcal::Chain::new(&config.hcal, keep, snapshot)?),
+            Self::Strip => Box::new(strip::Chain::new(&config.strip, keep, snapshot)?),
+        })
+    }
+
     /// The chains of some detectors, whose conditions are loaded side by side. If records are missing, one message
     /// names all of them.
     pub(crate) fn chains(
         detectors: &[Self],
-        config: &Config,
-        keep: Keep,
-        snapshot: &Snapshot,
+        chain: impl Fn(Self) -> Result<Box<dyn Chain>> + Sync,
     ) -> Result<Vec<Box<dyn Chain>>> {
-        let chain = |detector: &Self| -> Result<Box<dyn Chain>> {
-            Ok(match detector {
-                Self::Ecal => Box::new(ecal::Chain::new(&config.ecal, keep, snapshot)?),
-                Self::Hcal => Box::new(hcal::Chain::new(&config.hcal, keep, snapshot)?),
-                Self::Strip => Box::new(strip::Chain::new(&config.strip, keep, snapshot)?),
-            })
-        };
         // The caller holds a lock. A thread pool's wait would take up other work, which may need that lock.
         let built: Vec<_> = std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                detectors.iter().map(|detector| scope.spawn(move || chain(detector))).collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
+            let chain = &chain;
+            let spawn = |&detector| std::thread::Builder::new().spawn_scoped(scope, move || chain(detector));
+            let threads: Vec<_> = detectors.iter().map(spawn).collect();
+            let join = |thread: std::io::Result<std::thread::ScopedJoinHandle<_>>| {
+                thread.map_err(Error::Thread)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
+            threads.into_iter().map(join).collect()
         });
         let (mut chains, mut complete) = (Vec::new(), Vec::new());
         let (mut records, mut without_nominal) = (Vec::new(), Vec::new());

@@ -1,6 +1,11 @@
 //! Collects the faults and counts that kernels report.
 
+use std::ops::AddAssign;
+
 use hitforge_kernels::fault::{Fault, Kind, Log};
+use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::strip::fault::StripKind;
 
 use crate::Result;
 use crate::device::{Buffer, Queue};
@@ -21,14 +26,16 @@ impl FaultLog {
     pub fn record<T>(queue: &Queue, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<(T, Findings)> {
         let mut room = USUAL_FAULTS;
         loop {
-            let (counts, faults) = (queue.zeroed(Kind::COUNT + 1)?, queue.scratch(room)?);
+            let (counts, faults) = (queue.zeroed(Log::COUNTS)?, queue.scratch(room)?);
             let mut log = Self { counts, faults, from_host: Findings::default() };
             let product = work(&mut log)?;
             let counts = queue.to_vec(&log.counts)?;
             let reported = counts[Kind::COUNT] as usize;
             if reported <= room {
                 let mut findings = log.from_host;
-                findings.add(queue.fetch(&log.faults, 0, reported)?, counts.into_iter().map(u64::from));
+                findings
+                    .add(queue.fetch(&log.faults, 0, reported)?, counts.iter().map(|&count| count.into()));
+                findings.add_feds(&counts[Log::FIRST_FED_COUNT..]);
                 return Ok((product, findings));
             }
             room = reported;
@@ -57,11 +64,27 @@ pub struct Findings {
     /// The errors and warnings, by event, FED, kind and place.
     pub faults: Vec<Fault>,
     counts: Vec<u64>,
+    /// The channels of each FED of the detectors whose maps may lack some.
+    pub(crate) feds: Vec<(u16, Channels)>,
+}
+
+/// How many channels had data, and how many of them the conditions do not know.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Channels {
+    pub seen: u64,
+    pub unknown: u64,
+}
+
+impl AddAssign for Channels {
+    fn add_assign(&mut self, more: Self) {
+        self.seen += more.seen;
+        self.unknown += more.unknown;
+    }
 }
 
 impl Default for Findings {
     fn default() -> Self {
-        Self { faults: Vec::new(), counts: vec![0; Kind::COUNT] }
+        Self { faults: Vec::new(), counts: vec![0; Kind::COUNT], feds: Vec::new() }
     }
 }
 
@@ -77,9 +100,23 @@ impl Findings {
         self.counts.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
     }
 
+    /// Adds what [`Log::count_channels`] counted.
+    fn add_feds(&mut self, counts: &[u32]) {
+        for (fed, &[seen, unknown]) in (0..).zip(counts.as_chunks().0).filter(|(_, [seen, _])| *seen > 0) {
+            let [channels, uncabled] = match Subdetector::of(fed) {
+                Subdetector::Hcal => [HcalKind::Channels, HcalKind::Uncabled].map(Kind::from),
+                _ => [StripKind::Channels, StripKind::Uncabled].map(Kind::from),
+            };
+            self.counts[channels.index()] += u64::from(seen);
+            self.counts[uncabled.index()] += u64::from(unknown);
+            self.feds.push((fed, Channels { seen: seen.into(), unknown: unknown.into() }));
+        }
+    }
+
     /// Adds what else was reported for the same batch.
     pub(crate) fn merge(&mut self, other: Self) {
         self.add(other.faults, other.counts);
+        self.feds.extend(other.feds);
     }
 
     /// The faults of one kind.

@@ -7,8 +7,8 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use hitforge_kernels::fault::{Description, Fault, Kind, Origin, Severity};
 
+use crate::Hits;
 use crate::table::FAULTS;
-use crate::{Error, Hits, Result};
 
 /// With fewer events than this, "most events" says nothing.
 const FEW_EVENTS: u64 = 3;
@@ -87,26 +87,6 @@ impl Summary {
         own.map(|(_, count)| count).sum()
     }
 
-    /// Fails if, of a detector with at least `enough` channels in the data, most were unknown to the conditions.
-    pub fn check_conditions_fit(&self, enough: u64) -> Result<()> {
-        for origin in Origin::ALL {
-            let (seen, unmatched) =
-                (self.total(origin, Severity::Seen), self.total(origin, Severity::Unmatched));
-            if seen >= enough && 2 * unmatched > seen {
-                let causes = self.counted().filter(|(kind, _)| kind.kind.origin() == origin);
-                let causes = causes.filter(|(kind, _)| kind.severity == Severity::Unmatched);
-                let causes: String =
-                    causes.map(|(kind, count)| format!("\n  {count}: {}", kind.meaning)).collect();
-                return Err(Error::Mismatch(format!(
-                    "the {} conditions do not fit these data: {unmatched} of {seen} channels were dropped.{causes}\n\
-                     Give the map and constants of this run, or pass --allow-unmatched if a part is all you want",
-                    origin.name()
-                )));
-            }
-        }
-        Ok(())
-    }
-
     /// What happened in most events or to most channels, and so points to the set-up rather than to chance.
     pub fn alerts(&self) -> Vec<String> {
         let alert = |(kind, count): (&Description, u64)| {
@@ -121,7 +101,7 @@ impl Summary {
             };
             Some(format!("{} {} in {extent}: {}", kind.kind.origin().name(), kind.name, kind.meaning))
         };
-        self.counted().filter_map(alert).collect()
+        self.counted().filter(|(kind, _)| kind.severity != Severity::Unmatched).filter_map(alert).collect()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{ecal, hcal, strip};
 /// What a kind of report means for the data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// A fault that lost data.
+    /// A fault that lost data, or that makes them those of another event.
     Error,
     /// A fault that lost none.
     Warning,
@@ -171,6 +171,11 @@ kinds! {
         OtherFraming: Warning,
         /// In a FED that is not reconstructed, the CRC-16 is set and wrong.
         OtherCrc: Warning,
+        /// The FED's Level-1 id or bunch crossing is not the event's. Its calorimeter hits are marked, and its strips
+        /// are dropped.
+        OutOfSync: Error,
+        /// A uHTR was read by a FED that is out of sync or has a wrong CRC. Its hits are marked.
+        BoardInDoubt: Warning,
     }
 }
 
@@ -220,13 +225,30 @@ impl fmt::Display for Fault {
 /// Where a kernel reports faults and counts.
 #[repr(C)]
 pub struct Log<'a> {
-    /// A count per [`Kind::index`], and last the number of faults reported.
+    /// A count per [`Kind::index`], then the number of faults reported, then [two for each FED](Self::count_channels).
     pub counts: Out<'a, u32>,
     /// The faults, in no order. If there are more than fit, the host runs the batch again with enough room.
     pub faults: Out<'a, Fault>,
 }
 
 impl Log<'_> {
+    /// Where the FEDs' counts begin.
+    pub const FIRST_FED_COUNT: usize = Kind::COUNT + 1;
+    /// The length of [`counts`](Self::counts). No FED that is unpacked has an id above 1199.
+    pub const COUNTS: usize = Self::FIRST_FED_COUNT + 2 * 1200;
+
+    /// Counts the channels that a FED sent, and those of them that the map does not know.
+    #[inline(always)]
+    pub fn count_channels<L: Lanes>(&mut self, l: L, fed: u16, seen: u32, uncabled: u32) {
+        let first = Self::FIRST_FED_COUNT + 2 * usize::from(fed);
+        if seen > 0 {
+            l.atomic_add(&mut self.counts[first], seen);
+        }
+        if uncabled > 0 {
+            l.atomic_add(&mut self.counts[first + 1], uncabled);
+        }
+    }
+
     /// Records an error or a warning.
     #[inline(always)]
     pub fn report<L: Lanes>(&mut self, l: L, fault: Fault) {

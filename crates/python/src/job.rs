@@ -29,7 +29,6 @@ struct Fields {
     raw_label: Option<String>,
     salvage: bool,
     strict: bool,
-    allow_unmatched: bool,
     threads: Option<NonZeroUsize>,
     batch_size: Option<u32>,
 }
@@ -71,7 +70,7 @@ impl Job {
                 salvage: fields.salvage,
                 ..Options::default()
             };
-            (job.strict, job.allow_unmatched) = (fields.strict, fields.allow_unmatched);
+            job.strict = fields.strict;
             job.threads = fields.threads.unwrap_or(job.threads);
             job.batch_bytes = fields.batch_size.map(|mebibytes| u64::from(mebibytes) << 20);
             job.root = Some(crate::root::UPROOT);

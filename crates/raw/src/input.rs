@@ -1,5 +1,6 @@
 //! From what a user names to the event files themselves.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Cause, Problem, Result};
@@ -16,13 +17,27 @@ pub struct Input {
     pub format: Format,
     /// Its size in bytes.
     pub size: u64,
+    /// How many more times it was named, by any of its names.
+    pub repeats: u64,
 }
 
 impl Input {
     /// The event files that `names` stand for, in order. A name is an event file, or a text file that lists one on
-    /// each line. Every file is looked at, so that a mistake in the last shows before the first is read.
+    /// each line. Every file is looked at, so that a mistake in the last shows before the first is read. A file
+    /// that is named again keeps its first place.
     pub fn resolve(names: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<Self>, Error> {
-        names.into_iter().flat_map(|name| Self::survey(name.as_ref())).map(|(_, input)| input).collect()
+        let mut inputs = Vec::<Self>::new();
+        let mut places = HashMap::new();
+        for (_, input) in names.into_iter().flat_map(|name| Self::survey(name.as_ref())) {
+            let input = input?;
+            let file = identity(&input.path).map_err(|cause| Problem::from(cause).in_file(&input.path))?;
+            let place = *places.entry(file).or_insert(inputs.len());
+            match inputs.get_mut(place) {
+                Some(first) => first.repeats += 1,
+                None => inputs.push(input),
+            }
+        }
+        Ok(inputs)
     }
 
     /// Each file that one name stands for, with what was found there. It goes on past those that cannot be read.
@@ -48,8 +63,25 @@ impl Input {
             return Err(Cause::NotLocal { command }.into());
         }
         let storage = Storage::open(path)?;
-        Ok(Format::of(&storage)?.map(|format| Self { path: path.to_owned(), format, size: storage.len() }))
+        Ok(Format::of(&storage)?.map(|format| Self {
+            path: path.to_owned(),
+            format,
+            size: storage.len(),
+            repeats: 0,
+        }))
     }
+}
+
+/// What is the same for all names of a file. It keeps no file open, since there may be thousands.
+#[cfg(unix)]
+fn identity(path: &Path) -> std::io::Result<[u64; 2]> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().map(|file| [file.dev(), file.ino()])
+}
+
+#[cfg(not(unix))]
+fn identity(path: &Path) -> std::io::Result<PathBuf> {
+    path.canonicalize()
 }
 
 /// `name` without the `file:` that CMSSW's configurations put before a local path.

@@ -43,6 +43,12 @@ pub(crate) fn tcds_number<'a>(mut feds: impl DoubleEndedIterator<Item = Fed<'a>>
     feds.rfind(is_tcds).map(|(_, words)| words[TCDS_EVENT]).filter(|&number| number != 0)
 }
 
+/// The header of the trigger's own FED, if the event has one.
+pub(crate) fn header<'a>(feds: impl DoubleEndedIterator<Item = Fed<'a>>) -> Option<Header> {
+    let mut sound = feds.filter(|fed| fed.0 == EVENT_MANAGER || Subdetector::of(fed.0) == Subdetector::Tcds);
+    sound.rfind(has_header).map(|(_, words)| Header(words[0]))
+}
+
 /// Fills in what the file's own header left out of `id`, from the event's FEDs in order of their ids.
 ///
 /// Without a trigger FED, the bunch crossing is that of the first FED's header, and the trigger type that of the first

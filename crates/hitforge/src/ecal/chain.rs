@@ -2,6 +2,7 @@
 
 use hitforge_conditions::ecal::ElectronicsMap;
 use hitforge_conditions::{Kind, Snapshot};
+use hitforge_kernels::ecal::EcalId;
 use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_raw::EventId;
 
@@ -78,6 +79,10 @@ impl crate::chain::Chain for Chain {
         let blocks = if self.keep.digis || self.builder.recovers() { Blocks::All } else { Blocks::Crystals };
         let unpacked = unpack(queue, raw, &self.cabling, blocks, log)?;
         self.run_unpacked(queue, raw.batch.events(), &unpacked, log, out)
+    }
+
+    fn has_constants(&self, det_id: u32) -> bool {
+        EcalId::from_raw(det_id).is_some_and(|crystal| self.builder.has_constants(crystal))
     }
 
     fn run_stored(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hitforge_conditions::hcal::ElectronicsMap;
 use hitforge_conditions::{Kind, Snapshot};
+use hitforge_kernels::hcal::HcalId;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_raw::EventId;
 
@@ -52,6 +53,10 @@ impl chain::Chain for Chain {
     fn run(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog, out: &mut Collections) -> Result<()> {
         let digis = unpack(queue, raw, &self.cabling, &self.unpack, log)?;
         self.finish(queue, &digis, raw.batch.events(), log, out)
+    }
+
+    fn has_constants(&self, det_id: u32) -> bool {
+        HcalId::from_raw(det_id).is_some_and(|cell| self.reconstructor.has_constants(cell))
     }
 
     fn run_stored(

@@ -59,6 +59,10 @@ impl Reconstructor {
         Ok(Self { config: config.clone(), tables })
     }
 
+    pub(super) fn has_constants(&self, cell: hitforge_kernels::hcal::HcalId) -> bool {
+        cell.dense_index().is_some_and(|index| self.tables.is_calibrated(index))
+    }
+
     fn input<'a>(&'a self, queue: &Queue, digis: &'a Collection) -> Result<Input<'a>> {
         if let Some(channels) = self.tables.period().filter(|&channels| !digis.len().is_multiple_of(channels))
         {

@@ -38,6 +38,10 @@ impl Tables {
         })
     }
 
+    pub fn is_calibrated(&self, entry: usize) -> bool {
+        self.entries[entry].is_calibrated()
+    }
+
     /// The number of entries, if the digis take them in turn.
     pub fn period(&self) -> Option<usize> {
         (!self.by_cell).then_some(self.entries.len())

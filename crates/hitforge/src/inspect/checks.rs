@@ -9,7 +9,7 @@ use hitforge_raw::{Batch, EventId, has_valid_crc};
 use crate::chain::Raw;
 use crate::device::Queue;
 use crate::log::{FaultLog, Findings};
-use crate::{Detector, Result, ecal, hcal, strip};
+use crate::{Detector, Result, doubt, ecal, hcal, strip};
 
 /// What stands in for the electronics maps.
 pub(super) struct Checks {
@@ -35,10 +35,12 @@ impl Checks {
 
     pub fn run(&self, queue: &Queue, batch: &mut Batch) -> Result<Checked> {
         Detector::ALL.iter().for_each(|detector| batch.check_crc(detector.feds()));
+        batch.check_sync(&Detector::ALL.map(Detector::feds));
         let raw = Raw::upload(queue, batch)?;
         let has = |subdetector| batch.fragments_of(subdetector).next().is_some();
         let ((), findings) = FaultLog::record(queue, |log| {
             batch.damage().iter().for_each(|&damage| log.report(damage.into()));
+            doubt::out_of_sync(batch).for_each(|fault| log.report(fault));
             let others =
                 batch.fragments().iter().filter_map(|&fragment| check_other(fragment, batch.words()));
             others.for_each(|fault| log.report(fault));

@@ -61,8 +61,8 @@ impl Tally {
                 listed.push(place(events[fault.event as usize], fault));
             }
         }
-        self.summary
-            .add(&Hits { table: table::events(&events, crate::Keep::default(), Vec::new(), &[]), findings });
+        let table = table::events(&events, crate::Keep::default(), Vec::new(), &[]);
+        self.summary.add(&Hits::new(table, findings));
     }
 
     fn add_event(&mut self, id: EventId) {

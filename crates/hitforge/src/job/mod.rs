@@ -8,6 +8,7 @@ mod digi_feed;
 pub(crate) mod feed;
 pub(crate) mod ordered;
 mod run;
+mod verdict;
 mod worker;
 
 use std::num::NonZeroUsize;
@@ -20,6 +21,7 @@ use arrow_schema::SchemaRef;
 use hitforge_raw::{Batch, Input, Options};
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
+pub use verdict::Unused;
 use worker::Unpacked;
 
 use crate::output::{
@@ -51,10 +53,11 @@ pub struct Job {
     pub threads: NonZeroUsize,
     /// The bytes of fragments that the kernels get at a time, if not the device's default. No result depends on it.
     pub batch_bytes: Option<u64>,
-    /// Whether to fail at the first fault that loses data.
+    /// Whether to fail at the first fault that loses data or puts hits in doubt, and if a detector has no data.
     pub strict: bool,
-    /// Whether to go on when most channels of a detector are unknown to the conditions.
-    pub allow_unmatched: bool,
+    /// Whether it is one of several jobs that share a dataset. What it has no use for is then only
+    /// [listed](Outcome::unused), since another may need it.
+    pub is_part: bool,
     /// What writes an output whose name ends in `.root`.
     pub root: Option<RootLibrary>,
 }
@@ -70,7 +73,7 @@ impl Job {
             threads: default_threads(),
             batch_bytes: None,
             strict: false,
-            allow_unmatched: false,
+            is_part: false,
             root: None,
         }
     }
@@ -183,6 +186,11 @@ impl Stream {
     /// The summary and the metadata of the events so far.
     pub fn outcome(&self) -> Outcome {
         self.run.outcome()
+    }
+
+    /// Stops the job, and judges the events so far as if they were all.
+    pub fn close(self) -> Result<Outcome> {
+        self.run.finish().map(|()| self.run.outcome())
     }
 }
 

@@ -10,12 +10,10 @@ use arrow_schema::SchemaRef;
 use super::Job;
 use super::feed::Feed;
 use super::ordered::{self, Ordered};
+use super::verdict::{Unused, Verdict};
 use super::worker::{Done, Unpacked, Worker};
 use crate::output::Packer;
 use crate::{Keep, Metadata, Result, Summary, table};
-
-/// With this many channels seen, conditions that do not fit stop the job at once, and not only at its end.
-const CHANNELS_TO_JUDGE: u64 = 10_000_000;
 
 /// How far a job is.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +35,10 @@ pub struct Outcome {
     pub alerts: Vec<String>,
     /// What the user should know about the conditions and the inputs.
     pub warnings: Vec<String>,
+    /// For a [part](Job::is_part) of a dataset: the detectors without data, and the records that were not read.
+    pub unused: Vec<Unused>,
+    /// The most strip modules that had no power at one time.
+    pub unpowered_modules: usize,
     /// The device that ran the kernels.
     pub device: String,
     /// The number of threads.
@@ -53,6 +55,13 @@ impl fmt::Display for Outcome {
             writeln!(f, "ATTENTION: {alert}")?;
         }
         write!(f, "{}", self.summary)?;
+        if self.unpowered_modules > 0 {
+            writeln!(
+                f,
+                "Strip modules that were unpowered, and so gave no clusters: up to {}",
+                self.unpowered_modules
+            )?;
+        }
         for warning in &self.warnings {
             writeln!(f, "Warning: {warning}")?;
         }
@@ -83,6 +92,7 @@ impl fmt::Display for Outcome {
 struct Totals {
     job: Job,
     summary: Summary,
+    verdict: Verdict,
     lost: Vec<String>,
     feed: Feed,
     began: Instant,
@@ -90,14 +100,11 @@ struct Totals {
 }
 
 impl Totals {
-    fn add<T>(&mut self, done: Done<T>) -> T {
+    fn add<T>(&mut self, done: Done<T>) -> Result<T> {
         self.summary.merge(done.summary);
         self.lost.extend(done.lost);
-        done.product
-    }
-
-    fn check_conditions_fit(&self, enough: u64) -> Result<()> {
-        if self.job.allow_unmatched { Ok(()) } else { self.summary.check_conditions_fit(enough) }
+        self.verdict.add(&self.job, done.matching, self.summary.events)?;
+        Ok(done.product)
     }
 }
 
@@ -111,13 +118,13 @@ pub(super) struct Start {
 impl Start {
     pub fn new(job: &Job, part_bytes: u64) -> Result<Self> {
         let (began, feed) = (Instant::now(), Feed::new(job, part_bytes)?);
-        let (summary, lost, start_up) = Default::default();
-        let mut totals = Totals { job: job.clone(), summary, lost, feed, began, start_up };
+        let (summary, verdict, lost, start_up) = Default::default();
+        let mut totals = Totals { job: job.clone(), summary, verdict, lost, feed, began, start_up };
         let (mut worker, mut first) = (new_worker(job)?, Vec::new());
         while first.is_empty()
             && let Some(part) = totals.feed.next()
         {
-            first = totals.add(worker.work(part?, &Unpacked)?);
+            first = totals.add(worker.work(part?, &Unpacked)?)?;
         }
         totals.start_up = began.elapsed();
         Ok(Self { totals, worker, first })
@@ -166,15 +173,23 @@ impl<P: Packer> Run<P> {
     }
 
     pub fn outcome(&self) -> Outcome {
-        let Totals { job, summary, lost, feed, began, start_up } = &self.totals;
+        let Totals { job, summary, verdict, lost, feed, began, start_up } = &self.totals;
         let mut warnings = job.reconstruction.sources().warnings();
+        warnings.extend(verdict.warning());
+        for input in job.inputs.iter().filter(|input| input.repeats > 0) {
+            warnings.push(format!(
+                "{} was named {} times, and read once",
+                input.path.display(),
+                input.repeats + 1
+            ));
+        }
         let selection = feed.selection();
         if let Some((count, first)) = selection.repeats.found() {
             warnings.push(format!(
                 "{count} of the real events came again, and were written once; the first is {first}"
             ));
         }
-        if let Some(picks) = selection.picks
+        if let Some(picks) = selection.picks.filter(|_| !job.is_part)
             && let Some(first) = picks.missing().next()
         {
             warnings.push(format!(
@@ -182,13 +197,15 @@ impl<P: Packer> Run<P> {
                 picks.missing().count()
             ));
         }
-        if summary.events == 0 {
+        if summary.events == 0 && !job.is_part {
             warnings.push("no event was selected".to_owned());
         }
         Outcome {
             summary: summary.clone(),
             metadata: Metadata { lost: lost.clone(), ..job.reconstruction.metadata() },
-            alerts: job.reconstruction.alerts(),
+            alerts: [verdict.alerts(job, summary.events), job.reconstruction.alerts()].concat(),
+            unused: if job.is_part { verdict.unused(job) } else { Vec::new() },
+            unpowered_modules: job.reconstruction.most_unpowered_modules(),
             warnings,
             device: job.device.to_string(),
             threads: job.threads.get(),
@@ -197,13 +214,16 @@ impl<P: Packer> Run<P> {
         }
     }
 
+    pub fn finish(&self) -> Result<()> {
+        self.totals.verdict.finish(&self.totals.job, self.totals.summary.events)
+    }
+
     fn advance(&mut self) -> Result<Option<P::Block>> {
         let Some(mut parts) = self.parts.take() else { return Ok(None) };
         let Some(done) = parts.next().transpose()? else {
-            return self.totals.check_conditions_fit(1).map(|()| None);
+            return self.finish().map(|()| None);
         };
-        let block = self.totals.add(done);
-        self.totals.check_conditions_fit(CHANNELS_TO_JUDGE)?;
+        let block = self.totals.add(done)?;
         self.parts = Some(parts);
         Ok(Some(block))
     }

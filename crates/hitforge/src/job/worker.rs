@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use hitforge_kernels::fault::{Fault, Severity};
+use hitforge_kernels::fault::Severity;
 use hitforge_raw::Batch;
 
 use super::feed::Part;
 use crate::device::Queue;
+use crate::matching::Matching;
 use crate::output::Packer;
-use crate::{Error, Hits, Reconstruction, Result, Summary, table};
+use crate::{Error, Hits, Reconstruction, Result, Summary, doubt, table};
 
 /// Something made of some events, and what there is to say about them.
 pub(super) struct Done<T> {
     pub product: T,
     pub summary: Summary,
+    pub matching: Matching,
     pub lost: Vec<String>,
 }
 
@@ -35,12 +37,14 @@ impl Worker {
     pub fn work<P: Packer>(&mut self, part: Part, packer: &P) -> Result<Done<P::Block>> {
         let Self { reconstruction, queue, strict, batch } = self;
         let (mut summary, mut lost, mut open) = (Summary::default(), Vec::new(), packer.open()?);
+        let mut matching = Matching::default();
         let mut pack = |pieces: Vec<Hits>| {
             pieces.into_iter().try_for_each(|hits| {
                 if *strict {
                     refuse_errors(&hits)?;
                 }
                 summary.add(&hits);
+                matching.merge(hits.matching);
                 packer.pack(&mut open, hits.table)
             })
         };
@@ -57,14 +61,19 @@ impl Worker {
                 lost.extend(earlier.lost.iter().filter(|_| load.block == 0).cloned());
             }
         }
-        Ok(Done { product: packer.close(open)?, summary, lost })
+        Ok(Done { product: packer.close(open)?, summary, matching, lost })
     }
 }
 
 fn refuse_errors(hits: &Hits) -> Result<()> {
-    let loses_data = |fault: &&Fault| fault.kind.describe().severity == Severity::Error;
-    let Some(&fault) = hits.findings.faults.iter().find(loses_data) else { return Ok(()) };
-    Err(Error::Strict { event: table::read_ids(&hits.table)?[fault.event as usize], fault })
+    let ids = table::read_ids(&hits.table)?;
+    for &fault in &hits.findings.faults {
+        let event = ids[fault.event as usize];
+        if fault.kind.describe().severity == Severity::Error || doubt::group(&fault, &event).is_some() {
+            return Err(Error::Strict { event, fault });
+        }
+    }
+    Ok(())
 }
 
 /// Leaves the tables as they are.

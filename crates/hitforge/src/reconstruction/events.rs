@@ -2,17 +2,27 @@
 
 use std::ops::Range;
 
+use arrow_array::cast::AsArray;
+use hitforge_kernels::fault::Fault;
 use hitforge_raw::{Batch, EventId};
 
 use crate::chain::{Chain, Raw};
 use crate::columns::Collections;
 use crate::device::Queue;
 use crate::log::FaultLog;
-use crate::{Result, Stored};
+use crate::{Detector, Result, Stored, doubt};
+
+/// Whether an event has data of each detector.
+pub(super) type HasData = [bool; Detector::ALL.len()];
 
 /// What the chains can start from.
 pub(super) trait Events {
     fn ids(&self) -> &[EventId];
+    fn has_data(&self, event: usize) -> HasData;
+    /// A fragment of this FED from any of the events, or no words.
+    fn words_of(&self, fed: u16) -> &[u64];
+    /// The faults that were found before the chains run.
+    fn host_faults(&self) -> impl Iterator<Item = Fault>;
     fn part(&self, events: Range<usize>) -> Self;
     fn run(
         &self,
@@ -28,6 +38,23 @@ impl Events for Batch {
         self.events()
     }
 
+    fn has_data(&self, event: usize) -> HasData {
+        let fragments = self.event_fragments(event);
+        Detector::ALL.map(|detector| fragments.iter().any(|fragment| detector.reads(fragment.fed)))
+    }
+
+    fn words_of(&self, fed: u16) -> &[u64] {
+        let in_event = |event| {
+            let fragments = self.event_fragments(event);
+            fragments.binary_search_by_key(&fed, |fragment| fragment.fed).ok().map(|place| fragments[place])
+        };
+        (0..self.len()).find_map(in_event).map_or(&[], |fragment| fragment.words(self.words()))
+    }
+
+    fn host_faults(&self) -> impl Iterator<Item = Fault> {
+        self.damage().iter().map(|&damage| damage.into()).chain(doubt::faults(self))
+    }
+
     fn part(&self, events: Range<usize>) -> Self {
         self.slice(events)
     }
@@ -39,7 +66,7 @@ impl Events for Batch {
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()> {
-        self.damage().iter().for_each(|&damage| log.report(damage.into()));
+        self.host_faults().for_each(|fault| log.report(fault));
         let raw = Raw::upload(queue, self)?;
         chains.iter().try_for_each(|chain| chain.run(queue, &raw, log, out))
     }
@@ -50,6 +77,22 @@ impl Events for Stored {
         self.events()
     }
 
+    fn has_data(&self, event: usize) -> HasData {
+        let has_rows = |name: &&str| {
+            let lists = self.table().column_by_name(name).and_then(|column| column.as_list_opt::<i32>());
+            lists.is_some_and(|lists| lists.value_length(event) > 0)
+        };
+        Detector::ALL.map(|detector| detector.digis().iter().any(has_rows))
+    }
+
+    fn words_of(&self, _: u16) -> &[u64] {
+        &[]
+    }
+
+    fn host_faults(&self) -> impl Iterator<Item = Fault> {
+        self.faults().iter().copied()
+    }
+
     fn part(&self, events: Range<usize>) -> Self {
         self.slice(events)
     }
@@ -61,7 +104,7 @@ impl Events for Stored {
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()> {
-        self.faults().iter().for_each(|&fault| log.report(fault));
+        self.host_faults().for_each(|fault| log.report(fault));
         chains.iter().try_for_each(|chain| chain.run_stored(queue, self, log, out))
     }
 }

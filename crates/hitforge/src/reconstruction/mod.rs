@@ -1,26 +1,29 @@
 //! Reconstructs batches: chooses each event's preset and conditions, and runs the detectors' chains.
 
+mod absent;
 mod events;
+mod interval;
 mod setting;
 mod side_by_side;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use arrow_array::{ArrayRef, RecordBatch};
-use hitforge_conditions::{Moment, Sources, Validity};
+use arrow_array::RecordBatch;
+use hitforge_conditions::{Moment, Sources};
 use hitforge_raw::{Batch, EventId};
 
 use self::events::Events;
+use self::interval::Interval;
 use self::setting::Setting;
-use crate::chain::{Chain, Keep};
-use crate::columns::Collections;
+use crate::chain::Keep;
 use crate::config::{Changes, Config};
 use crate::device::Queue;
 use crate::log::Findings;
+use crate::matching::Matching;
 use crate::metadata::Metadata;
 use crate::stored::{Stored, check_unpacking};
-use crate::{Detector, Error, Result, table};
+use crate::{Detector, Result};
 
 /// The intervals whose chains are kept. Threads work on neighbouring batches, which seldom span more.
 const RECENT_INTERVALS: usize = 4;
@@ -56,15 +59,14 @@ pub struct Hits {
     pub table: RecordBatch,
     /// Their faults, which are in the table too, and the counts of what is normal.
     pub findings: Findings,
+    pub(crate) matching: Matching,
 }
 
-/// The chains for the events that share a preset and conditions.
-struct Interval {
-    setting: Setting,
-    config: Config,
-    keep: Keep,
-    validity: Validity,
-    chains: Vec<Box<dyn Chain>>,
+impl Hits {
+    /// What a step gave on its own, for a [`Summary`](crate::Summary) to count.
+    pub fn new(table: RecordBatch, findings: Findings) -> Self {
+        Self { table, findings, matching: Matching::default() }
+    }
 }
 
 #[derive(Default)]
@@ -72,6 +74,7 @@ struct Known {
     /// The latest last.
     recent: Vec<Arc<Interval>>,
     configs: BTreeMap<Setting, Config>,
+    most_unpowered_modules: usize,
 }
 
 /// Settings and conditions, ready for batches from any number of threads.
@@ -102,15 +105,17 @@ impl Reconstruction {
         &self.sources
     }
 
-    /// Reconstructs a batch on `queue`. The events come back in order: in one piece, or in several if the conditions
-    /// change among them or the device has too little memory for all.
+    /// Reconstructs a batch on `queue`. The events come back in order: in one piece, or in several if the run or the
+    /// conditions change among them or the device has too little memory for all.
     pub fn run(&self, queue: &Queue, batch: &mut Batch) -> Result<Vec<Hits>> {
-        self.set_missing_times(batch);
+        self.prepare(batch);
         self.settings.detectors.iter().for_each(|detector| batch.check_crc(detector.feds()));
         self.run_by_interval(queue, batch, |_| Ok(()))
     }
 
-    fn set_missing_times(&self, batch: &mut Batch) {
+    /// Does what is to be done on the host before the chains run, but for the CRCs.
+    fn prepare(&self, batch: &mut Batch) {
+        batch.check_sync(&self.settings.detectors.iter().map(|detector| detector.feds()).collect::<Vec<_>>());
         if let Some(time) = self.settings.time {
             batch.set_missing_times(time);
         }
@@ -131,10 +136,10 @@ impl Reconstruction {
         check: impl Fn(&Config) -> Result<()>,
     ) -> Result<Vec<Hits>> {
         let (ids, mut pieces, mut first) = (events.ids(), Vec::new(), 0);
-        while let Some(id) = ids.get(first) {
-            let interval = self.interval(id)?;
+        while first < ids.len() {
+            let interval = self.interval(events, first)?;
             check(&interval.config)?;
-            let end = first + 1 + ids[first + 1..].iter().take_while(|id| self.holds(&interval, id)).count();
+            let end = self.end_of_piece(&interval, events, first);
             if end - first == ids.len() {
                 interval.run_what_fits(queue, events, &mut pieces)?;
             } else {
@@ -158,32 +163,46 @@ impl Reconstruction {
         alerts.into_iter().collect()
     }
 
+    /// The most strip modules that had no power at one time.
+    pub fn most_unpowered_modules(&self) -> usize {
+        crate::lock(&self.known).most_unpowered_modules
+    }
+
+    /// Whether an event takes a preset that none has taken so far.
+    pub(crate) fn takes_new_preset(&self, id: &EventId) -> bool {
+        let known = crate::lock(&self.known);
+        self.setting(id).is_ok_and(|new| known.configs.keys().all(|setting| setting.preset != new.preset))
+    }
+
     fn setting(&self, id: &EventId) -> Result<Setting> {
         Setting::of(id, &self.settings.changes, &self.sources)
     }
 
-    fn holds(&self, interval: &Interval, id: &EventId) -> bool {
+    fn holds(&self, interval: &Interval, events: &impl Events, event: usize) -> bool {
+        let id = &events.ids()[event];
         self.setting(id).is_ok_and(|setting| setting == interval.setting)
             && interval.validity.contains(moment(id))
+            && interval.has_data == events.has_data(event)
     }
 
-    fn interval(&self, id: &EventId) -> Result<Arc<Interval>> {
+    /// The first event after `first` that is of another run, or that the interval does not hold.
+    fn end_of_piece(&self, interval: &Interval, events: &impl Events, first: usize) -> usize {
+        let ids = events.ids();
+        let is_alike = |event: usize| ids[event].run == ids[first].run && self.holds(interval, events, event);
+        (first + 1..ids.len()).find(|&event| !is_alike(event)).unwrap_or(ids.len())
+    }
+
+    fn interval(&self, events: &impl Events, event: usize) -> Result<Arc<Interval>> {
         let mut known = crate::lock(&self.known);
-        if let Some(interval) = known.recent.iter().find(|interval| self.holds(interval, id)) {
+        if let Some(interval) = known.recent.iter().find(|interval| self.holds(interval, events, event)) {
             return Ok(interval.clone());
         }
-        let setting = self.setting(id)?;
-        let config = setting.config(&self.settings.changes)?;
+        let id = &events.ids()[event];
         let snapshot = self.sources.at(moment(id));
-        let chains = Detector::chains(&self.settings.detectors, &config, self.settings.keep, &snapshot)?;
-        let interval = Arc::new(Interval {
-            setting,
-            config: config.clone(),
-            keep: self.settings.keep,
-            validity: snapshot.validity(),
-            chains,
-        });
-        known.configs.insert(setting, config);
+        let interval =
+            Arc::new(Interval::new(&self.settings, self.setting(id)?, events.has_data(event), &snapshot)?);
+        known.configs.insert(interval.setting, interval.config.clone());
+        known.most_unpowered_modules = known.most_unpowered_modules.max(interval.unpowered_modules);
         if known.recent.len() == RECENT_INTERVALS {
             known.recent.remove(0);
         }
@@ -196,27 +215,4 @@ impl Reconstruction {
 /// Where the file does not tell that, the event's own time serves.
 fn moment(id: &EventId) -> Moment {
     Moment { run: id.run, lumi: id.lumi, time: id.lumi_time.or(id.time) }
-}
-
-impl Interval {
-    fn table(&self, ids: &[EventId], collections: Vec<(&str, ArrayRef)>, findings: &Findings) -> RecordBatch {
-        table::events(ids, self.keep, collections, &findings.faults)
-    }
-
-    /// Runs the events, or their halves if memory runs out.
-    fn run_what_fits(&self, queue: &Queue, events: &impl Events, pieces: &mut Vec<Hits>) -> Result<()> {
-        let ids = events.ids();
-        let done = Collections::record(queue, |log, out| events.run(&self.chains, queue, log, out));
-        match done {
-            Err(Error::OutOfMemory { .. } | Error::Gpu(hitforge_cuda::Error::OutOfMemory))
-                if ids.len() > 1 =>
-            {
-                let halves = [0..ids.len() / 2, ids.len() / 2..ids.len()];
-                halves.into_iter().try_for_each(|half| self.run_what_fits(queue, &events.part(half), pieces))
-            }
-            done => done.map(|(collections, findings)| {
-                pieces.push(Hits { table: self.table(ids, collections, &findings), findings });
-            }),
-        }
-    }
 }

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 /// Events that agree in this have the same configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Setting {
-    preset: Preset,
+    pub preset: Preset,
     spacing: Option<BunchSpacing>,
     pub is_real: bool,
     /// The era of a real run.
@@ -55,7 +55,8 @@ fn preset_without_era(id: &EventId, sources: &Sources) -> Result<Preset> {
     if let Some(name) = sources.preset() {
         return name.parse();
     }
-    match id.simulated_era.or(Era::of_run(id.run)) {
+    let of_tag = sources.global_tag().and_then(Era::of_global_tag);
+    match of_tag.or(id.simulated_era).or(Era::of_run(id.run)) {
         Some(era) => Ok(Preset::of_era(era)),
         None if sources.fill_nominal() => Ok(Preset::Run3),
         None => Err(Error::Usage(format!(

@@ -3,6 +3,7 @@
 use hitforge_kernels::fed::Subdetector;
 use hitforge_raw::Batch;
 
+use super::events::Events;
 use super::{Hits, Reconstruction};
 use crate::chain::{Chain, Raw};
 use crate::columns::Collections;
@@ -21,10 +22,9 @@ impl Reconstruction {
         queues: &mut [Queue; Detector::ALL.len()],
         batch: &mut Batch,
     ) -> Result<Vec<Hits>> {
-        self.set_missing_times(batch);
-        let interval = batch.events().first().map(|id| self.interval(id)).transpose()?;
-        let Some(interval) =
-            interval.filter(|interval| batch.events().iter().all(|id| self.holds(interval, id)))
+        self.prepare(batch);
+        let interval = (!batch.is_empty()).then(|| self.interval(batch, 0)).transpose()?;
+        let Some(interval) = interval.filter(|interval| self.end_of_piece(interval, batch, 0) == batch.len())
         else {
             return self.run(&queues[0], batch);
         };
@@ -56,12 +56,12 @@ impl Reconstruction {
         });
 
         let (mut collections, mut findings) = (Vec::new(), Findings::default());
-        findings.add(batch.damage().iter().map(|&damage| damage.into()), []);
+        findings.add(batch.host_faults(), []);
         for product in products.into_iter().flatten() {
             let (more, found) = product?;
             collections.extend(more);
             findings.merge(found);
         }
-        Ok(vec![Hits { table: interval.table(batch.events(), collections, &findings), findings }])
+        Ok(vec![interval.hits(batch, collections, findings)])
     }
 }

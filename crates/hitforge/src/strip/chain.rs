@@ -34,6 +34,10 @@ impl crate::chain::Chain for Chain {
         self.rest.finish(queue, unpack(queue, raw, &self.cabling, &self.config, log)?, log, out)
     }
 
+    fn has_constants(&self, det_id: u32) -> bool {
+        self.rest.clusterizer.has_constants(det_id)
+    }
+
     fn run_stored(
         &self,
         queue: &Queue,

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use hitforge_conditions::{Kind, Snapshot, strip as records};
-use hitforge_kernels::strip::calibration::{Calibration, Cuts, Level};
+use hitforge_kernels::strip::calibration::{Calibration, Cuts, Level, StripCode};
 use hitforge_kernels::strip::cluster::WriteStripClusters;
 use hitforge_kernels::strip::clusterizer::FindStripClusters;
+use hitforge_kernels::strip::digi::MODULE_STRIDE;
 use hitforge_kernels::strip::found::{Found, found_offset};
 
 use super::constants::Constants;
@@ -49,6 +50,15 @@ impl Clusterizer {
     /// The modules that it has constants for.
     pub fn modules(&self) -> &Modules {
         &self.constants.modules
+    }
+
+    /// Whether most strips of a module have a noise and a gain, or are marked as bad.
+    pub(super) fn has_constants(&self, det_id: u32) -> bool {
+        let Constants { modules, codes, .. } = &*self.constants;
+        modules.find(det_id).is_some_and(|module| {
+            let own = &codes[module * MODULE_STRIDE..][..modules.strips[module].into()];
+            2 * own.iter().filter(|&&code| code == StripCode::UNCALIBRATED).count() < own.len()
+        })
     }
 
     /// Finds the clusters. The digis must be of the same [`Modules`].

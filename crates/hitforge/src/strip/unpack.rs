@@ -72,10 +72,11 @@ fn unpack_with(
     Ok(Digis { modules, spans, events, digis, starts, lens })
 }
 
-/// The strip fragments. A word-swapped one fails the DAQ's CRC, which the FED computed before the swap, so that is
+/// The strip fragments of the events' own triggers. A word-swapped one fails the DAQ's CRC, which the FED computed before the swap, so that is
 /// checked again.
 fn strip_fragments(batch: &Batch) -> Result<Vec<Fragment>> {
-    let mut fragments: Vec<_> = batch.fragments_of(Subdetector::Strip).collect();
+    let mut fragments: Vec<_> =
+        batch.fragments_of(Subdetector::Strip).filter(|fragment| !fragment.is_out_of_sync()).collect();
     let bytes: usize = fragments.iter().map(|fragment| 8 * fragment.len as usize).sum();
     if i32::try_from(bytes).is_err() {
         return Err(Error::Usage(format!(

@@ -79,7 +79,7 @@ fn a_root_file_and_its_frd_twin_hold_the_same_fragments() {
     for names in [FULL, UTCA, LOCAL, SND] {
         let [root, frd] = names.map(read);
         for (event, &id) in frd.events().iter().enumerate() {
-            assert_eq!(EventId { time: id.time, ..root.events()[event] }, id, "{names:?}");
+            assert_eq!(EventId { time: id.time, lumi_time: None, ..root.events()[event] }, id, "{names:?}");
             assert_eq!(fragments(&root, event), fragments(&frd, event), "{names:?}, event {id}");
         }
     }
@@ -89,7 +89,7 @@ fn a_root_file_and_its_frd_twin_hold_the_same_fragments() {
 fn a_run_1_event_has_its_time_and_crossing_in_both_forms() {
     let stored = reader(FULL[0]).next().unwrap().unwrap().id();
     assert!(stored.time.is_some() && stored.bunch_crossing == 2762);
-    assert_eq!(read(FULL[1]).events(), [stored]);
+    assert_eq!(read(FULL[1]).events(), [EventId { lumi_time: None, ..stored }]);
 }
 
 fn real_fragments_are_framed_and_pass_their_crc() {

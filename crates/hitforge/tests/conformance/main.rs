@@ -10,6 +10,7 @@ mod ecal_hits;
 mod ecal_multifit;
 mod ecal_time;
 mod ecal_unpack;
+mod events;
 mod files;
 mod hcal_chain;
 mod hcal_formats;
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         strip_unpack::TESTS,
         ecal_time::TESTS,
         ecal_hits::TESTS,
+        events::TESTS,
         files::TESTS,
         hcal_formats::TESTS,
         hcal_records::TESTS,

@@ -12,12 +12,14 @@ mod ecal_multifit;
 mod ecal_recovery;
 mod ecal_time;
 mod ecal_unpack;
+mod events;
 mod hcal_frames;
 mod hcal_hits;
 mod hcal_simulation;
 mod hcal_tables;
 mod hcal_unpack;
 mod inspect;
+mod matching;
 mod mutations;
 mod queue;
 mod same_bits;
@@ -54,7 +56,9 @@ fn main() -> std::process::ExitCode {
         ecal_multifit::options::TESTS,
         bad_conditions::TESTS,
         earlier_releases::TESTS,
+        events::TESTS,
         inspect::TESTS,
+        matching::TESTS,
         mutations::TESTS,
         queue::TESTS,
         same_bits::TESTS,

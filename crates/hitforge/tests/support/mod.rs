@@ -8,6 +8,7 @@ pub mod harness;
 pub mod hcal_raw;
 pub mod hf_ho;
 pub mod hits;
+pub mod jobs;
 pub mod mahi;
 pub mod multifit;
 pub mod mutations;

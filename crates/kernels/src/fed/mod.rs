@@ -33,6 +33,20 @@ impl Fragment {
     pub const WRONG_CRC: u16 = 1;
     /// Its event is simulated, so a packer made it.
     pub const SIMULATED: u16 = 2;
+    /// Its header was compared with the event's others, and has another Level-1 id or bunch crossing.
+    pub const OUT_OF_SYNC: u16 = 4;
+
+    /// Whether its event is simulated.
+    #[inline]
+    pub const fn is_simulated(self) -> bool {
+        self.flags & Self::SIMULATED != 0
+    }
+
+    /// Whether it was found to belong to another trigger.
+    #[inline]
+    pub const fn is_out_of_sync(self) -> bool {
+        self.flags & Self::OUT_OF_SYNC != 0
+    }
 
     /// Whether the CRC-16 was checked and found wrong.
     #[inline]

@@ -99,6 +99,11 @@ impl Entry {
     pub fn refused(reason: HcalKind) -> Self {
         Self(Self::REFUSED | Kind::from(reason).index() as u32)
     }
+
+    /// Whether the cell has constants, or needs none because it is marked as bad.
+    pub fn is_calibrated(self) -> bool {
+        self.0 < Self::REFUSED || self == Self::refused(HcalKind::BadChannel)
+    }
 }
 
 /// The constants of all channels.

@@ -27,7 +27,7 @@ crate::kinds! {
         ChannelTooShort: Error,
         /// A channel's length points outside the payload. The FED was dropped.
         ChannelTooLong: Error,
-        /// The fragment's CRC-16 is wrong, so the offline chain dropped the FED.
+        /// The fragment's CRC-16 is wrong, so the FED was dropped.
         CrcRejected: Error,
         /// The fragment's CRC-16 is wrong. It was unpacked all the same.
         Crc: Warning,
@@ -61,6 +61,8 @@ crate::kinds! {
         ProcessedRawMode: Error,
         /// The FED is in scope mode, which gives digis and no clusters.
         ScopeMode: Error,
+        /// An APV is in the hybrid format of heavy-ion runs, which is not decoded. Its strips were dropped.
+        HybridApv: Error,
         /// Channels with strips in them.
         Channels: Seen,
         /// Channels with strips in them that the cabling does not list.

@@ -203,7 +203,8 @@ impl Fed<'_, '_> {
         let buffer = FedBuffer::open(words)?;
         buffer.check()?;
         if self.fragment.has_wrong_crc() || buffer.trailer.crc_modified() {
-            if self.policy.offline {
+            // Clusters have no column to be marked in, so real ones that are in doubt are not made in either chain.
+            if self.policy.offline || !self.fragment.is_simulated() {
                 return Err(Damage {
                     kind: StripKind::CrcRejected,
                     byte: buffer.trailer_byte(),
@@ -288,8 +289,7 @@ impl Fed<'_, '_> {
                 }
             },
         )?;
-        self.log.count(l, StripKind::Channels, seen);
-        self.log.count(l, StripKind::Uncabled, uncabled);
+        self.log.count_channels(l, self.fragment.fed, seen, uncabled);
         Ok(())
     }
 

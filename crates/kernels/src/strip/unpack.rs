@@ -10,7 +10,7 @@ use super::fault::StripKind;
 use super::index::{Cabling, Policy, Slot, slots_of};
 use super::mode::{Content, Packing};
 use super::runs::Runs;
-use super::{ElectronicsId, MAX_PAIRS, PAIR_STRIPS};
+use super::{APV_STRIPS, ElectronicsId, MAX_PAIRS, PAIR_STRIPS};
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
 use crate::kernel::{In, Kernel, Out};
@@ -153,6 +153,9 @@ impl Decoder<'_> {
                 self.runs(l, Stream::new(words, false), Packing::Byte, slot, first + i, log);
             } else if slot.content() == Content::ZeroSuppressed {
                 self.runs(l, Stream::new(words, slot.is_swapped()), slot.packing(), slot, first + i, log);
+                if slot.packing() == Packing::Dense {
+                    self.drop_hybrid_apvs(l, slot, first + i, log);
+                }
             } else {
                 self.samples(Stream::new(words, slot.is_swapped()), slot, first + i);
             }
@@ -207,6 +210,41 @@ impl Decoder<'_> {
         }
     }
 
+    /// Takes back those APVs of the channel just decoded that the heavy-ion trigger left unsuppressed.
+    ///
+    /// It sends their strips as (value + 1024) / 2, so they lie around 512. CMSSW tells them by having more than half of
+    /// their strips (`SiStripRawProcessingAlgorithms::suppressHybridData`, cms-sw/cmssw #24339), once it is told that the
+    /// data are hybrid. Here so many must also be above any 8-bit value, which the strips of an APV shot are not.
+    #[inline(always)]
+    fn drop_hybrid_apvs<L: Lanes>(&mut self, l: L, slot: Slot, number: usize, log: &mut Log) {
+        for apv in 0..PAIR_STRIPS / APV_STRIPS {
+            let first_address = pair_address(number) + apv * APV_STRIPS;
+            let start = self.start_of(first_address);
+            let end = self.start_of(first_address + APV_STRIPS);
+            let high = self.room[start..end].iter().filter(|digi| digi.adc() > u8::MAX.into()).count();
+            if high > APV_STRIPS / 2 {
+                for i in end..self.len {
+                    self.room[start + i - end] = self.room[i];
+                }
+                self.len -= end - start;
+                log.report(l, self.fault(StripKind::HybridApv, slot, number / MAX_PAIRS, slot.start()));
+            }
+        }
+    }
+
+    /// Where the last zero-suppressed digis begin, down to `address`.
+    #[inline(always)]
+    fn start_of(&self, address: usize) -> usize {
+        let mut start = self.len;
+        while let [.., last] = self.room[..start]
+            && last.is_zero_suppressed()
+            && last.address() as usize >= address
+        {
+            start -= 1;
+        }
+        start
+    }
+
     /// Appends the samples of a channel without zero suppression.
     #[inline(always)]
     fn samples(&mut self, stream: Stream, slot: Slot, number: usize) {
@@ -224,12 +262,7 @@ impl Decoder<'_> {
     #[inline(always)]
     fn drop_from(&mut self, address: usize) -> bool {
         let before = self.len;
-        while let [.., last] = self.room[..self.len]
-            && last.is_zero_suppressed()
-            && last.address() as usize >= address
-        {
-            self.len -= 1;
-        }
+        self.len = self.start_of(address);
         self.next_address = address;
         self.len < before
     }

@@ -48,7 +48,7 @@ impl Clusterizer {
         queue.run(py, |queue| {
             let (collections, findings) =
                 Collections::record(queue, |log, out| self.0.run(queue, digis, log, out))?;
-            let hits = Hits { table: RecordBatch::try_from_iter(collections).map_err(usage)?, findings };
+            let hits = Hits::new(RecordBatch::try_from_iter(collections).map_err(usage)?, findings);
             let mut summary = Summary::default();
             summary.add(&hits);
             Ok((Table(hits.table), outcome::counts(&summary).to_string()))

@@ -1,6 +1,7 @@
 //! A batch of events whose fragments share one buffer.
 
 mod pending;
+mod sync;
 
 use std::ops::Range;
 
@@ -103,7 +104,7 @@ impl Batch {
         let check = move |fragment: &mut Fragment| {
             let own = fragment.words(words);
             let is_checked = subdetectors.contains(&Subdetector::of(fragment.fed));
-            if is_checked && !is_from_cmssw_packer(*fragment, own) && !has_valid_crc(own) {
+            if is_checked && has_wrong_crc(*fragment, own) {
                 fragment.flags |= Fragment::WRONG_CRC;
             }
         };
@@ -165,11 +166,18 @@ impl Batch {
     }
 }
 
+/// In real data, the S-Link's sender replaces a CRC that it finds wrong, and says so in the trailer.
+fn has_wrong_crc(fragment: Fragment, words: &[u64]) -> bool {
+    let was_replaced =
+        !fragment.is_simulated() && words.last().is_some_and(|&last| Trailer(last).crc_modified());
+    was_replaced || (!is_from_cmssw_packer(fragment, words) && !has_valid_crc(words))
+}
+
 /// Whether one of CMSSW's calorimeter packers made the fragment. ECAL's leaves the CRC at 0, and HCAL's take it before
 /// they write the trailer (`EventFilter/HcalRawToDigi/src/HcalPacker.cc` and `plugins/PackerHelp.h`, cms-sw/cmssw
 /// 964bf0cdebc1). They are told by a throttling state of 0, which no working FED has.
 fn is_from_cmssw_packer(fragment: Fragment, words: &[u64]) -> bool {
-    fragment.flags & Fragment::SIMULATED != 0
+    fragment.is_simulated()
         && matches!(Subdetector::of(fragment.fed), Subdetector::Ecal | Subdetector::Hcal)
         && words.last().is_some_and(|&last| Trailer(last).throttle_state() == 0)
 }

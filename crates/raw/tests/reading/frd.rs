@@ -1,6 +1,6 @@
 //! FRD files, sound and damaged.
 
-use hitforge_raw::{EventId, Input, Loss, Options};
+use hitforge_raw::{EventId, Input, Loss, Options, Selection};
 
 use crate::{feds, file, fragment, frd_bytes, numbers, read, read_sound, refusal, salvage};
 
@@ -144,4 +144,31 @@ fn a_huge_size_is_refused_before_it_is_allocated() {
         refusal(file(bytes), Options::default())
             .contains("an event claims 4294967295 bytes, and the limit is")
     );
+}
+
+/// A TCDS fragment as `TCDSRaw.h` lays it out: 119 words, of which the thirteenth is the event number.
+fn tcds(number: u64) -> Vec<u64> {
+    let mut words = fragment(1024, 117);
+    words[12] = number;
+    words
+}
+
+#[test]
+fn the_event_number_is_the_tcds_records_wherever_that_lies() {
+    let true_numbers = [228_800_262, 228_800_263, (1 << 35) + 1];
+    let level_1_ids = [1, 2, 1];
+    let events = (0..3).map(|place| {
+        let mut fragments = vec![fragment(601, 5), fragment(1100, 300)];
+        fragments.insert(place, tcds(true_numbers[place]));
+        event(5, level_1_ids[place], bytemuck::cast_slice(&fragments.concat()))
+    });
+    let daq = file(events.collect::<Vec<_>>().concat());
+    let picked = |number: u64| {
+        let picks = vec![format!("9:2:{number}").parse().unwrap()];
+        let selection = Selection::read(None, Some(picks), None).unwrap();
+        numbers(&read_sound(&daq, Options { selection, ..Options::default() }))
+    };
+    assert_eq!(numbers(&read_sound(&daq, Options::default())), true_numbers);
+    assert_eq!(true_numbers.map(picked), true_numbers.map(|number| vec![number]));
+    assert_eq!([1, 2].map(picked), [[0u64; 0]; 2]);
 }

@@ -49,6 +49,10 @@ impl Builder {
         let tables = snapshot.derive(settings, |snapshot| tables(settings, snapshot))?;
         Self::with_tables(config, Tables::clone(&tables), Recovery::from_conditions(config, snapshot)?)
     }
+
+    pub(crate) fn has_constants(&self, crystal: EcalId) -> bool {
+        !self.tables.calibrations[crystal.index()].gev_per_count.is_nan()
+    }
 }
 
 /// The row of a crystal that gives no hit.

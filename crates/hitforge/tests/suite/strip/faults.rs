@@ -20,6 +20,7 @@ crate::tests! {
     device: [
         only_the_offline_chain_drops_a_wrong_crc,
         a_mode_that_cannot_be_clustered_is_named,
+        cmssw_24339_a_hybrid_apv_gives_a_fault_and_no_cluster,
         a_flagged_channel_is_a_fault_unless_it_is_known_to_be_bad,
         front_end_units_that_are_missing_disabled_or_out_of_step,
         run_lengths_that_do_not_add_up_show_without_conditions,
@@ -36,6 +37,24 @@ fn only_the_offline_chain_drops_a_wrong_crc(device: &Device) {
         for (name, count, kind) in [("run3", 0, "CrcRejected"), ("run3-hlt", 1, "Crc")] {
             let (clusters, findings) = Tracker::uniform().clusters(device, &preset(name), &[words.clone()]);
             assert_eq!((clusters.len(), kinds(&findings)), (count, vec![kind]), "{readout:?}");
+        }
+    }
+}
+
+fn cmssw_24339_a_hybrid_apv_gives_a_fault_and_no_cluster(device: &Device) {
+    let baseline = 20;
+    let hybrid: Vec<u16> =
+        (0..128).map(|strip| (1024 + baseline + if strip == 60 { 120 } else { 0 }) / 2).collect();
+    let ten_bits = Readout::all().filter(|readout| readout.packing == Packing::Dense);
+    for readout in ten_bits.filter(|readout| readout.mode.content() == Content::ZeroSuppressed) {
+        let first = [row(0, &hybrid), row(140, &[90, 300])].concat();
+        let second = [row(5, &[70]), row(128, &hybrid)].concat();
+        let words = fed(readout, &[(0, &first), (1, &second)]);
+        for name in ["run2", "run2-hlt"] {
+            let (clusters, findings) =
+                Tracker::uniform().clusters(device, &preset(name), std::slice::from_ref(&words));
+            assert_eq!(shapes(&clusters), [(140, &[90, 254][..]), (261, &[70])], "{readout:?}");
+            assert_eq!(kinds(&findings), ["HybridApv"; 2]);
         }
     }
 }

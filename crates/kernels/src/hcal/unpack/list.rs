@@ -306,8 +306,7 @@ impl Kernel for ListHcalChannels<'_> {
             if lister.next as u32 > first {
                 l.atomic_add(&mut self.count[0], lister.next as u32 - first);
             }
-            self.log.count(l, HcalKind::Channels, seen);
-            self.log.count(l, HcalKind::Uncabled, uncabled);
+            self.log.count_channels(l, fragment.fed, seen, uncabled);
         }
     }
 }

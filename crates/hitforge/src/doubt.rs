@@ -1,0 +1,103 @@
+//! Hits from a FED or a board that is out of sync, or whose CRC is wrong in real data. They are made, and marked.
+//!
+//! That is rare, so it is done on the host, and from the faults alone. Stored digis then get the same marks.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
+use arrow_array::{ArrayRef, ListArray, StructArray, UInt32Array};
+use hitforge_kernels::ecal::fault::EcalKind;
+use hitforge_kernels::fault::{DaqKind, Fault, Kind};
+use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::unpack::amc13;
+use hitforge_kernels::hcal::{ElectronicsId, HcalId};
+use hitforge_raw::{Batch, EventId};
+
+use crate::wiring::{Group, Wiring};
+
+/// The bit of `quality` that marks such a hit, in every collection that has the column.
+pub const IN_DOUBT: u32 = 1 << 31;
+
+/// A fault for each fragment that [`Batch::check_sync`] has flagged.
+pub(crate) fn out_of_sync(batch: &Batch) -> impl Iterator<Item = Fault> {
+    let flagged = batch.fragments().iter().filter(|fragment| fragment.is_out_of_sync());
+    flagged.map(|fragment| Fault::new(DaqKind::OutOfSync, fragment.event, fragment.fed))
+}
+
+/// Those faults, and one for each uHTR of a FED in doubt, since only its data tell which boards a FED reads.
+pub(crate) fn faults(batch: &Batch) -> impl Iterator<Item = Fault> {
+    let in_doubt = batch.fragments_of(Subdetector::Hcal).filter(|fragment| {
+        fragment.is_out_of_sync() || (fragment.has_wrong_crc() && !fragment.is_simulated())
+    });
+    let boards = in_doubt.flat_map(|fragment| {
+        uhtrs(fragment.words(batch.words())).map(move |board| Fault {
+            electronics_id: board.raw(),
+            ..Fault::new(DaqKind::BoardInDoubt, fragment.event, fragment.fed)
+        })
+    });
+    out_of_sync(batch).chain(boards)
+}
+
+/// The boards that an HCAL fragment lists, if it is from a uTCA crate.
+pub(crate) fn uhtrs(words: &[u64]) -> impl Iterator<Item = ElectronicsId> {
+    let header = words.get(1).filter(|&&header| amc13::VERSION.is_set(header));
+    let boards = header.map_or(0, |&header| amc13::BOARDS.get(header) as usize);
+    let list = words.iter().skip(amc13::HEADER_WORDS).take(boards);
+    list.map(|&entry| {
+        ElectronicsId::utca(amc13::entry::CRATE.get(entry), amc13::entry::SLOT.get(entry), 0, 0)
+    })
+}
+
+/// The channels whose hits a fault of this event puts in doubt.
+pub(crate) fn group(fault: &Fault, event: &EventId) -> Option<Group> {
+    let is = |kinds: [Kind; 2]| event.is_real && kinds.contains(&fault.kind);
+    if fault.kind == DaqKind::OutOfSync.into() || is([EcalKind::Crc.into(), HcalKind::Crc.into()]) {
+        Some(Group::Fed(fault.fed))
+    } else if fault.kind == DaqKind::BoardInDoubt.into()
+        || is([HcalKind::BoardCrc.into(), HcalKind::BoardOutOfStep.into()])
+    {
+        Some(Group::board(ElectronicsId::from_raw(fault.electronics_id)))
+    } else {
+        None
+    }
+}
+
+/// Sets [`IN_DOUBT`] on the hits that `faults` concern.
+pub(crate) fn mark<'a>(
+    collections: &mut [(&str, ArrayRef)],
+    events: &[EventId],
+    faults: &[Fault],
+    wirings: impl Iterator<Item = &'a Wiring> + Clone,
+) {
+    let mut hits = Vec::new();
+    for fault in faults {
+        let Some(group) = group(fault, &events[fault.event as usize]) else { continue };
+        let channels = wirings.clone().filter_map(|wiring| wiring.groups().get(&group)).flatten();
+        let hit_id = |&det_id| HcalId::from_raw(det_id).map_or(det_id, |cell| cell.first_anode().raw());
+        hits.extend(channels.map(|det_id| (fault.event as usize, hit_id(det_id))));
+    }
+    if !hits.is_empty() {
+        for (_, collection) in collections {
+            *collection = marked(collection.as_list(), &hits).unwrap_or_else(|| collection.clone());
+        }
+    }
+}
+
+/// A copy of a collection that has `quality`, with the hit of each `(event, detId)` marked.
+fn marked(collection: &ListArray, hits: &[(usize, u32)]) -> Option<ArrayRef> {
+    let (item, offsets, rows, _) = collection.clone().into_parts();
+    let (fields, mut columns, _) = rows.as_struct().clone().into_parts();
+    let (place, _) = fields.find("quality")?;
+    let det_ids = rows.as_struct().column_by_name("detId")?.as_primitive::<UInt32Type>().values();
+    let mut quality = columns[place].as_primitive::<UInt32Type>().values().to_vec();
+    for &(event, det_id) in hits {
+        let first = offsets[event] as usize;
+        if let Ok(row) = det_ids[first..offsets[event + 1] as usize].binary_search(&det_id) {
+            quality[first + row] |= IN_DOUBT;
+        }
+    }
+    columns[place] = Arc::new(UInt32Array::from(quality));
+    Some(Arc::new(ListArray::new(item, offsets, Arc::new(StructArray::new(fields, columns, None)), None)))
+}

@@ -1,0 +1,111 @@
+//! Whether a job's conditions, detectors and data go together, and what to tell the user if they do not.
+
+use hitforge_conditions::Kind;
+use hitforge_raw::{Input, Options, Reader};
+
+use super::Job;
+use crate::matching::Matching;
+use crate::{Detector, Error, Result};
+
+/// After so many events a record that has not been read stops the job, unless a later input is of another era.
+const EVENTS_TO_READ_RECORDS: u64 = 1000;
+
+/// Something that a job was given, and found no use for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unused {
+    /// What it is.
+    pub message: String,
+    /// Whether it fails the job.
+    pub fails: bool,
+}
+
+/// What the events so far have shown.
+#[derive(Default)]
+pub(super) struct Verdict {
+    matching: Matching,
+    has_checked_records: bool,
+}
+
+impl Verdict {
+    /// Takes in the job's next events, after which there have been `events`, and fails as soon as that is certain.
+    pub fn add(&mut self, job: &Job, matching: Matching, events: u64) -> Result<()> {
+        refuse(job, self.matching.merge(matching))?;
+        if !self.has_checked_records && events >= EVENTS_TO_READ_RECORDS && !job.is_part {
+            self.has_checked_records = true;
+            if let Err(error) = self.check_records(job)
+                && job.inputs.iter().all(|input| begins_as_before(job, input))
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if the job, which has had all its `events`, must write nothing.
+    pub fn finish(&self, job: &Job, events: u64) -> Result<()> {
+        refuse(job, self.matching.mismatches().into_iter().next())?;
+        if job.is_part || events == 0 {
+            return Ok(());
+        }
+        self.check_records(job)?;
+        match self.absent_detectors(job).next() {
+            Some(message) if job.strict => Err(Error::Mismatch(message)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The `ATTENTION` lines.
+    pub fn alerts(&self, job: &Job, events: u64) -> Vec<String> {
+        let absent = self.absent_detectors(job).filter(|_| events > 0 && !job.is_part);
+        self.matching.mismatches().into_iter().chain(absent).collect()
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let feds: Vec<_> = self.matching.unmapped_feds().iter().map(u16::to_string).collect();
+        (!feds.is_empty())
+            .then(|| format!("the maps leave out these FEDs, which give no hits: {}", feds.join(" ")))
+    }
+
+    /// What only all parts of a dataset together can judge.
+    pub fn unused(&self, job: &Job) -> Vec<Unused> {
+        let sources = job.reconstruction.sources();
+        let absent = self.absent_detectors(job).map(|message| Unused { message, fails: job.strict });
+        let records = sources.unread().into_iter().map(|kind| Unused {
+            message: format!("{} was given, and the job did not read it", kind.name),
+            fails: !sources.allows_unmatched() && !self.lacks_data_for(kind),
+        });
+        absent.chain(records).collect()
+    }
+
+    fn absent_detectors(&self, job: &Job) -> impl Iterator<Item = String> {
+        let detectors = &job.reconstruction.settings().detectors;
+        let absent = detectors.iter().filter(|&&detector| !self.matching.has_data(detector));
+        absent.map(|detector| {
+            format!("no event has data of {detector}, so it has no hits. Leave it out of --detectors, or check the input")
+        })
+    }
+
+    fn lacks_data_for(&self, record: Kind) -> bool {
+        record.detector().parse().is_ok_and(|detector: Detector| !self.matching.has_data(detector))
+    }
+
+    fn check_records(&self, job: &Job) -> Result<()> {
+        Ok(job.reconstruction.sources().check_effect(|record| self.lacks_data_for(record))?)
+    }
+}
+
+fn refuse(job: &Job, mismatch: Option<String>) -> Result<()> {
+    match mismatch {
+        Some(mismatch) if !job.reconstruction.sources().allows_unmatched() => Err(Error::Mismatch(format!(
+            "{mismatch}. Give the map and constants of this run, or pass --allow-unmatched if a part is all you want"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Whether an input's first event is known to take a preset that the job has used already.
+fn begins_as_before(job: &Job, input: &Input) -> bool {
+    let options = Options { raw_label: job.reading.raw_label.clone(), ..Options::default() };
+    let first = Reader::new(vec![input.clone()], options).ok().and_then(|mut reader| reader.next()?.ok());
+    first.is_some_and(|event| !job.reconstruction.takes_new_preset(&event.id()))
+}
