@@ -7,7 +7,7 @@ use crate::folder::{Stored, Writer, check_replaceable};
 use crate::layer::{Supply, layers};
 use crate::record::Erased;
 use crate::source::Offer;
-use crate::{Arrays, Kind, Moment, Record, Result, Snapshot, Sources, Validity};
+use crate::{Arrays, Invalid, Kind, Moment, Record, Result, Snapshot, Sources, Validity};
 
 /// Records in memory. They can be a [`Source`](crate::Source), or be written as a conditions folder.
 #[derive(Clone)]
@@ -47,6 +47,11 @@ impl RecordSet {
     /// Adds one interval of a record, from arrays like those of [`Snapshot::arrays`].
     pub fn insert_arrays(&mut self, kind: Kind, validity: Validity, arrays: &Arrays) -> Result<()> {
         let data = (kind.from_arrays)(arrays).map_err(kind.invalid(&self.name))?;
+        let own = (kind.to_arrays)(&*data).0.into_keys().collect::<Vec<_>>();
+        if let Some(name) = arrays.0.keys().find(|name| !own.contains(name)) {
+            let cause = format!("it has no array called {name}; its arrays are {}", own.join(", "));
+            return Err(kind.invalid(&self.name)(Invalid::new(cause)));
+        }
         self.records.push((kind, validity, data.into()));
         Ok(())
     }

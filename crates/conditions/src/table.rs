@@ -13,8 +13,6 @@ pub trait Channel: Copy + Send + Sync + 'static {
     /// The sets of columns by which a text table can name a channel. The first is the one that
     /// [`label`](Self::label) writes. A column's other names follow its first, after `|`.
     const KEYS: &'static [&'static [&'static str]];
-    /// Words that can start a row of data, which is otherwise told from a title by its numbers.
-    const WORDS: &'static [&'static str] = &[];
     /// The name of the array of raw ids.
     const ID: &'static str = "detId";
 
@@ -143,6 +141,7 @@ impl<K: Channel, V: Pod> Table<K, V> {
         let mut table = Self { entries: Vec::new(), values: Vec::new() };
         for mut row in rows {
             if let Some((channel, value)) = read(&mut row)? {
+                row.check_decimals()?;
                 table.entries.push(Entry { raw: channel.raw(), channel, value: lines.len() as u32 });
                 table.values.push(value);
                 lines.push(row.line());
@@ -184,7 +183,7 @@ impl<K: Channel, V: Pod + Send + Sync> Data for Table<K, V> {
         Self::assert_layout(columns);
         let headings: Vec<_> = columns.iter().flat_map(Column::headings).collect();
         let mut width = Width::default();
-        Self::from_rows(text.keyed_rows(K::KEYS, K::WORDS, &headings)?, |row| {
+        Self::from_rows(text.keyed_rows(K::KEYS, &headings)?, |row| {
             let Some(channel) = K::read(row)? else { return Ok(None) };
             let mut value = V::zeroed();
             for (column, bytes) in layout(columns) {

@@ -108,7 +108,6 @@ impl Part {
 
 impl Channel for Part {
     const KEYS: &[&[&str]] = &[&["part|subdet|subdetector|detector"]];
-    const WORDS: &[&str] = &["EB", "EE"];
     const ID: &str = "subdet";
 
     /// CMSSW's `EcalSubdetector`.
@@ -163,9 +162,9 @@ impl<V> Table<EcalId, V> {
 /// Reads a row for each part, or the one line `EB= 0.04 EE= 0.07` of the ECAL group's dumps.
 pub(super) fn read_pair(text: &Text, columns: &[Column]) -> Result<Table<Part, f32>, Invalid> {
     let is_dump = |row: &Row| row.len() == 4 && row.fields().step_by(2).eq(["EB=", "EE="]);
-    let mut dumps = text.preamble().filter(|row| !row.is_comment() && is_dump(row));
-    let Some(mut row) = dumps.next() else { return Data::from_text(text, columns) };
-    if let Some(second) = dumps.next() {
+    let mut rows = text.rows();
+    let Some(mut row) = rows.next().filter(is_dump) else { return Data::from_text(text, columns) };
+    if let Some(second) = rows.next() {
         return Err(second.invalid("the file holds more than one interval; give one of them"));
     }
     let mut value = |part| row.word(part).and_then(|_| row.read(part));

@@ -69,10 +69,12 @@ impl Record for ElectronicsMap {
 
     /// `EEMap.txt` has a number that we do not use before our columns, and two after them.
     fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-        if text.rows().next().is_none_or(|row| row.len() != EEMAP_FIELDS) {
+        let headings: Vec<_> = Self::COLUMNS.iter().flat_map(Column::headings).collect();
+        let is_named = text.has_columns(&headings.iter().map(String::as_str).collect::<Vec<_>>());
+        if is_named || text.rows().next().is_none_or(|row| row.len() != EEMAP_FIELDS) {
             return Data::from_text(text, Self::COLUMNS);
         }
-        Table::from_rows(text.rows(), |row| {
+        Table::from_rows(text.keyed_rows(EcalId::KEYS, &[""; 0])?, |row| {
             let crystal = EcalId::read(row)?;
             row.word("the crystal's number in its supercrystal")?;
             let wiring = bytemuck::cast(row.read_array::<u8, 6>("a card, tower, strip or crystal number")?);

@@ -113,7 +113,7 @@ impl Drift {
 impl Data for Drift {
     fn from_text(text: &Text, _: &[Column]) -> Result<Self, Invalid> {
         let (mut times, mut width) = ([[0; 3]; LASER_REGIONS], Width::default());
-        let values = Table::from_rows(text.rows(), |row| {
+        let values = Table::from_rows(text.keyed_rows(EcalId::KEYS, &["p1", "p2", "p3"])?, |row| {
             match row.peek() {
                 Some("R" | "r" | "T" | "t") => return Self::read_times(&mut times, row).map(|()| None),
                 Some("P" | "p") => _ = row.word("P")?,

@@ -4,6 +4,7 @@ use hitforge_kernels::ecal::EcalId;
 
 use super::channels::read_pair;
 use super::{Part, nominal};
+use crate::text::Width;
 use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Table, Text};
 
 macro_rules! time_records {
@@ -103,11 +104,14 @@ impl BiasCurves {
 impl Data for BiasCurves {
     fn from_text(text: &Text, _: &[Column]) -> Result<Self, Invalid> {
         let mut curves = Self::default();
-        for mut row in text.keyed_rows(Part::KEYS, Part::WORDS, &Self::HEADER[1..])? {
+        let mut width = Width::default();
+        for mut row in text.keyed_rows(Part::KEYS, &Self::HEADER[1..])? {
             let Some(part) = Part::read(&mut row)? else { continue };
             let curve = &mut curves.0[part as usize];
             curve.amplitudes.push(row.read("the amplitude")?);
             curve.shifts.push(row.read("the shift")?);
+            row.check_decimals()?;
+            width.check(&row)?;
         }
         Ok(curves)
     }

@@ -74,7 +74,7 @@ pub(super) fn read_cells<V: Pod>(
 ) -> Result<Cells<V>, Invalid> {
     let headings: Vec<_> = columns.iter().flat_map(Column::headings).collect();
     let mut width = Width::default();
-    Cells::from_rows(text.keyed_rows(HcalId::KEYS, &[], &headings)?, |row| {
+    Cells::from_rows(text.keyed_rows(HcalId::KEYS, &headings)?, |row| {
         let Some(cell) = <HcalId as Channel>::read(row)? else { return Ok(None) };
         // The number of fields tells the layout, so a row that has lost one must not pass for another.
         width.check(row)?;

@@ -63,8 +63,12 @@ records! {
 
 /// A status word follows `(hex)` or `(dec)`. In the oldest tables it stands alone, and is decimal.
 fn read_status(row: &mut Row) -> Result<u32, Invalid> {
-    let base = row.peek().filter(|field| field.starts_with('(')).map(str::to_ascii_lowercase);
-    if base.is_some() {
+    // A header that names the status puts it before its base.
+    let is_base = |field: &&str| field.starts_with('(');
+    let late =
+        row.fields().find(|field| ["(hex)", "(dec)"].iter().any(|base| base.eq_ignore_ascii_case(field)));
+    let base = row.peek().filter(is_base).or(late).map(str::to_ascii_lowercase);
+    if row.peek().as_ref().is_some_and(is_base) {
         row.word("the base")?;
     }
     match base.as_deref() {

@@ -5,7 +5,8 @@ use std::ops::Range;
 use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS, ModuleId};
 
 use super::Apv;
-use super::key::{DET_ID, module, read_apv, read_module};
+use super::key::{APV, DET_ID, module, read_apv, read_module};
+use crate::column::own_name;
 use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Snapshot, Text};
 
 const ALL_STRIPS: u16 = MAX_STRIPS as u16;
@@ -49,6 +50,18 @@ impl StripSet {
     ) -> Result<Self, Invalid> {
         if text.has_columns(&RANGE_COLUMNS) {
             return Self::from_text(text, &[]);
+        }
+        // A table of single strips or APVs must not cost whole modules, nor be taken for the other of the two.
+        let is_other = |name: &&str| !columns.contains(name) && text.has_columns(&[DET_ID, name]);
+        if let Some(other) = [APV, "strip", "firstStrip"].into_iter().find(is_other)
+            && !(columns.len() > 1 && text.has_columns(columns))
+        {
+            let names: Vec<_> = columns.iter().map(|name| own_name(name)).collect();
+            return Err(Invalid::new(format!(
+                "its header has the column {}, but this record takes `{}` or `detId firstStrip count`",
+                own_name(other),
+                names.join(" ")
+            )));
         }
         text.rows_by(columns)?.map(|mut row| read_row(&mut row)).collect()
     }
@@ -180,7 +193,7 @@ impl Record for BadModules {
         StripSet::read(text, &[DET_ID], |row| {
             let module = read_module(row)?;
             // More ids on the line, or the strips of another table, must not be passed over.
-            if !has_header {
+            if !has_header && row.fields().any(|field| !field.starts_with(char::is_alphabetic)) {
                 row.finish()?;
             }
             Ok((module, 0..ALL_STRIPS))

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::strip::{ElectronicsId, MAX_PAIRS, ModuleId};
 
 use super::key::{DET_ID, read_module};
+use crate::text::Width;
 use crate::{Channel, Column, Invalid, Record, Table, Text};
 
 /// The far end of a FED channel's fibre.
@@ -48,14 +49,16 @@ impl Record for Cabling {
         const LASERS: [(&str, u32, u32); 3] =
             [("lldChannel", 1, 1), ("apvPair", 0, 1), ("i2cAddress", Connection::FIRST_I2C_ADDRESS, 2)];
         let (name, first, step) =
-            LASERS.into_iter().find(|(name, ..)| text.has_columns(&[name])).unwrap_or(LASERS[0]);
+            LASERS.into_iter().find(|(name, ..)| text.has_columns(&[DET_ID, name])).unwrap_or(LASERS[0]);
         let columns = [ElectronicsId::KEYS[0], &[DET_ID, name]].concat();
+        let mut width = Width::default();
         Table::from_rows(text.rows_by(&columns)?, |row| {
             let Some(channel) = ElectronicsId::read(row)? else { return Ok(None) };
             if matches!(row.clone().read("detId"), Ok(0 | u32::MAX)) {
                 return Ok(None);
             }
             let (module, value) = (read_module(row)?, row.read::<u32>(name)?);
+            width.check(row)?;
             let last = first + step * MAX_PAIRS as u32 - 1;
             if !(first..=last).contains(&value) {
                 return Err(row.invalid(format!("{name} is {value}, but should be from {first} to {last}")));

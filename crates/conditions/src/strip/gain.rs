@@ -4,7 +4,7 @@
 //! The first factor is the gain of the optical link, measured by the height of the tick
 //! marks that an APV sends. The second equalises the charge that particles leave.
 
-use super::key::{APV, read_module};
+use super::key::{APV, DET_ID, read_module};
 use super::{Apv, Modules};
 use crate::{Column, Data, Invalid, Nominal, Record, Result, Snapshot, Table, Text};
 
@@ -92,10 +92,10 @@ fn from_tick_heights(heights: &Table<Apv, f32>, modules: &<Modules as Record>::D
 
 fn read_gains(text: &Text) -> Result<Gains, Invalid> {
     let is_whole_module = |fields| matches!(fields, 5 | 7);
-    if text.has_columns(&[APV]) || !text.rows().next().is_some_and(|row| is_whole_module(row.len())) {
+    if text.has_columns(&[DET_ID, APV]) || !text.rows().next().is_some_and(|row| is_whole_module(row.len())) {
         return Table::from_text(text, GAIN);
     }
-    let modules = Table::from_rows(text.rows(), |row| {
+    let modules = Table::from_rows(text.rows_by(&[DET_ID])?, |row| {
         if !is_whole_module(row.len()) {
             return Err(row.invalid(format!("there are {} gains, not 4 or 6", row.len() - 1)));
         }

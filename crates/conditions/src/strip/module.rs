@@ -29,7 +29,7 @@ impl Record for Modules {
         const SIZES: [(&str, [u16; 2]); 3] =
             [("apvs|nApvs", [4, 6]), ("apvPairs|nApvPairs", [2, 3]), ("strips|nStrips", [512, 768])];
         let (name, [small, large]) =
-            SIZES.into_iter().find(|(name, _)| text.has_columns(&[name])).unwrap_or(SIZES[0]);
+            SIZES.into_iter().find(|(name, _)| text.has_columns(&[DET_ID, name])).unwrap_or(SIZES[0]);
         Table::from_rows(text.rows_by(&[DET_ID, name])?, |row| {
             let (module, size) = (read_module(row)?, row.read::<u16>("the size")?);
             if size != small && size != large {

@@ -6,6 +6,7 @@ use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS};
 
 use super::key::{DET_ID, read_module};
 use super::{Apv, Modules};
+use crate::text::Width;
 use crate::{Channel, Column, Data, Invalid, Nominal, Record, Table, Text};
 
 /// The noise of each strip before gain, in tenths of an ADC count as in CMSSW. A strip with 0 has none.
@@ -45,9 +46,12 @@ impl Record for Noise {
 fn by_strip(text: &Text) -> Result<Table<Apv, [u16; APV_STRIPS]>, Invalid> {
     const MISSING: u16 = u16::MAX;
     let mut apvs = BTreeMap::new();
+    let mut width = Width::default();
     for mut row in text.rows_by(&[DET_ID, "strip", "noise"])? {
         let (module, strip, noise) =
             (read_module(&mut row)?, row.read::<usize>("strip")?, row.read::<f32>("noise")?);
+        row.check_decimals()?;
+        width.check(&row)?;
         let apv = Apv::new(module, strip / APV_STRIPS).ok_or_else(|| {
             row.invalid(format!("strip is {strip}, but should be from 0 to {}", MAX_STRIPS - 1))
         })?;

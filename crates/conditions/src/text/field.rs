@@ -2,6 +2,9 @@
 
 /// A number that a field can hold.
 pub trait Field: Sized {
+    /// Whether it is a floating-point number.
+    const HAS_DECIMALS: bool = false;
+
     /// What a message calls it.
     fn expected() -> String;
 
@@ -26,6 +29,8 @@ macro_rules! integer_fields {
 macro_rules! float_fields {
     ($($type:ident)*) => {$(
         impl Field for $type {
+            const HAS_DECIMALS: bool = true;
+
             fn expected() -> String {
                 "a finite number".to_owned()
             }

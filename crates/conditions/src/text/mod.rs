@@ -1,23 +1,25 @@
 //! Text tables, as people and spreadsheets save them.
 //!
-//! Fields are separated by blanks, tabs, commas or semicolons, and may be quoted. `#` starts a
-//! comment. The lines before the first row of numbers are the preamble: titles, units and perhaps a
-//! header, which counts when it names the columns that a record needs. A line among the data that
-//! is not data is never passed over, unless it repeats the preamble (files joined with `cat`).
+//! `#` starts a comment. A file's [`Form`] is decided once, by its first row. Before that may stand titles, units and a
+//! [`Header`]. From there on every line is a row or an error, unless it repeats one of those (files joined with `cat`).
 
 mod field;
+mod form;
+mod header;
 mod row;
 mod split;
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 pub use field::Field;
+use form::Form;
+use header::{Header, Wanted};
 pub use row::Row;
 pub(crate) use row::Width;
 
 use crate::Invalid;
-use crate::column::own_name;
 
 /// The longest real line, a trigger look-up table, has 5 KiB.
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -25,27 +27,59 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_TITLES: usize = 1000;
 
 /// The text of a table.
-pub struct Text<'a>(Cow<'a, str>);
+pub struct Text<'a> {
+    text: Cow<'a, str>,
+    form: OnceCell<Form>,
+}
+
+/// A line that is not blank.
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    number: usize,
+    /// What stands after the `#` of a comment, and before any `#` otherwise.
+    content: &'a str,
+    is_comment: bool,
+}
+
+impl<'a> Line<'a> {
+    fn new((text, number): (&'a str, usize)) -> Option<Self> {
+        const SPREADSHEET_ERRORS: [&str; 6] = ["N/A", "REF!", "VALUE!", "DIV/0!", "NAME?", "NUM!"];
+        // Files joined with `cat` have byte-order marks inside.
+        let text = text.trim_start_matches('\u{feff}');
+        let (is_comment, content) = match text.split_once('#') {
+            Some((_, after)) if SPREADSHEET_ERRORS.iter().any(|error| after.starts_with(error)) => {
+                (false, text)
+            }
+            Some((before, after)) if matches!(before.trim(), "" | "\"") => {
+                (true, after.trim_start_matches('#'))
+            }
+            Some((before, _)) => (false, before),
+            None => (false, text),
+        };
+        let is_blank = content.chars().all(|c| c.is_whitespace() || matches!(c, ',' | ';' | '"'));
+        (!is_blank).then_some(Self { number, content, is_comment })
+    }
+}
 
 impl<'a> Text<'a> {
     /// Takes UTF-8, or UTF-16 with a byte-order mark.
     pub fn decode(bytes: &'a [u8]) -> Self {
-        Self(encoding_rs::UTF_8.decode(bytes).0)
+        Self { text: encoding_rs::UTF_8.decode(bytes).0, form: OnceCell::new() }
     }
 
     pub(crate) fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     /// Refuses what is no table at all, before memory is spent on it.
     pub(crate) fn check(&self) -> Result<(), Invalid> {
-        let cause = if self.0.contains('\0') {
+        let cause = if self.text.contains('\0') {
             "this is no text table; save it as plain text or CSV".to_owned()
-        } else if self.0.trim().is_empty() {
+        } else if self.text.trim().is_empty() {
             "the file is empty".to_owned()
         } else if self.numbered_lines().any(|(line, _)| line.len() > MAX_LINE_BYTES) {
             format!("a line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)
-        } else if self.preamble().filter(|row| !row.is_comment()).nth(MAX_TITLES).is_some() {
+        } else if self.titles().nth(MAX_TITLES).is_some() {
             format!("none of the first {MAX_TITLES} lines is a row of numbers")
         } else {
             return Ok(());
@@ -54,140 +88,99 @@ impl<'a> Text<'a> {
     }
 
     /// Every line as it stands, with its number. Any line end counts.
-    pub(crate) fn numbered_lines(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.0.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')).zip(1..)
+    pub(crate) fn numbered_lines(&self) -> impl Iterator<Item = (&str, usize)> + Clone {
+        self.text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')).zip(1..)
     }
 
-    /// Every line that has fields, comments included.
-    fn lines(&self) -> impl Iterator<Item = Row<'_>> {
-        self.numbered_lines().map(|(text, line)| Row::split(text, line)).filter(|row| !row.is_empty())
+    fn lines(&self) -> impl Iterator<Item = Line<'_>> + Clone {
+        self.numbered_lines().filter_map(Line::new)
     }
 
-    /// The comments, titles and header before the first row of data, without their `#`.
-    pub fn preamble(&self) -> impl Iterator<Item = Row<'_>> {
-        self.lines().take_while(|row| !row.is_data(&[]))
+    fn form(&self) -> &Form {
+        self.form.get_or_init(|| Form::of(self.lines().filter(|line| !line.is_comment)))
     }
 
-    /// The rows of data, with their fields in the order of the file.
+    /// The lines before the first row.
+    fn preamble(&self) -> impl Iterator<Item = Line<'_>> {
+        self.lines().take_while(|line| line.number < self.form().start)
+    }
+
+    fn titles(&self) -> impl Iterator<Item = Line<'_>> {
+        self.preamble().filter(|line| !line.is_comment)
+    }
+
+    /// The rows, with their fields in the order of the file. This suits a form that has no header.
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        self.data(&[])
+        let titles: HashSet<_> = self.titles().map(|line| line.content.trim()).collect();
+        let lines =
+            self.lines().filter(move |line| !line.is_comment && !titles.contains(line.content.trim()));
+        lines.map(|line| Row::new(line, self.form()))
     }
 
-    /// The rows of data, with the columns `names` first and in that order if a header names them all.
-    /// A column's other names follow its first, after `|`. Letter case and punctuation do not count.
+    /// The rows, with the columns `names` first and in that order. A column's other names follow its first, after `|`.
     pub fn rows_by(&self, names: &[&str]) -> Result<impl Iterator<Item = Row<'_>>, Invalid> {
-        self.keyed_rows(&[&[]], &[], names)
+        let (key, values) = names.split_at(names.len().min(1));
+        self.keyed_rows(&[key], values)
     }
 
-    /// Whether a header names all of these columns.
+    /// Whether a header names all of these columns. Letter case and punctuation do not count.
     pub fn has_columns(&self, names: &[&str]) -> bool {
-        self.headers(&[]).iter().any(|header| header.find_all(names).is_some())
+        let first = self.rows().next();
+        self.preamble().any(|line| Header::new(line, self.form(), first.as_ref()).has_all(names))
     }
 
-    /// The first row of data. A line just before it that may be one too is taken for one, so that it is
-    /// refused rather than lost.
-    fn first_row(&self, words: &[&str]) -> Option<Row<'_>> {
-        let mut previous: Option<Row> = None;
-        for row in self.lines() {
-            if row.is_data(words) {
-                return Some(previous.filter(|previous| previous.may_precede(&row)).unwrap_or(row));
-            }
-            previous = Some(row);
-        }
-        None
-    }
-
-    fn data(&self, words: &'static [&str]) -> impl Iterator<Item = Row<'_>> {
-        let (start, indent) = self.first_row(words).map_or((usize::MAX, 0), |row| (row.line(), row.indent()));
-        let mut preamble = HashSet::new();
-        self.lines().filter(|row| !row.is_comment()).filter_map(move |mut row| {
-            if row.line() < start {
-                preamble.insert(row.text());
-            }
-            row.unindent(indent);
-            (!preamble.contains(row.text())).then_some(row)
-        })
-    }
-
-    /// The lines of the preamble that could be the header, the nearest to the data first.
-    fn headers(&self, words: &'static [&str]) -> Vec<Header> {
-        let Some(first) = self.first_row(words) else { return Vec::new() };
-        let (indent, width) = (first.indent(), first.len() - first.indent());
-        let preamble = self.lines().take_while(|row| row.line() < first.line());
-        let header = |mut row: Row| {
-            row.unindent(indent);
-            (row.len() == width)
-                .then(|| Header { line: row.line(), names: row.fields().map(simplify).collect() })
-        };
-        let mut headers: Vec<_> = preamble
-            .filter_map(|row| row.as_header().into_iter().find_map(header))
-            .take(MAX_TITLES)
-            .collect();
-        headers.reverse();
-        headers
-    }
-
-    /// The rows of data, arranged as one of the sets of `keys`, then the `values`, then the rest.
+    /// The rows, arranged as one of the sets of `keys`, then the `values`, then the rest.
     pub(crate) fn keyed_rows<'t, S: AsRef<str>>(
         &'t self,
         keys: &[&[&str]],
-        words: &'static [&str],
         values: &[S],
     ) -> Result<impl Iterator<Item = Row<'t>> + use<'t, 'a, S>, Invalid> {
         let values: Vec<_> = values.iter().map(AsRef::as_ref).collect();
-        let order = self.headers(words).iter().find_map(|header| header.order(keys, &values)).transpose()?;
-        Ok(self.data(words).map(move |row| match &order {
-            Some(order) => row.arranged(order),
-            None => row,
-        }))
-    }
-}
+        let wanted = Wanted { keys, values: &values };
+        let first = self.rows().next();
+        let lines = self.lines().filter(|line| line.is_comment || line.number < self.form().start);
+        let mut headers = lines
+            .filter(|line| line.content.contains(char::is_alphabetic))
+            .map(|line| Header::new(line, self.form(), first.as_ref()))
+            .filter(|header| header.is_for(wanted))
+            .peekable();
+        let in_preamble = std::iter::from_fn(|| headers.next_if(|header| header.line < self.form().start));
+        let header = in_preamble.max_by_key(|header| !header.is_comment);
+        self.check_titles(header.as_ref(), first.is_some())?;
 
-struct Header {
-    line: usize,
-    names: Vec<String>,
-}
-
-impl Header {
-    fn find(&self, names: &str) -> Option<usize> {
-        names.split('|').map(simplify).find_map(|name| self.names.iter().position(|own| *own == name))
-    }
-
-    fn find_all(&self, names: &[&str]) -> Option<Vec<usize>> {
-        names.iter().map(|name| self.find(name)).collect()
-    }
-
-    /// The order in which to take the columns, if this header tells. Values whose names are unknown
-    /// are taken as they stand, unless a known name shows that to be wrong.
-    fn order(&self, keys: &[&[&str]], values: &[&str]) -> Option<Result<Vec<usize>, Invalid>> {
-        let mut order = keys.iter().find_map(|key| self.find_all(key))?;
-        let key_width = order.len();
-        match self.find_all(values) {
-            Some(columns) => order.extend(columns),
-            None if key_width == 0 && values.iter().filter_map(|name| self.find(name)).count() < 2 => {
-                return None;
+        let order_of = |header: &Header| first.as_ref().map_or(Ok(None), |first| header.order(wanted, first));
+        let order = header.as_ref().map_or(Ok(None), order_of)?;
+        for later in headers {
+            if order_of(&later)? != order {
+                let cause = "this header changes the order of the columns; keep each part in its own file, and join them with +=";
+                return Err(Invalid::at(later.line, cause));
             }
-            None => {}
         }
-        let key_columns: Vec<_> = keys.iter().copied().flatten().filter_map(|name| self.find(name)).collect();
-        let mut rest: Vec<_> = (0..self.names.len()).filter(|column| !order.contains(column)).collect();
-        // The other ways to name the channel, and the unnamed index of a data frame, are not values.
-        rest.sort_by_key(|column| key_columns.contains(column) || self.names[*column].is_empty());
-        order.extend(rest);
-        let misplaced = |(index, name): (usize, &&str)| {
-            self.find(name).is_some_and(|column| order.get(key_width + index) != Some(&column))
-        };
-        if values.iter().enumerate().any(misplaced) {
-            let expected: Vec<_> = values.iter().map(|name| own_name(name)).collect();
-            let cause = format!("the header names only some of {}, and in another order", expected.join(" "));
-            return Some(Err(Invalid::at(self.line, cause)));
+        if let Some((header, order)) = header.as_ref().zip(order.as_ref())
+            && let Some(row) = self.rows().find(|row| !row.has_width(order.len()))
+        {
+            let cause = format!(
+                "there are {} fields, but the header on line {} names {}",
+                row.len(),
+                header.line,
+                header.width()
+            );
+            return Err(row.invalid(cause));
         }
-        Some(Ok(order))
+        let is_named = header.is_some_and(|header| header.fits);
+        Ok(self.rows().map(move |row| row.arranged(order.as_deref(), is_named)))
     }
-}
 
-/// A column's name without its unit in brackets, letter case or punctuation.
-fn simplify(name: &str) -> String {
-    let bare = name.chars().take_while(|c| !matches!(c, '(' | '['));
-    bare.filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+    /// Only units or a rule may stand under a header, and without rows nothing but a header.
+    fn check_titles(&self, header: Option<&Header>, has_rows: bool) -> Result<(), Invalid> {
+        let under = header.filter(|header| !header.is_comment).map(|header| header.line);
+        let mut titles = self.titles().filter(|line| line.number > under.unwrap_or(0));
+        match titles.find(|line| !has_rows || under.is_some() && line.content.contains(char::is_numeric)) {
+            Some(line) => Err(Invalid::at(
+                line.number,
+                "this is no row of the table; start the line with # if it is a remark",
+            )),
+            None => Ok(()),
+        }
+    }
 }

@@ -1,90 +1,50 @@
 //! One line of a text table.
 
-use std::cmp::Ordering;
 use std::fmt::Display;
 
-use super::field::{Field, hex_digits, is_number, may_be_thousands};
+use super::Line;
+use super::field::{Field, hex_digits, may_be_thousands};
+use super::form::{Form, is_raw_id};
 use super::split::{Separator, split};
 use crate::Invalid;
 
 /// The fields of one line, which are taken from left to right.
 #[derive(Clone, Debug)]
 pub struct Row<'a> {
-    text: &'a str,
     line: usize,
     fields: Vec<&'a str>,
+    /// The number of empty fields after those.
+    empty: usize,
     taken: usize,
     separator: Separator,
-    comment: bool,
+    may_split_decimals: bool,
+    /// Whether the last field taken was a number that can have decimals.
+    took_float: bool,
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn split(text: &'a str, line: usize) -> Self {
-        // Files joined with `cat` have byte-order marks inside.
-        let text = text.trim_start_matches('\u{feff}').trim();
-        let (comment, content) = without_comment(text);
-        let separator = Separator::of(content.trim());
-        Self { text, line, fields: split(content, separator), taken: 0, separator, comment }
+    pub(super) fn new(line: Line<'a>, form: &Form) -> Self {
+        let Form { separator, may_split_decimals, .. } = *form;
+        let mut fields = split(line.content, separator);
+        fields.drain(..fields.iter().take(form.indent).take_while(|field| field.is_empty()).count());
+        let empty = fields.iter().rev().take_while(|field| field.is_empty()).count();
+        fields.truncate(fields.len() - empty);
+        Self { line: line.number, fields, empty, taken: 0, separator, may_split_decimals, took_float: false }
     }
 
-    /// The ways to split the line as a header. The blanks in a name such as `FED id` separate nothing.
-    pub(super) fn as_header(&self) -> [Self; 3] {
-        [self.separator, Separator::Comma, Separator::Tab].map(|separator| Self {
-            fields: split(without_comment(self.text).1, separator),
-            separator,
-            ..*self
-        })
+    /// Whether it has this many fields, the last of which may be empty.
+    pub(super) fn has_width(&self, width: usize) -> bool {
+        (self.len()..=self.len() + self.empty).contains(&width)
     }
 
-    pub(crate) fn is_comment(&self) -> bool {
-        self.comment
-    }
-
-    /// Whether this is data rather than a title: it is mostly numbers, or half of it is and it starts
-    /// with a number or one of `words`.
-    pub(super) fn is_data(&self, words: &[&str]) -> bool {
-        let starts_as_data =
-            |first: &&str| is_number(first) || words.iter().any(|word| word.eq_ignore_ascii_case(first));
-        match self.share_of_numbers() {
-            Ordering::Greater => true,
-            Ordering::Equal => self.fields.get(self.indent()).is_some_and(starts_as_data),
-            Ordering::Less => false,
+    /// The row with its fields in `order`. If a header names them all, none is the rest of a number.
+    pub(super) fn arranged(mut self, order: Option<&[usize]>, is_named: bool) -> Self {
+        if let Some(order) = order {
+            self.fields =
+                order.iter().map(|&column| self.fields.get(column).copied().unwrap_or_default()).collect();
         }
-    }
-
-    /// Whether this may be a damaged row of the data that start with `next`.
-    pub(super) fn may_precede(&self, next: &Self) -> bool {
-        self.line + 1 == next.line && self.len() == next.len() && self.share_of_numbers() == Ordering::Equal
-    }
-
-    /// How the numbers among the fields compare with half of them. A comment has none.
-    fn share_of_numbers(&self) -> Ordering {
-        let fields = &self.fields[self.indent()..];
-        let numbers = fields.iter().filter(|field| !self.comment && is_number(field)).count();
-        (2 * numbers).cmp(&fields.len())
-    }
-
-    /// The number of empty fields at the start.
-    pub(super) fn indent(&self) -> usize {
-        self.fields.iter().take_while(|field| field.is_empty()).count()
-    }
-
-    pub(super) fn unindent(&mut self, indent: usize) {
-        self.fields.drain(..indent.min(self.indent()));
-    }
-
-    /// The row with its first fields in `order`. Those that it lacks are empty.
-    pub(super) fn arranged(mut self, order: &[usize]) -> Self {
-        if !order.is_sorted() {
-            let listed = order.iter().map(|&column| self.fields.get(column).copied().unwrap_or_default());
-            self.fields = listed.chain(self.fields.iter().copied().skip(order.len())).collect();
-        }
+        self.may_split_decimals &= !is_named;
         self
-    }
-
-    /// The line as it stands in the file.
-    pub fn text(&self) -> &'a str {
-        self.text
     }
 
     /// The line's number, counted from 1.
@@ -123,12 +83,14 @@ impl<'a> Row<'a> {
             return Err(self.invalid(format!("{what} is missing: there are only {} fields", self.len())));
         };
         self.taken += 1;
+        self.took_float = false;
         Ok(field)
     }
 
     /// Takes the next field as a number. Whole numbers may be hexadecimal, after `0x`.
     pub fn read<T: Field>(&mut self, what: &str) -> Result<T, Invalid> {
         let field = self.word(what)?;
+        self.took_float = T::HAS_DECIMALS;
         if let Some(value) = T::parse(field) {
             return Ok(value);
         }
@@ -167,6 +129,19 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// Refuses a row in which the field after the values may be the decimals of the last one, as in `1,1,0,1,05`.
+    pub(crate) fn check_decimals(&self) -> Result<(), Invalid> {
+        let may_be_decimals = |field: &&str| field.parse::<u64>().is_ok() && !is_raw_id(field);
+        match self.peek().filter(|_| self.may_split_decimals && self.took_float).filter(may_be_decimals) {
+            Some(next) => Err(self.invalid(format!(
+                "the comma in {},{next} may mark decimals or start another field; write decimal points, or name every \
+                 column in a header",
+                self.fields[self.taken - 1]
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// A fault on this line.
     pub fn invalid(&self, cause: impl Display) -> Invalid {
         Invalid::at(self.line, cause)
@@ -182,28 +157,22 @@ impl<'a> Row<'a> {
 /// the wrong column.
 #[derive(Default)]
 pub(crate) struct Width {
-    /// The first row's line, and the fields that it had left.
-    first: Option<(usize, usize)>,
+    /// The first row's line, the fields that it had left, and those of them before a note.
+    first: Option<(usize, usize, usize)>,
 }
 
 impl Width {
-    /// Refuses a row that has not as many fields left as the first had.
+    /// Refuses a row that has not as many fields left as the first had, unless they differ only in a note at the end.
     pub fn check(&mut self, row: &Row) -> Result<(), Invalid> {
-        let (line, left) = *self.first.get_or_insert((row.line, row.remaining()));
-        if row.remaining() == left {
+        let is_word = |field: &str| {
+            field.starts_with(char::is_alphabetic) && !field.chars().all(|c| c.is_ascii_hexdigit())
+        };
+        let before_note = row.fields().take_while(|field| !is_word(field)).count();
+        let (line, left, first_before_note) =
+            *self.first.get_or_insert((row.line, row.remaining(), before_note));
+        if row.remaining() == left || before_note == first_before_note {
             return Ok(());
         }
         Err(row.invalid(format!("there are {} fields, but {} on line {line}", row.len(), row.taken + left)))
-    }
-}
-
-/// Whether a line is a comment, and its text: that after the `#` of a comment, and that before it otherwise.
-fn without_comment(line: &str) -> (bool, &str) {
-    const SPREADSHEET_ERRORS: [&str; 6] = ["N/A", "REF!", "VALUE!", "DIV/0!", "NAME?", "NUM!"];
-    match line.split_once('#') {
-        Some((_, after)) if SPREADSHEET_ERRORS.iter().any(|error| after.starts_with(error)) => (false, line),
-        Some(("" | "\"", comment)) => (true, comment.trim_start_matches('#')),
-        Some((content, _)) => (false, content),
-        None => (false, line),
     }
 }

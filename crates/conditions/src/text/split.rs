@@ -6,20 +6,23 @@ pub(super) enum Separator {
     Blanks,
     Comma,
     Semicolon,
-    /// Only for a header whose names have blanks in them.
     Tab,
+    /// Any run of the others, for the words of a line that need not be a row.
+    Any,
 }
 
 impl Separator {
     /// A comma separates only if it ends the first field; further on it may be a decimal comma.
     pub fn of(line: &str) -> Self {
-        if line.contains(';') {
-            return Self::Semicolon;
+        let outside_quotes = || line.split('"').step_by(2).flat_map(str::chars);
+        let mut after_first = outside_quotes().skip_while(|&c| c != ',' && !c.is_whitespace());
+        if outside_quotes().any(|c| c == ';') {
+            Self::Semicolon
+        } else if after_first.find(|c| !c.is_whitespace()) == Some(',') {
+            Self::Comma
+        } else {
+            Self::Blanks
         }
-        let unquoted = line.strip_prefix('"').and_then(|rest| rest.split_once('"')).map(|(_, rest)| rest);
-        let after_first =
-            unquoted.unwrap_or_else(|| line.trim_start_matches(|c: char| c != ',' && !c.is_whitespace()));
-        if after_first.trim_start().starts_with(',') { Self::Comma } else { Self::Blanks }
     }
 
     fn is(self, c: char) -> bool {
@@ -28,25 +31,33 @@ impl Separator {
             Self::Comma => c == ',',
             Self::Semicolon => c == ';',
             Self::Tab => c == '\t',
+            Self::Any => c.is_whitespace() || matches!(c, ',' | ';'),
+        }
+    }
+
+    /// What may stand before a field.
+    fn is_padding(self, c: char) -> bool {
+        match self {
+            Self::Blanks | Self::Any => self.is(c),
+            _ => c.is_whitespace() && !self.is(c),
         }
     }
 }
 
-/// The fields of a line, without quotes, surrounding blanks, or the empty ones at its end.
+/// The fields of a line, without quotes or surrounding blanks.
 pub(super) fn split(line: &str, separator: Separator) -> Vec<&str> {
-    let mut rest = line.trim();
     let mut fields = Vec::new();
-    while !rest.is_empty() {
-        let quoted = rest.strip_prefix('"').and_then(|inner| inner.split_once('"'));
+    let mut rest = Some(line);
+    while let Some(text) = rest.map(|rest| rest.trim_start_matches(|c| separator.is_padding(c))) {
+        let quoted = text.strip_prefix('"').and_then(|inner| inner.split_once('"'));
         let quoted =
             quoted.filter(|(_, after)| after.chars().next().is_none_or(|c| separator.is(c) || c == ' '));
-        let unquoted = quoted.map_or(rest, |(_, after)| after);
-        let (field, after) = unquoted.split_once(|c| separator.is(c)).unwrap_or((unquoted, ""));
-        fields.push(quoted.map_or(field, |(inner, _)| inner).trim());
-        rest = after.trim_start();
-    }
-    while fields.last().is_some_and(|field| field.is_empty()) {
-        fields.pop();
+        let mut pieces = quoted.map_or(text, |(_, after)| after).splitn(2, |c| separator.is(c));
+        let field = pieces.next().unwrap_or_default();
+        if !text.is_empty() || !matches!(separator, Separator::Blanks | Separator::Any) {
+            fields.push(quoted.map_or(field, |(inner, _)| inner).trim());
+        }
+        rest = pieces.next();
     }
     fields
 }

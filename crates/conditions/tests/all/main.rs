@@ -2,7 +2,9 @@
 
 mod archive;
 mod conddb;
+mod copies;
 mod folder;
+mod plausible;
 mod sources;
 mod text;
 

@@ -6,8 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use hitforge_conditions::ecal::{
     AdcToGev, ElectronicsMap, Intercalibration, Pedestals, TimeOffset, trigger_scale,
 };
-use hitforge_conditions::{Array, Arrays, Kind, Moment, RecordSet, Snapshot, Sources, Table, Validity};
-use hitforge_kernels::ecal::{CRYSTALS, TOWERS};
+use hitforge_conditions::strip::Gain;
+use hitforge_conditions::{
+    Array, Arrays, Kind, Moment, RecordSet, Snapshot, Source, Sources, Table, Validity,
+};
+use hitforge_kernels::ecal::{CRYSTALS, EcalId, TOWERS};
 
 use crate::{Files, assert_says, show};
 
@@ -80,6 +83,93 @@ fn a_wrong_source_gets_advice() {
     ] {
         assert_says(tables().show(&[source], IC, Moment::run(1)), advice);
     }
+}
+
+#[test]
+fn a_named_record_that_a_later_source_replaces_is_refused() {
+    let files = tables();
+    for first in ["ecal.intercalibration=@b", "ecal.intercalibration+=@b"] {
+        let given = [first, "ecal.intercalibration=@a"];
+        let message = files.show(&given, IC, Moment::run(1));
+        assert_says(
+            message,
+            &format!("{first} has no effect: the later source ecal.intercalibration=@a replaces"),
+        );
+        let allowed = files.open(&given, false).unwrap().allow_unmatched(true);
+        assert_eq!(show(&allowed, IC, Moment::run(1), &[]).unwrap(), "1 1 0 2; 1 2 0 2");
+    }
+}
+
+#[test]
+fn a_script_may_replace_a_record_that_it_has_read() {
+    let files = tables();
+    let kind = Kind::of::<Intercalibration>();
+    let arrays =
+        files.open(&["ecal.intercalibration=@b"], false).unwrap().at(Moment::run(1)).arrays(kind).unwrap();
+    let given = [Source::record(kind, files.path("a")), Source::arrays(kind, &arrays).unwrap()];
+    assert_eq!(
+        show(&Sources::open(given, false).unwrap(), IC, Moment::run(1), &[]).unwrap(),
+        "1 2 0 3; 1 3 0 3"
+    );
+    let misspelt = Source::arrays(kind, &arrays.with("ic", Array::of(&[1.0, 1.0])));
+    assert_says(misspelt.unwrap_err(), "it has no array called ic; its arrays are detId, intercalibration");
+}
+
+#[test]
+fn a_named_record_must_be_read_if_only_for_nominal_constants() {
+    let files = tables().with("modules", "369120278 6");
+    let sources = files.open(&["ecal.intercalibration=@a", "strip.modules=@modules"], true).unwrap();
+    sources.at(Moment::run(1)).get::<Gain>().unwrap();
+    assert_eq!(sources.unread(), [Kind::of::<Intercalibration>()]);
+    assert_says(sources.check_effect(|_| false).unwrap_err(), "nothing reads ecal.intercalibration");
+    sources.check_effect(|kind| kind.detector() == "ecal").unwrap();
+    sources.allow_unmatched(true).check_effect(|_| false).unwrap();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_name_of_a_file_need_not_be_utf8() {
+    use std::ffi::{OsStr, OsString};
+    use std::os::unix::ffi::OsStrExt;
+
+    let files = Files::new();
+    let path = files.path("").join(OsStr::from_bytes(b"\xe9talon"));
+    std::fs::write(&path, "1 1 0 2").unwrap();
+    let source =
+        Source::parse(&OsString::from_iter(["ecal.intercalibration+=".as_ref(), path.as_os_str()])).unwrap();
+    assert_eq!(source.file(), Some(&*path));
+    assert_eq!(show(&Sources::open([source], false).unwrap(), IC, Moment::run(1), &[]).unwrap(), "1 1 0 2");
+    let tag = Source::parse(OsStr::from_bytes(b"\xe9.db#tag")).unwrap();
+    assert_eq!(tag.file().unwrap().as_os_str().as_bytes(), b"\xe9.db");
+}
+
+#[test]
+fn a_patched_channel_is_not_nominal_even_with_nominal_values_or_after_an_export() {
+    let files = Files::new().with("patch", "1 1 0 200 1.1 200 0.9 200 0.62");
+    let sources = files.open(&["ecal.pedestals+=@patch"], true).unwrap();
+    sources.export(&[Kind::of::<Pedestals>()], Validity::ALWAYS, None, &files.path("out")).unwrap();
+    let crystals = [1, 2].map(|iphi| EcalId::barrel(1, iphi).unwrap());
+    let nominal = |given: &[&str], fill| {
+        let channels =
+            files.open(given, fill).unwrap().at(Moment::run(1)).nominal_channels::<Pedestals>().unwrap();
+        crystals.map(|crystal| channels.contains(crystal))
+    };
+    assert_eq!(nominal(&[], true), [true, true]);
+    assert_eq!(nominal(&["ecal.pedestals+=@patch"], true), [false, true]);
+    assert_eq!(nominal(&["@out"], false), [false, true]);
+    assert_eq!(nominal(&["ecal.pedestals=@patch"], true), [false, false]);
+}
+
+#[test]
+fn a_snapshot_holds_only_as_far_as_its_answers() {
+    let sources = drifting(2);
+    for (run, answer, runs) in [(4, false, 0..=4), (5, true, 5..=7), (8, false, 8..=u32::MAX)] {
+        let snapshot = sources.at(Moment::run(run));
+        assert_eq!((snapshot.is_in_runs(5..=7), snapshot.validity()), (answer, Validity::runs(runs)));
+    }
+    let snapshot = sources.at(at(20));
+    assert!(snapshot.get::<TimeOffset>().is_err());
+    assert!(snapshot.validity().contains(at(20)) && !snapshot.validity().contains(at(19)));
 }
 
 #[test]

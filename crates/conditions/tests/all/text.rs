@@ -48,6 +48,16 @@ fn every_way_to_save_a_table_gives_the_same_one() {
         "-1.000e+00 1.000e+00 0.0 5e-1\n+2 3.60e+02 0 1.25\n50.0 100.0 -1.0 3.".to_owned(),
         "838861313 0.5\n0x32010568 1.25\n872421732 3".to_owned(),
         "-1 1 0 0.5 0.01 838861313\n2 360 0 1.25 0.01 838927720\n50 100 -1 3 0.01 872421732".to_owned(),
+        format!("2018 ECAL intercalibration constants\nRun 380000\n{CLEAN}"),
+        format!("# x and y count crystals, and z is 0 in the barrel\n{CLEAN}"),
+        format!("ix iy iz ic\n-- -- -- --\n{CLEAN}# ix iy iz value\n{CLEAN}"),
+        format!("ieta iphi iz ic\n{}", with("\n", " 0.02\n")),
+        format!("ieta iphi iz mine error\n{}", with("\n", " 0.02\n")),
+        "ix iy iz hashedId mine\n-1 1 0 7 0.5\n2 360 0 8 1.25\n50 100 -1 9 3".to_owned(),
+        "-1 1 0 0.5 low since May 2018\n2 360 0 1.25\n50 100 -1 3 high".to_owned(),
+        "note\tiphi\tieta\tiz\tic\nlow gain\t1\t-1\t0\t0.5\n\t360\t2\t0\t1.25\nhigh\t100\t50\t-1\t3"
+            .to_owned(),
+        "iphi,ieta,iz,ic,note\n1,-1,0,0.5,\n360,2,0,1.25,new\n100,50,-1,3,".to_owned(),
     ] {
         assert_eq!(read(&text), ROWS, "{text:?}");
     }
@@ -91,6 +101,34 @@ fn a_doubtful_table_is_refused_with_file_line_and_cause() {
             "line 1: the row is for EB ieta 1 iphi 1, but its raw id is that of EB ieta -1 iphi 1",
         ),
         ("8.38861E+08 1", "line 1: ieta or ix (or a raw id) is \"8.38861E+08\""),
+        ("1,1,0,1.5\n1 2 0 1.5", "line 2: ieta or ix (or a raw id) is \"1 2 0 1.5\""),
+        (
+            "iphi ieta iz ic\n30 40 0 1.2 0.02",
+            "line 1: the header has 4 names in another order than the usual one",
+        ),
+        ("# iphi ieta iz ic (new)\n30 40 0 1.2", "line 1: the header has 5 names in another order"),
+        ("ieta iphi iz FED ic\n30 40 0 629 1.2 0.02", "line 1: the header has 5 names in another order"),
+        (
+            "iphi ieta sign ic\n30 40 0 1.2",
+            "line 1: the header names only some columns, and in another order",
+        ),
+        (
+            "ieta,iphi,iz,FED,calib\n30,40,0,629,1.2",
+            "line 1: the header does not tell which columns hold the values",
+        ),
+        ("ieta iphi iz error calib\n30 40 0 0.5 1.2", "line 1: the header does not tell which columns hold"),
+        ("ieta iphi iz ic ic\n30 40 0 1.1 1.2", "line 1: the header has a name twice"),
+        (
+            "iphi ieta iz ic\n30 40 0 1.2\n30 41 0 7 1.2",
+            "line 3: there are 5 fields, but the header on line 1 names 4",
+        ),
+        ("1 2 0 1\n# iphi ieta iz ic\n3 4 0 1", "line 2: this header changes the order of the columns"),
+        ("ix iy iz ic\nsee run 5\n1 1 0 1", "line 2: this is no row of the table"),
+        (
+            "ieta,iphi,iz,ic\n1,1,0,1,05\n1,2,0,1,25",
+            "line 2: the comma in 1,05 may mark decimals or start another",
+        ),
+        ("1,1,0,1,05", "line 1: the comma in 1,05 may mark decimals"),
         ("ix iy iz ic", "there are no rows of numbers"),
         (" \n", "the file is empty"),
         ("PK\x03\x04\0\0", "this is no text table"),
@@ -170,6 +208,66 @@ fn a_header_orders_the_values() {
         read_as("ecal.gain_ratios", "ix iy iz gain6_over1 other\n1 1 0 6 2"),
         "line 1: the header names only some",
     );
+}
+
+#[test]
+fn rows_of_more_words_than_numbers_are_no_titles() {
+    let modules = "369120277 0 768; 369120278 0 768";
+    for (record, text, expected) in [
+        (
+            "strip.bad_modules",
+            "detId,cause,source\n369120278,power cut,shift log\n369120277,hot,monitoring",
+            modules,
+        ),
+        ("strip.bad_modules", "detId\tcause\n369120278\tpower cut\n369120277\thot", modules),
+        ("strip.bad_modules", "369120278 cut off in May\n369120277", modules),
+        ("strip.bad_modules", "Modules to mask\ndetId", ""),
+        (
+            "strip.bad_strips",
+            "detId,strip,part,cause,source\n369120278,10,TIB,hot,monitoring",
+            "369120278 10 1",
+        ),
+        ("strip.bad_strips", "detId strip\n369120278 10 64", "369120278 10 1"),
+        ("ecal.channel_status", "838904321 14 no data since May\n838904322 3", "-85 1 0 14; -85 2 0 3"),
+        ("ecal.time_offset", "EB 0.5 from the new fit\nEE 1", "EB 0.5; EE 1"),
+        (
+            "hcal.channel_quality",
+            "eta phi dep det (base) value DetId\n1 1 1 HB (hex) 20 43180401",
+            "1 1 1 HB 32",
+        ),
+        ("hcal.channel_quality", "eta phi dep det base status\n1 1 1 HB (hex) 20", "1 1 1 HB 32"),
+    ] {
+        assert_eq!(read_as(record, text), expected, "{text:?}");
+    }
+    for (record, text, cause) in [
+        ("strip.bad_modules", "[369120278, 369120277]", "line 1: detId is \"[369120278\""),
+        ("strip.bad_modules", "36912O278\n369120277", "line 1: detId is \"36912O278\""),
+        ("strip.bad_modules", "all of TIB", "line 1: this is no row of the table"),
+        (
+            "strip.bad_modules",
+            "detId,strip\n369120278,10",
+            "its header has the column strip, but this record takes",
+        ),
+        ("strip.bad_strips", "detId apv\n369120278 2", "its header has the column apv"),
+        ("strip.noise", "369120278,0,4,5", "line 1: the comma in 4,5 may mark decimals"),
+        (
+            "hcal.channel_quality",
+            "ieta,iphi,depth,subdet,status\nmaybe -1,1,1,HB,32\n16,3,2,HB,0",
+            "line 2: ",
+        ),
+        (
+            "hcal.response_corrections",
+            "iphi ieta depth subdet factor\n3 5 1 HB 1.2 43101403",
+            "line 1: the header has 5",
+        ),
+        (
+            "ecal.laser_ratios",
+            "R 1 1 2 3\n# iphi ieta iz p1 p2 p3\n1 2 0 1 1 1",
+            "line 2: the header has 6 names",
+        ),
+    ] {
+        assert_says(read_as(record, text), cause);
+    }
 }
 
 #[test]
