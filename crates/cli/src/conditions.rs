@@ -9,7 +9,7 @@ use hitforge::conditions::{Kind, Source, Validity, inventory};
 use hitforge::{Error, Preset};
 
 use crate::arguments::{SourceArguments, source};
-use crate::terminal::{note, print};
+use crate::terminal::{note, print, write_line};
 use crate::{DONE, Result};
 
 /// List, show and export conditions
@@ -80,7 +80,7 @@ impl Show {
         let moment = sources.moment_of(self.record, self.run.map(|run| [run, self.lumi]), self.time)?;
         let (mut out, mut failure) = (BufWriter::new(std::io::stdout().lock()), None);
         let mut write =
-            |line: &dyn Display| failure = failure.take().or_else(|| writeln!(out, "{line}").err());
+            |line: &dyn Display| failure = failure.take().or_else(|| write_line(&mut out, line).err());
         sources.at(moment).show(self.record, &self.channel, &mut write).map_err(Error::from)?;
         Ok(failure.map_or_else(|| out.flush(), Err)?)
     }

@@ -12,6 +12,7 @@ mod ecal_time;
 mod ecal_unpack;
 mod events;
 mod files;
+mod global_tag;
 mod hcal_chain;
 mod hcal_formats;
 mod hcal_hits;
@@ -26,6 +27,7 @@ fn main() -> std::process::ExitCode {
     let modules = [
         conddb::TESTS,
         conditions::TESTS,
+        global_tag::TESTS,
         ecal_multifit::TESTS,
         hcal_hits::TESTS,
         hcal_chain::TESTS,

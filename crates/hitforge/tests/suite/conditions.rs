@@ -1,16 +1,19 @@
 //! Conditions in a whole reconstruction: intervals of validity, overrides, and export.
 
 use arrow_array::RecordBatch;
-use hitforge::conditions::ecal::{Intercalibration, Pedestals};
-use hitforge::conditions::{Kind, Mode, RecordSet, Source, Sources, Table, Validity};
+use hitforge::conditions::ecal::{Intercalibration, LaserAlpha, Pedestals};
+use hitforge::conditions::strip::UnpoweredModules;
+use hitforge::conditions::{Kind, Mode, Moment, RecordSet, Source, Sources, Table, Validity};
 use hitforge::kernels::ecal::EcalId;
 use hitforge::raw::Batch;
 use hitforge::{Detector, Device, Reconstruction, Settings};
 use hitforge_sim::{Options, Simulation};
 
+use crate::support::table::Table as Events;
+
 crate::tests! {
     device: [a_job_over_three_runs_equals_three_jobs],
-    host: [an_export_gives_the_same_hits, an_event_outside_every_interval_is_an_error],
+    host: [an_export_gives_the_same_hits, an_event_outside_every_interval_is_an_error, the_simulators_maps_serve_no_real_event_in_any_form, unpowered_modules_are_counted, a_negative_alpha_inverts_the_laser_correction],
 }
 
 fn simulation() -> Simulation {
@@ -68,7 +71,7 @@ fn an_event_outside_every_interval_is_an_error() {
     );
 }
 
-/// Nominal pedestals make the fit choose dynamic ones, so the folder must remember that they are nominal.
+/// Crystals with nominal pedestals are fitted in another way, so the folder must remember that they are nominal.
 fn an_export_gives_the_same_hits() {
     let (simulation, folder) = (simulation(), tempfile::tempdir().unwrap());
     let simulated = simulation.conditions().snapshot(false).unwrap();
@@ -92,4 +95,62 @@ fn an_export_gives_the_same_hits() {
     let [before, after] =
         [sources, exported].map(|sources| hits(&Device::cpu(), &simulation, sources, &[1, 2]).unwrap());
     assert!(before == after && before.len() == 2);
+}
+
+/// If the simulator gets a new map, its fingerprint must join those that the conditions know.
+fn the_simulators_maps_serve_no_real_event_in_any_form() {
+    let records = Simulation::new(Options { seed: 99, ..Options::default() }).conditions();
+    let simulated = records.snapshot(false).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let verdict = |sources: Sources, kind| {
+        let snapshot = sources.at(Moment::run(380_000));
+        snapshot.provenance(kind).unwrap();
+        snapshot.check_real_event().map_err(|error| error.to_string())
+    };
+    for name in ["ecal.electronics_map", "hcal.electronics_map", "strip.cabling", "strip.modules"] {
+        let kind = Kind::named(name).unwrap();
+        let mut text = String::new();
+        simulated.show(kind, &[], &mut |line| text += &format!("{line}\n")).unwrap();
+        std::fs::write(folder.path().join(name), text).unwrap();
+        let printed = Sources::open([Source::record(kind, folder.path().join(name))], false).unwrap();
+        for sources in [simulated.sources().clone(), printed] {
+            assert!(
+                verdict(sources.clone(), kind).unwrap_err().contains("the simulator's made-up map"),
+                "{name}"
+            );
+            assert_eq!(verdict(sources.allow_unmatched(true), kind), Ok(()));
+        }
+    }
+    assert_eq!(verdict(simulated.sources().clone(), Kind::of::<Pedestals>()), Ok(()));
+}
+
+fn unpowered_modules_are_counted() {
+    let module = |raw| hitforge::kernels::strip::ModuleId::from_raw(raw).unwrap();
+    let mut records = RecordSet::new("test");
+    assert_eq!(UnpoweredModules::count(&records.clone().snapshot(false).unwrap()).unwrap(), 0);
+    let off = [369_120_277, 369_120_278, 369_120_277].map(|raw| (module(raw), 0..768));
+    records.insert::<UnpoweredModules>(hitforge::conditions::strip::StripSet::from_iter(off));
+    assert_eq!(UnpoweredModules::count(&records.snapshot(false).unwrap()).unwrap(), 2);
+}
+
+/// The energy goes as `response^-alpha`, so that with no correction is the geometric mean of those with opposite alphas.
+fn a_negative_alpha_inverts_the_laser_correction() {
+    let simulation = simulation();
+    let is_patched = |id: &EcalId| id.raw() % 3 == 0;
+    let energies = |alpha: f32| {
+        let mut patch = RecordSet::new("patch");
+        patch.insert::<LaserAlpha>(Table::uniform(alpha, EcalId::all().filter(is_patched)));
+        let given = [simulation.conditions().into(), Source::from(patch).with_mode(Mode::Patch)];
+        let event =
+            hits(&Device::cpu(), &simulation, Sources::open(given, false).unwrap(), &[1]).unwrap().remove(0);
+        let barrel = Events(event).collection("RecHitEB", 0);
+        let all = barrel.column::<u32>("detId").into_iter().zip(barrel.column::<f32>("energy"));
+        let patched = all.filter(|&(raw, _)| EcalId::from_raw(raw).as_ref().is_some_and(is_patched));
+        patched.map(|(_, energy)| energy).fold(0.0, f32::max)
+    };
+    let [negative, none, positive] = [-1.5, 0.0, 1.5].map(energies);
+    assert!(
+        negative < 0.95 * none && (negative * positive / (none * none) - 1.0).abs() < 1e-5,
+        "{negative} {none} {positive}"
+    );
 }
