@@ -29,16 +29,17 @@ impl Form {
                 may_split_decimals: false,
             };
         };
-        let mut rows = lines.clone().skip_while(|line| line.number < sure.number);
-        let tabs = |line: Line| line.content.matches('\t').count();
-        let separator = match Separator::of(sure.content.trim()) {
-            Separator::Blanks
-                if has_tabs_only(sure.content) && rows.clone().all(|row| tabs(row) == tabs(sure)) =>
-            {
-                Separator::Tab
-            }
-            separator => separator,
-        };
+        let before = lines.clone().take_while(|line| line.number < sure.number);
+        let mut rows = lines.skip_while(|line| line.number < sure.number);
+
+        // Tabs may also just align the fields. Then their number varies, or the header does not have as many.
+        let has_its_tabs =
+            |line: Line| line.content.matches('\t').count() == sure.content.matches('\t').count();
+        let has_gap = split(sure.content.trim_end(), Separator::Tab).contains(&"");
+        let tabs_separate = sure.content.contains('\t')
+            && (!has_gap || before.clone().last().is_some_and(has_its_tabs))
+            && rows.clone().all(has_its_tabs);
+        let separator = separator_of(sure.content, tabs_separate);
         let indent = split(sure.content, separator).iter().take_while(|field| field.is_empty()).count();
         let may_split_decimals = separator == Separator::Comma && !rows.any(|row| row.content.contains('.'));
         let form = Self { start: sure.number, separator, indent, may_split_decimals };
@@ -51,7 +52,6 @@ impl Form {
             row.len() == width
                 && 2 * numeric.filter(|field| field.contains(char::is_numeric)).count() >= width
         };
-        let before = lines.take_while(|line| line.number < sure.number);
         let damaged = before.map(|line| Row::new(line, &form)).find(is_damaged);
         Self { start: damaged.map_or(form.start, |row| row.line()), ..form }
     }
@@ -74,9 +74,19 @@ pub(super) fn is_raw_id(field: &str) -> bool {
     field.parse().is_ok_and(|number| RAW_IDS.contains(&number))
 }
 
-/// Whether tabs alone separate the numbers of a line, one tab each, so that blanks may stand within a note.
-fn has_tabs_only(line: &str) -> bool {
-    let is_one =
-        |field: &&str| !field.is_empty() && !(field.contains(' ') && field.split(' ').any(is_number));
-    line.contains('\t') && split(line.trim_end(), Separator::Tab).iter().all(is_one)
+/// The separator that finds most numbers in a row, and of those most digits. Any other is part of a number or a note.
+fn separator_of(row: &str, tabs_separate: bool) -> Separator {
+    let yield_of = |separator: &Separator| {
+        let numbers: Vec<_> = split(row, *separator).into_iter().filter(|field| is_number(field)).collect();
+        (numbers.len(), numbers.concat().matches(char::is_numeric).count())
+    };
+    let is_there = |separator: &Separator| row.contains(|c| separator.is(c));
+    let others =
+        tabs_separate.then_some(Separator::Tab).into_iter().chain([Separator::Comma, Separator::Semicolon]);
+    // Of equals the last one wins.
+    [Separator::Blanks]
+        .into_iter()
+        .chain(others.filter(is_there))
+        .max_by_key(yield_of)
+        .unwrap_or(Separator::Blanks)
 }

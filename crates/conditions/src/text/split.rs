@@ -12,20 +12,7 @@ pub(super) enum Separator {
 }
 
 impl Separator {
-    /// A comma separates only if it ends the first field; further on it may be a decimal comma.
-    pub fn of(line: &str) -> Self {
-        let outside_quotes = || line.split('"').step_by(2).flat_map(str::chars);
-        let mut after_first = outside_quotes().skip_while(|&c| c != ',' && !c.is_whitespace());
-        if outside_quotes().any(|c| c == ';') {
-            Self::Semicolon
-        } else if after_first.find(|c| !c.is_whitespace()) == Some(',') {
-            Self::Comma
-        } else {
-            Self::Blanks
-        }
-    }
-
-    fn is(self, c: char) -> bool {
+    pub fn is(self, c: char) -> bool {
         match self {
             Self::Blanks => c.is_whitespace(),
             Self::Comma => c == ',',

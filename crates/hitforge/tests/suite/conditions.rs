@@ -136,7 +136,7 @@ fn unpowered_modules_are_counted() {
 /// The energy goes as `response^-alpha`, so that with no correction is the geometric mean of those with opposite alphas.
 fn a_negative_alpha_inverts_the_laser_correction() {
     let simulation = simulation();
-    let is_patched = |id: &EcalId| id.raw() % 3 == 0;
+    let is_patched = |id: &EcalId| id.raw().is_multiple_of(3);
     let energies = |alpha: f32| {
         let mut patch = RecordSet::new("patch");
         patch.insert::<LaserAlpha>(Table::uniform(alpha, EcalId::all().filter(is_patched)));
