@@ -1,8 +1,11 @@
 //! The clocks that an event is timed by: the LHC's, and that of CMSSW's time stamps.
+//!
+//! See `DataFormats/Luminosity/interface/LumiConstants.h` and `DataFormats/Provenance/interface/Timestamp.h`
+//! (francescobrivio/BeamSpot 55ed5498ff47).
 
 /// The time from one bunch crossing to the next, in ns.
 pub const CROSSING_NS: f32 = 25.0;
-/// The bunch crossings in one orbit. They count from 1.
+/// The bunch crossings in one orbit.
 pub const CROSSINGS_PER_ORBIT: u16 = 3564;
 
 /// The time stamp of `[seconds, microseconds]` since 1970, which sorts like the pair. The conditions join a run and

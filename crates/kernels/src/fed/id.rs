@@ -1,4 +1,6 @@
-//! FED ids, and the ranges that CMS reserves for each subdetector (CMSSW's `FEDNumbering`).
+//! FED ids, and the ranges that CMS reserves for each subdetector.
+//!
+//! They are those of `DataFormats/FEDRawData/interface/FEDNumbering.h` (cms-sw/cmssw 964bf0cdebc1).
 
 use core::fmt;
 

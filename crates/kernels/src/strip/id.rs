@@ -29,6 +29,7 @@ impl Partition {
 pub struct ModuleId(u32);
 
 impl ModuleId {
+    // The fields of Geometry/TrackerCommonData/data/trackerParameters.xml (francescobrivio/BeamSpot 55ed5498ff47).
     const DETECTOR: Field = Field::new(28, 4);
     const TRACKER: u32 = 1;
     const PARTITION: Field = Field::new(25, 3);
@@ -118,7 +119,8 @@ impl ModuleId {
         Self(Self::STEREO.replace(self.0.into(), stereo) as u32)
     }
 
-    /// The depleted thickness of the sensor in cm, as CMSSW's cluster charge cut takes it.
+    /// The depleted thickness of the sensor in cm, as the charge cut of
+    /// `DataFormats/SiStripCluster/interface/SiStripClusterTools.h` (francescobrivio/BeamSpot 55ed5498ff47) takes it.
     pub fn thickness_cm(self) -> f32 {
         match self.partition() {
             Partition::Tob => 0.047,
@@ -200,7 +202,7 @@ impl ElectronicsId {
         (self.fed - *Self::FEDS.start()) as usize * FED_CHANNELS + self.channel as usize
     }
 
-    /// CMSSW's FED index, `fed << 16 | channel`.
+    /// `fed << 16 | channel`, the `fed_key` of `SiStripRawToDigiUnpacker.cc` (francescobrivio/BeamSpot 55ed5498ff47).
     #[inline(always)]
     pub const fn raw(self) -> u32 {
         (Self::RAW_FED.put(self.fed as u32) | Self::RAW_CHANNEL.put(self.channel as u32)) as u32
