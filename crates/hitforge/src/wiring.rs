@@ -8,12 +8,10 @@ use hitforge_conditions::hcal::Target;
 use hitforge_conditions::{Record, Snapshot, ecal, hcal, strip};
 use hitforge_kernels::ecal::EcalId;
 use hitforge_kernels::hcal::ElectronicsId;
+use hitforge_kernels::hcal::unpack::dcc;
 use hitforge_kernels::strip::{ModuleId, Partition};
 
 use crate::{Detector, Result};
-
-/// The FED of HCAL's first data concentrator card in VME.
-pub(crate) const FIRST_VME_FED: u16 = 700;
 
 /// The parts of the tracker. The endcaps have a side each, as CMS runs them.
 pub(crate) const STRIP_SUBDETECTORS: [&str; 5] = ["TIB", "TID", "TOB", "TEC-", "TEC+"];
@@ -97,7 +95,7 @@ impl Map {
                     let Target::Cell(cell) = target else { continue };
                     let unit = match channel.is_utca() {
                         true => Group::Crate(channel.crate_id()),
-                        false => Group::Fed(FIRST_VME_FED + channel.dcc() as u16),
+                        false => Group::Fed(dcc::FIRST_FED + channel.dcc() as u16),
                     };
                     take(
                         cell.raw(),

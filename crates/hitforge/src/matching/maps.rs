@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 
 use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::hcal::unpack::dcc;
 
 use super::EVIDENCE;
 use crate::doubt::uhtrs;
 use crate::log::Channels;
-use crate::wiring::FIRST_VME_FED;
 
 /// What a FED reads, and with which electronics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +26,7 @@ impl Readout {
     /// is told by its data, since CMSSW's packer does not give it the real FED id.
     pub fn of(fed: u16, words: &[u64]) -> Self {
         let utca_crate = uhtrs(words).next().map(|board| board.crate_id());
-        let subdetector = match (Subdetector::of(fed), utca_crate, fed.wrapping_sub(FIRST_VME_FED)) {
+        let subdetector = match (Subdetector::of(fed), utca_crate, fed.wrapping_sub(dcc::FIRST_FED)) {
             (Subdetector::Strip, ..) => return Self { subdetector: "the tracker", is_utca: false },
             (_, Some(20 | 21 | 24 | 25 | 30 | 31 | 34 | 35 | 37), _) | (_, None, 0..=17) => "HB and HE",
             (_, Some(22 | 29 | 32), _) | (_, None, 18..=23) => "HF",

@@ -14,7 +14,7 @@ crate::tests! {
     host: [
         a_simulation_tells_its_era_and_bunch_spacing,
         real_events_are_told_as_such_in_every_format,
-        a_real_event_lies_within_its_luminosity_block,
+        a_real_event_lies_near_the_start_of_its_luminosity_block,
         the_name_of_a_global_tag_tells_a_simulations_preset,
         no_fed_of_a_real_file_is_out_of_sync,
         real_maps_fit_their_own_year_alone,
@@ -79,11 +79,12 @@ fn real_events_are_told_as_such_in_every_format() {
     }
 }
 
-fn a_real_event_lies_within_its_luminosity_block() {
+/// A block lasts 23 s. Its start is stamped when the filter farm opens it, which can be after its last event.
+fn a_real_event_lies_near_the_start_of_its_luminosity_block() {
     for name in [EVENT_2011, HF_2016] {
         for id in read(name).events() {
             let [began, time] = [id.lumi_time, id.time].map(|time| (time.unwrap() >> 32) as i64);
-            assert!((0..=24).contains(&(time - began)), "{name}: {id:?}");
+            assert!((-60..=24).contains(&(time - began)), "{name}: {id:?}");
         }
     }
 }

@@ -251,7 +251,7 @@ fn a_detector_without_data_needs_no_conditions_and_is_pointed_out() {
 }
 
 fn a_detector_may_come_and_go() {
-    let events = [610, 1118, 610].map(|only| event_with(|fed| fed == only));
+    let events = [610, 1122, 610].map(|only| event_with(|fed| fed == only));
     let done = Setup { strict: true, ..setup(&[Detector::Ecal, Detector::Hcal]) }.run(&frd(&events));
     let has = |name| (0..3).map(|event| done.events.collection(name, event).len() > 0).collect::<Vec<_>>();
     assert_eq!((has("RecHitEB"), has("RecHitHF")), (vec![true, false, true], vec![false, true, false]));
@@ -275,7 +275,7 @@ fn spoil_crc(words: &mut [u64]) {
 fn a_fed_in_doubt_marks_its_own_hits_and_no_others(device: &Device) {
     let setup = setup(&[Detector::Ecal, Detector::Hcal]).keeping("digis");
     let run = |event: &Event| setup.try_on(device, &[&frd([event])]).unwrap();
-    let feds = [601, 622, 724, 725, 1100, 1101, 1118, 1119];
+    let feds = [601, 622, 724, 725, 1120, 1121, 1122, 1129];
     let sound = in_run(event_with(|fed| feds.contains(&fed)), RUN_OF_2024);
     assert_eq!(hits_with(&run(&sound), |quality| quality & IN_DOUBT != 0), [0u32; 0]);
 
@@ -287,8 +287,8 @@ fn a_fed_in_doubt_marks_its_own_hits_and_no_others(device: &Device) {
         (622, other_trigger, "OutOfSync"),
         (601, spoil_crc, "Crc"),
         (724, other_crossing, "OutOfSync"),
-        (1101, other_trigger, "OutOfSync"),
-        (1118, spoil_crc, "Crc"),
+        (1121, other_trigger, "OutOfSync"),
+        (1122, spoil_crc, "Crc"),
     ] {
         let mut event = sound.clone();
         spoil(fragment(&mut event, fed));
@@ -322,7 +322,7 @@ fn a_whole_detector_may_count_crossings_from_another_origin() {
 }
 
 fn the_crcs_of_cmssws_packers_are_no_fault_in_simulation() {
-    let mut event = event_with(|fed| matches!(fed, 610 | 724 | 1118));
+    let mut event = event_with(|fed| matches!(fed, 610 | 724 | 1122));
     for words in &mut event.fragments {
         let length = words.len();
         words[length - 1] = Trailer::new(length as u32).0;

@@ -89,19 +89,18 @@ fn an_hcal_map_must_have_each_subdetector_that_has_data() {
 
 fn a_map_may_leave_out_a_whole_fed_but_not_most_of_one() {
     let file = file_of(Detector::Hcal);
-    let is_in_fed_1118 =
-        |channel: cells::ElectronicsId| channel.is_utca() && channel.crate_id() == 22 && channel.slot() <= 6;
-    let done = with_hcal_map(|channel, _| !is_in_fed_1118(channel)).run(&file);
+    let is_in_fed_1120 = |channel: cells::ElectronicsId| channel.is_utca() && channel.crate_id() == 20;
+    let done = with_hcal_map(|channel, _| !is_in_fed_1120(channel)).run(&file);
     assert_eq!(done.attention(), [""; 0]);
-    assert_eq!(done.outcome.warnings, ["the maps leave out these FEDs, which give no hits: 1118"]);
-    let setup = with_hcal_map(|channel, _| !is_in_fed_1118(channel) || channel.slot() == 1);
-    assert_names(&setup.mismatch(&[&file]), "FED 1118");
+    assert_eq!(done.outcome.warnings, ["the maps leave out these FEDs, which give no hits: 1120"]);
+    let setup = with_hcal_map(|channel, _| !is_in_fed_1120(channel) || channel.slot() == 1);
+    assert_names(&setup.mismatch(&[&file]), "FED 1120");
 }
 
 fn vme_and_utca_may_read_the_same_cells() {
     let is_vme = |words: &[u64]| Header(words[0]).source_id() < 1100;
     // HO's cards stand in for those that read HF in VME, which the map of uTCA does not have.
-    let mut event = event_with(|fed| matches!(fed, 724..=729 | 1118));
+    let mut event = event_with(|fed| matches!(fed, 724..=729 | 1122));
     for words in event.fragments.iter_mut().filter(|words| is_vme(words)) {
         change_header(words, |own| own.with_source_id(own.source_id() - 6));
     }
@@ -164,7 +163,7 @@ fn two_runs() -> (Setup, TempPath) {
         Validity::runs(2..=2),
         hcal_map(|channel, _| !channel.is_utca()),
     );
-    let mut events = vec![event_with(|fed| fed == 1118); 12];
+    let mut events = vec![event_with(|fed| fed == 1122); 12];
     events[7].id.run = 2;
     (Setup::new(&[Detector::Hcal], [SIMULATION.conditions().into(), maps.into()]), frd(&events))
 }
@@ -186,7 +185,7 @@ fn a_record_that_is_never_read_fails_the_job_unless_its_detector_is_absent() {
     let named = |record| Source::record(Kind::named(record).unwrap(), &folder);
     let setup = Setup::new(&[Detector::Ecal], [Source::path(&folder)]);
     let ecal = frd([&event_with(|fed| fed == 610)]);
-    let both = frd([&event_with(|fed| matches!(fed, 610 | 1118))]);
+    let both = frd([&event_with(|fed| matches!(fed, 610 | 1122))]);
     assert!(
         setup.and(named("ecal.time_calibration_cc")).refusal(&[&ecal]).contains("ecal.time_calibration_cc")
     );

@@ -18,7 +18,8 @@ fn a_list_is_read_as_people_save_it() {
     for bytes in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
         fs::write(&list, bytes).unwrap();
         let inputs = Input::resolve([&second, &list]).unwrap();
-        assert_eq!(inputs.iter().map(|input| &input.path).collect::<Vec<_>>(), [&second, &first, &second]);
+        assert_eq!(inputs.iter().map(|input| &input.path).collect::<Vec<_>>(), [&second, &first]);
+        assert_eq!([inputs[0].repeats, inputs[1].repeats], [1, 0]);
         assert!(inputs.iter().all(|input| input.format == Format::Frd));
     }
 }

@@ -89,8 +89,8 @@ fn entry_ranges_share_a_file_without_gap_or_overlap() {
 
 #[test]
 fn the_estimate_is_exact_for_even_events() {
-    let events = file(frd_bytes((0..100).map(|event| EventId::new(1, 1, event))));
-    let mut reader = Reader::new(Input::resolve([&events, &events]).unwrap(), Options::default()).unwrap();
+    let files = [(); 2].map(|()| file(frd_bytes((0..100).map(|event| EventId::new(1, 1, event)))));
+    let mut reader = Reader::new(Input::resolve(&files).unwrap(), Options::default()).unwrap();
     assert!(reader.nth(149).is_some());
     assert_eq!(reader.estimated_events(), 200);
 }

@@ -46,8 +46,9 @@ fn description(label: &str) -> Vec<u8> {
 fn send_event(id: EventId) -> Vec<u8> {
     let numbers = object(12, &[&id.run.to_be_bytes(), &id.lumi.to_be_bytes(), &id.event.to_be_bytes()]);
     let time = object(10, &[&[0, 0, 0, 2, 0, 0, 0, 1]]);
+    let kind = [0, 0, 0, 0, id.is_real.into(), 0, 0, 0, id.trigger_type];
     let auxiliary =
-        object(11, &[&object(11, &[]), &numbers, &string(""), &time, &[0; 9], &[0, 0, 0, 77], &[0; 8]]);
+        object(11, &[&object(11, &[]), &numbers, &string(""), &time, &kind, &[0, 0, 0, 77], &[0; 8]]);
     let descriptions = ["hltFEDSelector", "rawDataCollector", "absent"].map(description).concat();
     let products = object(0x4009, &[&[0, 13, 0, 0, 0, 3], &raw(3), &raw(5), &[0; 4], &descriptions]);
     pointer("edm::SendEvent", &[&auxiliary, &object(11, &[]), &products, &[0x40, 0, 0, 0]])
