@@ -24,6 +24,7 @@ crate::tests! {
         cmssw_12677_zero_time_error,
         cmssw_35014_event_far_from_the_laser_measurements,
         only_a_changing_laser_response_needs_the_time_of_the_event,
+        a_negative_alpha_is_used,
         statuses_decide_which_digis_give_hits,
         spikes_are_flagged_and_showers_are_not,
     ],
@@ -51,14 +52,15 @@ fn plain(id: EcalId) -> Calibration {
     }
 }
 
-/// The hits of one event, in which each of `crystals` has an amplitude.
+/// The hits of one event, in which each of `crystals` has an amplitude. It may be far from the laser measurements.
 fn hits(
     device: &Device,
     config: &Config,
     crystals: &[(Calibration, f32)],
     time: Option<u64>,
 ) -> hitforge::Result<(Vec<Hit>, Findings)> {
-    let builder = Builder::new(config, &Vec::from_iter(crystals.iter().map(|crystal| crystal.0)), &[TIMES])?;
+    let builder = Builder::new(config, &Vec::from_iter(crystals.iter().map(|crystal| crystal.0)), &[TIMES])?
+        .allow_unmatched(true);
     let digis = crystals
         .iter()
         .map(|(crystal, amplitude)| of_amplitude(EcalId::from_raw(crystal.id).unwrap(), *amplitude));
@@ -120,6 +122,12 @@ fn only_a_changing_laser_response_needs_the_time_of_the_event(device: &Device) {
     }
     config.hits.laser_correction = false;
     assert_eq!(hits(device, &config, &[(changing[0], 1.0)], None).unwrap().0[0].energy, 1.0);
+}
+
+fn a_negative_alpha_is_used(device: &Device) {
+    let crystal = Calibration { response: [0.64; 3], alpha: -0.5, ..plain(barrel(1, 1)) };
+    let hit = hits(device, &preset("run3"), &[(crystal, 1.0)], None).unwrap().0[0];
+    assert!((hit.energy - 0.8).abs() < 1e-6 && hit.quality == 0, "{hit:?}");
 }
 
 fn statuses_decide_which_digis_give_hits(device: &Device) {

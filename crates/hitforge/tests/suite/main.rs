@@ -8,6 +8,7 @@ mod conditions;
 mod earlier_releases;
 mod ecal_chain;
 mod ecal_hits;
+mod ecal_laser;
 mod ecal_multifit;
 mod ecal_recovery;
 mod ecal_time;
@@ -32,6 +33,7 @@ fn main() -> std::process::ExitCode {
     let modules = [
         ecal_chain::TESTS,
         ecal_hits::TESTS,
+        ecal_laser::TESTS,
         ecal_recovery::TESTS,
         ecal_time::TESTS,
         conditions::TESTS,

@@ -49,7 +49,8 @@ pub fn hits(device: &Device, table: &Table, with_exclusions: bool) -> Vec<Option
         let time = Time { jitter: float("jitter"), code: table.get("aux", row), ..Time::default() };
         inputs.push(vec![Uncalibrated { id: EcalId::from_raw(calibrations[row].id).unwrap(), fit, time }]);
     }
-    let builder = Builder::new(&config(with_exclusions), &calibrations, &times).unwrap();
+    let builder =
+        Builder::new(&config(with_exclusions), &calibrations, &times).unwrap().allow_unmatched(true);
     build(device, &builder, &events, &inputs)
         .unwrap()
         .0

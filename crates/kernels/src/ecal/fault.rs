@@ -53,8 +53,8 @@ crate::kinds! {
         OtherFeds: Normal,
         /// Endcap channels with no crystal in the electronics map.
         Uncabled: Unmatched,
-        /// The event is more than a day away from the laser measurements, so its energies may be off. Use the laser
-        /// conditions of its run, or check the event's time.
+        /// The event is far from the laser measurements, so its energies may be off. Use the laser conditions of its
+        /// run, or check the event's time.
         LaserTime: Warning,
         /// Hits for which the laser measurements give no usable correction, so that none was made.
         LaserFallback: Unusual,

@@ -47,7 +47,9 @@ impl Builder {
             statuses: config.hits.accepted_statuses()?,
         };
         let tables = snapshot.derive(settings, |snapshot| tables(settings, snapshot))?;
-        Self::with_tables(config, Tables::clone(&tables), Recovery::from_conditions(config, snapshot)?)
+        let builder =
+            Self::with_tables(config, Tables::clone(&tables), Recovery::from_conditions(config, snapshot)?)?;
+        Ok(builder.allow_unmatched(snapshot.sources().allows_unmatched()))
     }
 
     pub(crate) fn has_constants(&self, crystal: EcalId) -> bool {
@@ -95,6 +97,6 @@ fn tables(settings: Settings, snapshot: &Snapshot) -> Result<Tables> {
         laser_times.extend(regions.map(|(response, drift)| LaserTimes { response, drift }));
     }
     let mut tables = Tables::new(rows, &laser_times, settings.statuses);
-    tables.clock.name_source(snapshot)?;
+    tables.clock.note_sources(snapshot)?;
     Ok(tables)
 }

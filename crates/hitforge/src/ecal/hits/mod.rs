@@ -64,7 +64,7 @@ impl Tables {
             accepted: calibrations.chunks(u32::BITS as usize).map(word).collect(),
             clock: Clock::new(&calibrations, laser_times),
             calibrations: calibrations.into(),
-            laser_times: laser_times.into(),
+            laser_times: laser_times.iter().map(LaserTimes::without_overflow).collect(),
         }
     }
 }
@@ -112,6 +112,13 @@ impl Builder {
         };
         let spikes = config.spikes.enabled.then(|| config.spikes.cuts());
         Ok(Self { tables, rules: [rules].into(), spikes, recovery })
+    }
+
+    /// The same builder. If `allowed`, an event far from the laser measurements gets a warning in place of an error.
+    #[must_use]
+    pub fn allow_unmatched(mut self, allowed: bool) -> Self {
+        self.tables.clock.allow_unmatched = allowed;
+        self
     }
 
     /// Whether it makes hits for dead channels, for which it needs the trigger's data.

@@ -1,9 +1,12 @@
 //! The correction for a crystal's loss of transparency.
 //!
 //! Radiation darkens the crystals, and they recover between fills. A laser measures each one's response `R`, relative
-//! to a reference, about every 40 minutes. Scintillation light follows it as `R^α`. A drift `D` of the electronics,
+//! to a reference, at short intervals. Scintillation light follows it as `R^α`. A drift `D` of the electronics,
 //! the *linear* correction, is in both. So the energy is multiplied by `1 / ((R / D)^α D)`. Both `R` and `D` are
-//! given at three times and interpolated. Source: CMSSW's `EcalLaserDbService`.
+//! given at three times and interpolated. `α` may have either sign.
+//!
+//! Source: CMSSW's `EcalLaserDbService.cc` (iarspider-cmssw/cmssw 2266b15d3f21), with a `maxExtrapolationTimeInSec` of 0
+//! (cms-sw/cmssw-cfipython be3dd1a15c2d).
 
 use bytemuck::{Pod, Zeroable};
 
@@ -45,6 +48,16 @@ impl Place {
 }
 
 impl LaserTimes {
+    /// The same times, but near enough for their differences to fit 63 bits. Simulation's run from 0 or 1 to `u64::MAX`.
+    #[must_use]
+    pub fn without_overflow(&self) -> Self {
+        let within_reach = |[first, second, third]: [u64; 3]| {
+            let second = second.min(first.saturating_add(i64::MAX as u64));
+            [first, second, third.min(second.saturating_add(i64::MAX as u64))]
+        };
+        Self { response: within_reach(self.response), drift: within_reach(self.drift) }
+    }
+
     /// The places of `time` for the response, which stays constant after its last measurement, and for the drift.
     #[inline(always)]
     pub(super) fn places(&self, time: u64) -> [Place; 2] {
