@@ -143,9 +143,9 @@ fn one_missing_or_repeated_event_is_found() {
 #[test]
 fn other_settings_conditions_and_columns_are_named() {
     let (folder, mut edit) = reconstructed();
-    folder.reco("events.raw --set ecal.time.method=ratio -o b.parquet").succeeds();
+    folder.reco("events.raw --set ecal.time.method=cross-correlation -o b.parquet").succeeds();
     let found = compare(&folder, "a.parquet b.parquet");
-    let method = json!({"name": "ecal.time.method", "values": ["\"cross-correlation\"", "\"ratio\""]});
+    let method = json!({"name": "ecal.time.method", "values": ["\"ratio\"", "\"cross-correlation\""]});
     assert_eq!(
         found["configuration"],
         json!([{"name": "--keep", "values": ["digis,uncalibrated", "none"]}, method])

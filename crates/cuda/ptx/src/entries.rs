@@ -20,7 +20,7 @@ entries! {
     ecal => CountDigis, DigiOffsets, DigiColumns;
     ecal::dcc => IndexDcc, CheckTowers, FillDigis, UnpackTrigger;
 
-    ecal::multifit => StartMultifit, Multifit, ExtendedMultifit, ScanAmplitude;
+    ecal::multifit => StartMultifit, Multifit, ExtendedMultifit, ScanAmplitude, Weights;
     ecal::time => CountRatioDigis, OrderRatioDigis, RatioTime, CorrelationTime;
     ecal::hit => MarkDead, MergeHits, BuildHits, RecoverHits, FlagSpikes, Coordinates, UncalibratedColumns;
 

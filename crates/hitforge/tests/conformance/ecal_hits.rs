@@ -6,7 +6,7 @@ use hitforge::ecal::time::Method;
 use crate::support::hits::preset;
 use crate::support::rechit::{assert_agreement, hits};
 use crate::support::table::Table;
-use crate::support::times::Settings;
+use crate::support::times::{Settings, correlation_of_2023};
 
 crate::tests! { device: [agree_with_cmssw, have_the_bits_of_the_cpu], host: [presets_time_as_the_reference_does] }
 
@@ -23,5 +23,6 @@ fn have_the_bits_of_the_cpu(device: &Device) {
 
 fn presets_time_as_the_reference_does() {
     assert_eq!(preset("run2").time, Settings::reference(Method::Ratio).config);
-    assert_eq!(preset("run3").time, Settings::reference(Method::CrossCorrelation).config);
+    assert_eq!(preset("run3").time, Settings::reference(Method::Ratio).config);
+    assert_eq!(correlation_of_2023(), Settings::reference(Method::CrossCorrelation).config);
 }

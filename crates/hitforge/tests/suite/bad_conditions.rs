@@ -11,7 +11,7 @@ crate::tests! { host: [in_any_ecal_record, in_any_hcal_record, in_any_strip_reco
 
 const VALUES: [f32; 4] = [f32::NAN, f32::INFINITY, 0.0, -1.0];
 /// Between them they use every way to find a time.
-const PRESETS: [Preset; 2] = [Preset::Run3, Preset::Run3Hlt];
+const PRESETS: [Preset; 2] = [Preset::Run3_2025, Preset::Run3Hlt];
 /// The records of scale factors, in which 0 and below make no sense either.
 const FACTORS: [&str; 11] = [
     "ecal.adc_to_gev",

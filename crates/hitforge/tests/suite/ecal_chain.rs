@@ -9,10 +9,13 @@ use hitforge::conditions::Error::Missing;
 use hitforge::conditions::ecal::{
     ChannelStatus, Intercalibration, Pedestals, TimeCalibration, TimeCalibrationCc, TimeOffsetCc,
 };
-use hitforge::conditions::{Record, RecordSet, Snapshot, Table as Constants, Validity};
+use hitforge::conditions::{
+    Mode, Moment, Record, RecordSet, Snapshot, Source, Sources, Table as Constants, Validity,
+};
 use hitforge::ecal::{Chain, Config, Unpacked};
 use hitforge::kernels::ecal::fault::EcalKind;
 use hitforge::kernels::ecal::flags::rechit::{DEAD, GOOD, OUT_OF_TIME, TOWER_RECOVERED};
+use hitforge::kernels::ecal::quality::NOT_FITTED;
 use hitforge::kernels::ecal::{EcalId, ReadoutUnit};
 use hitforge::log::Findings;
 use hitforge::raw::Batch;
@@ -31,6 +34,8 @@ crate::tests! {
         an_event_with_no_data_has_the_same_columns,
         a_crystal_that_a_record_lacks_gives_no_hit,
         nominal_pedestals_do_not_spoil_energies_or_times,
+        each_crystal_is_treated_by_its_own_pedestal,
+        the_noise_factor_widens_only_the_window_of_nominal_pedestals,
         cmssw_43795_each_method_takes_its_own_calibration,
     ],
     host: [cmssw_43795_each_method_asks_for_its_own_record],
@@ -80,7 +85,7 @@ fn assert_true(output: &Table, truth: &Truth, timed: bool) {
 
 fn every_preset_finds_the_true_energies_with_the_bits_of_one_lane(device: &Device) {
     let (snapshot, (batch, truth)) = (snapshot(|_| {}), SIMULATION.batch(0..2));
-    for name in ["run1", "run2", "run2-hlt", "run3", "run3-hlt"] {
+    for name in ["run1", "run2", "run2-hlt", "run3", "run3-2025", "run3-hlt"] {
         let (output, findings) = run(device, &preset(name), &snapshot, &batch);
         assert_eq!(findings.faults, [], "{name}");
         assert_true(&output, &truth[0], name != "run2-hlt");
@@ -130,7 +135,7 @@ fn recovered_towers_are_near_their_true_energy(device: &Device) {
 
 fn stored_digis_give_the_same_hits(device: &Device) {
     let (snapshot, batch, _) = with_dead_front_ends(0..2);
-    let mut config = preset("run3");
+    let mut config = preset("run3-2025");
     (config.recovery.barrel.isolated, config.recovery.neighbour_gev) = (true, 0.05);
     let (stored, findings) = run(device, &config, &snapshot, &batch);
     let flags = hits_of(&stored, 1).iter().fold(0, |flags, hit| flags | hit.flags);
@@ -146,7 +151,7 @@ fn stored_digis_give_the_same_hits(device: &Device) {
 
 fn an_event_with_no_data_has_the_same_columns(device: &Device) {
     let (snapshot, (full, _), mut empty) = (snapshot(|_| {}), SIMULATION.batch(0..1), Batch::new());
-    let schema = run(device, &preset("run3"), &snapshot, &full).0.0.schema();
+    let schema = run(device, &preset("run3-2025"), &snapshot, &full).0.0.schema();
     assert_eq!(run(device, &preset("run2"), &snapshot, &empty).0.0.schema(), schema);
     empty.push_event(full.events()[0], [(1, &[0u64][..])]);
     let (output, findings) = run(device, &preset("run2-hlt"), &snapshot, &empty);
@@ -172,9 +177,15 @@ fn a_crystal_that_a_record_lacks_gives_no_hit(device: &Device) {
 }
 
 fn nominal_pedestals_do_not_spoil_energies_or_times(device: &Device) {
-    let (config, (batch, truth)) = (preset("run3"), SIMULATION.batch(0..1));
-    let snapshot = without(&config, &[Pedestals::NAME]).snapshot(true).unwrap();
-    let output = run(device, &config, &snapshot, &batch).0;
+    for name in ["run3", "run3-2025"] {
+        assert_sound_with_nominal_pedestals(device, &preset(name));
+    }
+}
+
+fn assert_sound_with_nominal_pedestals(device: &Device, config: &Config) {
+    let (batch, truth) = SIMULATION.batch(0..1);
+    let snapshot = without(config, &[Pedestals::NAME]).snapshot(true).unwrap();
+    let output = run(device, config, &snapshot, &batch).0;
     assert_true(&output, &truth[0], true);
 
     // Small pulses feel the pedestal most. Pile-up alone puts about a tenth of them out of time.
@@ -187,10 +198,54 @@ fn nominal_pedestals_do_not_spoil_energies_or_times(device: &Device) {
     assert!(flagged < 0.25 && time.abs() < 0.75, "{flagged} out of time, {time} ns");
 }
 
+/// Every third crystal has a measured pedestal, so that each SIMD register has crystals of both kinds.
+fn each_crystal_is_treated_by_its_own_pedestal(device: &Device) {
+    let is_patched = |id: EcalId| id.index().is_multiple_of(3);
+    let measured = snapshot(|_| {}).get::<Pedestals>().unwrap();
+    let mut patch = RecordSet::new("patch");
+    patch.insert::<Pedestals>(Constants::from_iter(
+        measured.iter().filter(|(id, _)| is_patched(*id)).map(|(id, &row)| (id, row)),
+    ));
+    let (batch, _) = SIMULATION.batch(0..1);
+    for name in ["run3", "run3-2025"] {
+        let mut config = preset(name);
+        // These look at the neighbours.
+        config.spikes.enabled = false;
+        config.recovery.endcap.fe = false;
+        let others = without(&config, &[Pedestals::NAME]);
+        let sources = [others.clone().into(), Source::from(patch.clone()).with_mode(Mode::Patch)];
+        let patched = Sources::open(sources, true).unwrap().at(Moment::run(1));
+        let [patched, nominal, whole] = [patched, others.snapshot(true).unwrap(), snapshot(|_| {})]
+            .map(|snapshot| hits_of(&run(device, &config, &snapshot, &batch).0, 0));
+        assert!(nominal.len() > 1000 && nominal.iter().all(|hit| hit.quality & NOT_FITTED != 0));
+        let own = |(nominal, whole): (Hit, Hit)| {
+            if is_patched(EcalId::from_raw(whole.id).unwrap()) { whole } else { nominal }
+        };
+        assert!(patched == Vec::from_iter(nominal.into_iter().zip(whole).map(own)), "{name}");
+    }
+}
+
+fn the_noise_factor_widens_only_the_window_of_nominal_pedestals(device: &Device) {
+    let (batch, _) = SIMULATION.batch(0..1);
+    let flagged = |snapshot: &Snapshot, factor| {
+        let mut config = preset("run3-2025");
+        config.time.nominal_pedestal_noise_factor = factor;
+        let hits = hits_of(&run(device, &config, snapshot, &batch).0, 0);
+        hits.iter().filter(|hit| hit.flags & OUT_OF_TIME != 0).count()
+    };
+    let nominal = without(&preset("run3-2025"), &[Pedestals::NAME]).snapshot(true).unwrap();
+    let [measured, nominal] =
+        [snapshot(|_| {}), nominal].map(|own| [1.0, 2.0].map(|factor| flagged(&own, factor)));
+    println!(
+        "out of time with factors 1 and 2: {measured:?} with measured pedestals, {nominal:?} with nominal ones"
+    );
+    assert!(measured[0] == measured[1] && nominal[0] > nominal[1], "{measured:?}, {nominal:?}");
+}
+
 fn cmssw_43795_each_method_takes_its_own_calibration(device: &Device) {
     let (batch, _) = SIMULATION.batch(0..1);
     let shifted = snapshot(|records| records.insert::<TimeOffsetCc>(Constants::of_parts([2.0; 2])));
-    for (name, shift) in [("run3", 2.0), ("run2", 0.0)] {
+    for (name, shift) in [("run3-2025", 2.0), ("run3", 0.0), ("run2", 0.0)] {
         let [before, after] = [&snapshot(|_| {}), &shifted]
             .map(|snapshot| hits_of(&run(device, &preset(name), snapshot, &batch).0, 0));
         let mut measured =
@@ -205,8 +260,8 @@ fn cmssw_43795_each_method_takes_its_own_calibration(device: &Device) {
 
 fn cmssw_43795_each_method_asks_for_its_own_record() {
     for (own, other, names) in [
-        ("run3", "run2", [TimeCalibrationCc::NAME, TimeOffsetCc::NAME]),
-        ("run2", "run3", ["ecal.time_calibration", "ecal.time_offset"]),
+        ("run3-2025", "run3", [TimeCalibrationCc::NAME, TimeOffsetCc::NAME]),
+        ("run3", "run3-2025", ["ecal.time_calibration", "ecal.time_offset"]),
     ] {
         let records = without(&preset(other), &[]);
         let error =

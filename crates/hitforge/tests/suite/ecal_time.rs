@@ -4,13 +4,13 @@ use hitforge::Device;
 use hitforge::conditions::ecal::nominal::{TIME_BIAS_AMPLITUDES, TIME_BIAS_SHIFTS};
 use hitforge::ecal::time::{Method, PartConfig, Time};
 use hitforge::kernels::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, OUT_OF_TIME, SATURATED};
-use hitforge::kernels::ecal::quality::NO_TIME;
-use hitforge::kernels::ecal::time::CLOCK_NS;
+use hitforge::kernels::ecal::quality::{NO_TIME, TIME_AT_EDGE};
+use hitforge::kernels::ecal::time::{CLOCK_NS, code};
 use hitforge::kernels::ecal::{Frame, SAMPLES};
 
 use crate::support::hits::preset;
 use crate::support::multifit::Rows;
-use crate::support::times::{Settings, points};
+use crate::support::times::{Settings, correlation_of_2023, points};
 
 crate::tests! {
     device: [
@@ -19,13 +19,16 @@ crate::tests! {
         sample_masks_and_pulse_shapes_agree_with_a_plain_solution,
         cross_correlation_keeps_to_its_range_and_adds_its_shift,
         each_limit_of_the_window_flags_its_own_side,
-    ]
+        a_time_at_the_edge_of_the_range_is_marked,
+        no_time_error_reads_as_zero,
+    ],
+    host: [cmssw_45155_47776_each_era_has_its_method],
 }
 
 /// The settings that the fixture was made with.
 fn settings(method: Method) -> Settings {
     Settings {
-        config: preset(if method == Method::Ratio { "run2" } else { "run3" }).time,
+        config: if method == Method::Ratio { preset("run2").time } else { correlation_of_2023() },
         offsets: [0.25, -0.125],
         sample_masks: [0x3ff; 2],
         bias: [0, 1].map(|part| points(TIME_BIAS_AMPLITUDES[part], TIME_BIAS_SHIFTS[part])),
@@ -181,4 +184,50 @@ fn each_limit_of_the_window_flags_its_own_side(device: &Device) {
         }
         assert!(times.iter().any(is_flagged));
     }
+}
+
+fn a_time_at_the_edge_of_the_range_is_marked(device: &Device) {
+    let rows = Rows::fixture();
+    for [start, stop] in [[-25.0, 25.0], [-8.0, 2.0]] {
+        let mut settings = settings(Method::CrossCorrelation);
+        settings.config.search_ns = [start, stop];
+        settings.config.shift_ns = 1.5;
+        let (fits, times) = settings.time(device, &rows);
+        let mut marked = [0; 2];
+        for (_, time) in fits.iter().zip(times).filter(|(fit, _)| fit.flags & SATURATED == 0) {
+            let advance = 1.5 - time.jitter * CLOCK_NS;
+            let distance = f32::min(advance - start, stop - advance);
+            if u32::from(time.quality) == TIME_AT_EDGE {
+                assert!(distance < 0.11, "{time:?}");
+                marked[usize::from(advance > 0.0)] += 1;
+            } else {
+                assert!(distance > 0.1 && time.quality == 0, "{time:?}");
+            }
+        }
+        assert!(marked.iter().all(|&rows| rows > 0), "{marked:?}");
+    }
+}
+
+fn no_time_error_reads_as_zero(device: &Device) {
+    let times = settings(Method::Ratio).time(device, &Rows::fixture()).1;
+    let timed =
+        Vec::from_iter(times.iter().filter(|time| ![code::NO_ERROR, code::LARGE_ERROR].contains(&time.code)));
+    assert!(timed.iter().any(|time| code::error_ns(time.code) == 0.0), "some of CMSSW's codes overflow");
+    for time in timed {
+        assert!((time.error_ns() / (time.error * CLOCK_NS) - 1.0).abs() < 1.0 / 32.0, "{time:?}");
+    }
+}
+
+fn cmssw_45155_47776_each_era_has_its_method() {
+    let mut expected = preset("run2").time;
+    assert_eq!(expected.method, Method::Ratio);
+    assert_eq!(expected.barrel.out_of_time_sigmas, [5.0; 2]);
+    assert_eq!(preset("run3").time, expected);
+
+    expected.method = Method::CrossCorrelation;
+    expected.barrel.noise_term_ns = 25.5;
+    expected.barrel.constant_term_ns = 0.85;
+    expected.barrel.out_of_time_sigmas = [3.0; 2];
+    expected.barrel.out_of_time_sigmas_after_switch = [12.0; 2];
+    assert_eq!(preset("run3-2025").time, expected);
 }

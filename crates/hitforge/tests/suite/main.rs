@@ -56,6 +56,7 @@ fn main() -> std::process::ExitCode {
         ecal_multifit::TESTS,
         ecal_multifit::inputs::TESTS,
         ecal_multifit::options::TESTS,
+        ecal_multifit::weights::TESTS,
         bad_conditions::TESTS,
         earlier_releases::TESTS,
         events::TESTS,

@@ -22,7 +22,7 @@ fn hits_agree(device: &Device, detector: Detector, mutate: fn(&mut Vec<u64>, &mu
     let simulation = simulation_of(detector);
     let (events, sources) =
         (simulation.events(0..4), Sources::open([simulation.conditions().into()], false).unwrap());
-    let reconstructions = [Preset::Run3, Preset::Run3Hlt].map(|preset| {
+    let reconstructions = [Preset::Run3_2025, Preset::Run3Hlt].map(|preset| {
         let keep = Keep::of(&Keep::NAMES).unwrap();
         let mut settings = Settings { detectors: vec![detector], keep, ..Settings::default() };
         settings.changes.preset = Some(preset);

@@ -47,6 +47,7 @@ impl Settings {
             shift_ns: read(&cc["shift_ns"]),
             barrel,
             endcap,
+            ..super::hits::preset("run2").time
         };
         let curve = |curve: &Value| {
             points(&read::<Vec<_>>(&curve["amplitude_adc"]), &read::<Vec<_>>(&curve["shift_ns"]))
@@ -132,6 +133,15 @@ impl Settings {
             );
         }
     }
+}
+
+/// The cross-correlation of CMSSW's modifier `run3_ecal` as it was in October 2023, which the reference data were made
+/// with: the terms of the ratio method, and a barrel window of 2.5 σ.
+pub fn correlation_of_2023() -> Config {
+    let mut config = Config { method: Method::CrossCorrelation, ..super::hits::preset("run3").time };
+    config.barrel.out_of_time_sigmas = [2.5; 2];
+    config.barrel.out_of_time_sigmas_after_switch = [2.5; 2];
+    config
 }
 
 pub fn points(amplitudes: &[f32], shifts: &[f32]) -> Vec<[f32; 2]> {

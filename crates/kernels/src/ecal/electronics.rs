@@ -2,6 +2,8 @@
 //!
 //! Each of 54 data concentrator cards (DCC) is one FED. It reads up to 68 front-end boards, called towers: a trigger
 //! tower in the barrel, a supercrystal in the endcaps. A tower has 5 strips of 5 crystals.
+//!
+//! Bit fields: CMSSW's `EcalElectronicsId.h` (francescobrivio/BeamSpot 55ed5498ff47).
 
 use core::fmt;
 

@@ -1,4 +1,6 @@
 //! CMSSW's flags, bit for bit. What hitforge has to add is in [`quality`](super::quality).
+//!
+//! Source: `EcalRecHit.h` and `EcalUncalibratedRecHit.h` (francescobrivio/BeamSpot 55ed5498ff47).
 
 /// The flags of an uncalibrated hit, `EcalUncalibratedRecHit::Flags`. A good hit has none.
 pub mod uncalibrated {

@@ -1,12 +1,14 @@
-//! The nominal direction of each crystal from the centre of CMS. It is good to about half a crystal.
+//! The nominal direction of each crystal from the centre of CMS. It is off by about half a crystal, and by less than two.
 
 use core::f32::consts::{PI, TAU};
 
 use super::{EcalId, Position};
 
-/// The barrel's 85 rings on each side end at this pseudorapidity.
+/// The barrel's 85 rings on each side end at this pseudorapidity. Source: CMSSW's `ECALPositionCalculator.cc`
+/// (francescobrivio/BeamSpot 55ed5498ff47).
 const BARREL_END: f32 = 1.479;
-/// The distance from the centre to an endcap's face, 317 cm, in crystal pitches of 2.9 cm.
+/// The distance from the centre to an endcap's face, 317 cm, in crystal pitches of 2.9 cm. The distance is from
+/// `PFGeometry.cc` there. The pitch is our estimate, from a crystal's front of 2.8618 cm (`eealgo.xml`).
 const ENDCAP_DISTANCE: f32 = 109.3;
 
 impl EcalId {
@@ -23,7 +25,7 @@ impl EcalId {
     /// The azimuth of the crystal's centre, from -π to π.
     pub fn phi(self) -> f32 {
         match self.position() {
-            // Crystal 1 starts at -10 degrees.
+            // Crystal 1 starts at -10 degrees (`EEDetId.cc` there).
             Position::Barrel { iphi, .. } => {
                 let phi = (iphi as f32 - 10.5).to_radians();
                 if phi > PI { phi - TAU } else { phi }

@@ -2,6 +2,8 @@
 //!
 //! The barrel (EB) is a cylinder of 170 rings in pseudorapidity (`ieta` ±1 to ±85) by 360 crystals in azimuth
 //! (`iphi`). Each endcap (EE) is a disc on a grid (`ix`, `iy` 1 to 100). Raw ids are CMSSW's `EBDetId` and `EEDetId`.
+//!
+//! Bit fields: CMSSW's `EBDetId.h` and `EEDetId.h` (francescobrivio/BeamSpot 55ed5498ff47).
 
 use core::fmt;
 

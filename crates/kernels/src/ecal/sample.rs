@@ -2,6 +2,8 @@
 //!
 //! The multi-gain preamplifier (MGPA) shapes a crystal's signal at gains 12, 6 and 1. Every 25 ns a 12-bit ADC
 //! digitises all three, and sends the highest gain that is not saturated.
+//!
+//! Bit fields: CMSSW's `EcalMGPASample.h` (francescobrivio/BeamSpot 55ed5498ff47).
 
 use bytemuck::{Pod, Zeroable};
 
@@ -97,5 +99,28 @@ impl Frame {
         ((a ^ GAIN_12) | (b ^ GAIN_12) | (c ^ GAIN_12) | (d ^ GAIN_12) | (e ^ GAIN_12))
             & (BOTH * GAIN.mask() as u32)
             == 0
+    }
+
+    /// Whether every sample has the same gain, and none is saturated.
+    #[inline(always)]
+    pub fn has_one_gain(self) -> bool {
+        let gains = self.gain_ids();
+        gains.is_power_of_two() && gains != 1 << Gain::Saturated as u8
+    }
+
+    /// Whether no sample has gain 12. A sound frame starts with it, however large the triggered pulse.
+    #[inline(always)]
+    pub fn is_stuck_in_low_gain(self) -> bool {
+        self.gain_ids() & 1 << Gain::X12 as u8 == 0
+    }
+
+    /// Bit `i` is set if some sample has gain id `i`.
+    #[inline(always)]
+    fn gain_ids(self) -> u32 {
+        let mut ids = 0;
+        for i in 0..SAMPLES {
+            ids |= 1 << self.0[i].gain_id();
+        }
+        ids
     }
 }

@@ -1,4 +1,6 @@
 //! Groups of crystals: trigger towers, and the supercrystals of the endcaps.
+//!
+//! Bit fields: CMSSW's `EcalTrigTowerDetId.h` and `EcalScDetId.h` (francescobrivio/BeamSpot 55ed5498ff47).
 
 use super::EcalId;
 use super::id::{EE_IX, EE_IY, EE_POSITIVE, ENDCAP};

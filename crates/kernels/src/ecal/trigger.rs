@@ -1,4 +1,6 @@
 //! What the trigger saw in each tower, and how selective readout then read it.
+//!
+//! Bit fields: CMSSW's `EcalTriggerPrimitiveSample.h` and `EcalSrFlag.h` (francescobrivio/BeamSpot 55ed5498ff47).
 
 use bytemuck::{Pod, Zeroable};
 

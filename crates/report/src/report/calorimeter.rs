@@ -2,7 +2,7 @@
 
 use hitforge::Result;
 use hitforge::kernels::ecal::flags::rechit::{DEAD, NEIGHBOURS_RECOVERED, SATURATED, TOWER_RECOVERED};
-use hitforge::kernels::ecal::quality::NO_TIME;
+use hitforge::kernels::ecal::quality::{NO_TIME, TIME_AT_EDGE};
 use hitforge::table::Rows;
 
 use crate::histogram::{Bins, Histogram, spectrum};
@@ -82,7 +82,7 @@ impl Calorimeter {
             if energy > threshold_gev(part) {
                 channel.above += 1;
                 let timed = match part.is_ecal() {
-                    true => quality[row] & NO_TIME == 0 && flags[row] & SATURATED == 0,
+                    true => quality[row] & (NO_TIME | TIME_AT_EDGE) == 0 && flags[row] & SATURATED == 0,
                     false => time > TIME_CODES_NS,
                 };
                 if timed {

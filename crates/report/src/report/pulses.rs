@@ -65,11 +65,16 @@ fn take_fits(pulses: &mut [Pulse], fits: &Rows) -> Result<()> {
     Ok(())
 }
 
-/// Fits each pulse with the job's crossings and nominal constants, with which the pedestal is free.
+/// Fits each pulse with the job's crossings and nominal constants, and a free pedestal.
 fn fit_again(pulses: &mut [Pulse], metadata: &Metadata) -> Result<()> {
-    let stored =
-        metadata.configuration.values().find_map(|all| all.get("ecal")?.get("fit")?.clone().try_into().ok());
-    let config = Config { crossings: stored.unwrap_or_else(Config::default).crossings, ..Config::default() };
+    let stored = metadata
+        .configuration
+        .values()
+        .find_map(|all| all.get("ecal")?.get("fit")?.get("crossings")?.clone().try_into().ok());
+    let mut config = Config::default();
+    config.crossings = stored.unwrap_or(config.crossings);
+    config.barrel.dynamic_pedestals = true;
+    config.endcap.dynamic_pedestals = true;
     let fitter = Fitter::from_conditions(&config, &RecordSet::new("report").snapshot(true)?)?;
     let (frames, crystals): (Vec<_>, Vec<_>) =
         pulses.iter().map(|pulse| (pulse.frame, pulse.id.index() as u32)).unzip();
@@ -112,7 +117,10 @@ impl Pulse {
             series("Samples", Style::Dots, samples),
         ];
         let (x, y) = (Axis::linear("Time in the frame (ns)"), Axis::linear("ADC counts above the pedestal"));
-        let note = format!("χ² = {}", short(self.fit.chi2.into()));
+        let note = match self.fit.quality & NOT_FITTED {
+            0 => format!("χ² = {}", short(self.fit.chi2.into())),
+            _ => "By the weights method".to_owned(),
+        };
         let mut plot = Plot::new(format!("Pulse of {}", self.id), x, y, series).with_note(note);
         plot.legend = Corner::UpperLeft;
         plot
@@ -121,7 +129,7 @@ impl Pulse {
 
 /// The highest pulse, and the two that best show both an in-time pulse and pile-up.
 fn examples(mut pulses: Vec<Pulse>) -> Vec<Plot> {
-    pulses.retain(|pulse| pulse.fit.quality & NOT_FITTED == 0);
+    pulses.retain(|pulse| pulse.fit.quality & NOT_FITTED == 0 || pulse.fit.amplitude() > 0.0);
     let lesser =
         |pulse: &Pulse| pulse.pile_up().into_iter().fold(0.0, f64::max).min(pulse.fit.amplitude().into());
     if let Some((_, others)) = pulses.split_first_mut() {

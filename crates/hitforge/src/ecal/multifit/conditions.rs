@@ -33,6 +33,7 @@ pub(crate) fn tables(snapshot: &Snapshot) -> Result<Arc<Tables>> {
         let (pedestals, ratios) = (snapshot.get::<Pedestals>()?, snapshot.get::<GainRatios>()?);
         let templates = snapshot.get::<PulseShapes>()?;
         let (pedestals, ratios, templates) = (dense(&pedestals), dense(&ratios), dense(&templates));
+        let nominal = snapshot.nominal_channels::<Pedestals>()?;
         let crystal = |index: usize, id: EcalId| {
             let (pedestals, ratios) = (pedestals[index]?, ratios[index]?);
             Some(Crystal {
@@ -42,13 +43,15 @@ pub(crate) fn tables(snapshot: &Snapshot) -> Result<Arc<Tables>> {
                 noise: pedestals.map(|pedestal| pedestal.rms),
                 part: (!id.is_barrel()).into(),
                 gains: ratios.scales(),
-                padding: 0,
+                nominal_pedestals: nominal.contains(id).into(),
             })
         };
         let rows = EcalId::all().enumerate().map(|(index, id)| {
             crystal(index, id).unwrap_or(Crystal { part: (!id.is_barrel()).into(), ..Crystal::zeroed() })
         });
-        Ok(Tables { crystals: rows.collect(), covariances: covariances.distinct.clone() })
+        let crystals: Arc<[_]> = rows.collect();
+        let has_nominal_pedestals = crystals.iter().any(|crystal| crystal.nominal_pedestals != 0);
+        Ok(Tables { crystals, covariances: covariances.distinct.clone(), has_nominal_pedestals })
     })
 }
 

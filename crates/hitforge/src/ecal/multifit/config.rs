@@ -10,10 +10,25 @@ use crate::config::check::{NOT_NEGATIVE, within, wrong};
 /// The largest pedestal uncertainty, in ADC counts. Beyond it, single precision loses the noise beside it.
 const MAX_PEDESTAL_UNCERTAINTY: f32 = 50.0;
 
+/// A way to find a crystal's amplitude.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    /// The multifit for a crystal whose pedestals were measured or are [fitted](PartConfig::dynamic_pedestals), and the
+    /// weights for one that has only nominal pedestals. Real ones scatter around those by about 8 counts.
+    Auto,
+    /// The multifit, which separates pile-up from the signal but relies on the pedestal.
+    Multifit,
+    /// A weighted sum of the samples, which needs no pedestal but takes pile-up for signal.
+    Weights,
+}
+
 /// The multifit's settings. The default is CMSSW's for offline reconstruction at 25 ns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
+    /// The method. Of the other settings, only `amplitude_error` applies to the weights.
+    pub method: Method,
     /// The bunch crossings, from −5 to 4, that can have a pulse. 0 must be among them. Pile-up from one that is left
     /// out biases the amplitude; one that is always empty adds a little noise.
     pub crossings: Vec<i32>,
@@ -36,7 +51,7 @@ pub struct PartConfig {
     /// the rise of so large a pulse, which biases a fit.
     pub max_sample_on_gain_switch: bool,
     /// Whether to fit the pedestal of a frame with no gain switch. It removes the bias of a wrong pedestal, and adds
-    /// noise. It is always done if the pedestals are nominal.
+    /// noise. With ten crossings it also makes small amplitudes about 2 counts too high.
     pub dynamic_pedestals: bool,
     /// The uncertainty of a pedestal that is not fitted, in ADC counts. Too low a value lets a drifted pedestal bias the
     /// amplitude; too high a value adds noise.
@@ -63,6 +78,7 @@ impl Default for Config {
             selective_bad_samples: false,
         };
         Self {
+            method: Method::Auto,
             crossings: (-5..=4).collect(),
             amplitude_error: true,
             simplified_noise_model: true,
@@ -111,7 +127,13 @@ impl Config {
         // The options for a gain switch matter only if it is fitted.
         let fitted = !part.max_sample_on_gain_switch;
         let mitigate = fitted && part.mitigate_bad_samples;
+        let weights = self.method == Method::Weights;
         Options::default()
+            .with(Options::WEIGHTS_IF_MEASURED, weights)
+            .with(
+                Options::WEIGHTS_IF_NOMINAL,
+                weights || self.method == Method::Auto && !part.dynamic_pedestals,
+            )
             .with(Options::MAX_SAMPLE, !fitted)
             .with(Options::DYNAMIC_PEDESTAL, part.dynamic_pedestals)
             .with(Options::NOISE_BY_SAMPLE, fitted && !self.simplified_noise_model)

@@ -38,6 +38,8 @@ pub struct Constants<'a> {
 pub(crate) struct Tables {
     pub crystals: Arc<[Crystal]>,
     pub covariances: Arc<[PulseCovariance]>,
+    /// Whether some crystal's pedestals are nominal.
+    pub has_nominal_pedestals: bool,
 }
 
 impl Constants<'_> {
@@ -73,10 +75,14 @@ impl Constants<'_> {
                 noise: entry(self.noise, channel),
                 part: entry(self.endcap, channel).into(),
                 gains: bytemuck::cast::<_, GainRatio>(entry(self.gain_ratios, channel)).scales(),
-                padding: 0,
+                nominal_pedestals: 0,
             })
         };
-        Ok(Tables { crystals: (0..channels).map(crystal).collect::<Result<_>>()?, covariances })
+        Ok(Tables {
+            crystals: (0..channels).map(crystal).collect::<Result<_>>()?,
+            covariances,
+            has_nominal_pedestals: false,
+        })
     }
 
     /// The length of the arrays that are not shared, or 1.

@@ -33,11 +33,11 @@ use std::sync::Arc;
 
 pub use conditions::RECORDS;
 pub(super) use conditions::tables;
-pub use config::{Config, PartConfig};
+pub use config::{Config, Method, PartConfig};
 pub use constants::Constants;
 use constants::Tables;
 use hitforge_conditions::Snapshot;
-use hitforge_conditions::ecal::{Pedestals, SamplesCorrelation};
+use hitforge_conditions::ecal::SamplesCorrelation;
 pub use hitforge_kernels::ecal::multifit::Fit;
 use hitforge_kernels::ecal::multifit::{Channels, Crystal, Part};
 use hitforge_kernels::ecal::{Frame, SAMPLES};
@@ -60,16 +60,10 @@ impl Fitter {
     }
 
     /// A fitter for the whole ECAL, whose channels are the crystals by dense index.
-    ///
-    /// Real pedestals scatter by about 8 counts around the nominal one, so nominal pedestals are always fitted.
     pub fn from_conditions(config: &Config, snapshot: &Snapshot) -> Result<Self> {
         snapshot.require(RECORDS)?;
-        let mut config = config.clone();
-        if snapshot.is_nominal::<Pedestals>()? {
-            (config.barrel.dynamic_pedestals, config.endcap.dynamic_pedestals) = (true, true);
-        }
         Self::with_tables(
-            &config,
+            config,
             conditions::tables(snapshot)?,
             snapshot.get::<SamplesCorrelation>()?.parts(),
         )
@@ -83,7 +77,8 @@ impl Fitter {
         config.validate()?;
         let [barrel, endcap] = correlations;
         let parts = [config.part(&config.barrel, barrel), config.part(&config.endcap, endcap)];
-        Ok(Self { tables, parts: parts.into(), schedule: Schedule::new(config)? })
+        let schedule = Schedule::new(config, tables.has_nominal_pedestals)?;
+        Ok(Self { tables, parts: parts.into(), schedule })
     }
 
     /// The constants of each channel.

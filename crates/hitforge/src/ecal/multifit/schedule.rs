@@ -2,9 +2,10 @@
 
 use hitforge_kernels::ecal::multifit::{
     Channels, ExtendedMultifit, Fit, MAX_PASSES, Multifit, Passes, Scan, ScanAmplitude, Stage, StartMultifit,
+    Weights,
 };
 
-use super::Config;
+use super::{Config, Method};
 use crate::Result;
 use crate::device::{Buffer, List, Queue};
 
@@ -13,6 +14,8 @@ const REGROUPINGS: [u32; 2] = [2, 3];
 
 /// What the settings mean for the launches.
 pub(super) struct Schedule {
+    multifit: bool,
+    weights: bool,
     crossings: u32,
     extended: bool,
     prefit: bool,
@@ -20,9 +23,12 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(config: &Config) -> Result<Self> {
+    pub fn new(config: &Config, has_nominal_pedestals: bool) -> Result<Self> {
         let parts = [&config.barrel, &config.endcap];
         Ok(Self {
+            multifit: config.method != Method::Weights,
+            weights: config.method == Method::Weights
+                || config.method == Method::Auto && has_nominal_pedestals,
             crossings: config.crossing_bits()?,
             extended: parts.iter().any(|part| config.options(part).are_extended()),
             prefit: parts.iter().any(|part| part.prefit),
@@ -31,14 +37,14 @@ impl Schedule {
     }
 
     pub fn run(&self, queue: &Queue, channels: Channels, digis: usize) -> Result<Buffer<Fit>> {
-        let job = Job { schedule: self, queue, channels, digis };
         let mut fits = queue.scratch(digis)?;
         queue.launch(digis, StartMultifit { channels, fits: fits.write() })?;
-        let rejected = if self.prefit { job.passes(Stage::Prefit, 0, 1, None, &mut fits)? } else { None };
-        let stage = if self.error { Stage::AmplitudesAndWidth } else { Stage::Amplitudes };
-        job.converge(stage, rejected.as_ref(), &mut fits)?;
-        if self.error {
-            job.scan(&mut fits)?;
+        if self.multifit {
+            Job { schedule: self, queue, channels, digis }.fit(&mut fits)?;
+        }
+        // The weights come last, since the scan takes every digi that has an error for a fitted one.
+        if self.weights {
+            queue.launch(digis, Weights { channels, fits: fits.write(), with_error: self.error.into() })?;
         }
         Ok(fits)
     }
@@ -53,6 +59,15 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// Fits the digis that have been started.
+    fn fit(&self, fits: &mut Buffer<Fit>) -> Result<()> {
+        let Schedule { prefit, error, .. } = *self.schedule;
+        let rejected = if prefit { self.passes(Stage::Prefit, 0, 1, None, fits)? } else { None };
+        let stage = if error { Stage::AmplitudesAndWidth } else { Stage::Amplitudes };
+        self.converge(stage, rejected.as_ref(), fits)?;
+        if error { self.scan(fits) } else { Ok(()) }
+    }
+
     /// Makes passes `first..end` for a list of digis, and returns those that need more, if more are allowed.
     fn passes(
         &self,

@@ -28,7 +28,7 @@ pub struct Config {
     /// The method, which also decides which calibration records are needed.
     pub method: Method,
     /// The range that cross-correlation searches, within ±25 ns. It is that of the template's advance, which is minus
-    /// the delay. A pulse beyond it gets the time of its edge.
+    /// the delay. A pulse beyond it gets the time of its edge, and a `quality` bit.
     pub search_ns: [f32; 2],
     /// Where the search with pile-up subtraction stops. Too large a value adds to the resolution, and each halving costs
     /// 4% more time.
@@ -37,6 +37,9 @@ pub struct Config {
     pub uncorrected_precision_ns: f32,
     /// What is added to both cross-correlation times.
     pub shift_ns: f32,
+    /// The factor on cross-correlation's `noise_term_ns` for a crystal with nominal pedestals. Its pedestal is taken from
+    /// three samples, and has their noise and pile-up. Too low a value flags good hits, and too high a one misses spikes.
+    pub nominal_pedestal_noise_factor: f32,
     /// What applies to the barrel only.
     pub barrel: PartConfig,
     /// What applies to the endcaps only.
@@ -77,6 +80,7 @@ impl Config {
         within("ecal.time", "precision_ns", self.precision_ns, precisions.clone())?;
         within("ecal.time", "uncorrected_precision_ns", self.uncorrected_precision_ns, precisions)?;
         within("ecal.time", "shift_ns", self.shift_ns, FINITE)?;
+        within("ecal.time", "nominal_pedestal_noise_factor", self.nominal_pedestal_noise_factor, 0.0..=1e3)?;
         for (table, part) in [("ecal.time.barrel", &self.barrel), ("ecal.time.endcap", &self.endcap)] {
             each_within(table, "alpha_beta", &part.alpha_beta[..1], 1.0..=3.0)?;
             each_within(table, "alpha_beta", &part.alpha_beta[1..], 0.5..=3.0)?;
@@ -96,29 +100,32 @@ impl Config {
         Ok(())
     }
 
-    pub(super) fn search(&self, levels: bool) -> Search {
+    pub(super) fn search(&self) -> Search {
         Search {
             range: self.search_ns,
             precision: [self.precision_ns, self.uncorrected_precision_ns],
             shift: self.shift_ns,
             skips_slew: u32::from(self.barrel.skip_slew_sample)
                 | u32::from(self.endcap.skip_slew_sample) << 1,
-            levels: levels.into(),
+        }
+    }
+
+    pub(super) fn window(&self, part: &PartConfig) -> Window {
+        // The ratio method takes every pedestal from the first samples, so its noise term already allows for that.
+        let factor =
+            if self.method == Method::CrossCorrelation { self.nominal_pedestal_noise_factor } else { 1.0 };
+        Window {
+            min_amplitude: part.out_of_time_min_amplitude,
+            noise_term: part.noise_term_ns,
+            nominal_noise_term: factor * part.noise_term_ns,
+            constant_term: part.constant_term_ns,
+            limits: part.out_of_time_sigmas,
+            limits_after_switch: part.out_of_time_sigmas_after_switch,
         }
     }
 }
 
 impl PartConfig {
-    pub(super) fn window(&self) -> Window {
-        Window {
-            min_amplitude: self.out_of_time_min_amplitude,
-            noise_term: self.noise_term_ns,
-            constant_term: self.constant_term_ns,
-            limits: self.out_of_time_sigmas,
-            limits_after_switch: self.out_of_time_sigmas_after_switch,
-        }
-    }
-
     pub(super) fn ratio(&self, sample_mask: u16) -> RatioPart {
         RatioPart::new(
             self.alpha_beta,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 pub use config::{Config, Method, PartConfig};
 use hitforge_conditions::ecal::{
-    Part, Pedestals, SampleMask, TimeBias, TimeCalibration, TimeCalibrationCc, TimeOffset, TimeOffsetCc,
+    Part, SampleMask, TimeBias, TimeCalibration, TimeCalibrationCc, TimeOffset, TimeOffsetCc,
 };
 use hitforge_conditions::{Kind, Snapshot};
 use hitforge_kernels::ecal::multifit::{Channels, Fit};
@@ -19,9 +19,6 @@ use hitforge_kernels::ecal::{CRYSTALS, Frame};
 use super::multifit::Fitter;
 use crate::device::{Buffer, HostArray, Queue};
 use crate::{Error, Result};
-
-/// A pedestal from three samples has their noise and pile-up, which about doubles the noise term of the resolution.
-const LEVELLED_NOISE: f32 = 2.0;
 
 /// The timing methods' constants, as plain arrays. Pairs are for the barrel and the endcaps.
 #[derive(Clone, Copy, Debug)]
@@ -116,17 +113,14 @@ impl Timer {
         Ok(Self {
             method: config.method,
             shifts: constants.shifts.into(),
-            windows: [config.barrel.window(), config.endcap.window()].into(),
+            windows: [config.window(&config.barrel), config.window(&config.endcap)].into(),
             ratio: [config.barrel.ratio(barrel_mask), config.endcap.ratio(endcap_mask)].into(),
             bias: constants.bias.map(Arc::from),
-            search: config.search(false),
+            search: config.search(),
         })
     }
 
     /// A timer for the whole ECAL, whose channels are the crystals by dense index.
-    ///
-    /// Nominal pedestals are too rough to time a pulse by, so with them cross-correlation takes the pedestal from the
-    /// first three samples. The fitted pedestal would not do: it is biased low, which makes small pulses early.
     pub fn from_conditions(config: &Config, snapshot: &Snapshot) -> Result<Self> {
         snapshot.require(&config.method.records())?;
         let mut timer = if config.method == Method::Ratio {
@@ -146,12 +140,6 @@ impl Timer {
         };
         if config.method != Method::None {
             timer.shifts = config.method.shifts(snapshot)?;
-        }
-        if config.method == Method::CrossCorrelation && snapshot.is_nominal::<Pedestals>()? {
-            let widened =
-                |window: &Window| Window { noise_term: LEVELLED_NOISE * window.noise_term, ..*window };
-            (timer.search, timer.windows) =
-                (config.search(true), timer.windows.iter().map(widened).collect());
         }
         Ok(timer)
     }

@@ -3,7 +3,7 @@
 use hitforge::Device;
 use hitforge::conditions::ecal::{GainRatio, GainRatios, Pedestal, Pedestals};
 use hitforge::conditions::{RecordSet, Table};
-use hitforge::ecal::multifit::{Config, Constants, Fit, Fitter};
+use hitforge::ecal::multifit::{Config, Constants, Fit, Fitter, Method};
 use hitforge::kernels::ecal::quality::NOT_FITTED;
 use hitforge::kernels::ecal::{BARREL_CRYSTALS, CRYSTALS, EcalId, Frame};
 
@@ -11,7 +11,7 @@ use super::{PEDESTAL, channels, digitise, pulse};
 use crate::support::multifit::{Rows, assert_same_bits};
 
 crate::tests! {
-    device: [constants_may_be_shared, conditions_give_each_crystal_its_constants, nominal_pedestals_are_fitted],
+    device: [constants_may_be_shared, conditions_give_each_crystal_its_constants, nominal_pedestals_are_treated_as_the_settings_say],
     host: [wrong_arrays_are_named, wrong_settings_are_named],
 }
 
@@ -27,8 +27,14 @@ fn constants_may_be_shared(device: &Device) {
 }
 
 /// Fits one frame as if it were from each of these crystals, with nominal constants where `records` has none.
-fn fit_with(device: &Device, records: RecordSet, frame: Frame, crystals: &[usize]) -> Vec<Fit> {
-    let fitter = Fitter::from_conditions(&Config::default(), &records.snapshot(true).unwrap()).unwrap();
+fn fit_with(
+    device: &Device,
+    config: &Config,
+    records: RecordSet,
+    frame: Frame,
+    crystals: &[usize],
+) -> Vec<Fit> {
+    let fitter = Fitter::from_conditions(config, &records.snapshot(true).unwrap()).unwrap();
     let queue = device.queue().unwrap();
     let frames = queue.copy(&vec![frame; crystals.len()]).unwrap();
     let rows = queue.copy(&Vec::from_iter(crystals.iter().map(|&index| index as u32))).unwrap();
@@ -45,7 +51,13 @@ fn conditions_give_each_crystal_its_constants(device: &Device) {
     records.insert::<GainRatios>(Table::from_iter(EcalId::all().map(|id| (id, ratios(id)))));
 
     let frame = digitise(pulse(7000.0));
-    let fits = fit_with(device, records, frame, &[BARREL_CRYSTALS, odd, BARREL_CRYSTALS - 1, absent]);
+    let fits = fit_with(
+        device,
+        &Config::default(),
+        records,
+        frame,
+        &[BARREL_CRYSTALS, odd, BARREL_CRYSTALS - 1, absent],
+    );
     let mut rows = channels(vec![frame; 2]);
     rows.gain_ratios[1][0] = 1.9;
     assert_same_bits(&fits[..2], &rows.fit(device, &Config::default()));
@@ -57,16 +69,23 @@ fn conditions_give_each_crystal_its_constants(device: &Device) {
     assert_eq!((fits[3].amplitude(), fits[3].quality), (0.0, NOT_FITTED));
 }
 
-fn nominal_pedestals_are_fitted(device: &Device) {
+fn nominal_pedestals_are_treated_as_the_settings_say(device: &Device) {
     let frame = digitise(pulse(50.0).map(|signal| signal - 12.0));
     let mut rows = channels(vec![frame]);
     rows.noise[0] = [2.5, 2.0, 1.4];
-    let mut config = Config::default();
-    config.endcap.dynamic_pedestals = true;
-    assert_same_bits(
-        &fit_with(device, RecordSet::new("test"), frame, &[BARREL_CRYSTALS]),
-        &rows.fit(device, &config),
-    );
+    for (method, dynamic_pedestals, used) in [
+        (Method::Auto, false, Method::Weights),
+        (Method::Auto, true, Method::Multifit),
+        (Method::Multifit, false, Method::Multifit),
+        (Method::Weights, true, Method::Weights),
+    ] {
+        let mut config = Config { method, ..Config::default() };
+        config.endcap.dynamic_pedestals = dynamic_pedestals;
+        assert_same_bits(
+            &fit_with(device, &config, RecordSet::new("test"), frame, &[BARREL_CRYSTALS]),
+            &rows.fit(device, &Config { method: used, ..config }),
+        );
+    }
 }
 
 fn wrong_arrays_are_named() {

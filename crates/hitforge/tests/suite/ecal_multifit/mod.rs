@@ -3,12 +3,13 @@
 pub mod inputs;
 pub mod options;
 mod plain;
+pub mod weights;
 
 use hitforge::Device;
 use hitforge::conditions::ecal::nominal::{NOISE_CORRELATIONS, PULSE_SHAPES, pulse_covariances};
-use hitforge::ecal::multifit::{Config, Fit};
+use hitforge::ecal::multifit::{Config, Fit, Method};
 use hitforge::kernels::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, SATURATED};
-use hitforge::kernels::ecal::quality::{NOT_CONVERGED, NOT_FITTED};
+use hitforge::kernels::ecal::quality::{NOT_CONVERGED, NOT_FITTED, STUCK_GAIN};
 use hitforge::kernels::ecal::{Frame, Gain, Sample};
 use hitforge_sim::Random;
 
@@ -25,6 +26,7 @@ crate::tests! {
         no_noise_means_no_fit,
         cmssw_11204_a_fit_that_cycles_ends_and_is_flagged,
         cmssw_20060_saturation_in_the_tail,
+        a_frame_stuck_in_a_low_gain_is_marked,
     ]
 }
 
@@ -134,7 +136,7 @@ fn any_samples_give_finite_results(device: &Device) {
     let mut extended = Config { simplified_noise_model: false, ..Config::default() };
     let endcap = &mut extended.endcap;
     (endcap.dynamic_pedestals, endcap.mitigate_bad_samples, endcap.prefit) = (true, true, true);
-    for config in [Config::default(), extended] {
+    for config in [Config::default(), extended, Config { method: Method::Weights, ..Config::default() }] {
         let fits = rows.fit(device, &config);
         for (fit, frame) in fits.iter().zip(&rows.frames) {
             assert!(is_finite(fit) && fit.chi2 >= 0.0 && fit.error >= 0.0, "{frame:?}: {fit:?}");
@@ -201,6 +203,18 @@ fn cmssw_20060_saturation_in_the_tail(device: &Device) {
                 Fit { flags: SATURATED | GAIN_1 | GAIN_6, quality: NOT_FITTED, ..Fit::default() };
             expected.amplitudes[5] = amplitude;
             assert_eq!(fit, expected);
+        }
+    }
+}
+
+fn a_frame_stuck_in_a_low_gain_is_marked(device: &Device) {
+    let stuck = [Gain::X6, Gain::X1, Gain::Saturated].map(|gain| Frame([Sample::new(866, gain); 10]));
+    let sound = [100.0, 6000.0, 30_000.0, 60_000.0].map(|amplitude| digitise(pulse(amplitude)));
+    let mut rows = channels([&stuck[..], &sound].concat());
+    for (method, endcap) in [(Method::Multifit, false), (Method::Multifit, true), (Method::Weights, false)] {
+        rows.endcap.fill(endcap);
+        for (row, fit) in rows.fit(device, &Config { method, ..Config::default() }).iter().enumerate() {
+            assert_eq!(fit.quality & STUCK_GAIN != 0, row < stuck.len(), "{method:?}, row {row}: {fit:?}");
         }
     }
 }

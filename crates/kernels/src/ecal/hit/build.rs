@@ -5,7 +5,8 @@
 //! time   = jitter × 25 ns + time calibration + time offset
 //! ```
 //!
-//! Source: CMSSW's `EcalRecHitWorkerSimple` and `EcalRecHitSimpleAlgo`.
+//! Source: CMSSW's `EcalRecHitWorkerSimple.cc` (cms-sw/cmssw b9fae22919eb) and `EcalRecHitSimpleAlgo.h` (bfonta/cmssw
+//! cbebb0474ac9).
 
 use core::ops::Range;
 
@@ -210,7 +211,11 @@ impl BuildHits<'_> {
                 energy: energy.lane(lane),
                 energy_error: energy_error.lane(lane),
                 time: time.lane(lane),
-                time_error: code::error_ns(times[lane].code * rules.has_time_errors as u8),
+                time_error: if rules.has_time_errors == 0 {
+                    code::error_ns(code::NO_ERROR)
+                } else {
+                    times[lane].error_ns()
+                },
                 chi2: chi2.lane(lane),
                 flags: flags(fits[lane].flags | u32::from(times[lane].flags))
                     | when(poorly_calibrated, rechit::POOR_CALIB),

@@ -2,7 +2,8 @@
 //!
 //! Only crystals in a unit that selective readout chose for full readout are looked at: elsewhere a missing digi
 //! says nothing. There, a crystal is dead by its channel status, or lost by a fault in this event. Source: CMSSW's
-//! `EcalDetIdToBeRecoveredProducer`, `EcalRecHitProducer` and `EcalRecHitWorkerRecover`.
+//! `EcalDetIdToBeRecoveredProducer`, `EcalRecHitProducer` and `EcalRecHitWorkerRecover`
+//! (francescobrivio/BeamSpot 55ed5498ff47).
 
 use core::ops::Range;
 

@@ -1,4 +1,6 @@
 //! The word in which CMSSW's `EcalRecHit` packs χ², the energy's error and the time's code.
+//!
+//! Source: `EcalRecHit.h` (francescobrivio/BeamSpot 55ed5498ff47).
 
 use crate::bits::Field;
 use crate::lanes::{Bits, Float, Mask};

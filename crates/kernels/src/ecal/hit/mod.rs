@@ -58,7 +58,7 @@ pub struct HitColumns<'a> {
     pub energy_errors: Out<'a, f32>,
     /// In ns.
     pub times: Out<'a, f32>,
-    /// In ns, as [`code::error_ns`](super::time::code::error_ns) gives them.
+    /// In ns, as [`Time::error_ns`](super::time::Time::error_ns) gives them.
     pub time_errors: Out<'a, f32>,
     /// Of the multifit.
     pub chi2: Out<'a, f32>,

@@ -3,7 +3,8 @@
 //! An isolated crystal gets that of a [shower fitted](super::shower) to its neighbours. A front-end board with a broken
 //! data link still sends trigger primitives. In the barrel it is one trigger tower, whose transverse energy is shared
 //! equally among the 25 crystals. In the endcaps towers and boards overlap: the board gets what its towers have beyond
-//! the hits of their other crystals. Source for the boards: CMSSW's `EcalRecHitWorkerRecover`.
+//! the hits of their other crystals. Source for the boards: CMSSW's `EcalRecHitWorkerRecover.cc`
+//! (francescobrivio/BeamSpot 55ed5498ff47).
 
 use core::ops::Range;
 

@@ -3,7 +3,10 @@
 //! A shower always leaves energy in the four crystals next to its largest, and a spike does not. So a hit of energy
 //! `E1` is a spike if its neighbours' sum `E4` is below `(a log10(E1) + b) E1`. In the barrel, two adjacent spikes are
 //! found in the same way, from the six crystals around a hit and its largest neighbour. Next to a crack a shower
-//! leaks, so there the cuts are tighter. Source: CMSSW's `EcalCleaningAlgo`.
+//! leaks, so there the cuts are tighter.
+//!
+//! Source: CMSSW's `EcalCleaningAlgo.cc`, and `EBDetId.cc` and `EEDetId.cc` for the cracks
+//! (francescobrivio/BeamSpot 55ed5498ff47).
 
 use core::f32::consts::LOG10_E;
 use core::ops::Range;

@@ -23,8 +23,8 @@ pub struct Crystal {
     pub part: u32,
     /// The gain-12 counts that one count is worth. The first is 1.
     pub gains: [f32; 3],
-    /// Unused.
-    pub padding: u32,
+    /// 1 if the pedestals are nominal ones, and 0 if they were measured.
+    pub nominal_pedestals: u32,
 }
 
 impl Crystal {
@@ -107,6 +107,10 @@ impl Options {
     pub const BAD_SAMPLE_AT_PEAK: Self = Self(1 << 3);
     /// The same, if it switches anywhere else.
     pub const BAD_SAMPLE_ELSEWHERE: Self = Self(1 << 4);
+    /// Take the [`Weights`](super::Weights) in place of the fit, for a crystal with measured pedestals.
+    pub const WEIGHTS_IF_MEASURED: Self = Self(1 << 5);
+    /// The same, for one with nominal pedestals.
+    pub const WEIGHTS_IF_NOMINAL: Self = Self(1 << 6);
 
     /// These options, and `option` too if it is `wanted`.
     #[must_use]
@@ -116,7 +120,7 @@ impl Options {
 
     /// Whether one of them takes an [`ExtendedMultifit`](super::ExtendedMultifit).
     pub fn are_extended(self) -> bool {
-        self.0 & !Self::MAX_SAMPLE.0 != 0
+        self.0 & !(Self::MAX_SAMPLE.0 | Self::WEIGHTS_IF_MEASURED.0 | Self::WEIGHTS_IF_NOMINAL.0) != 0
     }
 }
 
@@ -139,6 +143,13 @@ impl Part {
     #[inline(always)]
     pub(super) fn has(&self, option: Options) -> bool {
         self.options.0 & option.0 != 0
+    }
+
+    /// Whether a crystal of this part takes the weights method.
+    #[inline(always)]
+    pub fn takes_weights(&self, crystal: &Crystal) -> bool {
+        let is_nominal = crystal.nominal_pedestals != 0;
+        self.has(if is_nominal { Options::WEIGHTS_IF_NOMINAL } else { Options::WEIGHTS_IF_MEASURED })
     }
 
     /// With a gain switch, there are too few samples at each gain to tell the pedestal from the pulses.

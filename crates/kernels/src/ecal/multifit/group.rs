@@ -13,12 +13,13 @@ pub(crate) struct Group<L: Lanes> {
     pub noise: [L::F; 3],
     pub gains: [L::F; 3],
     pub part: L::U,
+    pub nominal_pedestals: L::U,
 }
 
 impl<L: Lanes> Group<L> {
     #[inline(always)]
     pub fn load(l: L, channels: Channels, digis: &[usize; MAX_WIDTH]) -> Self {
-        let [template @ .., p12, p6, p1, _, n12, n6, n1, part, g12, g6, g1, _]: [L::F; 24] = l
+        let [template @ .., p12, p6, p1, _, n12, n6, n1, part, g12, g6, g1, nominal]: [L::F; 24] = l
             .transpose_records(
                 #[inline(always)]
                 |lane| channels.crystal(digis[lane]),
@@ -32,6 +33,14 @@ impl<L: Lanes> Group<L> {
             words[i] = pairs[i / 2].to_bits() >> (i % 2 * 16) as u32;
         }
         let (pedestals, noise, gains) = ([p12, p6, p1], [n12, n6, n1], [g12, g6, g1]);
-        Self { words, template, pedestals, noise, gains, part: part.to_bits() }
+        Self {
+            words,
+            template,
+            pedestals,
+            noise,
+            gains,
+            part: part.to_bits(),
+            nominal_pedestals: nominal.to_bits(),
+        }
     }
 }

@@ -8,11 +8,13 @@
 //! ```
 //!
 //! `C_pulse` is the uncertainty of the pulse shape. Since `C` depends on the amplitudes, the fit is repeated with the
-//! `C` of the *pass* before, until χ² changes by less than 0.001. This is CMSSW's `PulseChiSqSNNLS`. Amplitudes are in
-//! ADC counts at gain 12.
+//! `C` of the *pass* before, until χ² changes by less than 0.001. Amplitudes are in ADC counts at gain 12.
+//!
+//! Source: CMSSW's `PulseChiSqSNNLS.cc` and `EcalUncalibRecHitWorkerMultiFit.cc` (stefanocolafranceschi/cmssw
+//! f2bdcf1feb10). The method is that of arXiv:2006.14359.
 //!
 //! [`StartMultifit`] settles the digis that are not fitted, [`Multifit`] makes passes, and [`ScanAmplitude`] turns
-//! fits at displaced amplitudes into an error.
+//! fits at displaced amplitudes into an error. [`Weights`] takes their place for a crystal whose pedestal is not known.
 
 mod constants;
 mod error;
@@ -21,6 +23,7 @@ mod model;
 mod passes;
 mod shape;
 mod start;
+mod weights;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -29,6 +32,7 @@ pub use error::{Scan, ScanAmplitude};
 pub use passes::{ExtendedMultifit, MAX_PASSES, Multifit, Passes, Stage};
 pub use shape::PulseCovariance;
 pub use start::{SATURATED_AMPLITUDE, StartMultifit};
+pub use weights::Weights;
 pub(crate) use {constants::at_gain, constants::has_gain, group::Group, start::LOOK_AHEAD};
 
 use super::quality::NOT_FITTED;
@@ -59,7 +63,7 @@ pub struct Fit {
     pub chi2: f32,
     /// The error of the in-time amplitude, or 0 if it was not computed.
     pub error: f32,
-    /// The pedestal at the peak sample's gain, or 0 for a saturated digi.
+    /// The pedestal at the peak sample's gain: the given one, or the one that was found. 0 for a saturated digi.
     pub pedestal: f32,
     /// Bits of [`flags::uncalibrated`](super::flags::uncalibrated).
     pub flags: u32,

@@ -91,6 +91,12 @@ impl<'a, L: Lanes, const P: usize> Model<'a, L, P> {
         pulses
     }
 
+    /// The gain-12 counts that one count of the peak sample is worth.
+    #[inline(always)]
+    pub fn gain_at_peak(&self) -> L::F {
+        at_gain(self.group.words[PEAK_SAMPLE], self.group.gains)
+    }
+
     /// The covariance of the electronics noise, if all samples have that of the peak sample's gain.
     #[inline(always)]
     pub fn noise_at_peak(&self, l: L) -> [L::F; SAMPLES] {

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::model::Model;
 use super::{CROSSINGS, Channels, Fit, IN_TIME, PEAK_SAMPLE};
-use crate::ecal::quality::NOT_CONVERGED;
+use crate::ecal::quality::{NOT_CONVERGED, STUCK_GAIN};
 use crate::kernel::{Kernel, Out};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, each_lane};
 use crate::nnls::{Minimum, Problem, Start};
@@ -248,7 +248,7 @@ impl Passes<'_> {
 
         let unknowns = state.unknowns;
         for lane in each_lane::<L>(written.bits()) {
-            let Fit { pedestal, flags, .. } = self.fits[digis[lane]];
+            let Fit { pedestal, flags, quality: earlier, .. } = self.fits[digis[lane]];
             let mut fit = Fit { pedestal, flags, ..Fit::NONE };
             if failures >> lane & 1 == 0 {
                 for j in 0..CROSSINGS {
@@ -259,6 +259,7 @@ impl Passes<'_> {
                 (fit.chi2, fit.error, fit.quality) =
                     (state.chi2.lane(lane), width.lane(lane), quality.lane(lane));
             }
+            fit.quality |= earlier & STUCK_GAIN;
             self.fits[digis[lane]] = fit;
         }
         for lane in each_lane::<L>((unfinished & !failed).bits()) {

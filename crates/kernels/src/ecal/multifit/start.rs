@@ -5,7 +5,7 @@ use core::ops::Range;
 use super::constants::at_gain;
 use super::{Channels, Crystal, Fit, IN_TIME, Options, PEAK_SAMPLE, Part, TEMPLATE_PEAK};
 use crate::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, SATURATED};
-use crate::ecal::quality::{NOT_CONVERGED, NOT_FITTED, VALUE_REPLACED};
+use crate::ecal::quality::{NOT_CONVERGED, NOT_FITTED, STUCK_GAIN, VALUE_REPLACED};
 use crate::ecal::{Frame, Gain, SAMPLES, Sample};
 use crate::kernel::{Kernel, Out};
 use crate::lanes::{Float, Lanes};
@@ -16,7 +16,8 @@ pub const SATURATED_AMPLITUDE: f32 = 12.0 * Sample::MAX_ADC as f32;
 /// The digis that are started in the time that memory takes to answer.
 pub(crate) const LOOK_AHEAD: usize = 32;
 
-/// Writes a [`Fit`] for each digi. Those that are yet to be fitted have the quality [`NOT_CONVERGED`].
+/// Writes a [`Fit`] for each digi. Those that are yet to be fitted have the quality [`NOT_CONVERGED`], and those
+/// that are left to the [`Weights`](super::Weights) have no amplitude yet.
 #[repr(C)]
 pub struct StartMultifit<'a> {
     /// The digis, which are the items.
@@ -45,13 +46,18 @@ fn start(frame: Frame, crystal: &Crystal, part: &Part) -> Fit {
     let peak = crystal.signal(frame.0[PEAK_SAMPLE]);
     let pedestal = at_gain(u32::from(frame.0[PEAK_SAMPLE].0), crystal.pedestals);
     let mut fit = Fit { pedestal, flags, ..Fit::NONE };
+    let takes_weights = part.takes_weights(crystal);
 
     let amplitude = if flags & SATURATED != 0 {
         fit.pedestal = 0.0;
         let from_peak =
             gain_flags(frame, PEAK_SAMPLE) & SATURATED == 0 && frame.0[PEAK_SAMPLE].gain() == Gain::Saturated;
         if from_peak { SATURATED_AMPLITUDE } else { peak }
-    } else if flags != 0 && part.has(Options::MAX_SAMPLE) {
+    } else if takes_weights && frame.has_one_gain() {
+        0.0
+    } else if flags != 0 && (takes_weights || part.has(Options::MAX_SAMPLE)) {
+        // Each gain has its own pedestal, so the weights cannot cancel them. CMSSW's are 1 for the peak sample here, and
+        // 0 for the others (`ampWeightsAfterGainSwitch_CMS.txt`, francescobrivio/BeamSpot 55ed5498ff47).
         peak / crystal.template[TEMPLATE_PEAK]
     } else if crystal.noise[0] > 0.0 {
         fit.quality = NOT_CONVERGED;
@@ -65,6 +71,9 @@ fn start(frame: Frame, crystal: &Crystal, part: &Part) -> Fit {
         fit.amplitudes[IN_TIME] = amplitude;
     } else {
         fit.quality = NOT_FITTED | VALUE_REPLACED;
+    }
+    if flags != 0 && frame.is_stuck_in_low_gain() {
+        fit.quality |= STUCK_GAIN;
     }
     fit
 }

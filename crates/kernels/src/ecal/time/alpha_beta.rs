@@ -3,7 +3,8 @@
 //! A pulse that starts at `s` has the shape `(t - s)^α exp(-(t - s) / β)`, and peaks at `s + αβ`; times are in clocks.
 //! So the ratio `R` of samples `i` and `j` fixes the start, `s = i - (j - i) / ((e^((j - i) / β) / R)^(1/α) - 1)`, and
 //! the ratio's error gives that of the start. Each start is judged by the χ² of the whole pulse. The result is the
-//! weighted mean of those within 1 of the best χ² per sample. Source: CMSSW's `EcalUncalibRecHitRatioMethodAlgo`.
+//! weighted mean of those within 1 of the best χ² per sample. Source: CMSSW's `EcalUncalibRecHitRatioMethodAlgo.h`
+//! (stefanocolafranceschi/cmssw f2bdcf1feb10).
 
 use crate::ecal::SAMPLES;
 use crate::lanes::{Float, Mask};

@@ -1,5 +1,6 @@
 //! The eight bits that CMSSW keeps with a time: its error for the ratio method, and the time without pile-up
-//! subtraction for cross-correlation. Source: `EcalUncalibratedRecHit`.
+//! subtraction for cross-correlation. Source: CMSSW's `EcalUncalibratedRecHit.cc` (cms-sw/cmssw ef3388dfc728) and
+//! `EcalConstants.h` (stefanocolafranceschi/cmssw f2bdcf1feb10).
 
 use super::CLOCK_NS;
 use crate::lanes::{Bits, Float, Mask};

@@ -3,7 +3,11 @@
 //! The match of samples `y` with the shifted template `p` is `Σ y p / √(Σ y² Σ p²)`, over all samples but the first and
 //! the last. A golden-section search finds its maximum twice: with the multifit's pile-up subtracted, which gives the
 //! better time, and without, which decides whether the pulse is out of time, since the multifit takes a late pulse
-//! for pile-up. Source: CMSSW's `EcalUncalibRecHitTimingCCAlgo`.
+//! for pile-up. Source: CMSSW's `EcalUncalibRecHitTimingCCAlgo.cc` and `EcalUncalibRecHitWorkerMultiFit.cc` with the
+//! slew correction of cms-sw/cmssw #45386 (stefanocolafranceschi/cmssw f2bdcf1feb10).
+//!
+//! A nominal pedestal is too rough to time a pulse by. A crystal that has one takes the mean of the samples before the
+//! pulse instead, which CMSSW has no need for.
 
 use core::ops::Range;
 
@@ -11,6 +15,7 @@ use super::template::{START, Samples, Template};
 use super::{CLOCK_NS, Time, Timing, code};
 use crate::ecal::SAMPLES;
 use crate::ecal::multifit::{CROSSINGS, Group, IN_TIME, TEMPLATE_PEAK, TEMPLATE_SAMPLES, signal};
+use crate::ecal::quality::TIME_AT_EDGE;
 use crate::kernel::Kernel;
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 use crate::unroll;
@@ -21,6 +26,8 @@ pub const MAX_SHIFT_NS: f32 = CLOCK_NS;
 const GOLDEN: f32 = 0.618_034;
 /// No valid [`Search`] takes this many steps.
 const MAX_STEPS: usize = 60;
+/// A search that ends this near an end of its range is at the edge. Rounding errors can keep it that far from a maximum.
+const EDGE_NS: f32 = 0.1;
 
 /// Where and how closely to search. The template is advanced by the time searched for, so a delay is its negative.
 #[derive(Clone, Copy, Debug)]
@@ -34,8 +41,6 @@ pub struct Search {
     pub shift: f32,
     /// Bit 0 for the barrel and bit 1 for the endcaps: leave out the sample before a gain switch.
     pub skips_slew: u32,
-    /// 1 to take the pedestal from the samples before the pulse.
-    pub levels: u32,
 }
 
 /// Times each digi by cross-correlation.
@@ -60,13 +65,14 @@ impl Kernel for CorrelationTime<'_> {
             for next in first + L::WIDTH..items.end.min(first + 2 * L::WIDTH) {
                 self.timing.channels.prefetch_crystal(l, next);
             }
-            let [corrected, uncorrected] = self.delays(l, &digis);
+            let ([corrected, uncorrected], at_edge) = self.delays(l, &digis);
             for lane in 0..L::WIDTH.min(items.end - first) {
                 let (jitter, uncorrected) = (corrected.lane(lane), uncorrected.lane(lane));
                 let time = Time {
                     jitter,
                     uncorrected,
                     code: code::of_uncorrected(jitter, uncorrected),
+                    quality: ((at_edge.bits() >> lane & 1) * TIME_AT_EDGE) as u16,
                     ..Time::default()
                 };
                 self.timing.store(first + lane, time, uncorrected);
@@ -76,9 +82,9 @@ impl Kernel for CorrelationTime<'_> {
 }
 
 impl CorrelationTime<'_> {
-    /// The delays in clocks, with pile-up subtraction and without.
+    /// The delays in clocks, with pile-up subtraction and without, and where the first is at the edge of the range.
     #[inline(always)]
-    fn delays<L: Lanes>(&self, l: L, digis: &[usize; MAX_WIDTH]) -> [L::F; 2] {
+    fn delays<L: Lanes>(&self, l: L, digis: &[usize; MAX_WIDTH]) -> ([L::F; 2], L::M) {
         let group = Group::load(l, self.timing.channels, digis);
         let [amplitudes @ .., _, _, _, _, _, _]: [L::F; 16] = l.transpose_records(
             #[inline(always)]
@@ -92,8 +98,10 @@ impl CorrelationTime<'_> {
             samples[i] = signal(group.words[i], group.pedestals, group.gains);
         }
         let mut cleaned = without_pile_up(samples, &group.template, &amplitudes);
-        if self.search.levels != 0 {
-            (cleaned, samples) = (levelled(cleaned), levelled(samples));
+        let nominal = !group.nominal_pedestals.equals(l.splat_u32(0));
+        if nominal.any() {
+            cleaned = levelled(cleaned, nominal);
+            samples = levelled(samples, nominal);
         }
         let (template, [cleaned, samples]) = Template::new(&group.template, &used, [cleaned, samples]);
 
@@ -108,19 +116,20 @@ impl CorrelationTime<'_> {
                 break;
             }
         }
-        [with.delay(self.search.shift), without.delay(self.search.shift)]
+        ([with.delay(self.search.shift), without.delay(self.search.shift)], with.is_at_edge(range))
     }
 }
 
-/// The samples, less the mean of those before an in-time pulse starts.
+/// The samples, less in some `lanes` the mean of those before an in-time pulse starts.
 #[inline(always)]
-fn levelled<F: Float>(mut samples: [F; SAMPLES]) -> [F; SAMPLES] {
+fn levelled<F: Float>(mut samples: [F; SAMPLES], lanes: F::Mask) -> [F; SAMPLES] {
     let mut sum = samples[0];
     for i in 1..START {
         sum += samples[i];
     }
+    let level = lanes.select(sum / START as f32, sum.like(0.0));
     for i in 0..SAMPLES {
-        samples[i] -= sum / START as f32;
+        samples[i] -= level;
     }
     samples
 }
@@ -176,6 +185,12 @@ impl<F: Float> Bracket<F> {
         self.times = [rising.select(kept, tried), rising.select(tried, kept)];
         self.matches = [rising.select(kept_match, tried_match), rising.select(tried_match, kept_match)];
         true
+    }
+
+    #[inline(always)]
+    fn is_at_edge(&self, [start, stop]: [F; 2]) -> F::Mask {
+        let margin = EDGE_NS / CLOCK_NS;
+        self.ends[0].le(start + margin) | self.ends[1].ge(stop - margin)
     }
 
     #[inline(always)]

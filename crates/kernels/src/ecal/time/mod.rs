@@ -26,7 +26,8 @@ use crate::lanes::{Bits, Float, Lanes};
 /// The time between samples, and between bunch crossings.
 pub const CLOCK_NS: f32 = crate::clock::CROSSING_NS;
 
-/// The gain switches only above this amplitude; below it, a sample at another gain is a glitch.
+/// The gain switches only above this amplitude; below it, a sample at another gain is a glitch. Source, also of the window:
+/// CMSSW's `EcalUncalibRecHitWorkerMultiFit.cc` (stefanocolafranceschi/cmssw f2bdcf1feb10).
 const GAIN_SWITCH_AMPLITUDE: f32 = 3000.0;
 
 /// What a timing method finds for one digi. Zeroed, it stands for no method.
@@ -43,8 +44,18 @@ pub struct Time {
     pub code: u8,
     /// [`OUT_OF_TIME`], or 0.
     pub flags: u8,
-    /// [`NO_TIME`], or 0.
+    /// [`NO_TIME`], [`TIME_AT_EDGE`](super::quality::TIME_AT_EDGE), or 0.
     pub quality: u16,
+}
+
+impl Time {
+    /// The ratio method's error in ns, as CMSSW [reads it](code::error_ns) from the code. Where the code has overflowed
+    /// and reads as 0, it is the error itself.
+    #[inline(always)]
+    pub fn error_ns(&self) -> f32 {
+        let decoded = code::error_ns(self.code);
+        if decoded == 0.0 { self.error * CLOCK_NS } else { decoded }
+    }
 }
 
 /// Which calibrated times are in time, in the barrel or in the endcaps.
@@ -58,6 +69,8 @@ pub struct Window {
     pub min_amplitude: f32,
     /// The noise term, in ns.
     pub noise_term: f32,
+    /// The same for a crystal whose pedestals are nominal.
+    pub nominal_noise_term: f32,
     /// The constant term, in ns.
     pub constant_term: f32,
     /// How early and how late a pulse may be, in units of the resolution.
@@ -100,7 +113,9 @@ impl Timing<'_> {
         } else if amplitude > noise * window.min_amplitude {
             let switched = amplitude > GAIN_SWITCH_AMPLITUDE && fit.flags & (GAIN_6 | GAIN_1) != 0;
             let [early, late] = if switched { window.limits_after_switch } else { window.limits };
-            let noise_term = window.noise_term * noise / amplitude;
+            let noise_term =
+                if crystal.nominal_pedestals == 0 { window.noise_term } else { window.nominal_noise_term };
+            let noise_term = noise_term * noise / amplitude;
             let resolution =
                 Float::sqrt(noise_term * noise_term + window.constant_term * window.constant_term);
             let calibrated = judged * CLOCK_NS

@@ -3,7 +3,8 @@
 //! A first time comes from [every pair of samples](super::alpha_beta) and an analytic pulse shape. For a large pulse
 //! that shape is too rough, so the ratios of adjacent samples are turned into times by a polynomial that was fitted to
 //! test-beam data. Between 5 and 10 times the noise, the result moves from the first time to the second. Last comes a
-//! correction by amplitude. Source: CMSSW's `EcalUncalibRecHitRatioMethodAlgo` and `EcalUncalibRecHitWorkerMultiFit`.
+//! correction by amplitude. Source: CMSSW's `EcalUncalibRecHitRatioMethodAlgo.h` and
+//! `EcalUncalibRecHitWorkerMultiFit.cc` (stefanocolafranceschi/cmssw f2bdcf1feb10).
 
 use core::ops::Range;
 
