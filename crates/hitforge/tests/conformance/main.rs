@@ -4,10 +4,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cmssw74;
 mod conddb;
 mod conditions;
 mod ecal_hits;
 mod ecal_multifit;
+mod ecal_nominal;
 mod ecal_time;
 mod ecal_unpack;
 mod events;
@@ -18,6 +20,9 @@ mod hcal_formats;
 mod hcal_hits;
 mod hcal_records;
 mod hcal_unpack;
+mod releases_ecal;
+mod releases_geometry;
+mod releases_strip;
 mod strip_clusters;
 mod strip_conditions;
 mod strip_unpack;
@@ -38,6 +43,10 @@ fn main() -> std::process::ExitCode {
         ecal_time::TESTS,
         ecal_hits::TESTS,
         events::TESTS,
+        ecal_nominal::TESTS,
+        releases_ecal::TESTS,
+        releases_geometry::TESTS,
+        releases_strip::TESTS,
         files::TESTS,
         hcal_formats::TESTS,
         hcal_records::TESTS,
