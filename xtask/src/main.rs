@@ -1,6 +1,8 @@
 //! Routine chores of the project: `cargo xtask CHORE`.
 
+mod budget;
 mod fuzz;
+mod gpu;
 mod ptx;
 mod python;
 mod test;
@@ -17,7 +19,9 @@ const USAGE: &str = "usage: cargo xtask CHORE
   fuzz [TARGET]  fuzz each parser, or one, for five minutes (needs cargo-fuzz)
   ptx            compile the kernels for the GPU, and update crates/cuda/kernels.ptx.zst
   ptx --check    fail if that file is not what the source compiles to, or if clippy warns
-  ptx --report   only compile, and print each kernel's registers and stack (needs ptxas)";
+  ptx --budget   print each kernel's registers and stack, and fail if one is over its budget
+  gpu            run the tests on a GPU, and print the SHA-256 of the PTX that passed
+  gpu --check    say whether crates/cuda/verified.toml has that of the committed PTX";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -27,7 +31,9 @@ fn main() -> ExitCode {
         ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
         ["ptx"] => ptx::update(),
         ["ptx", "--check"] => ptx::check(),
-        ["ptx", "--report"] => ptx::report(),
+        ["ptx", "--budget"] => budget::check(),
+        ["gpu"] => gpu::test(),
+        ["gpu", "--check"] => gpu::check(),
         _ => Err(USAGE.into()),
     };
     done.map_or_else(

@@ -36,17 +36,16 @@ pub fn update() -> Result {
 pub fn check() -> Result {
     run(cargo("clippy").args(["-D", "warnings"]))?;
     let ptx = compile_all()?;
-    if zstd::decode_all(fs::File::open(project(COMMITTED))?)? != ptx.as_bytes() {
+    if committed()? != ptx.as_bytes() {
         return Err(format!("{COMMITTED} is stale: run `cargo xtask ptx` with Rust 1.95").into());
     }
     println!("{COMMITTED} is current");
     Ok(())
 }
 
-pub fn report() -> Result {
-    let file = project("target/ptx/kernels.ptx");
-    fs::write(&file, compile()?)?;
-    run(Command::new("ptxas").args(["-v", "-arch=sm_90", "-o"]).arg(file.with_extension("cubin")).arg(&file))
+/// The PTX that is built into the program.
+pub fn committed() -> Result<Vec<u8>> {
+    Ok(zstd::decode_all(fs::File::open(project(COMMITTED))?)?)
 }
 
 /// The PTX, if it has every kernel.

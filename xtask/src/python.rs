@@ -29,6 +29,14 @@ pub fn lint() -> Result {
     run(&mut module(&python, "mypy"))
 }
 
+/// Puts a package's files in a folder, unless they are there.
+pub fn install_in(folder: &Path, package: &str) -> Result {
+    if folder.exists() {
+        return Ok(());
+    }
+    run(pip_install(Path::new("python3")).args(["--no-deps", package, "--target"]).arg(folder))
+}
+
 fn module(python: &Path, name: &str) -> Command {
     let mut command = in_project(python);
     command.args(["-m", name]);
