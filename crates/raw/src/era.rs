@@ -18,7 +18,7 @@ pub enum Era {
 /// What the names of a simulation's global tags begin with, or have after the release and `_`. They are those of
 /// `Configuration/AlCa/python/autoCond.py` in cms-sw/cmssw-cvs 56aa0cd4558b, cms-sw/cmssw 0025a309b2fa and later forks.
 const TAG_WORDS: [(Era, &[&str]); 3] = [
-    (Era::Run3, &["mcRun3", "dataRun3", "postLS2"]),
+    (Era::Run3, &["mcRun3", "dataRun3", "upgrade2021", "postLS2"]),
     (
         Era::Run2,
         &[
@@ -57,7 +57,8 @@ impl Era {
     /// The era of a real run. Test stands have run numbers that tell none.
     ///
     /// Each boundary lies in a shutdown. The last certified runs before them are 211831, 327564 and 388784. The first
-    /// is at 216091, where CMSSW's correction of HB changes (`RecoLocalCalo/HcalRecAlgos/src/HcalCorrectionFunctions.cc`).
+    /// is at 216091, where CMSSW's correction of HB changes (`RecoLocalCalo/HcalRecAlgos/src/HcalSimpleRecAlgo.cc`,
+    /// francescobrivio/BeamSpot 55ed5498ff47).
     /// The others are round numbers below runs 330098 of 2019 (cms-sw/cmssw #27341) and 389356 of 2025.
     pub const fn of_run(run: u32) -> Option<Self> {
         match run {

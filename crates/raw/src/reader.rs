@@ -114,8 +114,8 @@ impl Reader {
         file.advance_to(entries.start)?;
         while file.entry() < entries.end {
             let Some(mut handle) = file.next()? else { break };
-            handle.located.payload.identify(&handle.storage, &mut handle.located.id);
-            if self.options.selection.admit(handle.id()) {
+            let checksum = handle.located.payload.identify(&handle.storage, &mut handle.located.id);
+            if self.options.selection.admit_with(handle.id(), checksum) {
                 return Ok(Some(handle));
             }
         }

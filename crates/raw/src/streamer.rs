@@ -47,15 +47,16 @@ pub(crate) fn recognise(head: &[u8]) -> bool {
 }
 
 pub(crate) fn open(storage: Arc<Storage>, tag: Option<&str>) -> Result<Opened> {
-    let products = first_products(&storage)?;
+    let (first, products) = first_event(&storage)?.unzip();
     let product = products.as_ref().map(|products| choose_raw(products, tag)).transpose()?;
-    let framing = Streamer { product: product.cloned().map(Arc::new) };
+    let framing =
+        Streamer { product: product.cloned().map(Arc::new), is_real: first.is_none_or(|id| id.is_real) };
     Ok(Opened { events: Box::new(Records::new(storage, framing)), products: products.unwrap_or_default() })
 }
 
-/// The products that the first sound event lists. Every event lists all of them, present or not.
-fn first_products(storage: &Arc<Storage>) -> Result<Option<Vec<Product>>> {
-    let mut events = Records::new(storage.clone(), Streamer { product: None });
+/// The first sound event, and the products that it lists. Every event lists all of them, present or not.
+fn first_event(storage: &Arc<Storage>) -> Result<Option<(EventId, Vec<Product>)>> {
+    let mut events = Records::new(storage.clone(), Streamer { product: None, is_real: true });
     loop {
         match events.next() {
             Ok(None) => return Ok(None),
@@ -70,14 +71,18 @@ fn first_products(storage: &Arc<Storage>) -> Result<Option<Vec<Product>>> {
     }
 }
 
-fn products_in(storage: &Storage, message: Range<u64>) -> Result<Vec<Product>> {
+fn products_in(storage: &Storage, message: Range<u64>) -> Result<(EventId, Vec<Product>)> {
     let message = storage.read(message.start, (message.end - message.start) as usize)?;
-    Ok(send_event(&unpack(&message)?)?.1.into_iter().map(|(product, _)| product).collect())
+    let bytes = unpack(&message)?;
+    let (id, products) = send_event(&bytes)?;
+    Ok((id, products.into_iter().map(|(product, _)| product).collect()))
 }
 
 struct Streamer {
     /// The RAW collection, unless the file has no sound event to name it.
     product: Option<Arc<Product>>,
+    /// Whether its first event is real. The headers do not tell.
+    is_real: bool,
 }
 
 impl Framing for Streamer {
@@ -111,7 +116,7 @@ impl Framing for Streamer {
         );
         // Run 0 marks a record of provenance that is sent as an event.
         let located = (code == EVENT && id.run != 0).then(|| Located {
-            id,
+            id: EventId { is_real: self.is_real, ..id },
             size: field(at::DECOMPRESSED_SIZE).max(length),
             bytes: Some(offset..offset + length),
             payload: Box::new(Message { offset, stored, product: self.product.clone() }),
@@ -207,7 +212,7 @@ impl Payload for Message {
         let message = storage.read(self.offset, self.stored)?;
         let bytes = unpack(&message)?;
         let (stored_id, products) = send_event(&bytes)?;
-        if EventId::new(stored_id.run, stored_id.lumi, stored_id.event) != *id {
+        if (stored_id.run, stored_id.lumi, stored_id.event) != (id.run, id.lumi, id.event) {
             return Err(Problem::malformed(format!(
                 "the message holds event {stored_id}, unlike its header"
             )));

@@ -76,14 +76,14 @@ pub(crate) fn complete<'a>(id: &mut EventId, feds: impl DoubleEndedIterator<Item
 }
 
 /// A TCDS fragment that tells all of `id`.
-pub(crate) fn tcds_fragment(id: EventId) -> Vec<u64> {
+pub(crate) fn tcds_fragment(id: EventId, l1_id: u32) -> Vec<u64> {
     let mut words = [0; tcds::WORDS];
     words[tcds::RUN] = TCDS_RUN.put(id.run);
     words[tcds::LUMI] = TCDS_LUMI.put(id.lumi);
     words[tcds::CROSSING] = TCDS_CROSSING.put(id.bunch_crossing.into());
     words[TCDS_EVENT] = id.event;
     words[tcds::TIME] = id.time.unwrap_or(0);
-    let header = Header::new(FedId::TCDS).with_l1_id(id.event as u32).with_bunch_crossing(id.bunch_crossing);
+    let header = Header::new(FedId::TCDS).with_l1_id(l1_id).with_bunch_crossing(id.bunch_crossing);
     let header = header.with_trigger_type(id.trigger_type);
     frame(header, &words[1..tcds::WORDS - 1])
 }

@@ -186,7 +186,7 @@ impl<P: Packer> Run<P> {
         let selection = feed.selection();
         if let Some((count, first)) = selection.repeats.found() {
             warnings.push(format!(
-                "{count} of the real events came again, and were written once; the first is {first}"
+                "{count} of the real events came again, and were passed over; the first is {first}"
             ));
         }
         if let Some(picks) = selection.picks.filter(|_| !job.is_part)

@@ -32,10 +32,10 @@ impl Verdict {
         refuse(job, self.matching.merge(matching))?;
         if !self.has_checked_records && events >= EVENTS_TO_READ_RECORDS && !job.is_part {
             self.has_checked_records = true;
-            if let Err(error) = self.check_records(job)
-                && job.inputs.iter().all(|input| begins_as_before(job, input))
+            if self.check_records(job).is_err() && job.inputs.iter().all(|input| begins_as_before(job, input))
             {
-                return Err(error);
+                // Another thread may have reached a later era meanwhile, and read the record.
+                self.check_records(job)?;
             }
         }
         Ok(())

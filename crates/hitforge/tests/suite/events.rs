@@ -29,6 +29,7 @@ crate::tests! {
         a_detector_may_come_and_go,
         a_wrong_crc_fails_a_strict_job_in_real_data_alone,
         a_whole_detector_may_count_crossings_from_another_origin,
+        strips_that_the_trigger_packed_again_are_in_sync,
         the_crcs_of_cmssws_packers_are_no_fault_in_simulation,
         strips_of_a_fed_in_doubt_are_dropped,
     ],
@@ -221,7 +222,7 @@ fn wmcore_4383_a_real_event_is_written_once() {
         assert_eq!(done.events.column::<u64>("event"), [1, 2, 3, 4]);
         assert_eq!(
             done.outcome.warnings,
-            ["2 of the real events came again, and were written once; the first is 382000:1:3"]
+            ["2 of the real events came again, and were passed over; the first is 382000:1:3"]
         );
     }
 }
@@ -319,6 +320,18 @@ fn a_whole_detector_may_count_crossings_from_another_origin() {
     }
     let done = setup(&[Detector::Ecal, Detector::Strip]).run(&frd([&event]));
     assert_eq!(done.faults(0), [("OutOfSync".to_owned(), 52)]);
+}
+
+fn strips_that_the_trigger_packed_again_are_in_sync() {
+    let mut event = in_run(event_with(|fed| matches!(fed, 50..=55 | 610..=612)), 262_640);
+    event.id.event = 121_269_290;
+    for fed in 50..=55 {
+        change_header(fragment(&mut event, fed), |own| own.with_l1_id(121_269_290).with_bunch_crossing(0));
+    }
+    // Without a trigger FED, the strips would outnumber the ECAL.
+    let hits = from_memory(&setup(&[Detector::Ecal, Detector::Strip]), &[event]).remove(0);
+    assert_eq!(hits.findings.faults, []);
+    assert!(Table(hits.table).collection("SiStripCluster", 0).len() > 100);
 }
 
 fn the_crcs_of_cmssws_packers_are_no_fault_in_simulation() {

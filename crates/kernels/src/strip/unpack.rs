@@ -210,10 +210,10 @@ impl Decoder<'_> {
         }
     }
 
-    /// Takes back those APVs of the channel just decoded that the heavy-ion trigger left unsuppressed.
+    /// Takes back those APVs of the channel just decoded that the FED left unsuppressed, as in heavy-ion runs.
     ///
     /// It sends their strips as (value + 1024) / 2, so they lie around 512. CMSSW tells them by having more than half of
-    /// their strips (`SiStripRawProcessingAlgorithms::suppressHybridData`, cms-sw/cmssw #24339), once it is told that the
+    /// their strips (`SiStripRawProcessingAlgorithms.cc`, cms-sw/cmssw 851bf68e2795), once it is told that the
     /// data are hybrid. Here so many must also be above any 8-bit value, which the strips of an APV shot are not.
     #[inline(always)]
     fn drop_hybrid_apvs<L: Lanes>(&mut self, l: L, slot: Slot, number: usize, log: &mut Log) {

@@ -8,6 +8,7 @@ use std::ops::Range;
 use hitforge_kernels::fed::{Fragment, Subdetector, Trailer};
 
 pub(crate) use self::pending::PendingEvent;
+pub(crate) use self::sync::majority;
 use crate::{Damage, EventId, has_valid_crc, trigger};
 
 /// Events, and the fragments of their FEDs in one buffer of 64-bit words.

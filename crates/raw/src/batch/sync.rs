@@ -2,13 +2,16 @@
 //!
 //! Each header has the FED's own count of Level-1 accepts, and of bunch crossings within the orbit.
 
+use std::ops::RangeInclusive;
+
 use hitforge_kernels::clock::CROSSINGS_PER_ORBIT;
 use hitforge_kernels::fed::{Fragment, Header, Subdetector};
 
 use super::Batch;
-use crate::trigger;
+use crate::{EventId, trigger};
 
-const DETECTORS: [Subdetector; 3] = [Subdetector::Ecal, Subdetector::Hcal, Subdetector::Strip];
+/// The FEDs that count crossings from one origin. HCAL's uTCA crates had their own while they were commissioned.
+const SYSTEMS: [RangeInclusive<u16>; 4] = [50..=489, 600..=670, 700..=731, 1100..=1199];
 
 impl Batch {
     /// Sets [`Fragment::OUT_OF_SYNC`] on each fragment of `subdetectors` whose Level-1 id or crossing is not the event's.
@@ -17,25 +20,27 @@ impl Batch {
     /// write their own crossing, so a simulation is judged only by its Level-1 ids, and only if it has a TCDS record.
     pub fn check_sync(&mut self, subdetectors: &[Subdetector]) {
         let words = &self.buffer[..self.used];
-        for event in self.fragments.chunk_by_mut(|a, b| a.event == b.event) {
-            let is_real = !event[0].is_simulated();
-            let trigger = trigger::header(event.iter().map(|own| (own.fed, own.words(words))));
-            let trigger = trigger.filter(|header| is_real || header.fed().subdetector() == Subdetector::Tcds);
-            if trigger.is_none() && !is_real {
+        for fragments in self.fragments.chunk_by_mut(|a, b| a.event == b.event) {
+            let id = self.events[fragments[0].event as usize];
+            let event = Event { id, words };
+            let trigger = event.trigger(fragments);
+            if trigger.is_none() && !id.is_real {
                 continue;
             }
             let of_event = |field: fn(Header) -> u32| {
-                trigger.map(field).or_else(|| majority(headers(event, words, &DETECTORS).map(field), 1))
+                trigger.map(field).or_else(|| majority(event.headers(fragments, &SYSTEMS).map(field), 1))
             };
             let l1_id = of_event(Header::l1_id);
             let event_crossing = of_event(crossing);
-            for &subdetector in subdetectors {
-                // A whole system may count its crossings from another origin, as the muon chambers of Run 1 did.
-                let own_crossing = majority(headers(event, words, &[subdetector]).map(crossing), 2);
-                for fragment in event.iter_mut().filter(|own| Subdetector::of(own.fed) == subdetector) {
-                    let Some(header) = header(*fragment, words) else { continue };
+            for system in
+                SYSTEMS.chunks(1).filter(|own| subdetectors.contains(&Subdetector::of(*own[0].start())))
+            {
+                // A whole system may count from another origin, as the muon chambers of Run 1 did.
+                let own_crossing = majority(event.headers(fragments, system).map(crossing), 2);
+                for fragment in fragments.iter_mut().filter(|own| system[0].contains(&own.fed)) {
+                    let Some(header) = event.header(*fragment) else { continue };
                     let is_on_time = [event_crossing, own_crossing].contains(&Some(crossing(header)));
-                    if Some(header.l1_id()) != l1_id || (is_real && !is_on_time) {
+                    if Some(header.l1_id()) != l1_id || (id.is_real && !is_on_time) {
                         fragment.flags |= Fragment::OUT_OF_SYNC;
                     }
                 }
@@ -44,13 +49,43 @@ impl Batch {
     }
 }
 
-/// A fragment's header. One that is broken is for its unpacker to report.
-fn header(fragment: Fragment, words: &[u64]) -> Option<Header> {
-    Some(Header(words[fragment.start as usize])).filter(|header| header.is_marked())
+struct Event<'a> {
+    id: EventId,
+    words: &'a [u64],
 }
 
-fn headers(event: &[Fragment], words: &[u64], of: &[Subdetector]) -> impl Iterator<Item = Header> + Clone {
-    event.iter().filter(|own| of.contains(&Subdetector::of(own.fed))).filter_map(|&own| header(own, words))
+impl Event<'_> {
+    /// Whether a header has the event's number as its Level-1 id, which is what CMSSW's packers write.
+    fn has_own_number(&self, header: Header) -> bool {
+        header == header.with_l1_id(self.id.event as u32)
+    }
+
+    /// The trigger's header. That of FED 812 may be from an emulation (`L1GTEvmDigiToRaw.cc`).
+    fn trigger(&self, fragments: &[Fragment]) -> Option<Header> {
+        let header = trigger::header(fragments.iter().map(|own| (own.fed, own.words(self.words))))?;
+        let is_tcds = header.fed().subdetector() == Subdetector::Tcds;
+        (is_tcds || (self.id.is_real && !self.has_own_number(header))).then_some(header)
+    }
+
+    /// A fragment's header, if it tells anything. One that is broken is for its unpacker to report. Heavy-ion data had
+    /// their strips packed again, before cms-sw/cmssw #12674 with the event's number and no crossing (`SiStripDigiToRaw.cc`,
+    /// francescobrivio/BeamSpot 55ed5498ff47).
+    fn header(&self, fragment: Fragment) -> Option<Header> {
+        let header = Header(self.words[fragment.start as usize]);
+        let is_repacked = Subdetector::of(fragment.fed) == Subdetector::Strip
+            && header.bunch_crossing() == 0
+            && self.has_own_number(header);
+        (header.is_marked() && !is_repacked).then_some(header)
+    }
+
+    fn headers(
+        &self,
+        fragments: &[Fragment],
+        of: &[RangeInclusive<u16>],
+    ) -> impl Iterator<Item = Header> + Clone {
+        let own = fragments.iter().filter(|fragment| of.iter().any(|feds| feds.contains(&fragment.fed)));
+        own.filter_map(|&fragment| self.header(fragment))
+    }
 }
 
 /// The last crossing of an orbit is 0 to some systems.
@@ -59,7 +94,7 @@ fn crossing(header: Header) -> u32 {
 }
 
 /// The value that more than half have, and at least `least`, by the vote of Boyer and Moore.
-fn majority(values: impl Iterator<Item = u32> + Clone, least: usize) -> Option<u32> {
+pub(crate) fn majority(values: impl Iterator<Item = u32> + Clone, least: usize) -> Option<u32> {
     let vote = |(leader, lead): (u32, usize), value| match lead {
         0 => (value, 1),
         _ if value == leader => (leader, lead + 1),

@@ -130,9 +130,12 @@ impl Fragments {
 
 impl Payload for Fragments {
     /// The DAQ puts the 24-bit Level-1 id in the header, which wraps and restarts. The event number is the TCDS record's.
-    fn identify(&self, storage: &Storage, id: &mut EventId) {
+    fn identify(&self, storage: &Storage, id: &mut EventId) -> Option<u32> {
         let number = self.find_tcds(storage).and_then(|tcds| self.word(storage, tcds + trigger::TCDS_EVENT));
-        id.event = number.filter(|&number| number != 0).unwrap_or(id.event);
+        let number = number.filter(|&number| number != 0);
+        id.event = number.unwrap_or(id.event);
+        let (Checksum::Adler32(checksum) | Checksum::Crc32c(checksum)) = self.checksum;
+        number.is_none().then_some(checksum)
     }
 
     fn load(&self, storage: &Storage, event: &mut PendingEvent<'_>, id: &mut EventId) -> Result<()> {

@@ -6,6 +6,7 @@ use crc_fast::{CrcAlgorithm, Digest};
 use hitforge_kernels::fed::{Header, Subdetector};
 
 use super::header::{EventHeader, FileHeader};
+use crate::batch::majority;
 use crate::{EventId, limits, trigger};
 
 /// Writes events in FRD version 6, under a file header that lets a reader notice a missing tail.
@@ -39,7 +40,8 @@ impl<W: Write + Seek> FrdWriter<W> {
         let is_tcds = |words: &&[u64]| {
             words.first().is_some_and(|&w| Header(w).fed().subdetector() == Subdetector::Tcds)
         };
-        let tcds = trigger::tcds_fragment(id);
+        let l1_ids = fragments.iter().filter_map(|words| words.first()).map(|&word| Header(word).l1_id());
+        let tcds = trigger::tcds_fragment(id, majority(l1_ids, 1).unwrap_or(id.event as u32));
         let fits_header = id.time.is_none()
             && id.bunch_crossing == 0
             && id.trigger_type <= Header::PHYSICS

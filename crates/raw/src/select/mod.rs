@@ -43,10 +43,15 @@ impl Selection {
 
     /// Whether the next event of the inputs is wanted. Each event is to be offered once, in order.
     pub fn admit(&mut self, id: EventId) -> bool {
+        self.admit_with(id, None)
+    }
+
+    /// The same, for an event that a `checksum` tells from others with its number.
+    pub(crate) fn admit_with(&mut self, id: EventId, checksum: Option<u32>) -> bool {
         let passes = !self.is_complete()
             && self.mask.as_ref().is_none_or(|mask| mask.contains(id.run, id.lumi))
             && self.picks.as_mut().is_none_or(|picks| picks.find(id))
-            && self.repeats.is_new(id);
+            && self.repeats.is_new(id, checksum);
         if !passes {
             false
         } else if self.skip > 0 {

@@ -160,3 +160,12 @@ fn a_file_may_change_its_codec_from_event_to_event() {
     let batch = read_sound(crate::fixture("three_codecs.dat"), Options::default());
     assert_eq!((numbers(&batch), batch.fragments().len()), (vec![1, 2, 3], 3));
 }
+
+#[test]
+fn only_real_events_are_taken_once() {
+    for (is_real, expected) in [(true, &[5][..]), (false, &[5, 5])] {
+        let id = EventId { is_real, ..EventId::new(320_000, 1, 5) };
+        let twice = event_message(id, &send_event(id), "none").repeat(2);
+        assert_eq!(numbers(&read_sound(file(twice), Options::default())), expected);
+    }
+}

@@ -279,6 +279,7 @@ impl Kernel for ListHcalChannels<'_> {
                 let before = lister.next;
                 let readout =
                     if let Content::Frame(_, readout) = channel.content { Some(readout) } else { None };
+                let is_channel = readout.is_some_and(|readout| !readout.is_trigger_chain());
                 at = channel.span.end;
                 match reader.judge(&channel, &mut lengths) {
                     Fate::Listed(digi, place) => {
@@ -286,6 +287,12 @@ impl Kernel for ListHcalChannels<'_> {
                         at = reader.list_alike(l, digi, channel.span, &mut lister);
                     }
                     Fate::Counted(HcalKind::Uncabled) => uncabled += 1,
+                    // A map may have only the calibration channels of a FED whose cells another crate reads.
+                    Fate::Counted(HcalKind::Auxiliary) if is_channel => {
+                        self.log.count(l, HcalKind::Auxiliary, 1);
+                        self.log.count(l, HcalKind::Channels, 1);
+                        continue;
+                    }
                     Fate::Counted(kind) => self.log.count(l, kind, 1),
                     Fate::Lost(kind) => {
                         let fault = Fault {
@@ -297,7 +304,7 @@ impl Kernel for ListHcalChannels<'_> {
                         self.log.report(l, fault);
                     }
                 }
-                if readout.is_some_and(|readout| !readout.is_trigger_chain()) {
+                if is_channel {
                     seen += (lister.next - before).max(1) as u32;
                 }
             }
