@@ -4,13 +4,18 @@
 //! the ZDC, are passed over, and so are the columns after those that a record needs.
 
 mod cell;
+mod edge;
+mod hf_windows;
 mod map;
 mod nominal;
 mod pedestal;
 mod reco_param;
 mod tables;
 
+pub use edge::Edge;
+pub use hf_windows::{HfWindows, Tube, TubeWindows};
 pub use map::{ElectronicsMap, Map, Target};
+pub use nominal::{HPD, chips_of};
 pub use pedestal::{EffectivePedestalWidths, EffectivePedestals, Pedestal, PedestalWidths, Pedestals};
 pub use reco_param::{RecoParam, RecoParams};
 pub use tables::{
@@ -57,4 +62,5 @@ pub const RECORDS: &[Kind] = &[
     Kind::of::<SipmParameters>(),
     Kind::of::<SipmCharacteristics>(),
     Kind::of::<RecoParams>(),
+    Kind::of::<HfWindows>(),
 ];

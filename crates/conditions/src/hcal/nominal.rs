@@ -1,18 +1,39 @@
 //! The constants under `--fill-nominal`: those of CMSSW's `HcalDbHardcode` for a detector with no radiation damage.
 //!
 //! They are made for the cells of the electronics map, and depend on each cell's chip. Unless `hcal.qie_types` says which
-//! that is, the map tells: the upgraded chips came with finer segmentation.
+//! that is, the map tells: the upgraded chips came with finer segmentation. HO has kept its chips, and there
+//! the run tells the photodetector.
+//!
+//! The values are those of `CalibCalorimetry/HcalPlugins/python/Hcal_Conditions_forGlobalTag_cff.py` (cms-sw/cmssw
+//! 26aee513968f), and the rules those of `CalibCalorimetry/HcalAlgos/src/HcalDbHardcode.cc` (iarspider-cmssw/cmssw 2266b15d3f21).
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use hitforge_kernels::hcal::qie::Coder;
 use hitforge_kernels::hcal::{HcalId, SAMPLE_NS, Subdetector};
 
 use super::{
-    Cells, ElectronicsMap, Pedestal, PedestalWidths, Pedestals, QieType, QieTypes, RecoParam,
+    Cells, ElectronicsMap, Map, Pedestal, PedestalWidths, Pedestals, QieType, QieTypes, RecoParam,
     SipmCharacteristic, SipmCharacteristics, SipmParameter, SipmParameters, SipmType,
 };
 use crate::{Result, Snapshot, Table};
+
+/// The runs of 2008 to February 2013. In the shutdown after them, SiPMs replaced HO's hybrid photodiodes
+/// (cms-sw/cmssw #1056, #1595).
+const RUNS_WITH_HPDS_IN_HO: RangeInclusive<u32> = 50_000..=212_000;
+
+/// CMSSW's number of a hybrid photodiode's pulse shape.
+const HPD_SHAPE: u32 = 105;
+
+/// A hybrid photodiode, as all of HB and HE had before `hcal.sipm_parameters` existed.
+pub const HPD: SipmParameter = SipmParameter {
+    sipm_type: SipmType::HPD,
+    fc_by_pe: 0.3305,
+    dark_current: 0.0,
+    auxiliary: 0,
+    noise_correlation: 0.0,
+};
 
 /// The constants of one subdetector with one chip.
 struct Typical {
@@ -33,9 +54,9 @@ fn typical(cell: HcalId, chip: QieType) -> Typical {
         (Subdetector::Hb | Subdetector::He, QieType::QIE11) =>
             (17.3, 1.5, [0.000_625_2; 2], [0.0; 4], [0.05376; 4], 208, 40.0),
         (Subdetector::Hb, _) =>
-            (3.285, 0.809, [0.19; 2], [-0.49, 1.8, 7.2, 37.9], [0.912, 0.917, 0.922, 0.923], 105, 0.3305),
+            (3.285, 0.809, [0.19; 2], [-0.49, 1.8, 7.2, 37.9], [0.912, 0.917, 0.922, 0.923], HPD_SHAPE, HPD.fc_by_pe),
         (Subdetector::He, _) =>
-            (3.163, 0.9698, [0.23; 2], [-0.38, 2.0, 7.6, 39.6], [0.912, 0.916, 0.920, 0.922], 105, 0.3305),
+            (3.163, 0.9698, [0.23; 2], [-0.38, 2.0, 7.6, 39.6], [0.912, 0.916, 0.920, 0.922], HPD_SHAPE, HPD.fc_by_pe),
         (Subdetector::Ho, _) =>
             (12.06, 0.6285, [0.006, 0.0087], [-0.44, 1.4, 7.1, 38.5], [0.907, 0.915, 0.920, 0.921], 201, 4.0),
         (Subdetector::Hf, QieType::QIE10) =>
@@ -46,10 +67,30 @@ fn typical(cell: HcalId, chip: QieType) -> Typical {
     Typical { pedestal_fc, width_fc, gains, offsets, slopes, pulse_shape, fc_by_pe }
 }
 
+/// HO with hybrid photodiodes, which today's `HcalDbHardcode` lacks. The pedestal is that of HB's photodiodes: 3.0 counts, as
+/// in CMS's tables of 2008 for HO. The width and the gain are the medians of those, in `CondFormats/HcalObjects/data`
+/// (cms-cvs-history): `hcal_widths_fC_v5` at 70a9f8cfdb22, and `Gains080208/hcal_gains_v2_physics_50` at 67cbc1e84aa4.
+fn with_hpd(outer: Typical) -> Typical {
+    Typical {
+        pedestal_fc: 3.285,
+        width_fc: 0.63,
+        gains: [0.13; 2],
+        pulse_shape: HPD_SHAPE,
+        fc_by_pe: HPD.fc_by_pe,
+        ..outer
+    }
+}
+
+pub(super) fn qie_types(snapshot: &Snapshot) -> Result<Cells<QieType>> {
+    Ok(chips_of(&*snapshot.get::<ElectronicsMap>()?))
+}
+
+/// The chip of each cell of a map, as its segmentation tells.
+///
 /// HB and HE were upgraded by 20° wedges, which then had depths that they had not had before. HF was upgraded at once,
 /// after a test of a few second anodes in 2016.
-pub(super) fn qie_types(snapshot: &Snapshot) -> Result<Cells<QieType>> {
-    let cells = snapshot.get::<ElectronicsMap>()?.cells();
+pub fn chips_of(map: &Map) -> Cells<QieType> {
+    let cells = map.cells();
     let wedge = |cell: &HcalId| (cell.subdetector(), cell.zside(), (cell.iphi() + 1) / 4 % 18);
     let is_new = |cell: &&HcalId| cell.depth() > if cell.subdetector() == Subdetector::Hb { 2 } else { 3 };
     let upgraded: HashSet<_> = cells.iter().filter(is_new).map(wedge).collect();
@@ -60,12 +101,18 @@ pub(super) fn qie_types(snapshot: &Snapshot) -> Result<Cells<QieType>> {
         Subdetector::Hf if hf_is_upgraded || cell.is_second_anode() => QieType::QIE10,
         _ => QieType::QIE8,
     };
-    Ok(cells.iter().map(|cell| (*cell, chip(cell))).collect())
+    cells.iter().map(|cell| (*cell, chip(cell))).collect()
 }
 
 fn by_chip<V>(snapshot: &Snapshot, value: impl Fn(HcalId, QieType, Typical) -> V) -> Result<Cells<V>> {
     let chips = snapshot.get::<QieTypes>()?;
-    Ok(chips.iter().map(|(cell, &chip)| (cell, value(cell, chip, typical(cell, chip)))).collect())
+    let is_outer = |cell: HcalId| cell.subdetector() == Subdetector::Ho;
+    let has_hpds = chips.iter().any(|(cell, _)| is_outer(cell)) && snapshot.is_in_runs(RUNS_WITH_HPDS_IN_HO);
+    let row = |(cell, &chip)| {
+        let typical = typical(cell, chip);
+        (cell, value(cell, chip, if has_hpds && is_outer(cell) { with_hpd(typical) } else { typical }))
+    };
+    Ok(chips.iter().map(row).collect())
 }
 
 pub(super) fn uniform<V>(snapshot: &Snapshot, value: V) -> Result<Cells<V>> {
@@ -74,10 +121,11 @@ pub(super) fn uniform<V>(snapshot: &Snapshot, value: V) -> Result<Cells<V>> {
 
 pub(super) fn qie_data(snapshot: &Snapshot) -> Result<Cells<Coder>> {
     let for_each_capacitor = |ranges: [f32; 4]| std::array::from_fn(|i| ranges[i % 4]);
-    by_chip(snapshot, |_, _, typical| Coder {
-        offsets: for_each_capacitor(typical.offsets),
-        slopes: for_each_capacitor(typical.slopes),
-    })
+    let coder = |Typical { offsets, slopes, .. }| Coder {
+        offsets: for_each_capacitor(offsets),
+        slopes: for_each_capacitor(slopes),
+    };
+    Ok(snapshot.get::<QieTypes>()?.iter().map(|(cell, &chip)| (cell, coder(typical(cell, chip)))).collect())
 }
 
 pub(super) fn pedestals(snapshot: &Snapshot) -> Result<Cells<Pedestal>> {
@@ -130,9 +178,9 @@ pub(super) fn sipm_parameters(snapshot: &Snapshot) -> Result<Cells<SipmParameter
         let (sipm_type, dark_current, noise_correlation) = match (cell.subdetector(), chip) {
             (Subdetector::Hb, QieType::QIE11) => (SipmType::HB_SMALL, 0.01, 0.26),
             (Subdetector::He, QieType::QIE11) => (SipmType::HE_SMALL, 0.01, 0.26),
-            (Subdetector::Hb | Subdetector::He, _) => (SipmType::HPD, 0.0, 0.0),
+            _ if typical.pulse_shape == HPD_SHAPE => return HPD,
             (Subdetector::Ho, _) => (SipmType::HO, 0.0, 0.0),
-            (Subdetector::Hf, _) => (SipmType::NONE, 0.0, 0.0),
+            _ => (SipmType::NONE, 0.0, 0.0),
         };
         SipmParameter { sipm_type, fc_by_pe: typical.fc_by_pe, dark_current, auxiliary: 0, noise_correlation }
     })

@@ -24,10 +24,10 @@ records! {
     nominal::qie_data, {}
 
     Gains: Cells<[f32; 4]>, "hcal.gains", "the gain of each capacitor, in GeV/fC",
-    &[Column::of::<f32>("gain").shaped(&[4]).positive()], nominal::gains, {}
+    &[Column::of::<f32>("gain").shaped(&[4]).not_negative()], nominal::gains, {}
 
     ResponseCorrections: Cells<f32>, "hcal.response_corrections", "a factor on the gain",
-    &[Column::of::<f32>("factor|value").positive()], |snapshot| nominal::uniform(snapshot, 1.0), {}
+    &[Column::of::<f32>("factor|value").not_negative()], |snapshot| nominal::uniform(snapshot, 1.0), {}
 
     TimeCorrections: Cells<f32>, "hcal.time_corrections", "what is taken off a hit's time, in ns",
     &[Column::of::<f32>("time|value")], |snapshot| nominal::uniform(snapshot, 0.0), {}

@@ -4,6 +4,7 @@ mod archive;
 mod conddb;
 mod copies;
 mod folder;
+mod hf_windows;
 mod plausible;
 mod sources;
 mod text;

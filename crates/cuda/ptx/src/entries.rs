@@ -30,6 +30,7 @@ entries! {
     hcal::hbhe => StartHbhe;
     hcal::mahi => Mahi, MahiPrefit, MahiCorrelationTime, MahiDerivativeTime;
     hcal::hf => HfAnodes, HfPhototubes;
+    hcal::hf::noise => FindHfSuspects, FlagHfNoise;
     hcal::sum => HoHits;
     hcal::collect => HcalHitOffsets, CollectHbhe, CollectHf, CollectHo;
 

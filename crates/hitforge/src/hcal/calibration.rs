@@ -25,7 +25,7 @@ pub struct Calibration {
     pub effective_pedestals: [f32; 4],
     /// Their widths.
     pub effective_widths: [f32; 4],
-    /// In GeV per fC, with the response correction.
+    /// In GeV per fC, with the response correction. A dead cell has 0.
     pub gains: [f32; 4],
     /// The charge of one photoelectron. Only HB and HE use it.
     pub fc_by_pe: f32,
@@ -45,7 +45,7 @@ pub struct Calibration {
     pub corrects_time_slew: bool,
     /// There, what is taken off the time.
     pub time_correction_ns: f32,
-    /// The checks of an HF anode, if not those of the configuration.
+    /// The windows of an HF anode, if not those of the configuration.
     pub cuts: Option<Cuts>,
     /// Whether the channel is to have no hit.
     pub is_bad: bool,
@@ -98,10 +98,8 @@ impl Calibration {
         let noise = [&self.widths[..], &self.effective_widths, &[self.fc_by_pe]];
         let rules = [
             (all(&plain, |_| true), "a constant is not finite"),
-            (
-                all(&[&self.coder.slopes, &self.gains], |value| value > 0.0),
-                "a QIE slope or a gain is not positive",
-            ),
+            (all(&[&self.coder.slopes], |value| value > 0.0), "a QIE slope is not positive"),
+            (all(&[&self.gains], |value| value >= 0.0), "a gain is negative or not finite"),
             (
                 all(&noise, |value| value >= 0.0),
                 "a width or the charge of a photoelectron is negative or not finite",

@@ -8,7 +8,7 @@ use hitforge_kernels::hcal::HcalId;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_raw::EventId;
 
-use super::{Cabling, Config, Digis, Reconstructor, UnpackConfig, records, unpack};
+use super::{Cabling, Config, Digis, Reconstructor, UnpackConfig, hardware, unpack};
 use crate::chain::{self, Keep, Raw};
 use crate::columns::Collections;
 use crate::device::Queue;
@@ -27,7 +27,7 @@ impl Chain {
     /// The chain for the events to which `snapshot` applies.
     pub fn new(config: &Config, keep: Keep, snapshot: &Snapshot) -> Result<Self> {
         snapshot
-            .require(&[vec![Kind::of::<ElectronicsMap>()], records::needed(config, snapshot)].concat())?;
+            .require(&[vec![Kind::of::<ElectronicsMap>()], hardware::needed(config, snapshot)].concat())?;
         Ok(Self {
             cabling: Cabling::from_conditions(snapshot)?,
             unpack: config.unpack,

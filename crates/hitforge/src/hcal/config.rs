@@ -2,17 +2,20 @@
 
 use hitforge_kernels::hcal::hb_minus::Damage;
 use hitforge_kernels::hcal::hf::Cuts;
+use hitforge_kernels::hcal::hf::noise::{RINGS, Ring, marks};
 use hitforge_kernels::hcal::mahi::Row;
 use serde::{Deserialize, Serialize};
 
 use super::UnpackConfig;
 use crate::Result;
-use crate::config::check::{FINITE, NOT_NEGATIVE, within, wrong};
+use crate::config::check::{FINITE, NOT_NEGATIVE, each_within, within, wrong};
 
 /// The most passes that a fit may be allowed, which bounds the time that one channel can take.
 const MOST_PASSES: u32 = 10_000;
 /// The limit on the mean time of a pulse, in ns either way.
 const MOST_MEAN_TIME_NS: f32 = 10.0;
+/// The lowest threshold of a noise test. The tests take its logarithm.
+const LEAST_NOISE_GEV: f32 = 0.001;
 
 /// The settings of the HCAL chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,7 +25,7 @@ pub struct Config {
     /// give hits of noise; with too many, good energy is lost.
     pub bad_status_bits: Vec<u8>,
     /// Whether channels that zero suppression would have dropped get no hit. If they get one, events that were read
-    /// out whole have more noise than others. HF's QIE10 channels always get one.
+    /// out whole have more noise than others. HF's QIE10 channels have a key of their own.
     pub drop_mark_and_pass: bool,
     /// The unpacker's settings.
     pub unpack: UnpackConfig,
@@ -30,8 +33,10 @@ pub struct Config {
     pub hbhe: HbheConfig,
     /// The fit of HB and HE.
     pub mahi: MahiConfig,
-    /// The checks of HF's anodes.
+    /// The checks of HF.
     pub hf: HfConfig,
+    /// The settings of HO.
+    pub ho: HoConfig,
 }
 
 /// The settings for the charges and Method 0 of HB and HE.
@@ -46,8 +51,11 @@ pub struct HbheConfig {
     /// Whether the containment phase of `hcal.reco_params` counts as in simulation, which is so since Run 3. The wrong
     /// choice changes Method 0 by up to 10%.
     pub phase_as_in_simulation: bool,
-    /// The iphi, 6 or 32, of the damaged photodiodes in HB- whose energies are corrected. Simulation never is.
+    /// The iphi, 6 or 32, at which HB- had a defective light filter, whose energies are corrected. Simulation never is.
     pub damaged_photodiodes: Vec<u8>,
+    /// Whether real QIE11 frames with stuck ADC codes or wrong capacitor ids get CMSSW's flags for that, and the phase
+    /// of their capacitors is checked. Stuck codes and ids that do not rotate get a `quality` bit in any case.
+    pub readout_flags: bool,
 }
 
 /// How a hit of HB or HE gets its time.
@@ -95,10 +103,18 @@ pub struct MahiConfig {
     pub min_energy_for_time_gev: f32,
 }
 
-/// The checks of HF's QIE10 anodes.
+/// The checks of HF. The four keys of the windows are open in the presets. One that is changed replaces that part of every
+/// phototube's windows in `hcal.hf_windows`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HfConfig {
+    /// Whether a QIE10 anode that `hcal.channel_quality` marks as bad is replaced by its partner. If not, a dead anode
+    /// halves its phototube's energy.
+    pub channel_quality: bool,
+    /// Whether QIE10 frames that zero suppression would have dropped are left out.
+    pub drop_mark_and_pass: bool,
+    /// Whether the asymmetry is checked also where an anode has failed. That flags hits which the other anode has mended.
+    pub asymmetry_of_failed_anodes: bool,
     /// The charge below which an anode passes without a check of its time, and gives none. Too low a value rejects
     /// small pulses, which cross the TDC's threshold late; too high a value lets anomalous signals through.
     pub min_timing_charge_fc: f32,
@@ -109,6 +125,41 @@ pub struct HfConfig {
     pub min_asymmetry_charge_fc: f32,
     /// The lowest and the highest (second - first) / (second + first) that are not flagged.
     pub asymmetry_window: [f32; 2],
+    /// The noise flags.
+    pub noise: HfNoiseConfig,
+}
+
+/// The settings of HF's [noise tests](hitforge_kernels::hcal::hf::noise). Lists go by ring, from 29 to 41. Lower
+/// thresholds and higher slopes flag more noise, and more real showers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HfNoiseConfig {
+    /// Whether the tests are made.
+    pub enabled: bool,
+    /// The bits of `hcal.channel_quality` that keep a phototube's energy out of the tests of its neighbours.
+    pub ignored_status_bits: Vec<u8>,
+    /// The highest (own - other) / (own + other) of a tower's two energies that passes PET.
+    pub pet_max_ratio: f32,
+    /// The energy from which long fibres get PET or S9S1.
+    pub long_min_gev: [f32; RINGS],
+    /// The energy from which short fibres get PET.
+    pub short_min_gev: [f32; RINGS],
+    /// The energy from which S8S1 is made.
+    pub s8s1_min_gev: [f32; RINGS],
+    /// How fast the share that S8S1 asks of the neighbours grows with the logarithm of the energy.
+    pub s8s1_slopes: [f32; RINGS],
+    /// The same for S9S1.
+    pub s9s1_slopes: [f32; RINGS],
+    /// The same for S9S1 in phototubes with a QIE8.
+    pub s9s1_qie8_slopes: [f32; RINGS],
+}
+
+/// The settings of HO.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HoConfig {
+    /// Whether a saturated frame's hit gets CMSSW's flag. It gets a `quality` bit in any case.
+    pub saturation_flag: bool,
 }
 
 impl Config {
@@ -128,7 +179,8 @@ impl Config {
         let in_steps = |low, high| move |ns: &f32| (low..=high).contains(ns) && ns % Row::STEP_NS == 0.0;
         let (step, mean, sigma) = (Row::STEP_NS, MOST_MEAN_TIME_NS, Row::EARLIEST_NS - MOST_MEAN_TIME_NS);
 
-        check!(bad_status_bits, |bits: &[u8]| bits.iter().all(|&bit| bit < 32), "list bits from 0 to 31");
+        let status_bits = |bits: &[u8]| bits.iter().all(|&bit| bit < 32);
+        check!(bad_status_bits, status_bits, "list bits from 0 to 31");
         check!(hbhe.method0_shift, |shift| (-7..=7).contains(shift), "be from -7 to 7 samples");
         check!(
             hbhe.damaged_photodiodes,
@@ -160,13 +212,37 @@ impl Config {
         check!(hf.time_window_ns, window, "be two finite times, the earlier first");
         within("hcal.hf", "min_asymmetry_charge_fc", self.hf.min_asymmetry_charge_fc, FINITE)?;
         check!(hf.asymmetry_window, window, "be two finite values, the lower first");
+
+        let noise = &self.hf.noise;
+        check!(hf.noise.ignored_status_bits, status_bits, "list bits from 0 to 31");
+        within("hcal.hf.noise", "pet_max_ratio", noise.pet_max_ratio, 0.0..=1.0)?;
+        for (key, values, range) in [
+            ("long_min_gev", &noise.long_min_gev, LEAST_NOISE_GEV..=f32::MAX),
+            ("short_min_gev", &noise.short_min_gev, LEAST_NOISE_GEV..=f32::MAX),
+            ("s8s1_min_gev", &noise.s8s1_min_gev, LEAST_NOISE_GEV..=f32::MAX),
+            ("s8s1_slopes", &noise.s8s1_slopes, FINITE),
+            ("s9s1_slopes", &noise.s9s1_slopes, FINITE),
+            ("s9s1_qie8_slopes", &noise.s9s1_qie8_slopes, FINITE),
+        ] {
+            each_within("hcal.hf.noise", key, values, range)?;
+        }
         Ok(())
     }
 
     /// Whether a channel with this status word gets no hit.
     pub(super) fn is_bad(&self, status: u32) -> bool {
-        self.bad_status_bits.iter().any(|bit| status >> bit & 1 == 1)
+        has_any(status, &self.bad_status_bits)
     }
+
+    /// The [`marks`] of a phototube whose first anode has this status word.
+    pub(super) fn tube_marks(&self, status: u32) -> u8 {
+        let is_ignored = has_any(status, &self.hf.noise.ignored_status_bits);
+        (marks::DROPPED * u8::from(self.is_bad(status))) | (marks::IGNORED * u8::from(is_ignored))
+    }
+}
+
+fn has_any(status: u32, bits: &[u8]) -> bool {
+    bits.iter().any(|bit| status >> bit & 1 == 1)
 }
 
 impl HbheConfig {
@@ -186,5 +262,25 @@ impl HfConfig {
             min_asymmetry_charge: self.min_asymmetry_charge_fc,
             asymmetry_window: self.asymmetry_window,
         }
+    }
+}
+
+impl HfNoiseConfig {
+    pub(super) fn rings(&self) -> [Ring; RINGS] {
+        std::array::from_fn(|ring| Ring {
+            long_threshold: self.long_min_gev[ring],
+            short_threshold: self.short_min_gev[ring],
+            s8s1_threshold: self.s8s1_min_gev[ring],
+            s8s1_slope: self.s8s1_slopes[ring],
+            s9s1_slope: self.s9s1_slopes[ring],
+            s9s1_qie8_slope: self.s9s1_qie8_slopes[ring],
+        })
+    }
+
+    pub(super) fn least_threshold(&self) -> f32 {
+        [self.long_min_gev, self.short_min_gev, self.s8s1_min_gev]
+            .into_iter()
+            .flatten()
+            .fold(f32::MAX, f32::min)
     }
 }

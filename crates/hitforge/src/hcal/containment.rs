@@ -1,4 +1,7 @@
 //! Tabulates the containment correction, at the same charges as CMSSW's `HcalPulseContainmentCorrection`.
+//!
+//! Sources: `CalibCalorimetry/HcalAlgos/interface/genlkupmap.h` (cms-sw/cmssw 55ed5498ff47), and in `../src`
+//! `HcalPulseContainmentCorrection.cc` (77d14290dabc) and `HcalPulseContainmentAlgo.cc` (209c05db1443).
 
 use hitforge_kernels::hcal::SAMPLE_NS;
 use hitforge_kernels::hcal::pulse::Shape;

@@ -95,7 +95,7 @@ impl<T: Pod> Hits<T> {
 }
 
 impl HbheHits {
-    /// Adds `RecHitHBHE`, with the energies of the photodiodes in `damage` corrected.
+    /// Adds `RecHitHBHE`, with the energies of the cells in `damage` corrected.
     pub fn add_to(
         &self,
         queue: &Queue,

@@ -7,7 +7,9 @@ use hitforge_kernels::hcal::channel::Input;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::hb_minus::Damage;
 use hitforge_kernels::hcal::hbhe::StartHbhe;
-use hitforge_kernels::hcal::hf::{HfAnodes, HfPhototubes};
+use hitforge_kernels::hcal::hf::noise::{FindHfSuspects, FlagHfNoise, SLOTS_PER_WORD, TUBES, Tests};
+use hitforge_kernels::hcal::hf::{HfAnodes, HfHit, HfPhototubes};
+use hitforge_kernels::hcal::hit::flags;
 use hitforge_kernels::hcal::mahi::{
     Mahi, MahiCorrelationTime, MahiDerivativeTime, MahiPrefit, Passes, Pulses, Stage,
 };
@@ -19,7 +21,7 @@ use super::hits::{HbheHits, HfHits, Hits};
 use super::tables::{Builder, Tables};
 use super::{Calibration, Collection, Config, Digis, TimeMethod, records};
 use crate::columns::Collections;
-use crate::device::{List, Queue};
+use crate::device::{Buffer, List, Queue};
 use crate::log::FaultLog;
 use crate::{Error, Result};
 
@@ -37,14 +39,15 @@ impl Reconstructor {
     /// for each digi, one for each channel of events that all have the same channels, or one for all.
     pub fn new(config: &Config, calibrations: &[Calibration]) -> Result<Self> {
         config.validate()?;
-        let mut builder = Builder::new(config);
+        let mut builder = Builder::new(config, &[]);
         for (index, calibration) in calibrations.iter().enumerate() {
             if calibration.is_bad {
                 builder.refuse(HcalKind::BadChannel);
                 continue;
             }
-            let added =
-                calibration.flaw().map_or_else(|| builder.add(calibration), |flaw| Err(flaw.to_owned()));
+            let added = calibration
+                .flaw()
+                .map_or_else(|| builder.add(calibration, None), |flaw| Err(flaw.to_owned()));
             added.map_err(|why| {
                 Error::Usage(format!("the constants of HCAL channel {index} are wrong: {why}"))
             })?;
@@ -73,7 +76,12 @@ impl Reconstructor {
             )));
         }
         let constants = self.tables.constants(queue)?;
-        Ok(Input { digis: digis.view(), constants, drops_marked: self.config.drop_mark_and_pass })
+        Ok(Input {
+            digis: digis.view(),
+            constants,
+            drops_marked: self.config.drop_mark_and_pass,
+            drops_marked_qie10: self.config.hf.drop_mark_and_pass,
+        })
     }
 
     /// Adds `RecHitHBHE`, `RecHitHF` and `RecHitHO`, made from the digis of `events`, which must be all real or all
@@ -88,14 +96,33 @@ impl Reconstructor {
     ) -> Result<()> {
         let is_simulation = events.iter().all(|event| !event.is_real);
         let damage = if is_simulation { Damage::default() } else { self.config.hbhe.damage() };
-        self.hbhe(queue, &digis.hbhe, log)?.add_to(queue, &digis.hbhe, damage, log, out)?;
+        let checked = if self.config.hbhe.readout_flags && !is_simulation { events } else { &[] };
+        let bunch_crossings: Vec<_> = checked.iter().map(|event| event.bunch_crossing).collect();
+        self.hbhe_at(queue, &digis.hbhe, &bunch_crossings, log)?.add_to(
+            queue,
+            &digis.hbhe,
+            damage,
+            log,
+            out,
+        )?;
         self.hf(queue, &digis.hf, log)?.add_to(queue, &digis.hf, out)?;
         self.ho(queue, &digis.ho, log)?.add_to(queue, &digis.ho, out)
     }
 
-    /// Method 0 and MAHI, for digis of HB and HE.
+    /// Method 0 and MAHI, for digis of HB and HE. They are taken for simulated ones, which get no readout flags.
     pub fn hbhe(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<HbheHits> {
+        self.hbhe_at(queue, digis, &[], log)
+    }
+
+    fn hbhe_at(
+        &self,
+        queue: &Queue,
+        digis: &Collection,
+        bunch_crossings: &[u16],
+        log: &mut FaultLog,
+    ) -> Result<HbheHits> {
         let count = digis.len();
+        let bunch_crossings = queue.upload(bunch_crossings)?;
         let (mut kept, mut to_fit) = (queue.scratch(count + 1)?, List::new(queue, count)?);
         let (mut windows, mut hits, mut fits) =
             (queue.scratch(count)?, queue.scratch(count)?, queue.scratch(count)?);
@@ -103,6 +130,7 @@ impl Reconstructor {
             input: self.input(queue, digis)?,
             fit_threshold: self.config.mahi.fit_threshold_gev,
             method0_shift: self.config.hbhe.method0_shift.into(),
+            bunch_crossings: bunch_crossings.read(),
             kept: kept.write(),
             windows: windows.write(),
             hits: hits.write(),
@@ -188,18 +216,54 @@ impl Reconstructor {
         let (mut anodes, mut kept, mut hits) =
             (queue.scratch(count)?, queue.scratch(count + 1)?, queue.scratch(count)?);
         queue.launch(count, HfAnodes { input, anodes: anodes.write(), log: log.view() })?;
-        queue.launch(
-            count,
-            HfPhototubes { input, anodes: anodes.read(), kept: kept.write(), hits: hits.write() },
-        )?;
+        let mut slots = queue.zeroed((digis.offsets().len() - 1) * TUBES)?;
+        let phototubes = HfPhototubes {
+            input,
+            anodes: anodes.read(),
+            checks_failed_anodes: self.config.hf.asymmetry_of_failed_anodes,
+            kept: kept.write(),
+            hits: hits.write(),
+            slots: slots.write(),
+        };
+        queue.launch(count, phototubes)?;
+        if self.config.hf.noise.enabled {
+            self.flag_noise(queue, digis, &slots, &mut hits)?;
+        }
         Ok(HfHits { hits: Hits::new(queue, kept, hits)?, anodes })
+    }
+
+    fn flag_noise(
+        &self,
+        queue: &Queue,
+        digis: &Collection,
+        slots: &Buffer<u32>,
+        hits: &mut Buffer<HfHit>,
+    ) -> Result<()> {
+        let tests = Tests {
+            rings: queue.resident(&self.tables.rings)?,
+            marks: queue.resident(&self.tables.tube_marks)?,
+            offsets: digis.view().offsets,
+            slots: slots.read(),
+            least_threshold: self.config.hf.noise.least_threshold(),
+            pet_max_ratio: self.config.hf.noise.pet_max_ratio,
+        };
+        let mut suspects = queue.zeroed(digis.len().div_ceil(SLOTS_PER_WORD))?;
+        queue.launch(digis.len(), FindHfSuspects { tests, hits: hits.read(), suspects: suspects.write() })?;
+        queue.launch(
+            digis.offsets().len() - 1,
+            FlagHfNoise { tests, suspects: suspects.read(), hits: hits.write() },
+        )
     }
 
     /// The hit of each digi of HO.
     pub fn ho(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<Hits> {
         let (input, count) = (self.input(queue, digis)?, digis.len());
         let (mut kept, mut hits) = (queue.scratch(count + 1)?, queue.scratch(count)?);
-        queue.launch(count, HoHits { input, kept: kept.write(), hits: hits.write(), log: log.view() })?;
+        let allowed_flags = if self.config.ho.saturation_flag { flags::ADC_SATURATION } else { 0 };
+        queue.launch(
+            count,
+            HoHits { input, allowed_flags, kept: kept.write(), hits: hits.write(), log: log.view() },
+        )?;
         Hits::new(queue, kept, hits)
     }
 }

@@ -3,63 +3,50 @@
 use std::sync::Arc;
 
 use hitforge_conditions::hcal::{
-    Cells, ChannelQuality, EffectivePedestalWidths, EffectivePedestals, Gains, Pedestal, PedestalWidths,
-    Pedestals, QieData, QieType, QieTypes, RecoParam, RecoParams, ResponseCorrections, SipmCharacteristic,
-    SipmCharacteristics, SipmParameter, SipmParameters, SipmType, TimeCorrections,
+    Cells, ChannelQuality, EffectivePedestalWidths, EffectivePedestals, Gains, HPD, HfWindows, Pedestal,
+    PedestalWidths, Pedestals, QieData, QieType, RecoParam, RecoParams, ResponseCorrections,
+    SipmCharacteristic, SipmCharacteristics, SipmParameter, SipmParameters, SipmType, TimeCorrections,
+    TubeWindows,
 };
-use hitforge_conditions::{Error, Kind, Result, Snapshot, Table};
+use hitforge_conditions::{Error, Result, Snapshot, Table};
 use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::hf::window::Window;
 use hitforge_kernels::hcal::qie::{Coder, Scale};
 use hitforge_kernels::hcal::{HcalId, Subdetector};
 
+use super::hardware::{self, is_absence, needed};
 use super::tables::{Builder, Tables};
 use super::{Calibration, Config};
-
-/// The records that any cell needs.
-const ALWAYS: &[Kind] = &[
-    Kind::of::<QieTypes>(),
-    Kind::of::<QieData>(),
-    Kind::of::<Pedestals>(),
-    Kind::of::<PedestalWidths>(),
-    Kind::of::<Gains>(),
-    Kind::of::<ResponseCorrections>(),
-    Kind::of::<TimeCorrections>(),
-    Kind::of::<ChannelQuality>(),
-    Kind::of::<SipmParameters>(),
-    Kind::of::<RecoParams>(),
-];
-
-/// The records that the reconstruction reads with these conditions. Some are needed for QIE11 only.
-pub(super) fn needed(config: &Config, snapshot: &Snapshot) -> Vec<Kind> {
-    let (saturation, dark_current) = needs_of_sipms(config, snapshot);
-    let mut kinds = ALWAYS.to_vec();
-    kinds.extend(saturation.then_some(Kind::of::<SipmCharacteristics>()));
-    if dark_current {
-        kinds.extend([Kind::of::<EffectivePedestals>(), Kind::of::<EffectivePedestalWidths>()]);
-    }
-    kinds
-}
-
-/// Whether the SiPMs' characteristics are needed, and whether the effective pedestals are.
-fn needs_of_sipms(config: &Config, snapshot: &Snapshot) -> (bool, bool) {
-    let is_qie11 = |(_, chip): (HcalId, &QieType)| *chip == QieType::QIE11;
-    let has_sipms = snapshot.get::<QieTypes>().map_or(true, |chips| chips.iter().any(is_qie11));
-    (has_sipms, has_sipms && config.hbhe.effective_pedestals)
-}
 
 /// The tables of every cell. One that lacks a constant gets an entry that says which.
 pub(super) fn tables(config: &Config, snapshot: &Snapshot) -> Result<Tables> {
     snapshot.require(&needed(config, snapshot))?;
-    let (records, mut builder) = (Records::read(config, snapshot)?, Builder::new(config));
+    let records = Records::read(config, snapshot)?;
+    let mut builder = Builder::new(config, records.windows.as_ref().map_or(&[], |windows| windows.edges()));
+    let mut cells_with_settings = 0;
+    let mut odd = Vec::new();
     for cell in HcalId::all() {
-        match records.calibration(cell) {
-            Ok(calibration) => builder.add(&calibration).map_err(|why| {
-                Error::Inconsistent(format!("hcal.reco_params cannot be used for {cell}: {why}"))
-            })?,
-            Err(reason) => builder.refuse(reason),
+        builder.note_status(cell, records.statuses.get(cell).copied().unwrap_or(0));
+        let (calibration, windows) = match records.calibration(cell) {
+            Ok(found) => found,
+            Err(reason) => {
+                builder.refuse(reason);
+                continue;
+            }
+        };
+        cells_with_settings += usize::from(calibration.qie_type != QieType::QIE10);
+        if let Err(why) = builder.add(&calibration, windows) {
+            builder.refuse(HcalKind::NoRecoParam);
+            odd.push((cell, why));
         }
     }
-    Ok(builder.finish(true))
+    match odd.first() {
+        Some((cell, why)) if 2 * odd.len() > cells_with_settings => Err(Error::Inconsistent(format!(
+            "hcal.reco_params cannot be used for {} of {cells_with_settings} cells, such as {cell}: {why}",
+            odd.len()
+        ))),
+        _ => Ok(builder.finish(true)),
+    }
 }
 
 struct Records<'a> {
@@ -73,49 +60,74 @@ struct Records<'a> {
     responses: Arc<Cells<f32>>,
     times: Arc<Cells<f32>>,
     statuses: Arc<Cells<u32>>,
-    sipms: Arc<Cells<SipmParameter>>,
+    /// Without them, every cell of HB and HE has a hybrid photodiode.
+    sipms: Option<Arc<Cells<SipmParameter>>>,
     sipm_types: Option<Arc<Table<SipmType, SipmCharacteristic>>>,
     settings: Arc<Cells<RecoParam>>,
+    windows: Option<Arc<TubeWindows>>,
     /// Nominal settings cannot know the readout of a run, so then each frame tells where its sum begins.
     trusts_first_sample: bool,
 }
 
 impl<'a> Records<'a> {
     fn read(config: &'a Config, snapshot: &Snapshot) -> Result<Self> {
-        let (saturation, dark_current) = needs_of_sipms(config, snapshot);
+        let chips = hardware::chips(snapshot)?;
+        let has_sipms = hardware::has(&chips, QieType::QIE11);
+        let sipms = match snapshot.get::<SipmParameters>() {
+            Err(error) if !has_sipms && is_absence::<SipmParameters>(&error) => None,
+            found => Some(found?),
+        };
+        let windows = hardware::reads_windows(config, snapshot, &chips)
+            .then(|| snapshot.get::<HfWindows>())
+            .transpose()?;
         let effective =
             || Ok([snapshot.get::<EffectivePedestals>()?, snapshot.get::<EffectivePedestalWidths>()?]);
         let settings = snapshot.get::<RecoParams>()?;
-        if let Some((cell, _)) = settings.iter().find(|(_, row)| !row.is_packed()) {
-            return Err(Error::Inconsistent(format!(
-                "hcal.reco_params has the form of before 2011 for {cell}, which names no pulse shape: give a newer \
-                 table, or leave it out and use --fill-nominal"
-            )));
+        if 2 * settings.iter().filter(|(_, row)| !row.is_packed()).count() > settings.len() {
+            return Err(Error::Inconsistent("hcal.reco_params has the form of before 2011, which names no pulse shape: give a newer table, or \
+                 leave it out and use --fill-nominal".to_owned()));
         }
         Ok(Self {
             config,
-            chips: snapshot.get::<QieTypes>()?,
+            chips,
             coders: snapshot.get::<QieData>()?,
             pedestals: snapshot.get::<Pedestals>()?,
             widths: snapshot.get::<PedestalWidths>()?,
-            effective: dark_current.then(effective).transpose()?,
+            effective: (has_sipms && config.hbhe.effective_pedestals).then(effective).transpose()?,
             gains: snapshot.get::<Gains>()?,
             responses: snapshot.get::<ResponseCorrections>()?,
             times: snapshot.get::<TimeCorrections>()?,
             statuses: snapshot.get::<ChannelQuality>()?,
-            sipms: snapshot.get::<SipmParameters>()?,
-            sipm_types: saturation.then(|| snapshot.get::<SipmCharacteristics>()).transpose()?,
+            sipms,
+            sipm_types: has_sipms.then(|| snapshot.get::<SipmCharacteristics>()).transpose()?,
             settings,
+            windows,
             trusts_first_sample: !snapshot.is_nominal::<RecoParams>()?,
         })
     }
 
-    /// A cell's constants, or why it gets no hit. Only those that its hit depends on are asked for.
-    fn calibration(&self, cell: HcalId) -> Result<Calibration, HcalKind> {
-        let is_bad = |cell| self.statuses.get(cell).map(|&status| self.config.is_bad(status));
-        if is_bad(cell).ok_or(HcalKind::NoChannelQuality)? {
+    /// A cell's constants and windows, or why it gets no hit. Only those that its hit depends on are asked for.
+    fn calibration(&self, cell: HcalId) -> Result<(Calibration, Option<[Window; 2]>), HcalKind> {
+        let is_bad = self.is_bad(cell).ok_or(HcalKind::NoChannelQuality)?;
+        let is_anode = self.chips.get(cell) == Some(&QieType::QIE10);
+        if is_bad && (self.config.hf.channel_quality || !is_anode) {
             return Err(HcalKind::BadChannel);
         }
+        let with_windows = |own| match self.windows.as_ref().filter(|_| is_anode) {
+            Some(windows) => Ok((own, Some(windows.of_anode(cell).ok_or(HcalKind::NoHfWindows)?))),
+            None => Ok((own, None)),
+        };
+        // A bad anode that is used all the same need not have constants.
+        self.constants(cell)
+            .and_then(with_windows)
+            .map_err(|lack| if is_bad { HcalKind::BadChannel } else { lack })
+    }
+
+    fn is_bad(&self, cell: HcalId) -> Option<bool> {
+        self.statuses.get(cell).map(|&status| self.config.is_bad(status))
+    }
+
+    fn constants(&self, cell: HcalId) -> Result<Calibration, HcalKind> {
         let chip = *self.chips.get(cell).ok_or(HcalKind::NoQieType)?;
         let coder = self.coders.get(cell).ok_or(HcalKind::NoQieData)?;
         let in_fc =
@@ -127,9 +139,10 @@ impl<'a> Records<'a> {
 
         if chip == QieType::QIE10 {
             let partner = if cell.is_second_anode() { cell.first_anode() } else { cell.second_anode() };
-            own.has_bad_partner = is_bad(partner) == Some(true);
+            own.has_bad_partner = self.config.hf.channel_quality && self.is_bad(partner) == Some(true);
         } else {
-            let settings = *self.settings.get(cell).ok_or(HcalKind::NoRecoParam)?;
+            let settings =
+                *self.settings.get(cell).filter(|row| row.is_packed()).ok_or(HcalKind::NoRecoParam)?;
             own.pulse_shape = settings.pulse_shape();
             own.first_sample = self.trusts_first_sample.then_some(settings.first_sample() as u8);
             own.samples_to_add = settings.samples_to_add() as u8;
@@ -150,23 +163,32 @@ impl<'a> Records<'a> {
         in_fc: InFc,
         own: &mut Calibration,
     ) -> Result<(), HcalKind> {
-        let (sipm, is_sipm) =
-            (self.sipms.get(cell).ok_or(HcalKind::NoSipmParameter)?, own.qie_type == QieType::QIE11);
-        (own.fc_by_pe, own.noise_correlation) = (sipm.fc_by_pe, sipm.noise_correlation);
+        let is_sipm = own.qie_type == QieType::QIE11;
+        let sipm = self
+            .sipms
+            .as_ref()
+            .map_or(Some(&HPD), |sipms| sipms.get(cell))
+            .ok_or(HcalKind::NoSipmParameter)?;
+        own.fc_by_pe = sipm.fc_by_pe;
+        own.noise_correlation = sipm.noise_correlation;
         if let Some(types) = self.sipm_types.as_ref().filter(|_| is_sipm) {
             own.nonlinearity = types.get(sipm.sipm_type).ok_or(HcalKind::NoSipmCharacteristic)?.nonlinearity;
         }
         if let Some([means, widths]) = self.effective.as_ref().filter(|_| is_sipm) {
-            own.effective_pedestals = in_fc.means(means.get(cell).ok_or(HcalKind::NoEffectivePedestal)?);
-            own.effective_widths = in_fc.widths(widths.get(cell).ok_or(HcalKind::NoEffectivePedestalWidth)?);
+            let means = means.get(cell).ok_or(HcalKind::NoEffectivePedestal)?;
+            own.effective_pedestals = in_fc.means(means);
+            own.effective_widths =
+                in_fc.widths(widths.get(cell).ok_or(HcalKind::NoEffectivePedestalWidth)?, means);
         } else {
-            own.widths = in_fc.widths(self.widths.get(cell).ok_or(HcalKind::NoPedestalWidth)?);
+            let means = self.pedestals.get(cell).ok_or(HcalKind::NoPedestal)?;
+            own.widths = in_fc.widths(self.widths.get(cell).ok_or(HcalKind::NoPedestalWidth)?, means);
         }
         Ok(())
     }
 }
 
-/// Converts pedestals that are given in ADC counts, as CMSSW's `HcalDbService` does.
+/// Converts pedestals that are given in ADC counts, as CMSSW has since June 2019
+/// (`CalibFormats/HcalObjects/src/HcalDbService.cc`, cms-sw/cmssw afebfbb0b759).
 #[derive(Clone, Copy)]
 struct InFc<'a> {
     coder: &'a Coder,
@@ -174,20 +196,35 @@ struct InFc<'a> {
 }
 
 impl InFc<'_> {
+    /// The whole count at or below `counts`, its charge, and what the next count has more.
+    fn bin(self, counts: f32, capacitor: usize) -> [f32; 3] {
+        let below = (counts as u8).min(self.scale.max_adc() - 1);
+        let [low, high] = [below, below + 1].map(|adc| self.coder.charge(self.scale, adc, capacitor));
+        [below.into(), low, high - low]
+    }
+
     /// Interpolates between the charges of the counts on either side.
     fn means(self, row: &Pedestal) -> [f32; 4] {
         let convert = |capacitor: usize| {
-            let counts = row.values[capacitor];
-            let below = (counts as u8).min(self.scale.max_adc() - 1);
-            let [low, high] = [below, below + 1].map(|adc| self.coder.charge(self.scale, adc, capacitor));
-            low + (high - low) * (counts - f32::from(below))
+            let [below, charge, step] = self.bin(row.values[capacitor], capacitor);
+            charge + step * (row.values[capacitor] - below)
         };
         if row.is_adc() { std::array::from_fn(convert) } else { row.values }
     }
 
-    /// Scales by the narrowest bin.
-    fn widths(self, row: &Pedestal) -> [f32; 4] {
-        let convert = |capacitor: usize| row.values[capacitor] * self.coder.step(self.scale, 0, capacitor);
+    /// Scales by the charge between the counts on either side of the pedestal.
+    fn widths(self, row: &Pedestal, means: &Pedestal) -> [f32; 4] {
+        let convert = |capacitor: usize| {
+            let mean = means.values[capacitor];
+            let counts = if means.is_adc() { mean } else { self.count_below(mean, capacitor).into() };
+            let [_, _, step] = self.bin(counts, capacitor);
+            step * row.values[capacitor]
+        };
         if row.is_adc() { std::array::from_fn(convert) } else { row.values }
+    }
+
+    fn count_below(self, charge: f32, capacitor: usize) -> u8 {
+        let nearest = self.coder.digitise(self.scale, charge, capacitor);
+        nearest.saturating_sub((self.coder.charge(self.scale, nearest, capacitor) > charge).into())
     }
 }

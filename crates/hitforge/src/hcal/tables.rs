@@ -5,15 +5,18 @@ use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::sync::Arc;
 
 use bytemuck::Zeroable;
-use hitforge_conditions::hcal::QieType;
-use hitforge_kernels::hcal::Subdetector;
+use hitforge_conditions::hcal::{Edge, QieType};
 use hitforge_kernels::hcal::channel::{Capacitor, Channel, Constants, Entry};
 use hitforge_kernels::hcal::containment::Curve;
 use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::hf::noise::{Ring, TUBES, tube_index};
+use hitforge_kernels::hcal::hf::window::{Edges, Function, Window};
 use hitforge_kernels::hcal::mahi::{Profile, Row};
 use hitforge_kernels::hcal::pulse::Shape;
+use hitforge_kernels::hcal::{HcalId, Subdetector};
 
 use super::containment::{Gate, by_reach};
+use super::windows::EdgeTable;
 use super::{Calibration, Config};
 use crate::Result;
 use crate::device::Queue;
@@ -23,7 +26,11 @@ pub(super) struct Tables {
     entries: Arc<[Entry]>,
     channels: Arc<[Channel]>,
     containment: Arc<[[f32; 2]]>,
+    functions: Arc<[Function]>,
+    numbers: Arc<[f64]>,
     by_cell: bool,
+    pub rings: Arc<[Ring]>,
+    pub tube_marks: Arc<[u8]>,
     pub rows: Arc<[Row]>,
     pub profiles: Arc<[Profile]>,
 }
@@ -34,6 +41,10 @@ impl Tables {
             entries: queue.resident(&self.entries)?,
             channels: queue.resident(&self.channels)?,
             containment: queue.resident(&self.containment)?,
+            edges: Edges {
+                functions: queue.resident(&self.functions)?,
+                numbers: queue.resident(&self.numbers)?,
+            },
             by_cell: self.by_cell,
         })
     }
@@ -60,10 +71,13 @@ pub(super) struct Builder<'a> {
     pulses: Vec<(u32, bool)>,
     rows: Vec<Row>,
     profiles: Vec<Profile>,
+    edges: EdgeTable,
+    tube_marks: Vec<u8>,
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(config: &'a Config) -> Self {
+    /// `edges` are those that the windows given to [`add`](Self::add) point to.
+    pub fn new(config: &'a Config, edges: &[Edge]) -> Self {
         Self {
             config,
             entries: Vec::new(),
@@ -74,6 +88,15 @@ impl<'a> Builder<'a> {
             pulses: Vec::new(),
             rows: vec![Row::zeroed()],
             profiles: Vec::new(),
+            edges: EdgeTable::new(edges),
+            tube_marks: vec![0; TUBES],
+        }
+    }
+
+    /// Notes a cell's status word, which HF's noise tests go by.
+    pub fn note_status(&mut self, cell: HcalId, status: u32) {
+        if let Some(tube) = tube_index(cell) {
+            self.tube_marks[tube] = self.config.tube_marks(status);
         }
     }
 
@@ -83,7 +106,8 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds the entry of a channel whose constants have no [flaw](Calibration::flaw), or says why that cannot be done.
-    pub fn add(&mut self, own: &Calibration) -> Result<(), String> {
+    /// An HF anode may have `windows` from the conditions.
+    pub fn add(&mut self, own: &Calibration, windows: Option<[Window; 2]>) -> Result<(), String> {
         let is_hbhe = matches!(own.subdetector, Subdetector::Hb | Subdetector::He);
         let is_sipm = own.qie_type == QieType::QIE11;
         let is_effective = is_sipm && self.config.hbhe.effective_pedestals;
@@ -101,6 +125,10 @@ impl<'a> Builder<'a> {
             phase_ns,
             phase_as_in_simulation: is_hbhe && self.config.hbhe.phase_as_in_simulation,
         });
+        let [time_window, asymmetry_window] = match own.qie_type {
+            QieType::QIE10 => self.edges.windows(own.cuts.unwrap_or(self.config.hf.cuts()), windows),
+            _ => Zeroable::zeroed(),
+        };
         let channel = Channel {
             capacitors: std::array::from_fn(capacitor),
             nonlinearity: if is_sipm {
@@ -112,7 +140,8 @@ impl<'a> Builder<'a> {
             noise_correlation: own.noise_correlation,
             time_correction: own.time_correction_ns,
             containment: gate.map_or(Ok(Curve::default()), |gate| self.curve(own.pulse_shape, gate))?,
-            cuts: own.cuts.unwrap_or(self.config.hf.cuts()),
+            time_window,
+            asymmetry_window,
             pulse: if is_hbhe { self.pulse(own.pulse_shape, is_sipm)? } else { 0 },
             qie_type: own.qie_type.0 as u8,
             first_sample: own.first_sample.unwrap_or(Channel::FROM_FRAME),
@@ -161,7 +190,11 @@ impl<'a> Builder<'a> {
             entries: self.entries.into(),
             channels: self.channels.into(),
             containment: self.containment.into(),
+            functions: self.edges.functions.into(),
+            numbers: self.edges.numbers.into(),
             by_cell,
+            rings: self.config.hf.noise.rings().into(),
+            tube_marks: self.tube_marks.into(),
             rows: self.rows.into(),
             profiles: self.profiles.into(),
         }

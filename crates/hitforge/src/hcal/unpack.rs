@@ -20,8 +20,8 @@ const GPU_PARTS: u32 = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct UnpackConfig {
-    /// Whether frames with a link or capacitor error are dropped, each with a fault, as in CMSSW. If not, they become
-    /// digis with those flags, and their hits may be wrong.
+    /// Whether QIE8 and QIE11 frames with a link or capacitor error are dropped, each with a fault, as in CMSSW. If not, they become
+    /// digis with those flags, and their hits may be wrong. QIE10 frames are never dropped.
     pub filter_data_quality: bool,
 }
 

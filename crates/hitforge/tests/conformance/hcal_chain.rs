@@ -10,7 +10,7 @@ use hitforge::{Detector, Device, Hits, Job, Keep, Reconstruction, Settings};
 use crate::support::data;
 use crate::support::table::Table;
 
-crate::tests! { device: [hf_of_2016_with_nominal_constants, the_2011_event_with_real_constants] }
+crate::tests! { device: [hf_of_2016_with_nominal_constants, the_2011_event_with_real_constants, nominal_constants_centre_the_ho_noise] }
 
 /// Reconstructs a file with the given records and files, and nominal constants for the rest.
 fn reconstruct(device: &Device, file: &str, records: &[(&str, &str)]) -> Hits {
@@ -59,6 +59,13 @@ fn hf_of_2016_with_nominal_constants(device: &Device) {
     // Nearly all of it is noise: about one ADC count, which is 0.4 GeV, around 0.
     let [low, median, high] = quantiles(energies, [0.16, 0.5, 0.84]);
     assert!(median.abs() < 0.1 && (0.5..1.0).contains(&(high - low)), "{low}, {median}, {high}");
+}
+
+fn nominal_constants_centre_the_ho_noise(device: &Device) {
+    let records = [("electronics_map", "version_E_emap")];
+    let event = Table(reconstruct(device, "run180250_full_detector.frd", &records).table);
+    let [median] = quantiles(event.collection("RecHitHO", 0).column("energy"), [0.5]);
+    assert!(median.abs() < 0.15, "{median}");
 }
 
 fn the_2011_event_with_real_constants(device: &Device) {

@@ -7,7 +7,7 @@ use hitforge::chain::Raw;
 use hitforge::hcal::UnpackConfig;
 use hitforge::kernels::hcal::Digi;
 use hitforge::kernels::hcal::fault::HcalKind;
-use hitforge::kernels::hcal::frame::{ChannelHeader, Frame, flags};
+use hitforge::kernels::hcal::frame::{ChannelHeader, Encoding, Frame, flags};
 use hitforge::kernels::hcal::unpack::{BOARDS_PER_FED, Board, Content, Fragments, IndexHcalBoards};
 use hitforge::log::FaultLog;
 use hitforge::raw::{Batch, Input, Options, Reader};
@@ -241,7 +241,9 @@ fn the_filter_drops_exactly_the_flagged_frames(device: &Device) {
         assert_eq!(after.faults.len() - before.faults.len(), count(&all) - count(&kept));
         let is_sound =
             |digi: &Digi| digi.flags(set.batch.words()) & (flags::LINK_ERROR | flags::CAPID_ERROR) == 0;
-        all.iter_mut().for_each(|digis| digis.retain(is_sound));
+        all.iter_mut().for_each(|digis| {
+            digis.retain(|digi| is_sound(digi) || digi.format.encoding() == Encoding::Qie10)
+        });
         assert!(all == kept, "{}", set.name);
     }
 }

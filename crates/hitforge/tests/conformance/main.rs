@@ -20,8 +20,10 @@ mod hcal_formats;
 mod hcal_hits;
 mod hcal_records;
 mod hcal_unpack;
+mod hcal_windows;
 mod releases_ecal;
 mod releases_geometry;
+mod releases_hcal;
 mod releases_strip;
 mod strip_clusters;
 mod strip_conditions;
@@ -51,6 +53,8 @@ fn main() -> std::process::ExitCode {
         hcal_formats::TESTS,
         hcal_records::TESTS,
         hcal_unpack::TESTS,
+        hcal_windows::TESTS,
+        releases_hcal::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
 }

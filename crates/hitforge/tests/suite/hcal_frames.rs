@@ -227,8 +227,9 @@ fn unpacking_undoes_packing(device: &Device) {
     let mut dropped = 0;
     for ((all, filtered), sent) in events.iter().zip(&filtered).zip(sent) {
         assert_eq!(contents(all, &batch), sent);
+        let errors = flags::LINK_ERROR | flags::CAPID_ERROR;
         let sound: Vec<_> =
-            sent.into_iter().filter(|digi| digi.3 & (flags::LINK_ERROR | flags::CAPID_ERROR) == 0).collect();
+            sent.into_iter().filter(|digi| digi.2 == Encoding::Qie10 || digi.3 & errors == 0).collect();
         assert_eq!(contents(filtered, &batch), sound);
         dropped += all.len() - sound.len();
     }

@@ -121,17 +121,18 @@ fn every_record_comes_back_from_its_listing_and_from_a_folder() {
     let folder = tempfile::tempdir().unwrap();
     records.write(&folder.path().join("conditions")).unwrap();
     let original = records.snapshot(false).unwrap();
+    let kinds = original.sources().select(&[]).unwrap();
+    assert_eq!(kinds.len() + 1, RECORDS.len(), "the simulation has all but HF's windows");
     let as_text = |kind: &Kind| {
         let (mut text, path) = (String::new(), folder.path().join(kind.name));
         original.show(*kind, &[], &mut |line| text += &format!("{line}\n")).unwrap();
         std::fs::write(&path, text).unwrap();
         Source::record(*kind, path)
     };
-    for sources in
-        [RECORDS.iter().map(as_text).collect(), vec![Source::path(folder.path().join("conditions"))]]
+    for sources in [kinds.iter().map(as_text).collect(), vec![Source::path(folder.path().join("conditions"))]]
     {
         let again = Sources::open(sources, false).unwrap().at(Moment::run(1));
-        for &kind in RECORDS {
+        for &kind in &kinds {
             assert!(again.arrays(kind).unwrap() == original.arrays(kind).unwrap(), "{kind:?}");
         }
     }

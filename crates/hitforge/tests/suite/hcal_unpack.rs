@@ -12,7 +12,7 @@ use hitforge::kernels::hcal::unpack::amc13::{self, entry, uhtr};
 use hitforge::kernels::hcal::unpack::dcc::{self, htr, spigot};
 use hitforge::kernels::hcal::{ElectronicsId, Format, HcalId, Subdetector};
 use hitforge::log::Findings;
-use hitforge::raw::{EventId, seal};
+use hitforge::raw::{Batch, EventId, seal};
 use hitforge_sim::hcal::Crates;
 
 use crate::support::hcal_raw::{batch_of, unpacked};
@@ -24,6 +24,9 @@ crate::tests! {
         cmssw_19562_umnio_among_the_boards,
         cmssw_22385_laser_monitor_with_more_samples,
         cmssw_27950_frames_keep_their_last_sample,
+        cmssw_8103_simulated_vme,
+        utca_as_cmssw_packs_it,
+        a_qie10_frame_is_never_dropped,
         a_damaged_uhtr_costs_only_itself,
         a_damaged_htr_costs_only_itself,
         a_damaged_frame_costs_only_itself,
@@ -188,6 +191,70 @@ fn cmssw_27950_frames_keep_their_last_sample(device: &Device) {
             assert_eq!((frame.samples(), frame.sample(frame.samples() - 1).adc), (count.into(), 9 + count));
         }
     }
+}
+
+/// The flag word of each digi, and the kinds of the faults, for one fragment of a real or a simulated event.
+fn flags_and_faults(device: &Device, mut fragment: Vec<u64>, is_real: bool) -> (Vec<u16>, Vec<Kind>) {
+    seal(&mut fragment);
+    let mut batch = Batch::new();
+    let fed = hitforge::kernels::fed::Header(fragment[0]).source_id();
+    batch.push_event(EventId { is_real, ..EventId::new(1, 1, 1) }, [(fed, &fragment)]);
+    let cabling = Cabling::new(&Map::from_iter(links())).unwrap();
+    let (events, findings) = unpacked(device, &batch, &cabling, UnpackConfig::default());
+    let flags = events[0].iter().map(|digi| digi.flags(batch.words())).collect();
+    (flags, findings.faults.iter().map(|fault| fault.kind).collect())
+}
+
+fn cmssw_8103_simulated_vme(device: &Device) {
+    let with_status = |bits: u32, is_real| {
+        let mut fragment = three_boards(ho, Encoding::Qie8Plain);
+        for status in &mut bytemuck::cast_slice_mut::<_, u32>(&mut fragment)[7..10] {
+            *status = *status & 0x3ff | bits;
+        }
+        flags_and_faults(device, fragment, is_real)
+    };
+    let damaged = (vec![flags::DOUBTFUL_BOARD; 18], vec![BoardOutOfStep.into(); 3]);
+    assert_eq!(with_status(0xe000, false), (vec![0; 18], vec![]));
+    assert_eq!(with_status(0xe000, true), damaged);
+    assert_eq!(with_status(0xc000, false), damaged);
+}
+
+/// The layout is that of `EventFilter/HcalRawToDigi/plugins/PackerHelp.h` (cms-sw/cmssw 964bf0cdebc1): one to four fillers,
+/// a uHTR's length that counts its frames' 16-bit words, and the FED's trailer in place of the last board's.
+fn utca_as_cmssw_packs_it(device: &Device) {
+    for channels in 1..=4u64 {
+        let frame = |channel| [0xb000 | channel as u16, 5, 0x405, 0x805, 0x4c05, 5, 0x405, 0x805, 0xc05];
+        let mut frames: Vec<u16> = (0..channels).flat_map(frame).collect();
+        let length = frames.len() as u64;
+        frames.resize((frames.len() + 1).next_multiple_of(4), 0xd07f);
+        let frames: Vec<u64> = bytemuck::pod_collect_to_vec(&frames);
+        let mut fragment = vec![0x51 << 56 | 1 << 32 | 1120 << 8, 1 << 60 | 2 << 52];
+        fragment.extend(
+            [1, 2].map(|slot| 0xf << 56 | (3 + frames.len() as u64) << 32 | slot << 16 | 10 << 12 | 20),
+        );
+        for slot in [1, 2] {
+            fragment.extend(
+                [length, 1 << 44 | 1 << 40 | 3 << 12 | slot << 8 | 20].iter().chain(&frames).chain(&[length]),
+            );
+        }
+        let words = fragment.len();
+        fragment[words - 1] = 0xa << 60 | (words as u64) << 32;
+        assert_eq!(flags_and_faults(device, fragment, false), (vec![0; 2 * channels as usize], vec![]));
+    }
+}
+
+fn a_qie10_frame_is_never_dropped(device: &Device) {
+    let mut crates = Crates::default();
+    let expected = [0, flags::LINK_ERROR, 0, flags::CAPID_ERROR, 0];
+    for (channel, damage) in (0..).zip(expected) {
+        let marks = Sample::marks(false, false, damage == flags::CAPID_ERROR);
+        crates.push(
+            hf(channel),
+            Format::new(Encoding::Qie10, 3, 1, damage),
+            &[Sample { marks, ..Sample::default() }; 3],
+        );
+    }
+    assert_eq!(flags_and_faults(device, pack(&crates).remove(0), true), (expected.into(), vec![]));
 }
 
 /// Checks that a fragment of [`three_boards`] gives the fault `kind`, and keeps the last board only if `kept`.

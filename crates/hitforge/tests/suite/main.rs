@@ -16,6 +16,7 @@ mod ecal_unpack;
 mod events;
 mod hcal_frames;
 mod hcal_hits;
+mod hcal_noise;
 mod hcal_simulation;
 mod hcal_tables;
 mod hcal_unpack;
@@ -45,7 +46,9 @@ fn main() -> std::process::ExitCode {
         hcal_simulation::TESTS,
         hcal_hits::cases::TESTS,
         hcal_hits::conditions::TESTS,
+        hcal_hits::forward::TESTS,
         hcal_hits::physics::TESTS,
+        hcal_noise::TESTS,
         hcal_tables::TESTS,
         hcal_unpack::TESTS,
         strip::cases::TESTS,

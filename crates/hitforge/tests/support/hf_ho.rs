@@ -50,8 +50,11 @@ pub fn check_hf(device: &Device, table: &Table) {
         }
         digis.end_event();
     }
-    let (queue, reconstructor) =
-        (device.queue().unwrap(), Reconstructor::new(&preset("run3"), &calibrations).unwrap());
+    // The reference has no noise flags, which every tube that is alone in its event would get.
+    let mut config = preset("run3");
+    config.hf.noise.enabled = false;
+    let reconstructor = Reconstructor::new(&config, &calibrations).unwrap();
+    let queue = device.queue().unwrap();
     let digis = digis.upload(&queue).unwrap();
     let (result, _) = FaultLog::record(&queue, |log| reconstructor.hf(&queue, &digis, log)).unwrap();
     let (hits, anodes) = (result.hits.to_vec(&queue).unwrap(), queue.to_vec(&result.anodes).unwrap());

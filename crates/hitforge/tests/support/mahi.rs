@@ -168,12 +168,15 @@ impl Rows {
         assert_eq!(each(|window| window.first_sample), self.column::<u32>("first_sample"));
         assert_eq!(each(|window| window.soi), self.column::<u32>("soi"));
         assert_eq!(hits.iter().map(|hit| hit.tdc_time).collect::<Vec<_>>(), self.column::<f32>("tdc_time"));
-        for (name, bit) in [("link_error", quality::LINK_ERROR), ("capid_error", quality::CAPID_ERROR)] {
-            assert!(
-                hits.iter().map(|hit| hit.hit.quality & bit != 0).eq(self.column::<bool>(name)),
-                "{name}"
-            );
-        }
+        let marked = |bit: u32| hits.iter().map(move |hit| hit.hit.quality & bit != 0);
+        assert!(marked(quality::LINK_ERROR).eq(self.column::<bool>("link_error")));
+        // CMSSW has only the header's bit. Flavor 3 has a capacitor id in each sample too.
+        let slips = |words: Vec<u16>| {
+            words[0] >> 12 == 0xb
+                && words[1..].windows(2).any(|pair| ((pair[0] >> 10) + 1) % 4 != (pair[1] >> 10) % 4)
+        };
+        let frames = self.column::<bool>("capid_error").into_iter().zip(self.column("digi_words"));
+        assert!(marked(quality::CAPID_ERROR).eq(frames.map(|(has_bit, words)| has_bit || slips(words))));
         let kept = reconstruct(device, &preset("run3"), &self.digis, &self.calibrations).hits;
         assert!(kept.iter().map(Option::is_none).eq(self.column::<bool>("dropped")));
 

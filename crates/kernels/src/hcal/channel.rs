@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::containment::Curve;
 use super::fault::HcalKind;
 use super::frame::{Frame, Sample, flags};
-use super::hf::Cuts;
+use super::hf::window::{Edges, Window};
 use super::qie::{Scale, to_fc};
 use super::{DigiView, Subdetector};
 use crate::fault::{Fault, Kind, Log};
@@ -46,8 +46,10 @@ pub struct Channel {
     pub time_correction: f32,
     /// The containment correction of a sum of samples.
     pub containment: Curve,
-    /// The checks of an HF anode.
-    pub cuts: Cuts,
+    /// The window of an HF anode's time.
+    pub time_window: Window,
+    /// That of its phototube's asymmetry.
+    pub asymmetry_window: Window,
     /// Which of MAHI's [`Pulses`](super::mahi::Pulses) describes it.
     pub pulse: u16,
     /// 0 for QIE8, 1 for QIE10 and 2 for QIE11.
@@ -116,6 +118,8 @@ pub struct Constants<'a> {
     pub channels: In<'a, Channel>,
     /// What their [`Curve`]s point to.
     pub containment: In<'a, [f32; 2]>,
+    /// What their [`Window`]s point to.
+    pub edges: Edges<'a>,
     /// How the entries are ordered.
     pub by_cell: bool,
 }
@@ -142,6 +146,8 @@ pub struct Input<'a> {
     pub constants: Constants<'a>,
     /// Whether QIE8 and QIE11 frames that zero suppression would have dropped are left out.
     pub drops_marked: bool,
+    /// The same for QIE10 frames.
+    pub drops_marked_qie10: bool,
 }
 
 impl<'a> Input<'a> {
@@ -163,7 +169,7 @@ impl<'a> Input<'a> {
 
     /// A fault of digi `i`.
     #[inline(always)]
-    fn fault(&self, kind: impl Into<Kind>, i: usize) -> Fault {
+    pub(super) fn fault(&self, kind: impl Into<Kind>, i: usize) -> Fault {
         let digi = self.digis.digis[i];
         let fault = Fault::new(kind, group_of(&self.digis.offsets, i) as u32, Fault::NO_FED);
         Fault { det_id: digi.id, electronics_id: bytemuck::cast(digi.readout), ..fault }
@@ -201,7 +207,9 @@ impl<'a> Input<'a> {
             (Frame::Qie11(_), Subdetector::Hb | Subdetector::He) => 2,
             _ => return Err(HcalKind::WrongQieType.into()),
         };
-        if self.drops_marked && flags & flags::MARK_AND_PASS != 0 && !matches!(frame, Frame::Qie10(_)) {
+        let drops_marked =
+            if let Frame::Qie10(_) = frame { self.drops_marked_qie10 } else { self.drops_marked };
+        if drops_marked && flags & flags::MARK_AND_PASS != 0 {
             return Err(HcalKind::MarkAndPass.into());
         }
         if qie_type != channel.qie_type {

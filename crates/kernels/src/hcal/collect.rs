@@ -80,7 +80,7 @@ pub struct CollectHbhe<'a> {
     pub digis: In<'a, Digi>,
     /// One for each digi.
     pub hits: In<'a, HbheHit>,
-    /// The photodiodes whose energies are corrected.
+    /// The cells whose energies are corrected.
     pub damage: Damage,
     /// The common columns.
     pub rows: Rows<'a>,

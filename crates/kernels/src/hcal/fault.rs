@@ -29,9 +29,9 @@ crate::kinds! {
         WrongChip: Error,
         /// A frame has no samples, or another number than its FED's first frame from that kind of chip. It was dropped.
         FrameLength: Error,
-        /// A frame is marked with a link error, or as not valid. It was dropped.
+        /// A QIE8 or QIE11 frame is marked with a link error, or as not valid. It was dropped.
         LinkError: Error,
-        /// A frame's capacitor ids do not rotate. It was dropped.
+        /// A QIE8 frame's capacitor ids do not rotate, or a QIE11 frame is marked so. It was dropped.
         CapidError: Error,
         /// A cell or trigger tower came twice in one event. The first frame was kept, and this one dropped.
         RepeatedCell: Error,
@@ -79,7 +79,7 @@ crate::kinds! {
         NoSipmCharacteristic: Error,
         /// `hcal.reco_params` has no usable row for a cell with data. It has no hit.
         NoRecoParam: Error,
-        /// A cell's constants make no sense together, such as a SiPM with no gain or a sum of no samples. It has no hit.
+        /// A cell's constants make no sense together, such as a pulse shape that does not exist or a sum of no samples. It has no hit.
         UnusableConstants: Error,
         /// Channels that have no hit because their constants are missing or are not theirs.
         Uncalibrated: Unmatched,
@@ -91,5 +91,13 @@ crate::kinds! {
         ShiftedSampleOfInterest: Unusual,
         /// Fits that did not converge. Their hits have that quality bit.
         FitNotConverged: Unusual,
+        /// `hcal.hf_windows` has no row for a phototube with data. It has no hit.
+        NoHfWindows: Error,
+        /// An HF anode's sample of interest lacks its OK bit. The other anode of its phototube counts twice.
+        AnodeLost: Error,
+        /// An HF anode's frame has a link error, or another sample without its OK bit. It was used, and its hit is marked.
+        AnodeFrameError: Warning,
+        /// QIE11 frames with stuck ADC codes, wrong capacitor ids or a sample's link error. Their hits have a quality bit.
+        DoubtfulFrame: Unusual,
     }
 }

@@ -1,4 +1,7 @@
 //! The width of each tower, and its nominal direction from the centre of CMS. All depths of a tower share it.
+//!
+//! The edges are `etaTable` of `Geometry/HcalCommonData/data/Run2/hcalSimNumbering17.xml`, and for HF `theHFEtaBounds` of
+//! `Geometry/HcalTowerAlgo/src/HcalHardcodeGeometryData.h` (cms-sw/cmssw 55ed5498ff47).
 
 use super::{HcalId, Subdetector};
 

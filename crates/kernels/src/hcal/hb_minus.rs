@@ -1,7 +1,8 @@
-//! The energy correction of two damaged photodiodes on the negative side of HB.
+//! The energy correction of the cells at iphi 6 and 32 on the negative side of HB.
 //!
-//! Their response depended on the energy, and CMSSW's `hbminus_special_ecorr` makes up for it with a logistic curve.
-//! The one at iphi 6 was replaced after Run 1, and the one at iphi 32 after Run 2.
+//! A defect in a light filter made their response depend on the energy, in real data until the end of Run 1 at iphi 6 and
+//! of Run 2 at iphi 32 (cms-sw/cmssw #26177). A logistic curve makes up for it, with the numbers of `eCorr` in
+//! `RecoLocalCalo/HcalRecAlgos/src/HcalSimpleRecAlgo.cc` (55ed5498ff47).
 
 use super::{HcalId, Subdetector};
 use crate::lanes::Float;
@@ -27,7 +28,7 @@ static IPHI_32: [(f32, f32); 7] = [
     (0.861, 1.0),
 ];
 
-/// Which of the photodiodes are corrected for.
+/// Which of the two rows of cells are corrected.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Damage {

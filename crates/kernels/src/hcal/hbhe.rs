@@ -14,8 +14,9 @@ use super::frame::Frame;
 use super::hit::{Hit, NO_VALUE, quality};
 use super::mahi::Fit;
 use super::method0::Method0;
+use super::readout;
 use crate::fault::Log;
-use crate::kernel::{Kernel, Out};
+use crate::kernel::{In, Kernel, Out, group_of};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, each_lane};
 use crate::worklist::Backlog;
 
@@ -47,6 +48,9 @@ pub struct StartHbhe<'a> {
     pub fit_threshold: f32,
     /// How many samples after the sample of interest Method 0 begins.
     pub method0_shift: i32,
+    /// The bunch crossing of each event, or 0 where it is not known. With none at all, as for simulation, CMSSW's
+    /// [`readout`] flags are not set.
+    pub bunch_crossings: In<'a, u16>,
     /// For each digi, 1 if it has a hit and 0 if not.
     pub kept: Out<'a, u32>,
     /// For each digi, its window or zeros.
@@ -68,6 +72,8 @@ impl Kernel for StartHbhe<'_> {
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         let mut counts = [Counts::zeroed(); MAX_WIDTH];
         let mut start = items.start;
+        let offsets = self.input.digis.offsets;
+        let mut event = group_of(&offsets, start);
         while start < items.end {
             // Frames differ in too many ways for lanes, so they are read one by one.
             let (mut found, mut kept) = ([None; MAX_WIDTH], 0u32);
@@ -79,7 +85,10 @@ impl Kernel for StartHbhe<'_> {
                 if let Some(window) = self.windows.get(start + lane + L::WIDTH) {
                     l.prefetch_all(window);
                 }
-                found[lane] = self.read(l, start + lane, &mut counts[lane]);
+                while offsets[event + 1] as usize <= start + lane {
+                    event += 1;
+                }
+                found[lane] = self.read(l, start + lane, event, &mut counts[lane]);
                 self.kept[start + lane] = found[lane].is_some().into();
                 kept |= u32::from(found[lane].is_some()) << lane;
             }
@@ -98,7 +107,7 @@ impl Kernel for StartHbhe<'_> {
 impl<'a> StartHbhe<'a> {
     /// Reads a digi's counts and begins its hit. Returns its constants, unless it is to have no hit.
     #[inline(always)]
-    fn read<L: Lanes>(&mut self, l: L, i: usize, counts: &mut Counts) -> Option<&'a Channel> {
+    fn read<L: Lanes>(&mut self, l: L, i: usize, event: usize, counts: &mut Counts) -> Option<&'a Channel> {
         let Ok(digi) = self.input.admit(l, &mut self.log, i) else {
             (self.windows[i], self.hits[i], self.fits[i]) =
                 (Window::zeroed(), HbheHit::zeroed(), Fit::zeroed());
@@ -110,8 +119,13 @@ impl<'a> StartHbhe<'a> {
             hit.quality |= quality::UNUSUAL_WINDOW;
             self.log.count(l, HcalKind::ShiftedSampleOfInterest, is_shifted.into());
         }
-        let tdc_time =
-            if let Frame::Qie11(frame) = digi.frame { frame.sample(digi.soi).tdc_time() } else { NO_TDC };
+        let mut tdc_time = NO_TDC;
+        if let Frame::Qie11(frame) = digi.frame {
+            tdc_time = frame.sample(digi.soi).tdc_time();
+            if readout::mark(&mut hit, frame, digi.soi, self.bunch_crossings.get(event).copied()) {
+                self.log.count(l, HcalKind::DoubtfulFrame, 1);
+            }
+        }
         self.hits[i] = HbheHit { hit, chi2: NO_VALUE, raw_energy: 0.0, raw_time: 0.0, tdc_time };
         Some(digi.channel)
     }

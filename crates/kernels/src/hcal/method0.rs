@@ -2,6 +2,8 @@
 //!
 //! It knows nothing of pile-up, and can be negative. Its time is the centre of gravity of the largest of those samples
 //! and the next, less the time slew.
+//!
+//! Source: `RecoLocalCalo/HcalRecAlgos/src/SimpleHBHEPhase1Algo.cc` (cms-sw/cmssw 608815366168).
 
 use super::SAMPLE_NS;
 use super::charge::{Charges, SAMPLES};

@@ -20,6 +20,7 @@ mod method0;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod pulse;
 pub mod qie;
+pub mod readout;
 pub mod slew;
 pub mod sum;
 pub mod unpack;

@@ -5,6 +5,8 @@
 //! rounding error stays near a fixed fraction of the charge, and each range begins a few bins before the last one
 //! ends. Four capacitors take the samples in turn. The bins are those of CMSSW's `HcalQIEShape`; each chip's own
 //! [`Coder`] scales them to fC.
+//!
+//! Sources: `CondFormats/HcalObjects/src/HcalQIEData.cc` (cms-sw/cmssw 9beb22162bd7) and `HcalQIEShape.cc` (55ed5498ff47).
 
 use bytemuck::{Pod, Zeroable};
 

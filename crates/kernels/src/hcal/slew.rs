@@ -1,7 +1,8 @@
 //! Time slew: the QIE's input is slower for small currents, so a small pulse arrives later than a large one.
 //!
 //! The delay is `at_one_fc + slope x ln(charge / fC)`, held between 0 and `longest`. The constants depend on the
-//! bias of the input stage, and are those of CMSSW's `HcalTimeSlew`.
+//! bias of the input stage, and are those of CMSSW's `CalibCalorimetry/HcalPlugins/python/HcalTimeSlew_cff.py`
+//! (cms-sw/cmssw ab35e01174c1).
 
 use crate::lanes::Float;
 use crate::math::ln;

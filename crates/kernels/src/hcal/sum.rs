@@ -1,7 +1,8 @@
 //! HO, and HF with QIE8: the energy is the sum of a few samples, corrected for containment.
 //!
 //! The time comes from the largest of them and its neighbours. Their centre of gravity moves with the pulse, but not
-//! evenly, so a table turns it into ns. The tables are those of CMSSW's `HcalSimpleRecAlgo`.
+//! evenly, so a table turns it into ns. The tables are those of CMSSW's
+//! `RecoLocalCalo/HcalRecAlgos/src/HcalSimpleRecAlgo.cc` (cms-sw/cmssw 60c85eb595d5; HO's, cmssw-cvs 9f3f934c50a3).
 
 use core::ops::Range;
 
@@ -161,6 +162,8 @@ pub(super) fn add_samples<T: Timing>(digi: &Admitted, curves: &[[f32; 2]]) -> (H
 pub struct HoHits<'a> {
     /// The digis, which are the items.
     pub input: Input<'a>,
+    /// The [`flags`] that a hit may have.
+    pub allowed_flags: u32,
     /// For each digi, 1 if it has a hit and 0 if not.
     pub kept: Out<'a, u32>,
     /// For each digi, its hit or zeros.
@@ -180,7 +183,10 @@ impl Kernel for HoHits<'_> {
             let admitted = self.input.admit(l, &mut self.log, i);
             self.kept[i] = u32::from(admitted.is_ok());
             self.hits[i] = match admitted {
-                Ok(digi) => add_samples::<Outer>(&digi, &self.input.constants.containment).0,
+                Ok(digi) => {
+                    let (hit, _) = add_samples::<Outer>(&digi, &self.input.constants.containment);
+                    Hit { flags: hit.flags & self.allowed_flags, ..hit }
+                }
                 Err(_) => Hit::default(),
             };
         }

@@ -19,6 +19,7 @@ use hitforge_conditions::{RecordSet, Snapshot};
 use hitforge_kernels::hcal::frame::{Encoding, Sample};
 use hitforge_kernels::hcal::pulse::Shape;
 use hitforge_kernels::hcal::qie::Scale;
+use hitforge_kernels::hcal::readout::CAPID_PHASE;
 use hitforge_kernels::hcal::slew::Slew;
 use hitforge_kernels::hcal::{ElectronicsId, Format, HcalId, Subdetector, TriggerTowerId};
 pub use map::electronics_map;
@@ -151,6 +152,8 @@ impl Hcal {
                         charges.add_pulse(shape(), Slew::MEDIUM, crossing, charge, time);
                     }
                 }
+                // As in real data, the sample of interest has its own phase against the bunch crossing.
+                let first_capid = (first_capid + 4 + CAPID_PHASE as u8 - HbheCharges::PRESAMPLES) % 4;
                 let mut samples = charges.digitise(cell, Scale::EightBit, first_capid, random);
                 let is_hb = part == Subdetector::Hb;
                 if charge > EDGE_PHOTOELECTRONS * cell.sipm.fc_by_pe {

@@ -2,18 +2,21 @@
 //!
 //! Neither form says what it holds. A payload is read by walking the definition of its class, which
 //! [`payload_class!`](crate::payload_class) states once for both. The depth of nesting is therefore that
-//! of the definition, whatever the file holds.
+//! of the definition, whatever the file holds, but for [`Shared`] pointers, whose depth has a limit.
 //!
 //! Boost writes a preamble the first time that it meets each C++ type, so each C++ type must be
 //! one Rust type, and no two may share one.
 
 mod binary;
+mod pointer;
 mod xml;
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
+use std::rc::Rc;
 
 pub use binary::from_binary;
 use bytemuck::Zeroable;
+pub use pointer::{Pointee, Shared, StdArray, Target};
 pub use xml::from_xml;
 
 use crate::Invalid;
@@ -28,6 +31,21 @@ pub enum Name {
     Numbered(&'static str),
 }
 
+/// A C++ class, and the one version of it whose members are known.
+#[derive(Clone, Copy, Debug)]
+pub struct Class {
+    id: TypeId,
+    version: u32,
+}
+
+impl Class {
+    /// The class that `T` stands for.
+    #[inline]
+    pub fn of<T: Load>() -> Self {
+        Self { id: TypeId::of::<T>(), version: T::VERSION }
+    }
+}
+
 /// The reader of one form of archive.
 pub trait Archive {
     /// An integer, an enum or a count.
@@ -39,21 +57,36 @@ pub trait Archive {
     /// A `std::string`.
     fn string(&mut self, name: Name) -> Result<String, Invalid>;
     /// Enters an object of a class, or a plain sequence if there is no `class`.
-    fn enter(&mut self, name: Name, class: Option<TypeId>) -> Result<(), Invalid>;
+    fn enter(&mut self, name: Name, class: Option<Class>) -> Result<(), Invalid>;
     /// Leaves what was entered last.
     fn leave(&mut self) -> Result<(), Invalid>;
+    /// What a pointer points to. The class of a new object must have this `version`, and is named if `is_named`.
+    fn pointer(&mut self, is_named: bool, version: u32) -> Result<Target, Invalid>;
+    /// Takes the newest object that [`pointer`](Self::pointer) began, for later pointers to it.
+    fn keep(&mut self, object: Rc<dyn Any>);
     /// The number of bytes not yet read.
     fn remaining(&self) -> usize;
     /// The memory that has been claimed for sequences so far.
     fn claimed(&mut self) -> &mut u64;
     /// A fault at the present place.
     fn invalid(&self, cause: String) -> Invalid;
+
+    /// Counts memory that is about to be used against the limit.
+    fn claim(&mut self, bytes: usize) -> Result<(), Invalid> {
+        *self.claimed() += bytes as u64;
+        if *self.claimed() > MAX_BYTES {
+            return Err(self.invalid(format!("its vectors pass the limit of {} MiB", MAX_BYTES >> 20)));
+        }
+        Ok(())
+    }
 }
 
 /// A C++ type as an archive holds it.
 pub trait Load: Sized + 'static {
     /// Whether it is a plain number, of which a vector has no preamble.
     const IS_NUMBER: bool = false;
+    /// The version of its class.
+    const VERSION: u32 = 0;
 
     /// Reads one value.
     fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid>;
@@ -62,10 +95,10 @@ pub trait Load: Sized + 'static {
 /// Defines Rust structs for C++ classes, with their members in the order of declaration.
 ///
 /// A member's name is its C++ name, but for letter case and underscores. A base class is a first
-/// member called `base`.
+/// member called `base`. A class whose version is not 0 has `(version N)` after its name.
 #[macro_export]
 macro_rules! payload_class {
-    ($($(#[$meta:meta])* $visibility:vis struct $class:ident $(<$($parameter:ident),*>)? {
+    ($($(#[$meta:meta])* $visibility:vis struct $class:ident $(<$($parameter:ident),*>)? $((version $version:literal))? {
         $($member:ident: $type:ty),* $(,)?
     })*) => {$(
         $(#[$meta])*
@@ -77,11 +110,13 @@ macro_rules! payload_class {
         impl $(<$($parameter: $crate::conddb::archive::Load),*>)? $crate::conddb::archive::Load
             for $class $(<$($parameter),*>)?
         {
+            $(const VERSION: u32 = $version;)?
+
             fn load(
                 archive: &mut impl $crate::conddb::archive::Archive,
                 name: $crate::conddb::archive::Name,
             ) -> ::std::result::Result<Self, $crate::Invalid> {
-                archive.enter(name, Some(::std::any::TypeId::of::<Self>()))?;
+                archive.enter(name, Some($crate::conddb::archive::Class::of::<Self>()))?;
                 let object = Self {$(
                     $member: $crate::conddb::archive::Load::load(
                         archive,
@@ -151,13 +186,18 @@ const ITEM: Name = Name::Is("item");
 impl<T: Load + Zeroable, const N: usize> Load for [T; N] {
     #[inline]
     fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
-        archive.enter(name, None)?;
-        let count = usize::load(archive, COUNT)?;
-        if count != N {
-            return Err(archive.invalid(format!("an array has {count} elements, not {N}")));
-        }
+        enter_array(archive, name, N)?;
         let items = load_each(archive, ITEM)?;
         archive.leave().map(|()| items)
+    }
+}
+
+#[inline]
+fn enter_array(archive: &mut impl Archive, name: Name, length: usize) -> Result<(), Invalid> {
+    archive.enter(name, None)?;
+    match usize::load(archive, COUNT)? {
+        count if count == length => Ok(()),
+        count => Err(archive.invalid(format!("an array has {count} elements, not {length}"))),
     }
 }
 
@@ -186,14 +226,14 @@ impl<T: Load + Zeroable, const N: usize> Load for Numbered<T, N> {
 /// A `std::vector`.
 impl<T: Load> Load for Vec<T> {
     fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
-        load_sequence(archive, name, (!T::IS_NUMBER).then(TypeId::of::<Self>))
+        load_sequence(archive, name, (!T::IS_NUMBER).then(Class::of::<Self>))
     }
 }
 
 fn load_sequence<T: Load>(
     archive: &mut impl Archive,
     name: Name,
-    class: Option<TypeId>,
+    class: Option<Class>,
 ) -> Result<Vec<T>, Invalid> {
     archive.enter(name, class)?;
     let count = usize::load(archive, COUNT)?;
@@ -203,12 +243,9 @@ fn load_sequence<T: Load>(
             archive.invalid(format!("a vector claims {count} elements, but only {left} bytes are left"))
         );
     }
-    *archive.claimed() += (count * size_of::<T>()) as u64;
-    if *archive.claimed() > MAX_BYTES {
-        return Err(archive.invalid(format!("its vectors pass the limit of {} MiB", MAX_BYTES >> 20)));
-    }
+    archive.claim(count * size_of::<T>())?;
     let version = archive.integer(Name::Is("item_version"))?;
-    check_version(archive, version)?;
+    check_version(archive, version, T::VERSION)?;
     let mut items = Vec::with_capacity(count);
     for _ in 0..count {
         items.push(T::load(archive, ITEM)?);
@@ -217,17 +254,17 @@ fn load_sequence<T: Load>(
 }
 
 /// No class that is read here has ever had another version, so one would have members that are not known.
-fn check_version(archive: &impl Archive, version: i128) -> Result<(), Invalid> {
-    match version {
-        0 => Ok(()),
-        _ => Err(archive.invalid(format!("a class has version {version}, and only version 0 is known"))),
+fn check_version(archive: &impl Archive, version: i128, known: u32) -> Result<(), Invalid> {
+    if version == known.into() {
+        return Ok(());
     }
+    Err(archive.invalid(format!("a class has version {version}, and only version {known} is known")))
 }
 
 /// A `std::pair`.
 impl<A: Load, B: Load> Load for (A, B) {
     fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
-        archive.enter(name, Some(TypeId::of::<Self>()))?;
+        archive.enter(name, Some(Class::of::<Self>()))?;
         let pair = (A::load(archive, Name::Is("first"))?, B::load(archive, Name::Is("second"))?);
         archive.leave().map(|()| pair)
     }
@@ -243,7 +280,7 @@ payload_class! {
 
 impl<K: Load, V: Load> Load for Map<K, V> {
     fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
-        let entries = load_sequence::<MapEntry<K, V>>(archive, name, Some(TypeId::of::<Self>()))?;
+        let entries = load_sequence::<MapEntry<K, V>>(archive, name, Some(Class::of::<Self>()))?;
         Ok(Self(entries.into_iter().map(|entry| (entry.first, entry.second)).collect()))
     }
 }

@@ -1,11 +1,12 @@
 //! The XML archive, which `conddb dump` prints. Each member is an element with the member's name.
 
-use std::any::TypeId;
+use std::any::Any;
+use std::rc::Rc;
 use std::str::FromStr;
 
 use quick_xml::events::{BytesStart, Event};
 
-use super::{Archive, Load, Name, check_version};
+use super::{Archive, Class, Load, Name, Target, check_version};
 use crate::Invalid;
 
 /// Reads a dump, which must be a `T` to its last element.
@@ -111,13 +112,14 @@ impl Archive for Reader<'_> {
         Ok(quick_xml::escape::unescape(&text).map_err(|error| self.invalid(error.to_string()))?.into_owned())
     }
 
-    fn enter(&mut self, name: Name, _: Option<TypeId>) -> Result<(), Invalid> {
+    fn enter(&mut self, name: Name, class: Option<Class>) -> Result<(), Invalid> {
         let start = self.open(name)?;
         let version = start.try_get_attribute("version").map_err(|error| self.invalid(error.to_string()))?;
         let Some(version) = version else { return Ok(()) };
         check_version(
             self,
             version.value.parse().map_err(|_| self.invalid("a version is no number".to_owned()))?,
+            class.map_or(0, |class| class.version),
         )
     }
 
@@ -127,6 +129,12 @@ impl Archive for Reader<'_> {
             other => Err(self.unexpected(&other, "a closing tag")),
         }
     }
+
+    fn pointer(&mut self, _: bool, _: u32) -> Result<Target, Invalid> {
+        Err(self.invalid("pointers are not read from XML; give the CondDB file".to_owned()))
+    }
+
+    fn keep(&mut self, _: Rc<dyn Any>) {}
 
     fn remaining(&self) -> usize {
         self.events.get_ref().len()

@@ -1,4 +1,6 @@
-//! The classes of CMSSW's `CondFormats/HcalObjects`.
+//! The classes of CMSSW's `CondFormats/HcalObjects/interface`, as in cms-sw/cmssw 55ed5498ff47. `HcalSiPMParameter.h` is that of
+//! 3ba2fb31364c, and `HcalSiPMCharacteristics.h` that of 04bc872eb0bb. The records and the label `effective` are those of
+//! `CalibCalorimetry/HcalPlugins/src/HcalDbProducer.cc` (iarspider-cmssw/cmssw afebfbb0b759).
 
 use hitforge_kernels::hcal::qie::Coder;
 use hitforge_kernels::hcal::{ElectronicsId, HcalId};
@@ -27,6 +29,7 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding::of::<SipmParameters>("HcalSiPMParametersRcd", "HcalSiPMParameters"),
     Binding::of::<SipmCharacteristics>("HcalSiPMCharacteristicsRcd", "HcalSiPMCharacteristics"),
     Binding::of::<RecoParams>("HcalRecoParamsRcd", "HcalRecoParams"),
+    Binding::of::<HfWindows>("HFPhase1PMTParamsRcd", "HcalItemCollById<HFPhase1PMTData>"),
 ];
 
 payload_class! {
@@ -58,10 +61,10 @@ payload_class! {
     pub(super) struct HcalCorrection { m_id: u32, m_value: f32 }
     pub(super) struct HcalChannelStatus { m_id: u32, m_status: u32 }
     pub(super) struct HcalRecoParam { m_id: u32, m_param1: u32, m_param2: u32 }
-    pub(super) struct HcalSipmParameter { id: u32, type_: u32, fc_by_pe: f32, dark_current: f32, auxi1: i32, auxi2: f32 }
+    pub(super) struct HcalSipmParameter { id: u32, type_: i32, fc_by_pe: f32, dark_current: f32, auxi1: i32, auxi2: f32 }
 
     pub(super) struct HcalSipmCharacteristics { m_p_items: Vec<SipmItem> }
-    struct SipmItem { type_: u32, pixels: u32, par_lin: Numbered<f32, 3>, cross_talk: f32, auxi1: i32, auxi2: f32 }
+    struct SipmItem { type_: i32, pixels: i32, par_lin: Numbered<f32, 3>, cross_talk: f32, auxi1: i32, auxi2: f32 }
 
     pub(super) struct HcalElectronicsMap { m_p_items: Vec<PrecisionItem>, m_t_items: Vec<TriggerItem> }
     struct PrecisionItem { m_id: u32, m_el_id: u32 }
@@ -103,12 +106,12 @@ stored! {
     SipmParameters: Plain<HcalSipmParameter> => |payload| {
         payload.base.cells(|item| {
             let HcalSipmParameter { id, type_, fc_by_pe, dark_current, auxi1: auxiliary, auxi2: noise_correlation } = item;
-            (id, SipmParameter { sipm_type: SipmType(type_), fc_by_pe, dark_current, auxiliary, noise_correlation })
+            (id, SipmParameter { sipm_type: SipmType(type_ as u32), fc_by_pe, dark_current, auxiliary, noise_correlation })
         })
     };
     SipmCharacteristics: HcalSipmCharacteristics => |payload| {
         let row = |SipmItem { type_, pixels, par_lin, cross_talk, .. }| {
-            (SipmType(type_), SipmCharacteristic { pixels, nonlinearity: par_lin.0, crosstalk: cross_talk })
+            (SipmType(type_ as u32), SipmCharacteristic { pixels: pixels as u32, nonlinearity: par_lin.0, crosstalk: cross_talk })
         };
         Ok(payload.m_p_items.into_iter().map(row).collect())
     };

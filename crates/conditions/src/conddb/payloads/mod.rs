@@ -5,6 +5,7 @@
 
 mod ecal;
 mod hcal;
+mod hf_windows;
 mod strip;
 
 use super::Tag;

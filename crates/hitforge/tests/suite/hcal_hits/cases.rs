@@ -3,7 +3,7 @@
 use hitforge::conditions::hcal::{ChannelQuality, EffectivePedestals, Gains, Pedestal};
 use hitforge::kernels::hcal::fault::HcalKind;
 use hitforge::kernels::hcal::hit::{NO_VALUE, flags, quality};
-use hitforge::{Device, Summary};
+use hitforge::{Device, Preset, Summary};
 
 use super::*;
 
@@ -16,6 +16,8 @@ crate::tests! {
         cmssw_44910_plain_and_effective_pedestals,
         cmssw_27950_the_last_sample_counts,
         cmssw_44923_junk_in_the_buffers,
+        cmssw_44955_stuck_adc,
+        a_time_at_the_end_of_its_range_is_marked,
     ]
 }
 
@@ -40,7 +42,9 @@ fn cmssw_44541_sample_of_interest_shifted_everywhere(device: &Device) {
             summary.to_string().starts_with("ATTENTION: hcal ShiftedSampleOfInterest in 4 of 4 channels");
         assert_eq!(is_first, soi != 3, "{summary}");
         let qualities = Table(hits.table).collection("RecHitHBHE", 0).column::<u32>("quality");
-        assert_eq!(qualities, [if soi == 3 { 0 } else { quality::UNUSUAL_WINDOW }; 4]);
+        // No time before the window's first sample is tried.
+        let at_limit = if soi == 0 { quality::TIME_AT_LIMIT } else { 0 };
+        assert_eq!(qualities, [if soi == 3 { 0 } else { quality::UNUSUAL_WINDOW | at_limit }; 4]);
     }
 }
 
@@ -118,4 +122,58 @@ fn cmssw_44923_junk_in_the_buffers(device: &Device) {
         let hits = stand.reconstruction().run(&queue, &mut stand.batch(&events)).unwrap().remove(0);
         assert_eq!((&hits.table, &hits.findings), (&expected.table, &expected.findings));
     }
+}
+
+fn cmssw_44955_stuck_adc(device: &Device) {
+    // Sample 3 has capacitor 3, which is right for a crossing of 2 modulo 4.
+    let mut stand = Stand { bunch_crossing: 1002, ..Stand::new() };
+    let sound = Frame { encoding: Encoding::Qie11Hb, ..stand.hit(sipm(0), 10.0) };
+    type Damage = fn(usize, &mut Sample);
+    let cases: [(Damage, u32, u32); 10] = [
+        (|_, _| {}, 0, 0),
+        (|_, sample| sample.adc = 29, 0, 0),
+        (|_, sample| sample.adc = 30, flags::STUCK_ADC, quality::STUCK_ADC),
+        (|k, sample| sample.adc = [5, 6, 7, 30][k % 4], 0, 0),
+        (|k, sample| sample.adc = [5, 6, 7, 31][k % 4], flags::REPEATED_ADC_BLOCK, quality::STUCK_ADC),
+        (|k, sample| sample.capid = (k as u8 + 1) % 4, flags::BAD_CAPID, quality::CAPID_ERROR),
+        (|k, sample| sample.capid = k.min(6) as u8 % 4, flags::NON_ROTATING_CAPID, quality::CAPID_ERROR),
+        (|_, sample| sample.capid = 2, flags::BAD_CAPID, quality::CAPID_ERROR),
+        (|k, sample| sample.marks |= Sample::marks(false, k == 5, false), 0, quality::LINK_ERROR),
+        (
+            |_, sample| *sample = Sample { adc: 180, capid: 3, ..*sample },
+            flags::STUCK_ADC | flags::NON_ROTATING_CAPID,
+            quality::STUCK_ADC | quality::CAPID_ERROR,
+        ),
+    ];
+    let frames = cases.map(|(damage, ..)| {
+        let mut frame = sound.clone();
+        frame.samples.iter_mut().enumerate().for_each(|(k, sample)| damage(k, sample));
+        frame
+    });
+    let marks = |stand: &Stand| -> Vec<(u32, u32)> {
+        let of_frames = quality::STUCK_ADC | quality::CAPID_ERROR | quality::LINK_ERROR;
+        let of = |hit: &Table| {
+            (hit.get::<u32>("flags", 0) & !flags::PULSE_FIT, hit.get::<u32>("quality", 0) & of_frames)
+        };
+        stand.fit(device, frames.clone()).iter().map(of).collect()
+    };
+    assert_eq!(marks(&stand), cases.map(|(_, flags, quality)| (flags, quality)));
+
+    // Simulation and Run 2 have no such flags, and no known phase.
+    let mut unflagged = cases.map(|(.., quality)| (0, quality));
+    unflagged[5] = (0, 0);
+    for (run, preset) in [(1, Preset::Run3), (320_000, Preset::Run2)] {
+        stand.run = run;
+        stand.settings.changes.preset = Some(preset);
+        assert_eq!(marks(&stand), unflagged, "{preset}");
+    }
+}
+
+fn a_time_at_the_end_of_its_range_is_marked(device: &Device) {
+    let stand = Stand::new().set("hcal.mahi.min_energy_for_time_gev=0");
+    let after = |early_gev| stand.pulses(sipm(0), 8, 3, &[(-3, early_gev, -8.0), (0, 10.0, 0.0)]);
+    let hits = stand.fit(device, [after(0.01), after(500.0)]);
+    let of =
+        |hit: &Table| (hit.get::<f32>("time", 0), hit.get::<u32>("quality", 0) & quality::TIME_AT_LIMIT != 0);
+    assert_eq!(hits.iter().map(of).collect::<Vec<_>>(), [(0.0, false), (-75.0, true)]);
 }

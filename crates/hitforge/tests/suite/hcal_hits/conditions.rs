@@ -2,6 +2,7 @@
 
 use hitforge::Device;
 use hitforge::conditions::hcal::*;
+use hitforge::conditions::{Kind, Moment, Validity};
 use hitforge::config::Changes;
 use hitforge::hcal::{Calibration, Reconstructor};
 use hitforge::kernels::hcal::fault::HcalKind;
@@ -16,9 +17,11 @@ crate::tests! {
         a_missing_constant_costs_one_hit_and_is_named,
         constants_of_another_chip_are_not_used,
         pedestals_in_adc_counts_are_converted,
+        widths_in_adc_counts_scale_with_the_bin_of_the_pedestal,
+        a_gain_of_zero_is_a_dead_cell,
         constants_may_be_shared,
     ],
-    host: [wrong_constants_are_refused, wrong_settings_are_refused],
+    host: [wrong_constants_are_refused, wrong_settings_are_refused, records_of_the_upgrade_are_needed_only_by_its_chips, reco_params_that_are_mostly_odd_are_refused, nominal_constants_of_ho_go_by_run],
 }
 
 fn a_missing_constant_costs_one_hit_and_is_named(device: &Device) {
@@ -33,7 +36,14 @@ fn a_missing_constant_costs_one_hit_and_is_named(device: &Device) {
             .with::<SipmParameters, _>(|cell, row| Some(if cell == sipm(3) { change(row) } else { row }));
         (stand, sipm(3), kind)
     };
+    let change_settings = |settings: RecoParam| {
+        let stand = Stand::new()
+            .with::<RecoParams, _>(|cell, row| Some(if cell == outer() { settings } else { row }));
+        (stand, outer(), HcalKind::NoRecoParam)
+    };
     let cases = [
+        change_settings(RecoParam { param1: 4, param2: 4 }),
+        change_settings(RecoParam::new(77, 4, 4, Some(13.0), true)),
         without::<QieData, _>(sipm(0), HcalKind::NoQieData),
         without::<Pedestals, _>(outer(), HcalKind::NoPedestal),
         without::<PedestalWidths, _>(hpd(), HcalKind::NoPedestalWidth),
@@ -87,6 +97,113 @@ fn pedestals_in_adc_counts_are_converted(device: &Device) {
     }
 }
 
+fn widths_in_adc_counts_scale_with_the_bin_of_the_pedestal(device: &Device) {
+    // A QIE11's first 16 bins are one unit wide and the next 20 two, so the centres of counts 15 and 16 are 1.5 apart.
+    let Coder { offsets, slopes } = Stand::new().constant::<QieData, _>(sipm(0));
+    for (counts, units, step) in [(14.5, 14.5, 1.0), (15.5, 15.75, 1.5), (16.5, 17.5, 2.0)] {
+        let chi2 = |mean: Pedestal, width: Pedestal| {
+            let stand = Stand::new()
+                .with::<EffectivePedestals, _>(|_, _| Some(mean))
+                .with::<EffectivePedestalWidths, _>(|_, _| Some(width));
+            stand.fit(device, [stand.hit(sipm(0), 3.0)])[0].get::<f32>("chi2", 0)
+        };
+        let mean_fc = Pedestal::new([(units - offsets[0]) / slopes[0]; 4], false);
+        let expected = chi2(mean_fc, Pedestal::new([1.2 * step / slopes[0]; 4], false));
+        for mean in [Pedestal::new([counts; 4], true), mean_fc] {
+            assert_near(chi2(mean, Pedestal::new([1.2; 4], true)), expected, 1e-4 * expected);
+        }
+    }
+}
+
+fn a_gain_of_zero_is_a_dead_cell(device: &Device) {
+    let dead = [sipm(0), hpd(), outer(), old_tube()];
+    let stands = [
+        Stand::new()
+            .with::<Gains, _>(|cell, gains| Some(if dead.contains(&cell) { [0.0; 4] } else { gains })),
+        Stand::new().with::<ResponseCorrections, _>(|cell, _| Some(f32::from(!dead.contains(&cell)))),
+    ];
+    for stand in stands {
+        let hits = stand.run(device, &[dead.map(|cell| stand.hit(cell, 20.0)).into()]);
+        assert_eq!((cells_with_hits(&hits, 0).len(), &hits.findings.faults[..]), (dead.len(), &[][..]));
+        for name in ["RecHitHBHE", "RecHitHO", "RecHitHF"] {
+            let energies = Table(hits.table.clone()).collection(name, 0).column::<f32>("energy");
+            assert!(energies.iter().all(|&energy| energy == 0.0), "{energies:?}");
+        }
+    }
+}
+
+fn reco_params_that_are_mostly_odd_are_refused() {
+    for (odd, cause) in [
+        (RecoParam { param1: 4, param2: 4 }, "the form of before 2011"),
+        (RecoParam::new(77, 4, 4, Some(13.0), true), "7 of 7 cells"),
+    ] {
+        let snapshot = Stand::new().with::<RecoParams, _>(|_, _| Some(odd)).records.snapshot(true).unwrap();
+        let error = Reconstructor::from_conditions(&preset("run3"), &snapshot).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+fn records_of_the_upgrade_are_needed_only_by_its_chips() {
+    const UPGRADE: u32 = 300_000;
+    let later = [
+        "qie_types",
+        "sipm_parameters",
+        "sipm_characteristics",
+        "effective_pedestals",
+        "effective_pedestal_widths",
+        "hf_windows",
+    ];
+    // The conditions of some cells. Those of the `late` records that are not `lacking` begin with the upgrade.
+    let reconstructor = |cells: &[HcalId], late: &[&str], lacking: &[&str], run: u32| {
+        let links = cabling().into_iter().filter(|link| cells.contains(&link.1));
+        let mut map = RecordSet::new("map");
+        map.insert::<ElectronicsMap>(
+            links.map(|(readout, cell, _)| (readout, Target::Cell(cell))).collect::<Map>(),
+        );
+        let nominal = map.snapshot(true).unwrap();
+        let mut records = RecordSet::new("tag");
+        for kind in Kind::all() {
+            if let Some(name) = kind.name.strip_prefix("hcal.").filter(|name| !lacking.contains(name)) {
+                let validity = Validity::runs(if late.contains(&name) { UPGRADE } else { 1 }..=u32::MAX);
+                records.insert_arrays(kind, validity, &nominal.arrays(kind).unwrap()).unwrap();
+            }
+        }
+        let snapshot = Sources::open([records.into()], false).unwrap().at(Moment::run(run));
+        let made = Reconstructor::from_conditions(&preset("run2"), &snapshot);
+        made.map(|_| snapshot.validity()).map_err(|error| error.to_string())
+    };
+    let old = [hpd(), outer(), old_tube()];
+    assert!(reconstructor(&old, &[], &later, 280_000).is_ok());
+    let validity = reconstructor(&old, &later, &[], 280_000).unwrap();
+    assert!(
+        validity.contains(Moment::run(280_000)) && !validity.contains(Moment::run(UPGRADE)),
+        "{validity}"
+    );
+
+    let new = [hpd(), sipm(0), anode(0, 0), anode(0, 1)];
+    assert!(reconstructor(&new, &later, &["hf_windows"], UPGRADE).is_ok());
+    for name in later {
+        let error = reconstructor(&new, &[name], &[], 280_000).unwrap_err();
+        assert!(error.contains(&format!("hcal.{name} from tag has no interval")), "{error}");
+        if name != "hf_windows" {
+            let error = reconstructor(&new, &[], &[name], UPGRADE).unwrap_err();
+            assert!(error.contains(&format!("missing conditions: hcal.{name}.")), "{error}");
+        }
+    }
+}
+
+fn nominal_constants_of_ho_go_by_run() {
+    let sources = Sources::open([Stand::new().records.into()], true).unwrap();
+    for (run, pedestal, shape) in
+        [(1, 12.06, 201), (180_250, 3.285, 105), (RUN, 12.06, 201), (200_000, 3.285, 105)]
+    {
+        let snapshot = sources.at(Moment::run(run));
+        assert_eq!(snapshot.get::<Pedestals>().unwrap().get(outer()).unwrap().values, [pedestal; 4]);
+        assert_eq!(snapshot.get::<RecoParams>().unwrap().get(outer()).unwrap().pulse_shape(), shape);
+        assert_eq!(snapshot.validity().contains(Moment::run(190_000)), shape == 105);
+    }
+}
+
 fn constants_may_be_shared(device: &Device) {
     let (rows, config) = (Rows::fixture(), preset("run3"));
     let (first, count) = (rows.calibrations[0], rows.calibrations.len());
@@ -109,7 +226,7 @@ fn constants_may_be_shared(device: &Device) {
 fn wrong_constants_are_refused() {
     let good = Rows::fixture().calibrations[0];
     let cases = [
-        (Calibration { gains: [0.1, 0.1, 0.0, 0.1], ..good }, "gain is not positive"),
+        (Calibration { gains: [0.1, 0.1, -0.1, 0.1], ..good }, "gain is negative"),
         (Calibration { pedestals: [f32::NAN; 4], ..good }, "not finite"),
         (Calibration { effective_widths: [-1.0; 4], ..good }, "is negative"),
         (Calibration { noise_correlation: 0.9, ..good }, "noise correlation"),
@@ -133,6 +250,7 @@ fn wrong_settings_are_refused() {
         ("mahi.mean_time_ns", "0.3"),
         ("mahi.sipm_time_sigma_ns", "9.0"),
         ("hf.time_window_ns", "[5.0, 1.0]"),
+        ("hf.noise.pet_max_ratio", "80.0"),
     ];
     for (key, value) in cases {
         let mut changes = Changes::default();

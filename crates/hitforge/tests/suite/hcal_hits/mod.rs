@@ -2,13 +2,14 @@
 
 pub mod cases;
 pub mod conditions;
+pub mod forward;
 pub mod physics;
 
 use hitforge::conditions::hcal::{
     Cells, ElectronicsMap, Gains, Map, Pedestals, QieData, QieType, QieTypes, Target,
 };
 use hitforge::conditions::{Record, RecordSet, Snapshot, Sources};
-use hitforge::kernels::hcal::frame::{Encoding, Sample};
+use hitforge::kernels::hcal::frame::{self, Encoding, Sample};
 use hitforge::kernels::hcal::pulse::Shape;
 use hitforge::kernels::hcal::qie::Scale;
 use hitforge::kernels::hcal::slew::Slew;
@@ -69,6 +70,7 @@ struct Frame {
     cell: HcalId,
     encoding: Encoding,
     soi: usize,
+    flags: u16,
     samples: Vec<Sample>,
 }
 
@@ -78,6 +80,7 @@ struct Stand {
     nominal: Snapshot,
     settings: Settings,
     run: u32,
+    bunch_crossing: u16,
 }
 
 impl Stand {
@@ -89,7 +92,13 @@ impl Stand {
             cabling().into_iter().map(|(_, cell, chip)| (cell, chip)).collect::<Cells<_>>(),
         );
         let settings = Settings { detectors: vec![Detector::Hcal], ..Settings::default() };
-        Self { nominal: records.clone().snapshot(true).unwrap(), records, settings, run: RUN }
+        Self {
+            nominal: records.clone().snapshot(true).unwrap(),
+            records,
+            settings,
+            run: RUN,
+            bunch_crossing: 0,
+        }
     }
 
     fn set(mut self, assignment: &str) -> Self {
@@ -125,7 +134,7 @@ impl Stand {
             marks: Sample::marks(k == soi, false, false),
             ..Sample::default()
         };
-        Frame { cell, encoding, soi, samples: (0..length).map(sample).collect() }
+        Frame { cell, encoding, soi, flags: 0, samples: (0..length).map(sample).collect() }
     }
 
     /// The frame of pulses that each have a crossing, an energy in GeV and a delay in ns.
@@ -163,12 +172,13 @@ impl Stand {
     fn batch(&self, events: &[Vec<Frame>]) -> Batch {
         let (mut batch, cabling) = (Batch::new(), cabling());
         for (number, frames) in (1..).zip(events) {
-            let (mut crates, id) = (Crates::default(), EventId::new(self.run, 1, number));
+            let mut crates = Crates::default();
+            let id = EventId { bunch_crossing: self.bunch_crossing, ..EventId::new(self.run, 1, number) };
             for frame in frames {
                 let readout = cabling.iter().find(|link| link.1 == frame.cell).unwrap().0;
                 crates.push(
                     readout,
-                    Format::new(frame.encoding, frame.samples.len(), frame.soi as u8, 0),
+                    Format::new(frame.encoding, frame.samples.len(), frame.soi as u8, frame.flags),
                     &frame.samples,
                 );
             }

@@ -45,7 +45,13 @@ fn any_frame_length_and_sample_of_interest(device: &Device) {
         let energy = hit.get::<f32>("energy", 0);
         assert!((energy / 10.13 - 1.0).abs() < 0.03, "{energy} GeV with {length} samples and SOI {soi}");
         let is_usual = length >= 8 && (3..=length - 5).contains(&soi);
-        assert_eq!(hit.get::<u32>("quality", 0), if is_usual { 0 } else { quality::UNUSUAL_WINDOW });
+        let is_earliest = length > 1 && hit.get::<f32>("time", 0) == -25.0 * soi as f32;
+        let unusual = quality::UNUSUAL_WINDOW | if is_earliest { quality::TIME_AT_LIMIT } else { 0 };
+        assert_eq!(
+            hit.get::<u32>("quality", 0),
+            if is_usual { 0 } else { unusual },
+            "{length} samples, SOI {soi}"
+        );
     }
 }
 
@@ -105,7 +111,8 @@ fn phototubes_are_in_order_whichever_anodes_are_read(device: &Device) {
     let stand = Stand::new();
     let read = |present: u32| (0..6).filter(move |n| present >> n & 1 == 1);
     let frame = |n: i32| stand.hit(anode(n / 2, n % 2), 20.0 * (1 << n) as f32);
-    let events: Vec<Vec<_>> = (0..64).map(|present| read(present).map(frame).collect()).collect();
+    let events: Vec<Vec<_>> =
+        (0..64).map(|present| read(present).map(frame).chain([stand.hit(outer(), 1.0)]).collect()).collect();
     let table = Table(stand.run(device, &events).table);
     for present in 0..64 {
         let hits = table.collection("RecHitHF", present as usize);

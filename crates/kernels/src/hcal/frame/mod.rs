@@ -28,6 +28,8 @@ pub mod flags {
     pub const LINK_ERROR: u16 = 4;
     /// The capacitor ids did not rotate.
     pub const CAPID_ERROR: u16 = 8;
+    /// The board had a wrong CRC, or was out of step with its crate.
+    pub const DOUBTFUL_BOARD: u16 = 16;
 
     /// `flag` if `condition` holds.
     #[inline(always)]

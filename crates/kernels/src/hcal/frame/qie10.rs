@@ -1,4 +1,6 @@
 //! QIE10 frames: a header, and two words for each sample.
+//!
+//! The layout is that of `DataFormats/HcalDigi/interface/QIE10DataFrame.h` (cms-sw/cmssw 085999176f0c).
 
 use super::{ChannelHeader, Sample, flags, word};
 use crate::bits::Field;
@@ -20,9 +22,6 @@ pub struct Qie10Frame<'a> {
 }
 
 impl<'a> Qie10Frame<'a> {
-    /// The bit of a sample's first word that tells whether it is sound.
-    pub const STATUS: u16 = OK.mask() as u16;
-
     /// A view of a header and the sample words after it.
     #[inline(always)]
     pub fn new(words: &'a [u16]) -> Self {

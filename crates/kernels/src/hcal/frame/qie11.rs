@@ -49,6 +49,21 @@ impl<'a> Qie11Frame<'a> {
         self.payload.iter().position(|&word| SOI.is_set(word))
     }
 
+    /// Whether each sample has the capacitor after that of the one before. Only HB's samples have their own.
+    #[inline(always)]
+    pub fn rotates(self) -> bool {
+        let first = HB_CAPID.get(word(self.payload, 0));
+        let slips = |slips, (&word, turn): (&u16, u32)| slips | HB_CAPID.get(word).wrapping_sub(first + turn);
+        self.header.flavor() != flavor::HB || self.payload.iter().zip(0..).fold(0, slips) % 4 == 0
+    }
+
+    /// Whether a sample has a link error of its own, as only HB's can.
+    #[inline(always)]
+    pub fn has_sample_error(self) -> bool {
+        self.header.flavor() == flavor::HB
+            && HB_LINK_ERROR.is_set(self.payload.iter().fold(0, |any, word| any | word))
+    }
+
     /// The [`flags`] that the header gives.
     #[inline(always)]
     pub fn flags(self) -> u16 {

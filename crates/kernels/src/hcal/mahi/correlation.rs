@@ -11,6 +11,7 @@ use super::Fit;
 use crate::hcal::SAMPLE_NS;
 use crate::hcal::charge::{SAMPLES, Window};
 use crate::hcal::hbhe::HbheHit;
+use crate::hcal::hit::quality;
 use crate::hcal::slew::Slew;
 use crate::kernel::{In, Kernel, Out};
 use crate::lanes::{Float, Lanes, MAX_WIDTH, Mask};
@@ -119,6 +120,9 @@ impl Kernel for MahiCorrelationTime<'_> {
             if let Some(shift) = self.profiles[window.pulse as usize].best_shift(l, &window.charges, slew_ns)
             {
                 self.hits[digi].hit.time = shift - SAMPLE_NS * window.soi as f32;
+                if shift == 0.0 || shift == (SHIFTS - 1) as f32 {
+                    self.hits[digi].hit.quality |= quality::TIME_AT_LIMIT;
+                }
             }
         }
     }

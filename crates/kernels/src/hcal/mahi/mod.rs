@@ -12,6 +12,8 @@
 //! positive. `eⱼ` and `lⱼ` are how it changes when the pulse comes early or late by its usual spread in time. Since `C`
 //! depends on `a`, the fit is repeated with the last result until χ² settles. The energy is the amplitude in the sample
 //! of interest times the gain.
+//!
+//! The fit and its times are those of `RecoLocalCalo/HcalRecAlgos/src/MahiFit.cc` (cms-sw/cmssw 964bf0cdebc1).
 
 mod correlation;
 mod derivative;

@@ -9,6 +9,8 @@
 //! | 203, 206 | SiPM of HB and HE, as simulated | Computed |
 //! | 205, 207, 208 | SiPM of HB and HE: data of 2017, data since 2018, simulation of Run 3 | Tabulated |
 //! | 301 | Photomultiplier of HF | Computed |
+//!
+//! All are those of `CalibCalorimetry/HcalAlgos/src/HcalPulseShapes.cc` (cms-sw/cmssw 964bf0cdebc1).
 
 mod model;
 mod tabulated;
@@ -18,7 +20,8 @@ use super::SAMPLE_NS;
 /// The length of the longest shape, in ns.
 const LENGTH: usize = 256;
 
-/// A pulse without delay begins this many ns before its sample does.
+/// A pulse without delay begins this many ns before its sample does. That follows from `iniTimeShift` in
+/// `RecoLocalCalo/HcalRecAlgos/interface/PulseShapeFitOOTPileupCorrection.h` (cms-sw/cmssw 55ed5498ff47).
 const HEAD_START_NS: f64 = 7.0;
 
 /// A pulse of unit charge, in bins of 1 ns.

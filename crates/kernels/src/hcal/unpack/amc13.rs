@@ -1,4 +1,7 @@
 //! The uTCA format: an AMC13 lists its crate's boards, a word for each, and then sends their data one after the other.
+//!
+//! The layouts are those of `AMC13Header.h` (cms-sw/cmssw 2fa967b1851d) and `HcalUHTRData.h` (f3548b94a39d) in
+//! `EventFilter/HcalRawToDigi/interface`.
 
 use super::CablingView;
 use super::board::{Board, Layout, Verdict};

@@ -92,8 +92,8 @@ impl Board {
     /// The flag word of the channel `readout`.
     #[inline(always)]
     pub(super) fn flags(&self, readout: ElectronicsId) -> u16 {
-        if self.flags == 0 {
-            return 0;
+        if self.flags & flags::UNSUPPRESSED == 0 {
+            return self.flags;
         }
         let marks = if readout.is_trigger_chain() { self.marked[1] } else { self.marked[0] };
         let marked = dcc::mark_and_pass_bit(readout).is_some_and(|bit| marks >> bit & 1 == 1);
@@ -259,11 +259,12 @@ impl Kernel for IndexHcalBoards<'_> {
                 Err(_) => Verdict::nothing(),
                 Ok(_) if words.len() == 2 => Verdict::nothing(),
                 Ok(_) if amc13::VERSION.is_set(words[1]) => amc13::board(words, n, &self.cabling),
-                Ok(_) => dcc::board(words, fragment.fed, n),
+                Ok(_) => dcc::board(words, &fragment, n),
             };
             match finding {
                 Some(HcalKind::ServiceBoards) => self.log.count(l, HcalKind::ServiceBoards, 1),
                 Some(kind) => {
+                    board.flags |= flags::DOUBTFUL_BOARD;
                     self.log.report(l, Fault { byte, electronics_id: board.readout.raw(), ..fault(kind) })
                 }
                 None => {}

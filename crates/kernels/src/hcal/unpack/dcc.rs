@@ -1,7 +1,10 @@
 //! The VME format: a DCC gives the status of each of its 15 spigots, and then the data of the HTR on each.
+//!
+//! The layouts are those of `HcalDCCHeader` and `HcalHTRData` in `EventFilter/HcalRawToDigi` (cms-sw/cmssw-cvs 9f3f934c50a3).
 
 use super::board::{Board, Layout, Verdict};
 use crate::bits::Field;
+use crate::fed::Fragment;
 use crate::hcal::ElectronicsId;
 use crate::hcal::fault::HcalKind;
 
@@ -26,6 +29,8 @@ pub mod spigot {
     pub const CRC_ERROR: Field = Field::new(10, 1);
     /// The HTR's event number was the DCC's.
     pub const VALID: Field = Field::new(12, 1);
+    /// The HTR's bunch crossing was not the DCC's.
+    pub const CROSSING_MISMATCH: Field = Field::new(13, 1);
     /// The HTR sent data.
     pub const PRESENT: Field = Field::new(14, 1);
     /// The HTR takes part in the run.
@@ -94,10 +99,10 @@ fn joined(words: &[u16], at: usize) -> u64 {
     words[at..at + 4].iter().rfold(0, |high, &word| high << 16 | u64::from(word))
 }
 
-/// Judges the HTR on spigot `n` of a fragment from the FED `fed`.
+/// Judges the HTR on spigot `n` of a fragment.
 #[inline(always)]
-pub(super) fn board(words: &[u64], fed: u16, n: usize) -> Verdict {
-    let dcc = fed.wrapping_sub(FIRST_FED);
+pub(super) fn board(words: &[u64], fragment: &Fragment, n: usize) -> Verdict {
+    let dcc = fragment.fed.wrapping_sub(FIRST_FED);
     if dcc >= DCCS || 4 * words.len() <= HEADER_WORDS {
         return if n == 0 { Verdict::without_data(HcalKind::UnknownFormat, 8) } else { Verdict::nothing() };
     }
@@ -125,12 +130,11 @@ pub(super) fn board(words: &[u64], fed: u16, n: usize) -> Verdict {
     } else {
         htr_board(data, start as u32, readout)
     };
+    // CMSSW's `HcalDCCHeader.cc` (cms-sw/cmssw 1d4d3178219e) packs "valid" into the bit next to the one that it reads.
+    let is_simulated = fragment.flags & Fragment::SIMULATED != 0;
+    let in_step = spigot::VALID.is_set(status) || is_simulated && spigot::CROSSING_MISMATCH.is_set(status);
     match board {
-        Ok(board) => Verdict {
-            board,
-            finding: (!spigot::VALID.is_set(status)).then_some(HcalKind::BoardOutOfStep),
-            byte,
-        },
+        Ok(board) => Verdict { board, finding: (!in_step).then_some(HcalKind::BoardOutOfStep), byte },
         Err(kind) => Verdict::without_data(kind, byte),
     }
 }

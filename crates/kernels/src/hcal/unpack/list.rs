@@ -8,7 +8,7 @@ use core::ops::Range;
 use super::{BOARDS_PER_FED, Board, CablingView, Channel, Content, Fragments, Places};
 use crate::fault::{Fault, Log};
 use crate::hcal::fault::HcalKind;
-use crate::hcal::frame::{ChannelHeader, Encoding, Frame, Qie10Frame, flags};
+use crate::hcal::frame::{ChannelHeader, Encoding, Frame, flags};
 use crate::hcal::{Digi, ElectronicsId, Format};
 use crate::kernel::{In, Kernel, Out};
 use crate::lanes::Lanes;
@@ -31,7 +31,7 @@ pub struct ListHcalChannels<'a> {
     pub offsets: In<'a, u32>,
     /// The map.
     pub cabling: CablingView<'a>,
-    /// Whether frames with a link or capacitor error are dropped.
+    /// Whether QIE8 and QIE11 frames with a link or capacitor error are dropped.
     pub filter: bool,
     /// The digis in FED and byte order, without their ids, and with gaps.
     pub listed: Out<'a, Digi>,
@@ -85,7 +85,7 @@ struct Template {
 impl Template {
     /// The template of a frame of `len` words at the start of `window`.
     #[inline(always)]
-    fn new(encoding: Encoding, window: &[u16; WINDOW], len: usize) -> Self {
+    fn new(window: &[u16; WINDOW], len: usize) -> Self {
         /// From `WINDOW - len` on: ones for the words of a frame, and then the marker of a header.
         static SHAPES: [[u16; 2 * WINDOW]; 2] = {
             let (mut own, mut next_header) = ([0; 2 * WINDOW], [0; 2 * WINDOW]);
@@ -96,11 +96,7 @@ impl Template {
         let (own, next_header) = (&SHAPES[0][WINDOW - len..][..WINDOW], &SHAPES[1][WINDOW - len..][..WINDOW]);
         let (mut mask, mut bits) = ([0; WINDOW], [0; WINDOW]);
         for i in 0..WINDOW {
-            let status = match i {
-                0 => ChannelHeader::STATUS,
-                _ if i % 2 == 1 && encoding == Encoding::Qie10 => ChannelHeader::MARKER | Qie10Frame::STATUS,
-                _ => ChannelHeader::MARKER,
-            };
+            let status = if i == 0 { ChannelHeader::STATUS } else { ChannelHeader::MARKER };
             (mask[i], bits[i]) =
                 (status & own[i] | next_header[i], window[i] & status & own[i] | next_header[i]);
         }
@@ -161,7 +157,8 @@ impl Reader<'_> {
         }
 
         let (presamples, flag_word) = (self.board.presamples(), self.board.flags(readout));
-        if self.filter {
+        // CMSSW's `HcalDataFrameFilter.cc` (cms-sw/cmssw 05018a2c44be) keeps QIE10 frames, whose anodes are judged later.
+        if self.filter && encoding != Encoding::Qie10 {
             let found = Frame::new(encoding, &self.words[channel.span.clone()], presamples).flags();
             if found & flags::LINK_ERROR != 0 {
                 return Fate::Lost(HcalKind::LinkError);
@@ -219,7 +216,7 @@ impl Reader<'_> {
     ) -> usize {
         let Some(window) = self.words[span.start..].first_chunk::<WINDOW>() else { return span.end };
         let (len, places) = (span.len(), self.cabling.places.of(encoding));
-        let template = Template::new(encoding, window, len);
+        let template = Template::new(window, len);
         let first_channel = self.board.uhtr_channel(ChannelHeader(0), encoding);
         let board_places = self.cabling.uhtr_places(first_channel);
         let last = (self.board.end as usize - len).min(self.words.len() - WINDOW).min(self.end - 1);

@@ -4,15 +4,23 @@
 //! particles that cross the tube itself: their signal comes early, and on one anode only. So each anode is checked,
 //! and one that fails is replaced by counting its partner twice. The time is the mean of the TDC times, weighted by
 //! energy. Before that a tube had one QIE8, and its hit is a [sum of samples](super::sum).
+//!
+//! The checks and weights are those of CMSSW's `HFFlexibleTimeCheck.cc` (`RecoLocalCalo/HcalRecAlgos/src`, cms-sw/cmssw
+//! 1688ce32bd7e) and `HFSimpleTimeCheck.cc` (1d4d3178219e).
+
+pub mod noise;
+pub mod window;
 
 use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
+use self::noise::{TUBES, tube_index};
+use self::window::{Edges, Window};
 use super::channel::{Admitted, Input};
 use super::fault::HcalKind;
 use super::frame::{Frame, Sample};
-use super::hit::{Hit, flags};
+use super::hit::{Hit, flags, quality};
 use super::qie::Scale;
 use super::sum::{Forward, add_samples};
 use super::{Digi, DigiView};
@@ -41,9 +49,8 @@ const NO_TIME: f32 = -100.0;
 /// From this TDC code on, the chip's delay loop is not locked or the pulse did not cross the threshold in the sample.
 const FIRST_EDGELESS_TDC: u8 = 59;
 
-/// The checks of an anode. Those of the asymmetry are taken from the tube's first anode.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-#[repr(C)]
+/// Windows with constant edges, for one anode. That of the asymmetry is taken from the tube's first anode.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cuts {
     /// The charge in fC below which the TDC is not trusted: the anode passes, and gives no time.
     pub min_timing_charge: f32,
@@ -53,6 +60,16 @@ pub struct Cuts {
     pub min_asymmetry_charge: f32,
     /// The lowest and the highest value of (second - first) / (second + first) that pass.
     pub asymmetry_window: [f32; 2],
+}
+
+impl Cuts {
+    /// The windows that every anode with a valid time passes.
+    pub const OPEN: Self = Self {
+        min_timing_charge: -1e10,
+        time_window: [-1000.0, 1000.0],
+        min_asymmetry_charge: 1e10,
+        asymmetry_window: [-1.0, 1.0],
+    };
 }
 
 /// What one digi measured.
@@ -78,19 +95,18 @@ impl Anode {
     }
 
     #[inline(always)]
-    fn of_qie10(digi: &Admitted) -> Self {
+    fn of_qie10(digi: &Admitted, edges: &Edges) -> Self {
         let (channel, sample) = (digi.channel, digi.frame.sample(digi.soi));
         let mut hit = Hit::new(digi.flags, sample.adc == Scale::EightBit.max_adc());
         let charge = hit.finite(channel.signal(Scale::EightBit, sample));
         (hit.energy, hit.time) = (hit.finite(charge * channel.gain(sample)), sample.tdc_time());
 
         let has_no_edge = sample.tdc >= FIRST_EDGELESS_TDC;
-        let [earliest, latest] = channel.cuts.time_window;
         let status = if sample.has(Sample::INVALID) {
             status::HARDWARE_ERROR
-        } else if charge < channel.cuts.min_timing_charge || has_no_edge {
+        } else if charge < channel.time_window.min_charge || has_no_edge {
             status::GOOD
-        } else if hit.time > NO_TIME && (earliest..=latest).contains(&hit.time) {
+        } else if hit.time > NO_TIME && edges.admit(&channel.time_window, charge, hit.time) {
             hit.flags = flags::TIME_FROM_TDC;
             status::GOOD
         } else {
@@ -122,7 +138,15 @@ impl Kernel for HfAnodes<'_> {
         for i in items {
             self.input.prefetch(l, i);
             self.anodes[i] = match self.input.admit(l, &mut self.log, i) {
-                Ok(digi) if matches!(digi.frame, Frame::Qie10(_)) => Anode::of_qie10(&digi),
+                Ok(digi) if matches!(digi.frame, Frame::Qie10(_)) => {
+                    let anode = Anode::of_qie10(&digi, &self.input.constants.edges);
+                    if anode.status == status::HARDWARE_ERROR {
+                        self.log.report(l, self.input.fault(HcalKind::AnodeLost, i));
+                    } else if anode.hit.quality & (quality::LINK_ERROR | quality::CAPID_ERROR) != 0 {
+                        self.log.report(l, self.input.fault(HcalKind::AnodeFrameError, i));
+                    }
+                    anode
+                }
                 Ok(digi) => {
                     let (hit, charge) = add_samples::<Forward>(&digi, &self.input.constants.containment);
                     Anode { hit, charge, status: status::GOOD, absent_partner: status::NOT_DUAL, spare: 0 }
@@ -157,10 +181,14 @@ pub struct HfPhototubes<'a> {
     pub input: Input<'a>,
     /// One for each digi.
     pub anodes: In<'a, Anode>,
+    /// Whether the asymmetry is checked also where an anode has failed.
+    pub checks_failed_anodes: bool,
     /// A slot for each digi, in the order of the tubes: 1 if it holds a hit and 0 if not.
     pub kept: Out<'a, u32>,
     /// The same slots.
     pub hits: Out<'a, HfHit>,
+    /// [`noise::Tests::slots`], zeroed beforehand.
+    pub slots: Out<'a, u32>,
 }
 
 impl Kernel for HfPhototubes<'_> {
@@ -179,18 +207,45 @@ impl Kernel for HfPhototubes<'_> {
                 (true, None) => Some([absent, anode]),
                 (true, Some(_)) => None,
             };
-            let cuts = self.input.channel(i).ok().map(|channel| &channel.cuts);
-            let hit =
-                if let Some(anodes) = anodes { join(cell.first_anode().raw(), anodes, cuts) } else { None };
+            let mut hit =
+                if let Some(anodes) = anodes { join(cell.first_anode().raw(), anodes) } else { None };
+            if let Some(tube) = &mut hit {
+                if let Ok(channel) = self.input.channel(i)
+                    && self.is_asymmetric(tube, &channel.asymmetry_window)
+                {
+                    tube.hit.flags |= flags::ASYMMETRY;
+                }
+                if let Some(index) = tube_index(cell.first_anode()) {
+                    self.slots[event.number * TUBES + index] = slot as u32 + 1;
+                }
+            }
             self.kept[slot] = u32::from(hit.is_some());
             self.hits[slot] = hit.unwrap_or(HfHit::zeroed());
         }
     }
 }
 
+impl HfPhototubes<'_> {
+    #[inline(always)]
+    fn is_asymmetric(&self, tube: &HfHit, window: &Window) -> bool {
+        let counts = |status: u16| match status.into() {
+            status::HARDWARE_ERROR | status::FAILED_TIMING => self.checks_failed_anodes,
+            other => other == status::GOOD,
+        };
+        let [first, second] = tube.charges;
+        let total = first + second;
+        total >= window.min_charge
+            && total > 0.0
+            && counts(tube.statuses[0])
+            && counts(tube.statuses[1])
+            && !self.input.constants.edges.admit(window, total, (second - first) / total)
+    }
+}
+
 /// The digis of one event. Sorted by id, all first anodes come before all second ones.
 #[derive(Default)]
 struct Event {
+    number: usize,
     firsts: Range<usize>,
     seconds: Range<usize>,
 }
@@ -202,7 +257,7 @@ impl Event {
         let (start, end) = (view.offsets[event] as usize, view.offsets[event + 1] as usize);
         let split =
             start + count_while(&view.digis[start..end], (end - start) / 2, |d| !d.cell().is_second_anode());
-        Self { firsts: start..split, seconds: split..end }
+        Self { number: event, firsts: start..split, seconds: split..end }
     }
 
     /// Where a digi would be if the two lists were merged by tube, and the digi of the tube's other anode.
@@ -233,7 +288,7 @@ fn count_while(digis: &[Digi], guess: usize, holds: impl Fn(&Digi) -> bool) -> u
 
 /// The hit of a tube, unless no anode is good.
 #[inline(always)]
-fn join(id: u32, anodes: [Anode; 2], cuts: Option<&Cuts>) -> Option<HfHit> {
+fn join(id: u32, anodes: [Anode; 2]) -> Option<HfHit> {
     let [first, second] = anodes;
     let (statuses, charges) = ([first.status, second.status], [first.charge, second.charge]);
     let weight = match statuses {
@@ -253,6 +308,9 @@ fn join(id: u32, anodes: [Anode; 2], cuts: Option<&Cuts>) -> Option<HfHit> {
     let hit = &mut tube.hit;
     let (mut energy, mut weighted, mut plain) = (0.0, (0.0, 0.0), (0.0, 0.0));
     for anode in &anodes {
+        if anode.status == status::HARDWARE_ERROR {
+            hit.quality |= anode.hit.quality & !quality::SATURATED;
+        }
         if anode.status != status::GOOD {
             continue;
         }
@@ -270,15 +328,5 @@ fn join(id: u32, anodes: [Anode; 2], cuts: Option<&Cuts>) -> Option<HfHit> {
     let (sum, count) = if weighted.1 > 0.0 { weighted } else { plain };
     (hit.energy, hit.time) =
         (hit.finite(energy), if count > 0.0 { hit.finite(sum / count) } else { NO_TIME });
-
-    let total = charges[0] + charges[1];
-    if let Some(&Cuts { min_asymmetry_charge, asymmetry_window: [lowest, highest], .. }) = cuts
-        && statuses == [status::GOOD; 2]
-        && total > 0.0
-        && total >= min_asymmetry_charge
-        && !(lowest..=highest).contains(&((charges[1] - charges[0]) / total))
-    {
-        hit.flags |= flags::ASYMMETRY;
-    }
     Some(tube)
 }
