@@ -8,10 +8,10 @@ pub fn split(bytes: &[u8]) -> Option<(Kind, &[u8])> {
     Kind::all().find_map(named)
 }
 
-/// Loads a file as `-c RECORD=FILE` does, and lists its constants.
+/// Loads a file as `-c RECORD=FILE` does, and lists its constants, plausible or not.
 pub fn read_file(kind: Kind, contents: &[u8]) {
     let file = crate::temporary_file(contents);
     if let Ok(sources) = Sources::open([Source::record(kind, file.path())], false) {
-        let _ = sources.at(Moment::run(1)).show(kind, &[], &mut |line| drop(line.to_string()));
+        let _ = sources.allow_unmatched(true).at(Moment::run(1)).show(kind, &[], &mut |line| drop(line.to_string()));
     }
 }

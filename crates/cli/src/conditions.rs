@@ -122,9 +122,7 @@ impl Export {
         let sources = self.sources.open()?;
         let runs = Validity::runs(self.from_run.unwrap_or(0)..=self.to_run.unwrap_or(u32::MAX));
         let times = Validity::times(self.from_time.unwrap_or(0)..=self.to_time.unwrap_or(u64::MAX));
-        let nominal_preset =
-            (sources.fill_nominal() && sources.global_tag().is_none()).then_some(Preset::Run3.name());
-        let preset = self.preset.map(Preset::name).or(sources.preset()).or(nominal_preset);
+        let preset = self.preset.map(Preset::name).or(sources.preset());
         let kinds = sources.select(&self.only)?;
         let count = sources.export(&kinds, runs.within(times), preset, &self.output).map_err(Error::from)?;
         sources.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));

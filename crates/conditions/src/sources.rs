@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::layer::Layer;
+use crate::layer::{Layer, Supply};
 use crate::memo::{Memo, lock};
 use crate::source::some_of;
 use crate::{Error, Kind, Mode, Moment, Provenance, Result, Snapshot, Source};
@@ -117,6 +117,13 @@ impl Sources {
     /// Whether nominal constants stand in for missing records.
     pub fn fill_nominal(&self) -> bool {
         self.given.fill_nominal
+    }
+
+    /// Whether they do, or did when a folder among the sources was exported.
+    pub fn has_nominal(&self) -> bool {
+        let is_nominal = |(_, supply): &(_, Supply)| matches!(supply, Supply::File { nominal: true, .. });
+        let mut layers = self.given.stacks.values().flat_map(|stack| &stack.layers);
+        self.given.fill_nominal || layers.any(|layer| layer.intervals.all().first().is_some_and(is_nominal))
     }
 
     /// Whether any source has the record, or a patch for it.

@@ -88,13 +88,10 @@ impl Header {
         let found = self.locate(wanted);
         let columns: Vec<_> = found.columns.iter().flatten().collect();
         let has_neighbours = columns.iter().any(|&column| columns.contains(&&(column + 1)));
+        let is_id_first = self.starts_with_id() && (self.fits || self.is_narrower);
         match columns.len() {
             0 => false,
-            1 => {
-                found.has_key()
-                    && (self.starts_with_id() && (self.fits || self.is_narrower)
-                        || self.fits && !self.is_comment)
-            }
+            1 => found.has_key() && (is_id_first || self.fits && !self.is_comment),
             _ => self.fits || has_neighbours || self.is_narrower && columns.contains(&&0),
         }
     }
@@ -117,9 +114,9 @@ impl Header {
                 format!("the header {fault}; name the columns {}{more}", expected.join(" ")),
             )
         };
-        if self.fits
-            && named.iter().any(|&(_, column)| self.names[column + 1..].contains(&self.names[column]))
-        {
+        let is_repeated =
+            |&(_, column): &(usize, usize)| self.names[column + 1..].contains(&self.names[column]);
+        if self.fits && named.iter().any(is_repeated) {
             return Err(refuse("has a name twice"));
         }
         if found.has_key() && (self.fits || self.is_narrower) {

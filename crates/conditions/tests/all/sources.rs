@@ -158,6 +158,10 @@ fn a_patched_channel_is_not_nominal_even_with_nominal_values_or_after_an_export(
     assert_eq!(nominal(&["ecal.pedestals+=@patch"], true), [false, true]);
     assert_eq!(nominal(&["@out"], false), [false, true]);
     assert_eq!(nominal(&["ecal.pedestals=@patch"], true), [false, false]);
+    assert_eq!(
+        ["@out", "ecal.pedestals=@patch"].map(|given| files.open(&[given], false).unwrap().has_nominal()),
+        [true, false]
+    );
 }
 
 #[test]
