@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use hitforge_kernels::fault::Fault;
 use hitforge_raw::EventId;
 
-use crate::output::Cause;
+use crate::output::{Cause, Damaged};
 
 /// The result of anything that can fail a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -100,6 +100,11 @@ impl From<hitforge_destination::Error> for Error {
 }
 
 impl Error {
+    /// Whether a checksum has shown damage in an earlier output.
+    pub(crate) fn is_checksum(&self) -> bool {
+        matches!(self, Self::Hits { cause, .. } if cause.is::<Damaged>())
+    }
+
     /// Makes the error for a failure to write `path`.
     pub fn writing<E: std::error::Error + Send + Sync + 'static>(path: &Path) -> impl Fn(E) -> Self {
         move |cause| Self::Output { path: path.to_owned(), cause: Box::new(cause) }

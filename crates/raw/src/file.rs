@@ -11,7 +11,7 @@ use crate::handle::{Handle, Located};
 use crate::records::Records;
 use crate::root::RootFile;
 use crate::storage::Storage;
-use crate::{Batch, Error, EventId, Format, Input, Loss, edm, hcal_local, streamer};
+use crate::{Batch, Bookmark, Error, EventId, Format, Input, Loss, edm, hcal_local, streamer};
 
 /// The light half of reading a format: finding one event after another.
 pub(crate) trait Events: Send {
@@ -23,6 +23,11 @@ pub(crate) trait Events: Send {
     /// Moves from the start to `entry`, or to the end, if the format has an index. Returns the entry reached.
     fn jump_towards(&mut self, _entry: u64) -> u64 {
         0
+    }
+
+    /// Moves to the event at `byte`, if the format is a plain sequence of records.
+    fn resume_at(&mut self, _byte: u64) -> bool {
+        false
     }
 
     /// The share of the file that has been passed.
@@ -87,6 +92,13 @@ impl EventFile {
         let (entry, previous) = (self.entry, self.previous.replace(located.id));
         self.entry += 1;
         Ok(Some(Handle { storage: self.storage.clone(), located, entry, previous, salvage: false }))
+    }
+
+    /// Moves on to a bookmark of this file, unless it is past that.
+    pub fn resume(&mut self, bookmark: Bookmark) {
+        if self.entry < bookmark.entry && self.opened.events.resume_at(bookmark.place) {
+            self.entry = bookmark.entry;
+        }
     }
 
     /// Moves on to `entry`, or to the end of the file.

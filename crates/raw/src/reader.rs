@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::{Problem, Result};
 use crate::file::{EventFile, table_refusal};
-use crate::{Error, EventId, Format, Handle, Input, Loss, Selection};
+use crate::{Bookmark, Error, EventId, Format, Handle, Input, Loss, Selection};
 
 /// What to read, and how.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +13,8 @@ pub struct Options {
     pub selection: Selection,
     /// The entries of each file to consider, before the selection. This is how a file is shared among jobs.
     pub entries: Option<Range<u64>>,
+    /// For a single input, the place in its [index](Input::index) from which to look for those entries.
+    pub bookmark: Option<Bookmark>,
     /// The `FEDRawDataCollection` to read from files that have several, as `label[:instance[:process]]`.
     pub raw_label: Option<String>,
     /// Whether to go on after damage. Each place is still an error, with [`Place::lost`](crate::Place::lost) set.
@@ -111,6 +113,9 @@ impl Reader {
     /// The next selected event of `file`.
     fn next_in(&mut self, file: &mut EventFile) -> Result<Option<Handle>> {
         let entries = self.options.entries.clone().unwrap_or(0..u64::MAX);
+        if let Some(bookmark) = self.options.bookmark {
+            file.resume(bookmark);
+        }
         file.advance_to(entries.start)?;
         while file.entry() < entries.end {
             let Some(mut handle) = file.next()? else { break };

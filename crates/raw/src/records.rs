@@ -102,6 +102,12 @@ impl<F: Framing> Events for Records<F> {
         })
     }
 
+    fn resume_at(&mut self, byte: u64) -> bool {
+        self.offset = byte;
+        self.search_from = byte + 1;
+        true
+    }
+
     fn progress(&self) -> f64 {
         self.offset as f64 / self.storage.len() as f64
     }

@@ -39,6 +39,25 @@ fn every_command_refuses_a_flipped_bit() {
 }
 
 #[test]
+fn the_sound_blocks_of_damaged_digis_can_be_salvaged() {
+    let folder = with_digis();
+    folder.reco("events.raw --events 3 -o whole.parquet").succeeds();
+    for name in DIGIS {
+        let sound = folder.read(name);
+        // The first event has a block of its own. The damage is among its ids, and then among its digis.
+        for at in [sound.len() / 100, sound.len() / 5] {
+            write_flipped(&folder, &sound, at);
+            assert!(folder.reco("damaged --salvage -o rest.parquet").succeeds().starts_with("ATTENTION"));
+            assert!(folder.open("rest.parquet").metadata().lost[0].contains("checksum"));
+            let rest = Edit::open(&folder, "rest.parquet").events;
+            assert!(
+                (1..3).contains(&rest.len()) && Edit::open(&folder, "whole.parquet").events.ends_with(&rest)
+            );
+        }
+    }
+}
+
+#[test]
 fn no_byte_of_a_file_can_change_its_events_or_its_metadata_unnoticed() {
     let folder = with_digis();
     for name in DIGIS {

@@ -1,27 +1,43 @@
 //! Finds the selected events in outputs that hold digis.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hitforge_raw::{Input, Options};
+use hitforge_raw::{Bookmark, EventId, Index, Input, Options};
 
+use super::feed::Part;
 use crate::output::HitsFile;
 use crate::{Detector, Result, Stored, table};
 
 /// The selected events of one block, not yet read.
 pub(super) struct DigiLoad {
     pub file: Arc<HitsFile>,
-    pub block: usize,
+    block: usize,
     /// For each of its rows, whether it is wanted.
     wanted: Vec<bool>,
+    salvage: bool,
 }
 
 impl DigiLoad {
-    /// Reads the events, and hands them over a few at a time.
-    pub fn read(&self, detectors: &[Detector], mut take: impl FnMut(Stored) -> Result<()>) -> Result<()> {
+    /// Reads the events, and hands them over a few at a time. Damage that is being salvaged goes to `lost`.
+    pub fn read(
+        &self,
+        detectors: &[Detector],
+        lost: &mut Vec<String>,
+        mut take: impl FnMut(Stored) -> Result<()>,
+    ) -> Result<()> {
+        let tables = match self.file.read(self.block, |column| Stored::needs(detectors, column)) {
+            Err(error) if self.salvage && error.is_checksum() => {
+                let events = self.wanted.iter().filter(|&&wanted| wanted).count();
+                lost.push(format!("{error}. Events lost: {events}"));
+                return Ok(());
+            }
+            tables => tables?,
+        };
         let mut first = 0;
-        for table in self.file.read(self.block, |column| Stored::needs(detectors, column))? {
+        for table in tables {
             let stored = Stored::new(table?, detectors)?;
             let rows = first..first + stored.events().len();
             first = rows.end;
@@ -29,6 +45,22 @@ impl DigiLoad {
         }
         Ok(())
     }
+}
+
+fn ids(file: &HitsFile, block: usize) -> Result<Vec<EventId>> {
+    let tables = file.read(block, |column| table::ID_COLUMNS.contains(&column))?;
+    Ok(tables.map(|table| table::read_ids(&table?)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Counts the events, and marks the block in which each `stretch` of them begins.
+pub(super) fn index(file: &HitsFile, stretch: NonZeroU64) -> Result<Index> {
+    let mut index = Index::default();
+    for block in 0..file.blocks() {
+        let bookmark = Bookmark { entry: index.events, place: block as u64 };
+        index.events += ids(file, block)?.len() as u64;
+        index.bookmarks.resize(index.events.div_ceil(stretch.get()) as usize, bookmark);
+    }
+    Ok(index)
 }
 
 /// The stretches in which `wanted` is true.
@@ -66,38 +98,48 @@ impl DigiFeed {
         (self.opened as f64 - left) / self.paths.len() as f64
     }
 
-    /// The next block that has a selected event.
-    pub fn load(&mut self) -> Result<Option<DigiLoad>> {
+    /// The next block that has a selected event, or what was lost before it.
+    pub fn part(&mut self) -> Result<Option<Part>> {
+        match self.find() {
+            Err(error) if self.options.salvage && error.is_checksum() => {
+                Ok(Some(Part::Lost(vec![format!("{error}. The events there are lost")])))
+            }
+            found => found,
+        }
+    }
+
+    /// It is past a file or a block before it reads that, and so can go on after an error.
+    fn find(&mut self) -> Result<Option<Part>> {
+        let entries = self.options.entries.clone().unwrap_or(0..u64::MAX);
         while !self.options.selection.is_complete() {
-            let (file, block, entry) = match (self.place.take(), self.paths.get(self.opened)) {
-                (Some((file, block, entry)), _) if block < file.blocks() => (file, block, entry),
+            let (file, block, first) = match (self.place.take(), self.paths.get(self.opened)) {
+                (Some((file, block, entry)), _) if block < file.blocks() && entry < entries.end => {
+                    (file, block, entry)
+                }
                 (_, None) => break,
                 (_, Some(path)) => {
                     self.opened += 1;
-                    self.place = Some((Arc::new(HitsFile::open(path)?), 0, 0));
-                    continue;
+                    let file = HitsFile::open(path)?;
+                    let lost = file.metadata().lost.clone();
+                    let start = self.options.bookmark.unwrap_or(Bookmark { entry: 0, place: 0 });
+                    self.place = Some((Arc::new(file), start.place as usize, start.entry));
+                    return Ok(Some(Part::Lost(lost)));
                 }
             };
-            let wanted = self.select(&file, block, entry)?;
-            self.place = Some((file.clone(), block + 1, entry + wanted.len() as u64));
+            let (_, _, next_entry) = self.place.insert((file.clone(), block + 1, first));
+            let ids = ids(&file, block)?;
+            *next_entry += ids.len() as u64;
+            let is_wanted = |(id, entry)| entries.contains(&entry) && self.options.selection.admit(id);
+            let wanted: Vec<_> = ids.into_iter().zip(first..).map(is_wanted).collect();
             if wanted.contains(&true) {
-                return Ok(Some(DigiLoad { file, block, wanted }));
+                return Ok(Some(Part::Digis(DigiLoad {
+                    file,
+                    block,
+                    wanted,
+                    salvage: self.options.salvage,
+                })));
             }
         }
         Ok(None)
-    }
-
-    fn select(&mut self, file: &HitsFile, block: usize, first_entry: u64) -> Result<Vec<bool>> {
-        let Options { selection, entries, .. } = &mut self.options;
-        let mut wanted = Vec::new();
-        for table in file.read(block, |column| table::ID_COLUMNS.contains(&column))? {
-            for id in table::read_ids(&table?)? {
-                let entry = first_entry + wanted.len() as u64;
-                wanted.push(
-                    entries.as_ref().is_none_or(|entries| entries.contains(&entry)) && selection.admit(id),
-                );
-            }
-        }
-        Ok(wanted)
     }
 }

@@ -38,6 +38,8 @@ impl RawLoad {
 pub(super) enum Part {
     Raw(Vec<RawLoad>),
     Digis(DigiLoad),
+    /// What stored digis lack, or have lost.
+    Lost(Vec<String>),
 }
 
 /// Cuts the events of a reader into batches.
@@ -154,7 +156,7 @@ impl Iterator for Feed {
     fn next(&mut self) -> Option<Self::Item> {
         match &mut *crate::lock(&self.0) {
             Inputs::Raw(feed, sizes) => feed.part(*sizes).map(Ok),
-            Inputs::Digis(feed) => feed.load().map(|load| load.map(Part::Digis)).transpose(),
+            Inputs::Digis(feed) => feed.part().transpose(),
         }
     }
 }

@@ -11,14 +11,14 @@ mod run;
 mod verdict;
 mod worker;
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use hitforge_raw::{Batch, Input, Options};
+use hitforge_raw::{Batch, Index, Input, Options};
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
 pub use verdict::Unused;
@@ -142,6 +142,15 @@ pub fn count_events(input: &Input, raw_label: Option<&str>) -> Result<u64> {
         HitsFile::open(&input.path)?.count_events()
     } else {
         Ok(input.count_events(raw_label)?)
+    }
+}
+
+/// The same, with a bookmark for each `stretch` of events, so that jobs can share the input out.
+pub fn index(input: &Input, raw_label: Option<&str>, stretch: NonZeroU64) -> Result<Index> {
+    if holds_digis(input) {
+        digi_feed::index(&HitsFile::open(&input.path)?, stretch)
+    } else {
+        Ok(input.index(raw_label, stretch)?)
     }
 }
 

@@ -57,9 +57,11 @@ impl Worker {
             }
             Part::Digis(load) => {
                 let (earlier, detectors) = (load.file.metadata(), &reconstruction.settings().detectors);
-                load.read(detectors, |stored| pack(reconstruction.run_stored(queue, stored, earlier)?))?;
-                lost.extend(earlier.lost.iter().filter(|_| load.block == 0).cloned());
+                load.read(detectors, &mut lost, |stored| {
+                    pack(reconstruction.run_stored(queue, stored, earlier)?)
+                })?;
             }
+            Part::Lost(more) => lost.extend(more),
         }
         Ok(Done { product: packer.close(open)?, summary, matching, lost })
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_ipc::reader::{FileDecoder, read_footer_length};
 use arrow_ipc::{Block, MetadataVersion};
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, FieldRef, SchemaRef};
 use bytes::Bytes;
 use hitforge_raw::limits::RECORD_BYTES;
 use parquet::errors::ParquetError;
@@ -53,7 +53,7 @@ impl ArrowFooter {
         self.blocks.len()
     }
 
-    /// Some columns of one record batch.
+    /// Some columns of one record batch. For the ids alone, only its start is read.
     pub fn read_block(
         &self,
         file: &File,
@@ -63,31 +63,51 @@ impl ArrowFooter {
     ) -> Result<RecordBatch, Cause> {
         let block = &self.blocks[index];
         let start = i128::from(block.offset());
-        let length = i128::from(block.metaDataLength()) + i128::from(block.bodyLength());
-        let bytes = match seal {
-            Some(seal) => seal.read(file, start.try_into()?..(start + length).try_into()?)?,
-            None => read(file, start, length)?,
+        let read_start = |length: i128| match seal {
+            Some(seal) => seal.read(file, start.try_into()?..(start + length).try_into()?),
+            None => read(file, start, length),
         };
-        check_decompressed_size(block, &bytes)?;
+        let header_bytes = i128::from(block.metaDataLength());
+        let (buffers, is_compressed) = buffers(&read_start(header_bytes)?).ok_or("a block is damaged")?;
+        let end = |buffer: &arrow_ipc::Buffer| i128::from(buffer.offset()) + i128::from(buffer.length());
+        let body_bytes = match self.buffers_up_to(&columns) {
+            Some(count) => buffers.iter().take(count).map(end).max().unwrap_or(0),
+            None => block.bodyLength().into(),
+        };
+        let bytes = read_start(header_bytes + body_bytes)?;
+        if is_compressed {
+            check_decompressed_size(&buffers, &bytes[header_bytes as usize..])?;
+        }
         let decoder = FileDecoder::new(self.schema.clone(), self.version).with_projection(columns);
         Ok(decoder.read_record_batch(block, &bytes.into())?.ok_or("a block holds no events")?)
     }
+
+    /// How many buffers hold `columns` and all before them, if those are plain numbers such as the ids.
+    fn buffers_up_to(&self, columns: &[usize]) -> Option<usize> {
+        /// Which values are null, and the values.
+        const BUFFERS_PER_COLUMN: usize = 2;
+        let fields = &self.schema.fields()[..=*columns.iter().max()?];
+        let is_plain =
+            |field: &FieldRef| field.data_type().is_primitive() || *field.data_type() == DataType::Boolean;
+        fields.iter().all(is_plain).then_some(BUFFERS_PER_COLUMN * fields.len())
+    }
 }
 
-/// Each buffer of a compressed record batch begins with its decompressed size, or with -1 if it was left as it is.
-fn check_decompressed_size(block: &Block, bytes: &[u8]) -> Result<(), Cause> {
+/// From the header of a record batch: where its buffers are in the body, and whether they are compressed.
+fn buffers(header: &[u8]) -> Option<(Vec<arrow_ipc::Buffer>, bool)> {
     const CONTINUATION: &[u8] = &[0xff; 4];
-    const DAMAGED: &str = "the header of a record batch is damaged";
-    let (header, body) = bytes.split_at_checked(block.metaDataLength() as usize).ok_or(DAMAGED)?;
-    let header = header.strip_prefix(CONTINUATION).unwrap_or(header).get(size_of::<u32>()..);
-    let message = header.and_then(|header| arrow_ipc::root_as_message(header).ok()).ok_or(DAMAGED)?;
-    let compressed = message.header_as_record_batch().filter(|batch| batch.compression().is_some());
-    let buffers = compressed.and_then(|batch| batch.buffers()).into_iter().flatten();
+    let message = header.strip_prefix(CONTINUATION).unwrap_or(header).get(size_of::<u32>()..)?;
+    let batch = arrow_ipc::root_as_message(message).ok()?.header_as_record_batch()?;
+    Some((batch.buffers()?.iter().copied().collect(), batch.compression().is_some()))
+}
+
+/// A compressed buffer begins with its decompressed size, or with -1 if it was left as it is.
+fn check_decompressed_size(buffers: &[arrow_ipc::Buffer], body: &[u8]) -> Result<(), Cause> {
     let size = |buffer: &arrow_ipc::Buffer| {
         let size = body.get(buffer.offset() as usize..)?.first_chunk().filter(|_| buffer.length() > 0)?;
         u64::try_from(i64::from_le_bytes(*size)).ok()
     };
-    let total = buffers.filter_map(size).fold(0, u64::saturating_add);
+    let total = buffers.iter().filter_map(size).fold(0, u64::saturating_add);
     if total > BATCH_BYTES {
         return Err(format!(
             "a record batch claims {total} bytes, and the limit is {BATCH_BYTES}: save it in smaller batches"

@@ -17,6 +17,7 @@ pub use root::{RootLibrary, RootTree};
 pub(crate) use self::arrow::ArrowFile;
 pub(crate) use self::parquet::ParquetFile;
 pub(crate) use self::root::RootFile;
+pub(crate) use self::seal::Damaged;
 use crate::{Error, Metadata, Result};
 
 /// Why a file format's library failed.

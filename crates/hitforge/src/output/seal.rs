@@ -167,12 +167,13 @@ impl Write for Sealer {
 /// The spans of a file, in order, each with its checksum.
 pub(super) struct Seal(Vec<(Range<u64>, u32)>);
 
+/// Some bytes of a file do not have the checksum that its seal gives.
+#[derive(Debug, thiserror::Error)]
+#[error("the file is damaged: wrong checksum for bytes {} to {}", .0.start, .0.end)]
+pub(crate) struct Damaged(Range<u64>);
+
 fn damaged(bytes: &Range<u64>) -> Cause {
-    let Range { start, end } = bytes;
-    format!(
-        "the file is damaged: bytes {start} to {end} do not have their checksum. Copy it or make it again"
-    )
-    .into()
+    Damaged(bytes.clone()).into()
 }
 
 impl Seal {

@@ -2,6 +2,7 @@
 
 mod framing;
 mod frd;
+mod index;
 mod inputs;
 mod mutations;
 mod root;

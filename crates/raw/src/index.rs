@@ -1,0 +1,56 @@
+//! One pass over a file's headers, for jobs that share the file out.
+
+use std::num::NonZeroU64;
+
+use crc_fast::{CrcAlgorithm, Digest};
+
+use crate::error::Result;
+use crate::file::EventFile;
+use crate::{Error, Format, Input};
+
+/// The header of an event in an FRD or streamer file, with the checksum of the event, lies within so many bytes.
+const HEADER_BYTES: u64 = 1024;
+
+/// A place from which a file can be read without a walk through all that comes before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bookmark {
+    /// The first event there, counted from the file's start.
+    pub entry: u64,
+    /// Its byte, or in a table its block.
+    pub place: u64,
+}
+
+/// What the headers of a file tell.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Index {
+    /// The number of events.
+    pub events: u64,
+    /// For each stretch of events, a place at its start or shortly before. A ROOT file needs none.
+    pub bookmarks: Vec<Bookmark>,
+    /// In an FRD or streamer file, a checksum of all events' headers, and so of the checksums of the events.
+    pub checksum: u64,
+}
+
+impl Input {
+    /// Walks through the headers, and marks each `stretch` of events. `raw_label` is as in [`Options`](crate::Options).
+    pub fn index(&self, raw_label: Option<&str>, stretch: NonZeroU64) -> Result<Index, Error> {
+        if self.format == Format::Root {
+            return Ok(Index { events: self.count_events(raw_label)?, ..Index::default() });
+        }
+        let mut file = EventFile::open(self, raw_label).map_err(|problem| problem.in_file(&self.path))?;
+        walk(&mut file, stretch).map_err(|problem| file.error(problem))
+    }
+}
+
+fn walk(file: &mut EventFile, stretch: NonZeroU64) -> Result<Index> {
+    let mut bookmarks = Vec::new();
+    let mut headers = Digest::new(CrcAlgorithm::Crc64Nvme);
+    while let Some(event) = file.next()? {
+        let bytes = event.located.bytes.expect("a record is in one piece");
+        if event.entry % stretch == 0 {
+            bookmarks.push(Bookmark { entry: event.entry, place: bytes.start });
+        }
+        headers.update(&event.storage.read(bytes.start, HEADER_BYTES.min(bytes.end - bytes.start) as usize)?);
+    }
+    Ok(Index { events: file.entry(), bookmarks, checksum: headers.finalize() })
+}
