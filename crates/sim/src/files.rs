@@ -92,6 +92,8 @@ impl Simulation {
         fs::create_dir_all(folder).map_err(&in_folder)?;
         let (events_destination, events_file) = Destination::create(&folder.join(EVENTS_FILE), EVENTS, [])?;
         let (truth_destination, truth_file) = Destination::create(&folder.join(TRUTH_FILE), TRUTH, [])?;
+        let conditions = self.conditions();
+        hitforge_conditions::check_replaceable(&folder.join(CONDITIONS_FOLDER), conditions.name())?;
         let mut writers = Writers::new(events_file, truth_file).map_err(&in_folder)?;
 
         // In a forked process, the global pool may have lost its threads.
@@ -110,7 +112,7 @@ impl Simulation {
         }
         writers.finish().map_err(&in_folder)?;
 
-        self.conditions().write(&folder.join(CONDITIONS_FOLDER))?;
+        conditions.write(&folder.join(CONDITIONS_FOLDER))?;
         truth_destination.commit()?;
         Ok(events_destination.commit()?)
     }

@@ -36,7 +36,7 @@ use crate::page::Page;
 /// The name under which the event's own columns are compared, as a collection of one row.
 const EVENT: &str = "Event";
 /// Those of them that events are not matched by.
-const EVENT_FIELDS: [&str; 2] = ["bunchCrossing", "time"];
+const EVENT_FIELDS: [&str; 4] = ["bunchCrossing", "time", "isRealData", "triggerType"];
 
 /// Compares two output files, called A and B.
 pub struct Comparison<'a> {
@@ -56,7 +56,8 @@ fn layout(file: &HitsFile) -> Layout {
         let DataType::Struct(fields) = row.data_type() else { return None };
         Some((column.name().clone(), fields.iter().map(|field| field.name().clone()).collect()))
     });
-    collections.chain([(EVENT.to_owned(), EVENT_FIELDS.map(str::to_owned).into())]).collect()
+    let own = EVENT_FIELDS.into_iter().filter(|name| file.schema().column_with_name(name).is_some());
+    collections.chain([(EVENT.to_owned(), own.map(str::to_owned).collect())]).collect()
 }
 
 impl<'a> Comparison<'a> {
@@ -100,7 +101,10 @@ impl<'a> Comparison<'a> {
                 let fields =
                     fields.iter().filter(|field| !self.tolerances.ignores(collection, field)).cloned();
                 let (both, alone): (Vec<_>, Vec<_>) = fields.partition(|field| others.contains(field));
-                own[side].extend(alone.iter().map(|field| format!("{collection}.{field}")));
+                // Outputs of earlier releases lack some of the event's columns, and are no different for that.
+                if collection != EVENT {
+                    own[side].extend(alone.iter().map(|field| format!("{collection}.{field}")));
+                }
                 shared.insert(collection.clone(), both);
             }
         }
