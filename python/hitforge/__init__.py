@@ -27,7 +27,7 @@ from hitforge.errors import (
     UsageError,
 )
 from hitforge.events import Count, Events, Outcome
-from hitforge.job import Job, count_events, reconstruct, simulate
+from hitforge.job import Job, count_events, reconstruct, simulate, verify
 
 __version__ = VERSION
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "reconstruct",
     "records",
     "simulate",
+    "verify",
 ]
 
 if TYPE_CHECKING:

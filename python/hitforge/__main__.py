@@ -9,7 +9,8 @@ from hitforge import _native
 def main() -> int:
     """Run the command line, and return its exit status."""
     # The command handles Ctrl-C itself. Python's handler would only note it until the command is over.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.command(["hitforge", *sys.argv[1:]])
 
 

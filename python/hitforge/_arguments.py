@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, TypeAlias
 
 from hitforge import _native
-from hitforge.errors import UsageError
+from hitforge.errors import UsageError, _warn
 
 File: TypeAlias = str | os.PathLike[str]
 Files: TypeAlias = File | Iterable[File]
@@ -40,6 +40,13 @@ def within(name: str, value: int | None, least: int, most: int = 2**63) -> None:
         raise UsageError(f"{name} is {value}: it must be at {f'least {least}' if value < least else f'most {most}'}")
 
 
+def when(run: int | None, lumi: int, given: Time) -> tuple[int | None, int, str | None]:
+    """The event whose conditions are wanted."""
+    within("run", run, 0, 2**32 - 1)
+    within("lumi", lumi, 0, 2**32 - 1)
+    return run, lumi, time(given)
+
+
 def changes(preset: str | None, config: Config) -> _native.Changes:
     """A preset, with the keys of a mapping or of a TOML file."""
     if config is None or isinstance(config, Mapping):
@@ -53,7 +60,15 @@ def _plain(value: Any) -> object:
     raise UsageError(f"config cannot hold {value!r}: give numbers, booleans, words or lists")
 
 
-@functools.cache
 def device(name: str) -> _native.Device:
-    """An open device. It stays open, because starting a GPU takes longer than most steps."""
+    """An open device, with a warning for each GPU that `auto` passed over."""
+    opened = open_device(name, os.getpid())
+    for reason in opened.passed_over:
+        _warn(reason)
+    return opened
+
+
+@functools.cache
+def open_device(name: str, process: int) -> _native.Device:
+    """It stays open, because starting a GPU takes longer than most steps. A forked process cannot use its parent's."""
     return _native.Device(name)

@@ -2,19 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from hitforge import _arguments, _native
 from hitforge._arguments import File
-from hitforge.conditions import _Arrays, _split_source, _stack
+from hitforge.conditions import _Arrays, _split_source
+from hitforge.errors import InputError, UsageError
 from hitforge.job import Job
+
+Stamps: TypeAlias = dict[Path, tuple[int, int]]
+"""The size and the time of some files, which show at little cost that they have not changed."""
 
 
 def settings(job: Job) -> dict[str, Any]:
     """What two jobs must share for their parts to belong together. Files count by their contents, not their names."""
-    changes, conditions = _arguments.changes(job.preset, job.config), _stack(job.conditions, job.fill_nominal)
+    changes, conditions = _arguments.changes(job.preset, job.config), job._conditions()
     return {
         "program version": _native.VERSION,
         "detectors": sorted(set(_arguments.names(job.detectors))),
@@ -30,42 +34,76 @@ def settings(job: Job) -> dict[str, Any]:
         },
         "selection": {
             "pick": None if job.pick is None else _hash(str(pick).encode() for pick in job.pick),
-            "pick_file": job.pick_file and _hash_files(job.pick_file),
-            "lumi_mask": job.lumi_mask and _hash_files(job.lumi_mask),
+            "pick_file": job.pick_file and _hash_files([job.pick_file]),
+            "lumi_mask": job.lumi_mask and _hash_files([job.lumi_mask]),
             "raw_label": job.raw_label,
         },
     }
 
 
+def checks(job: Job) -> list[str]:
+    """The options under which a job may fail. They change no bit of a part, but vouch for it."""
+    options = {"strict=True": job.strict, "allow_unmatched=False": not job._conditions()._allow_unmatched}
+    return [option for option, is_given in options.items() if is_given]
+
+
+def setting_files(job: Job) -> list[File]:
+    """All that a job reads besides its events."""
+    sources = [_native.Source(entry) for entry in job._conditions()._entries if isinstance(entry, str)]
+    named = [name for name in (job.config, job.pick_file, job.lumi_mask) if isinstance(name, str | os.PathLike)]
+    return [*(file for source in sources for file in source.files()), *named]
+
+
 def _hash_source(entry: str | _Arrays) -> str:
     if isinstance(entry, str):
-        before, file, after = _split_source(entry)
-        return before + _hash_files(file) + after
+        before, _, after = _split_source(entry)
+        return before + _hash_files(_native.Source(entry).files()) + after
     arrays = sorted(entry.arrays.items())
     pieces = (piece for name, array in arrays for piece in (f"{name}{array.dtype}".encode(), array.tobytes()))
     return f"{entry.record}{'+' * entry.patch}={_hash(pieces)}"
 
 
-def _hash_files(name: File) -> str:
-    """The hash of a file, or of all that are in a folder and not hidden."""
+def _hash_files(names: Iterable[File]) -> str:
+    def digest(name: File) -> bytes:
+        with Path(name).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
 
-    def pieces(top: Path) -> Iterator[bytes]:
-        for path in sorted(top.rglob("[!.]*")) if top.is_dir() else [top]:
-            if path.is_file():
-                with path.open("rb") as file:
-                    yield os.fsencode(path.relative_to(top)) + hashlib.file_digest(file, "sha256").digest()
-
-    return _hash(pieces(Path(name)))
+    return _hash(map(digest, names))
 
 
 def _hash(pieces: Iterable[bytes]) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(piece).digest() for piece in pieces)).hexdigest()
 
 
-def fingerprint(path: Path) -> str:
-    """An event file's size, with the hash of its first and last MiB."""
+def fingerprint(path: Path, headers: int) -> str:
+    """An event file's size, the checksum of its events' `headers`, and the hash of its first and last MiB.
+
+    The ends hold a ROOT file's unique id and index, and the checksums of stored digis.
+    """
     size, length = path.stat().st_size, 1 << 20
     with path.open("rb") as file:
         start = file.read(length)
         file.seek(max(size - length, 0))
-        return f"{size}:{_hash([start, file.read(length)])}"
+        return f"{size}:{headers:016x}:{_hash([start, file.read(length)])}"
+
+
+def stamps(names: Iterable[File]) -> Stamps:
+    """The stamps of files that every worker is to read."""
+    found = {}
+    for name in names:
+        path = Path(name).absolute()
+        try:
+            status = path.stat()
+        except OSError as error:
+            raise InputError(f"cannot read {name}: {error.strerror}") from error
+        if not path.is_file():
+            raise UsageError(f"{name} is no regular file, so the workers cannot read it: copy it to one")
+        found[path] = (status.st_size, status.st_mtime_ns)
+    return found
+
+
+def refuse_changed(earlier: Mapping[Path, tuple[int, int]]) -> None:
+    """Fail if a file is no longer what was fingerprinted."""
+    for path, stamp in stamps(earlier).items():
+        if stamp != earlier[path]:
+            raise InputError(f"{path} was changed while the dataset was being written")

@@ -1,18 +1,18 @@
-"""The manifest of a dataset: what it is made from, and how. A part is done when its file exists."""
+"""The manifest of a dataset: what it is made from, and how. A part is done when its file exists and is sound."""
 
 import json
-import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-import pyarrow.parquet as pq
-
+from hitforge import _native
 from hitforge.errors import UsageError
 
-# Readers of Parquet datasets pass over names that start with `_` or `.`.
+# Readers of Parquet datasets pass over names that start with `_` or `.`, or else take those that end in `.parquet`.
 MANIFEST = "_manifest.json"
+_WITHHELD = "_{}.withheld"
 _VERSION = 1
 
 
@@ -25,12 +25,17 @@ class Part:
     entries: tuple[int, int] | None
     """Its first event and the one after its last, or `None` for all of a damaged input that is salvaged."""
     events: int | None = None
-    """The number of events that were written, or `None` if it is not done."""
+    """The number of events in its file, or `None` if it is not done or is withheld."""
     warnings: list[str] = field(default_factory=list)
+    bookmark: tuple[int, int] | None = None
+    """An event at its start or shortly before, and where that is in the input."""
+    unused: dict[str, bool] = field(default_factory=dict)
+    """What it had no use for, and whether that fails the dataset if no other part has."""
 
     def __post_init__(self) -> None:
-        # JSON gives it back as a list.
+        # JSON gives them back as lists.
         self.entries = self.entries and (self.entries[0], self.entries[1])
+        self.bookmark = self.bookmark and (self.bookmark[0], self.bookmark[1])
 
 
 @dataclass
@@ -52,6 +57,8 @@ class Dataset:
     """All that decides the events and their bits, with hashes in place of whatever is large."""
     inputs: dict[str, Input]
     """By path."""
+    checks: list[str] = field(default_factory=list)
+    """Those of `strict=True` and `allow_unmatched=False` under which all parts were made."""
 
     @property
     def files(self) -> list[Path]:
@@ -73,52 +80,61 @@ class Dataset:
         return (part for source in self.inputs.values() for part in source.parts)
 
     @classmethod
-    def _open(cls, folder: Path, settings: dict[str, Any]) -> Self:
-        """The dataset in a folder, or a new one. Refuses one that was made with other settings."""
-        path = folder / MANIFEST
+    def _open(cls, folder: Path, settings: dict[str, Any], checks: list[str]) -> Self:
+        """The dataset in a folder, or a new one. Refuses one that was made with other settings, or fewer checks."""
+        path, new = folder / MANIFEST, cls(folder, settings, {}, checks)
         if not path.exists():
             if any(folder.glob("*.parquet")):
                 raise UsageError(f"{folder} has Parquet files and no {MANIFEST}: choose another folder")
-            return cls(folder, settings, {})
+            return new
         try:
             stored = json.loads(path.read_bytes())
             inputs = {
                 name: Input(**source | {"parts": [Part(**part) for part in source["parts"]]})
                 for name, source in stored["inputs"].items()
             }
-            different = [key for key in settings if stored["settings"].get(key) != settings[key]]
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            differences = [f"with other {key}" for key in settings if stored["settings"].get(key) != settings[key]]
+            differences += [f"without {check}" for check in checks if check not in stored.get("checks", [])]
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(f"{path} is damaged ({error!r}): choose another folder") from error
-        dataset = cls(folder, settings, inputs)
-        dataset._find_parts()
-        if not different:
+        dataset = cls(folder, settings, inputs, checks)
+        if not differences:
             return dataset
-        if not dataset.files:
-            return cls(folder, settings, {})
-        raise UsageError(
-            f"the parts in {folder} were made with other {' and '.join(different)}: "
-            "use the same, or choose another folder"
-        )
+        if any(map(dataset._has_files, inputs.values())):
+            raise UsageError(
+                f"the parts in {folder} were made {' and '.join(differences)}: use the same, or choose another folder"
+            )
+        for source in inputs.values():
+            dataset._forget(source)
+        return new
 
-    def _find_parts(self) -> None:
-        for part in self._parts():
-            if part.events != 0:
-                part.events = _count_rows(self.folder / part.name)
+    def _has_files(self, source: Input) -> bool:
+        return any((self.folder / part.name).exists() for part in source.parts)
+
+    def _withheld(self, part: Part) -> Path:
+        return self.folder / _WITHHELD.format(part.name)
+
+    def _withhold(self, source: Input) -> None:
+        """Hide an input's parts from readers, who would take them for all of it, and keep them for a rerun."""
+        for part in source.parts:
+            if part.events:
+                with suppress(FileNotFoundError):
+                    (self.folder / part.name).replace(self._withheld(part))
+                part.events = None
+
+    def _restore(self, source: Input) -> None:
+        for part in source.parts:
+            if not (self.folder / part.name).exists():
+                with suppress(FileNotFoundError):
+                    self._withheld(part).replace(self.folder / part.name)
+
+    def _forget(self, source: Input) -> None:
+        """Remove the withheld parts of an input, which no rerun can use."""
+        for part in source.parts:
+            self._withheld(part).unlink(missing_ok=True)
 
     def _save(self) -> None:
         inputs = {path: asdict(source) for path, source in self.inputs.items()}
-        state = {"version": _VERSION, "complete": self.is_complete, "events": self.events}
-        hidden = self.folder / f".{MANIFEST}.{os.getpid()}.part"
-        with hidden.open("w") as file:
-            json.dump(state | {"settings": self.settings, "inputs": inputs}, file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
-        hidden.replace(self.folder / MANIFEST)
-
-
-def _count_rows(path: Path) -> int | None:
-    """The events in a part, or `None` if it has to be made."""
-    try:
-        return pq.read_metadata(path).num_rows or None
-    except (OSError, ValueError):
-        return None
+        state = {"version": _VERSION, "complete": self.is_complete, "events": self.events, "checks": self.checks}
+        text = json.dumps(state | {"settings": self.settings, "inputs": inputs}, indent=1)
+        _native.write_manifest(self.folder / MANIFEST, text)

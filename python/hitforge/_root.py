@@ -21,6 +21,8 @@ from hitforge import _native
 
 # Events are gathered up to this size, and then make one basket in each branch.
 _BUFFER_BYTES = 32 << 20
+# A batch of small events holds far more memory than its values take, so this many are copied into one.
+_LOOSE_BATCHES = 64
 
 
 def has_key(path: Path, key: str) -> bool:
@@ -36,6 +38,7 @@ class Tree:
         self._sink = os.fdopen(os.dup(descriptor), "r+b")
         self._file = uproot.recreate(self._sink, compression=uproot.ZSTD(1))
         self._batches: list[pa.RecordBatch] = []
+        self._joined = 0
         self._bytes = 0
         self._labels: dict[str, dict[int, str]] = {}
         branches = self._branches(pa.record_batch(empty))
@@ -47,6 +50,9 @@ class Tree:
         self._bytes += self._batches[-1].nbytes
         if self._bytes >= _BUFFER_BYTES:
             self._flush()
+        elif len(self._batches) - self._joined == _LOOSE_BATCHES:
+            self._batches[self._joined :] = [pa.concat_batches(self._batches[self._joined :])]
+            self._joined += 1
 
     def finish(self, key: str, metadata: str) -> None:
         """Store the metadata under `key`, and close the file."""
@@ -58,8 +64,9 @@ class Tree:
 
     def _flush(self) -> None:
         if self._batches:
-            (joined,) = pa.Table.from_batches(self._batches).combine_chunks().to_batches()
-            self._batches, self._bytes = [], 0
+            joined = pa.concat_batches(self._batches)
+            self._batches.clear()
+            self._joined = self._bytes = 0
             self._tree.extend(self._branches(joined))
 
     def _branches(self, events: pa.RecordBatch) -> dict[str, ak.Array]:
@@ -68,7 +75,7 @@ class Tree:
             if pa.types.is_list(column.type):
                 branches.update(self._collection(name, column))
             else:
-                branches[name] = ak.from_numpy(column.to_numpy())
+                branches[name] = ak.from_numpy(column.to_numpy(zero_copy_only=False))
         return branches
 
     def _collection(self, name: str, events: pa.ListArray) -> Iterator[tuple[str, ak.Array]]:

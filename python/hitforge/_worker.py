@@ -2,52 +2,104 @@
 
 import dataclasses
 import functools
+import json
 import os
 import pickle
+import stat
 import threading
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import distributed
+import pyarrow.parquet as pq
 
-from hitforge import _arguments, _native
-from hitforge._fingerprints import fingerprint
+from hitforge import _arguments, _fingerprints, _native
+from hitforge._fingerprints import Stamps
+from hitforge._manifest import Part
 from hitforge._progress import Bar
-from hitforge.errors import InputError
+from hitforge.errors import DeviceError, InputError, OutputError
 from hitforge.events import Outcome
 from hitforge.job import Job
 
 _OPENING = threading.Lock()
 
 
-def survey(path: str, raw_label: str | None, salvage: bool) -> tuple[str, int | None]:
-    """An input's fingerprint and its number of events. One that needs salvaging cannot be counted."""
+class Survey(NamedTuple):
+    """What an input holds."""
+
+    fingerprint: str
+    stamps: Stamps
+    events: int | None
+    """One that needs salvaging cannot be counted."""
+    bookmarks: list[tuple[int, int]]
+
+
+def survey(path: str, raw_label: str | None, salvage: bool, events_per_part: int) -> Survey:
+    """Walk once through an input's headers."""
+    stamps = _fingerprints.stamps([path])
+    events: int | None
     try:
-        events = _native.count_events(path, raw_label)
+        events, bookmarks, headers = _native.index(path, raw_label, events_per_part)
     except InputError:
         if not salvage:
             raise
-        events = None
-    return fingerprint(Path(path)), events
+        events, bookmarks, headers = None, [], 0
+    return Survey(_fingerprints.fingerprint(Path(path), headers), stamps, events, bookmarks)
 
 
-def write_part(recipe: bytes, path: str, entries: tuple[int, int] | None, output: Path) -> tuple[int, list[str]]:
-    """Run the job of a pickled `recipe` on a range of one input. Give the number of events and the warnings."""
+def check_part(path: Path) -> tuple[int | None, list[str]]:
+    """The events and the losses of a part that an earlier run left, or else `None` and where it was moved to."""
+    try:
+        footer = pq.read_metadata(path)
+    except (OSError, ValueError):
+        footer = None
+    if footer is not None and b"hitforge" not in (footer.metadata or {}):
+        raise OutputError(f"{path} is no output of hitforge: move it out of the dataset's folder")
+    try:
+        _native.verify(path)
+    except InputError as damage:
+        if not path.stat().st_mode & stat.S_IWUSR:
+            raise OutputError(f"{path} is read-only, and cannot be made again: {damage}") from damage
+        kept = path.replace(path.with_name(f"_{path.name}.damaged"))
+        return None, [f"{path} is damaged, and is made again. The damaged file is now {kept.name}"]
+    if footer is None:
+        raise OutputError(f"{path} cannot be read as Parquet: move it out of the dataset's folder")
+    if footer.num_rows == 0:
+        path.unlink()
+    return footer.num_rows, json.loads(footer.metadata[b"hitforge"])["lost"]
+
+
+def write_part(recipe: bytes, path: str, stamps: Stamps, part: Part, folder: Path) -> Part:
+    """Run the job of a pickled `recipe` on a range of one input, which must still have its `stamps`."""
     with _OPENING:
-        job, reconstruction, device = _open(recipe)
-    part = _native.Job(dataclasses.replace(job, inputs=path), reconstruction, device, entries)
-    outcome = Outcome._parse(part.write(output, Bar(False)))
+        job, setting_stamps, reconstruction, device = _open(recipe)
+    output = folder / part.name
+    own = _native.Job(dataclasses.replace(job, inputs=path), reconstruction, device, part)
+    _fingerprints.refuse_changed(stamps | setting_stamps)
+    outcome = Outcome._parse(own.write(output, Bar(False)))
+    try:
+        _fingerprints.refuse_changed(stamps | setting_stamps)
+    except InputError:
+        output.unlink()
+        raise
     if outcome.events == 0:
         # It has no collections, and would make the dataset's schema ambiguous.
-        output.unlink(missing_ok=True)
-        return 0, outcome.metadata["lost"]
-    return outcome.events, outcome.warnings
+        output.unlink()
+    warnings = outcome.warnings + device.passed_over
+    return dataclasses.replace(part, events=outcome.events, warnings=warnings, unused=outcome._unused)
 
 
 @functools.lru_cache(maxsize=2)
-def _open(recipe: bytes) -> tuple[Job, _native.Reconstruction, _native.Device]:
-    _, job = pickle.loads(recipe)
-    return job, job._reconstruction(), _arguments.device(_own_device(job.device))
+def _open(recipe: bytes) -> tuple[Job, Stamps, _native.Reconstruction, _native.Device]:
+    _, job, stamps = pickle.loads(recipe)
+    try:
+        device = _arguments.open_device(_own_device(job.device), os.getpid())
+    except DeviceError:
+        if job.device != "auto":
+            raise
+        device = _arguments.open_device("auto", os.getpid())
+    return job, stamps, job._reconstruction(), device
 
 
 def _own_device(name: str) -> str:

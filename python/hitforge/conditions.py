@@ -1,22 +1,24 @@
 """Conditions: stacked from files, read as arrays, and replaced from arrays."""
 
-from __future__ import annotations
-
-import functools
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from hitforge import _arguments, _native
 from hitforge._arguments import File, Time
+from hitforge._signatures import checked
+from hitforge.errors import UsageError
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
+# The arrays of records whose whole numbers are too large for single precision.
+_EXACT = {"detId", "electronicsId", "times"}
+
 
 class _Arrays(NamedTuple):
     record: str
-    arrays: dict[str, NDArray[Any]]
+    arrays: "dict[str, NDArray[Any]]"
     patch: bool
 
 
@@ -32,34 +34,53 @@ class Conditions:
         sources: Each is what the command's `-c` takes: a conditions folder, a CondDB file, `"RECORD=FILE"` or
             `"RECORD+=FILE"`. Other `Conditions` stand for their sources.
         fill_nominal: Whether nominal constants stand in for the records that no source has.
+        allow_unmatched: Whether to take constants that are implausible or do not suit the data.
     """
 
-    def __init__(self, *sources: File | Conditions, fill_nominal: bool = False) -> None:
+    @checked
+    def __init__(
+        self, *sources: "File | Conditions", fill_nominal: bool = False, allow_unmatched: bool = False
+    ) -> None:
         self._entries: list[str | _Arrays] = []
-        self._fill_nominal = fill_nominal
+        self._fill_nominal = bool(fill_nominal)
+        self._allow_unmatched = bool(allow_unmatched)
+        self._by_process: dict[int, _native.Sources] = {}
         for source in sources:
             if isinstance(source, Conditions):
                 self._entries += source._entries
                 self._fill_nominal |= source._fill_nominal
-            else:
+                self._allow_unmatched |= source._allow_unmatched
+            elif isinstance(source, str | os.PathLike):
                 self._entries.append(os.fspath(source))
+            else:
+                raise UsageError(f"a source is {source!r}: give a str, a path or other Conditions")
 
-    def read(self, record: str, *, run: int = 1, lumi: int = 1, time: Time = None) -> dict[str, NDArray[Any]]:
-        """Give a record as it is for one event. Most have `detId`, and arrays with a row for each such channel."""
-        return self._loaded.read(record, (run, lumi, _arguments.time(time)))
+    @checked
+    def read(
+        self, record: str, *, run: int | None = None, lumi: int = 1, time: Time = None
+    ) -> "dict[str, NDArray[Any]]":
+        """Give a record as it is for one event. Most have `detId`, and arrays with a row for each such channel.
 
-    def replace(self, record: str, arrays: Mapping[str, ArrayLike]) -> Conditions:
+        A record that changes with the run needs `run`, and one that changes with time needs `time`.
+        """
+        return self._loaded().read(record, _arguments.when(run, lumi, time))
+
+    @checked
+    def replace(self, record: str, arrays: Mapping[str, "ArrayLike"]) -> "Conditions":
         """Make conditions in which `arrays`, like those of `read`, are the whole record for every event."""
         return self._with(record, arrays, patch=False)
 
-    def patch(self, record: str, arrays: Mapping[str, ArrayLike]) -> Conditions:
+    @checked
+    def patch(self, record: str, arrays: Mapping[str, "ArrayLike"]) -> "Conditions":
         """Make conditions in which the channels of `arrays` are replaced, and the record's others are kept."""
         return self._with(record, arrays, patch=True)
 
-    def _with(self, record: str, arrays: Mapping[str, ArrayLike], *, patch: bool) -> Conditions:
-        import numpy as np
+    def _with(self, record: str, arrays: Mapping[str, "ArrayLike"], *, patch: bool) -> "Conditions":
+        from hitforge._arrays import numbers, refuse_rounded
 
-        entry = _Arrays(record, {name: np.array(array) for name, array in arrays.items()}, patch)
+        entry = _Arrays(record, {name: numbers(name, array).copy() for name, array in arrays.items()}, patch)
+        for name in _EXACT & entry.arrays.keys():
+            refuse_rounded(name, entry.arrays[name])
         _source(entry)
         changed = Conditions(self)
         changed._entries.append(entry)
@@ -67,28 +88,32 @@ class Conditions:
 
     def _open(self) -> _native.Sources:
         """Sources from which nothing is loaded yet, so that a job's metadata lists only what that job used."""
-        return _native.Sources([_source(entry) for entry in self._entries], self._fill_nominal)
+        sources = [_source(entry) for entry in self._entries]
+        return _native.Sources(sources, self._fill_nominal, self._allow_unmatched)
 
-    @functools.cached_property
     def _loaded(self) -> _native.Sources:
-        return self._open()
+        """Sources that keep what was loaded. A forked process has its own: it cannot share locks and databases."""
+        if os.getpid() not in self._by_process:
+            self._by_process[os.getpid()] = self._open()
+        return self._by_process[os.getpid()]
 
     def __getstate__(self) -> dict[str, object]:
-        return {"_entries": self._entries, "_fill_nominal": self._fill_nominal}
+        return vars(self) | {"_by_process": {}}
 
     def __repr__(self) -> str:
         shown = [repr(entry) if isinstance(entry, str) else f"<{entry.record} from arrays>" for entry in self._entries]
-        return f"Conditions({', '.join([*shown, f'fill_nominal={self._fill_nominal}'])})"
+        shown += [f"fill_nominal={self._fill_nominal}", f"allow_unmatched={self._allow_unmatched}"]
+        return f"Conditions({', '.join(shown)})"
 
 
 Sources: TypeAlias = File | Conditions | Iterable[File | Conditions]
 
 
-def _stack(given: Sources, fill_nominal: bool = False) -> Conditions:
-    if isinstance(given, Conditions) and not fill_nominal:
+def _stack(given: Sources, fill_nominal: bool = False, allow_unmatched: bool = False) -> Conditions:
+    if isinstance(given, Conditions) and not fill_nominal and not allow_unmatched:
         return given
     sources = [given] if isinstance(given, str | os.PathLike | Conditions) else given
-    return Conditions(*sources, fill_nominal=fill_nominal)
+    return Conditions(*sources, fill_nominal=fill_nominal, allow_unmatched=allow_unmatched)
 
 
 def _source(entry: str | _Arrays) -> _native.Source:

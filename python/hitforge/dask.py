@@ -10,8 +10,10 @@ import dataclasses
 import functools
 import os
 import pickle
+import re
+import time
 import uuid
-import warnings
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -22,128 +24,135 @@ except ModuleNotFoundError as error:
     error.add_note("hitforge.dask needs dask.distributed: run `pip install distributed`")
     raise
 
-from hitforge import _arguments, _fingerprints, _manifest, _native, _worker
+from hitforge import _arguments, _fingerprints, _manifest, _native, _planning, _worker
 from hitforge._arguments import File
+from hitforge._fingerprints import Stamps
+from hitforge._lock import locked
 from hitforge._manifest import Dataset, Input, Part
 from hitforge._progress import Bar
+from hitforge._signatures import checked
 from hitforge.conditions import Conditions, _split_source, _stack
-from hitforge.errors import DatasetError, HitforgeWarning, OutputError, UsageError
+from hitforge.errors import DatasetError, UsageError, _warn
 from hitforge.job import Job
 
 __all__ = ["Dataset", "Input", "Part", "write"]
 
+# The manifest is saved this often during a run, so that a client that is killed loses few warnings.
+_SAVING_SECONDS = 30
 
+
+@checked
 def write(client: distributed.Client, job: Job, folder: File, *, events_per_part: int = 500) -> Dataset:
     """Run a job on a cluster, split by file and by range of events, and wait for it.
 
-    Each part appears whole or not at all, so workers may die. Running it again does only the parts that are missing,
-    and those of inputs that were added.
+    Each part appears whole or not at all, so workers may die. Running it again does only the parts that are missing
+    or damaged, and those of inputs that were added.
 
     A worker loads the conditions once, and works on as many parts at a time as it has threads; `job.threads` gives
     each part more than one. Unless `job.device` names a GPU, the workers of a machine share its GPUs out.
 
     Raises:
-        UsageError: The folder has parts that were made with another configuration, other conditions or other inputs.
-        DatasetError: Some inputs failed. It is raised after all the others are done.
+        UsageError: Another run is writing the folder, or its parts were made with another configuration, other
+            conditions or other inputs.
+        DatasetError: Some inputs failed, and their parts are withheld. It is raised after all the others are done.
     """
     _arguments.within("events_per_part", events_per_part, 1)
     if job.skip or job.events is not None:
         raise UsageError("skip and events count through all inputs in order: on a cluster, use lumi_mask or pick")
+    # Mistakes in the settings and in the selection show here, before any work.
     job._reconstruction()
-    dataset = Dataset._open(Path(folder).absolute(), _fingerprints.settings(job))
-    _plan(client, job, dataset, events_per_part)
-    try:
-        dataset.folder.mkdir(parents=True, exist_ok=True)
+    _native.missing_picks(job, [])
+    setting_stamps = _fingerprints.stamps(_fingerprints.setting_files(job))
+    settings, folder = _fingerprints.settings(job), Path(folder).absolute()
+    with locked(folder):
+        dataset = Dataset._open(folder, settings, _fingerprints.checks(job))
+        input_stamps = _planning.plan(client, job, dataset, int(events_per_part))
         dataset._save()
-    except OSError as error:
-        raise OutputError(f"cannot write {dataset.folder}: {error.strerror}") from error
-    try:
-        _run(client, job, dataset)
-    finally:
-        dataset._save()
-    for abandoned in dataset.folder.glob(".part-*.part"):
-        abandoned.unlink(missing_ok=True)
+        try:
+            _planning.find_parts(client, dataset)
+            dataset._save()
+            _run(client, job, dataset, setting_stamps, input_stamps)
+            _judge(dataset)
+        finally:
+            for source in dataset.inputs.values():
+                if source.failure and any(part.events is None for part in source.parts):
+                    dataset._withhold(source)
+            dataset._save()
+        # On a network disk, a worker that is killed leaves its unfinished file.
+        for abandoned in folder.glob(".part-*.parquet.??????"):
+            abandoned.unlink(missing_ok=True)
 
-    if warned := [part for part in dataset._parts() if part.warnings]:
-        first = f"{warned[0].name}: {warned[0].warnings[0]}"
-        message = f"{len(warned)} of the parts have warnings, which {_manifest.MANIFEST} lists. The first is {first}"
-        warnings.warn(message, HitforgeWarning, stacklevel=2)
+    _pass_on_warnings(job, dataset)
     if failures := {path: source.failure for path, source in dataset.inputs.items() if source.failure}:
         raise DatasetError(failures)
     return dataset
 
 
-def _plan(client: distributed.Client, job: Job, dataset: Dataset, events_per_part: int) -> None:
-    """Bring the dataset's inputs in line with the job's, and cut the new ones into parts."""
-    paths, unreadable = _resolve(job)
-    surveys = client.map(_worker.survey, paths, raw_label=job.raw_label, salvage=job.salvage, pure=False)
-    earlier, dataset.inputs = dataset.inputs, {}
-    next_number = 1 + max((source.number for source in earlier.values()), default=-1)
-    for path, survey in zip(paths, surveys, strict=True):
-        source = earlier.pop(path, None)
-        if source is None:
-            source, next_number = Input(next_number), next_number + 1
-        dataset.inputs[path] = source
-        source.failure = unreadable.get(path) or _failure(survey)
-        if source.failure is None and (found := survey.result())[0] != source.fingerprint:
-            _refuse_parts(dataset, source, f"{path} has changed")
-            source.fingerprint, events = found
-            starts = range(0, events or 0, events_per_part)
-            ranges = [(start, min(start + events_per_part, events)) for start in starts]
-            name = f"part-{source.number:05}-{{:09}}.parquet".format
-            source.parts = [Part(name(0), None)] if events is None else [Part(name(own[0]), own) for own in ranges]
-    for path, source in earlier.items():
-        _refuse_parts(dataset, source, f"{path} is no longer among the inputs")
-
-
-def _resolve(job: Job) -> tuple[list[str], dict[str, str]]:
-    """The job's event files, each once, and why some cannot be read."""
-    found: list[str] = []
-    unreadable = {}
-    for name in _arguments.files(job.inputs):
-        for entry, failure in _native.resolve(name):
-            found.append(os.path.realpath(entry))
-            if failure:
-                unreadable[found[-1]] = failure
-    return list(dict.fromkeys(found)), unreadable
-
-
-def _refuse_parts(dataset: Dataset, source: Input, change: str) -> None:
-    if any(part.events for part in source.parts):
-        parts = dataset.folder / f"part-{source.number:05}-*.parquet"
-        raise UsageError(f"{change}, and the dataset has parts of it: remove {parts}, or choose another folder")
-
-
-def _failure(task: distributed.Future) -> str | None:
-    error = task.exception()
-    return None if error is None else str(error) or repr(error)
-
-
-def _run(client: distributed.Client, job: Job, dataset: Dataset) -> None:
+def _run(
+    client: distributed.Client, job: Job, dataset: Dataset, setting_stamps: Stamps, input_stamps: dict[str, Stamps]
+) -> None:
     # The token keeps workers from using conditions that they loaded for an earlier call.
-    recipe = client.submit(bytes, pickle.dumps((uuid.uuid4(), _portable(job))), pure=False)
+    recipe = client.submit(bytes, pickle.dumps((uuid.uuid4(), _portable(job), setting_stamps)), pure=False)
     submit = functools.partial(client.submit, _worker.write_part, recipe, pure=False)
     tasks = {
-        submit(path, part.entries, dataset.folder / part.name): (source, part)
+        submit(path, input_stamps[path], part, dataset.folder): (source, index)
         for path, source in dataset.inputs.items()
         if source.failure is None
-        for part in source.parts
+        for index, part in enumerate(source.parts)
         if part.events is None
     }
+    saved = time.monotonic()
     try:
         with closing(Bar(job.progress, " parts")) as bar:
             for done, task in enumerate(distributed.as_completed(tasks), 1):
-                source, part = tasks[task]
-                if failure := _failure(task):
+                source, index = tasks[task]
+                if failure := _planning.failure_of(task):
                     source.failure = source.failure or failure
                 else:
-                    part.events, part.warnings = task.result()
+                    source.parts[index] = task.result()
                 # Otherwise the scheduler would do the part again if the worker that holds its result dies.
                 task.release()
                 bar(done, len(tasks))
+                if time.monotonic() - saved > _SAVING_SECONDS:
+                    dataset._save()
+                    saved = time.monotonic()
     except BaseException:
         client.cancel(list(tasks))
         raise
+
+
+def _unused(dataset: Dataset) -> dict[str, bool]:
+    """What no part of a complete dataset had a use for, and whether that fails it."""
+    parts = [part for part in dataset._parts() if part.events] if dataset.is_complete else []
+    everywhere = [message for part in parts[:1] for message in part.unused if all(message in p.unused for p in parts)]
+    return {message: any(part.unused[message] for part in parts) for message in everywhere}
+
+
+def _judge(dataset: Dataset) -> None:
+    """Fail where one job over all inputs would have failed at its end."""
+    if failure := next((message for message, fails in _unused(dataset).items() if fails), None):
+        for source in dataset.inputs.values():
+            source.failure = failure
+            dataset._withhold(source)
+        raise UsageError(f"{failure}. The parts in {dataset.folder} are withheld")
+
+
+def _pass_on_warnings(job: Job, dataset: Dataset) -> None:
+    """Raise each kind of the parts' warnings once, and those that only the whole dataset can show."""
+    kinds = defaultdict(list)
+    for part in dataset._parts():
+        for warning in part.warnings:
+            kinds[re.sub(r"\S*[\d/]\S*", "", warning)].append(f"{part.name}: {warning}")
+    for first, *others in kinds.values():
+        _warn(f"{first} ({_manifest.MANIFEST} lists {len(others)} more like it)" if others else first)
+    for message in _unused(dataset):
+        _warn(message)
+    if not dataset.is_complete:
+        return
+    if missing := _native.missing_picks(job, dataset.files):
+        _warn(f"{len(missing)} of the picked events were not found; the first is {missing[0]}")
+    if dataset.events == 0:
+        _warn("no event was selected")
 
 
 def _portable(job: Job) -> Job:

@@ -1,10 +1,20 @@
 """What can go wrong. The messages are those of the command."""
 
+import inspect
+import warnings
 from collections.abc import Mapping
+
+from hitforge import _native
 
 
 class Error(Exception):
     """Any failure that hitforge reports. Damaged data within an event is none: it is a row of `Faults`."""
+
+    def __str__(self) -> str:
+        return _native.printable(self._message())
+
+    def _message(self) -> str:
+        return super().__str__()
 
 
 class UsageError(Error, ValueError):
@@ -38,10 +48,18 @@ class DatasetError(Error):
         super().__init__(dict(failures))
         self.failures = dict(failures)
 
-    def __str__(self) -> str:
+    def _message(self) -> str:
         reasons = "".join(f"\n  {path}: {reason}" for path, reason in self.failures.items())
         return f"{len(self.failures)} of the inputs failed; the others are done, and a rerun keeps them:{reasons}"
 
 
 class HitforgeWarning(UserWarning):
     """What the command's closing summary calls to attention."""
+
+
+def _warn(message: str) -> None:
+    """Raise a warning at the line of the user's code that called the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "hitforge":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(_native.printable(message), HitforgeWarning, stacklevel=level)

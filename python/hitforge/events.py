@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import warnings
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from hitforge import _native
 from hitforge._progress import Bar
-from hitforge.errors import HitforgeWarning, UsageError
+from hitforge.errors import UsageError, _warn
 
 if TYPE_CHECKING:
     import awkward as ak
@@ -42,9 +41,10 @@ class Outcome:
     threads: int
     seconds: float
     summary: str = field(repr=False)
+    _unused: dict[str, bool] = field(repr=False)
 
     def __str__(self) -> str:
-        return self.summary
+        return _native.printable(self.summary)
 
     @classmethod
     def _parse(cls, text: str) -> Self:
@@ -55,7 +55,7 @@ class Outcome:
 
     def _warn(self) -> None:
         for warning in self.warnings:
-            warnings.warn(warning, HitforgeWarning, stacklevel=3)
+            _warn(warning)
 
 
 class Events:
@@ -64,7 +64,8 @@ class Events:
     Iterating gives a `pyarrow.RecordBatch` of a few events at a time, so memory does not grow with the input. Any
     library that takes Arrow streams takes this too, as in `polars.DataFrame(events)`. No column is copied.
 
-    The job's threads stop when it is closed or dropped, at the end of a `with` block, and after any exception.
+    The job's threads stop when it is closed or dropped, at the end of a `with` block, and after any exception. A
+    forked process has none of them, and cannot read it.
     """
 
     def __init__(self, stream: _native.Stream, progress: bool | None) -> None:
@@ -101,9 +102,20 @@ class Events:
         return ak.from_arrow(self.to_arrow())
 
     def close(self) -> None:
-        """Stop the job."""
-        self._state = self.outcome
+        """Stop the job. The events so far are judged as if they were all, which may raise an error or warnings."""
+        running = self._stop()
+        if running is not None:
+            running.close()
+            self.outcome._warn()
+
+    def _stop(self) -> _native.Stream | None:
+        """Give the job up, if this process is running it. Its threads end when the result is dropped."""
         self._bar.close()
+        running = self._state
+        if isinstance(running, Outcome) or running.is_inherited:
+            return None
+        self._state = self.outcome
+        return running
 
     def _running(self) -> _native.Stream:
         if isinstance(self._state, Outcome):
@@ -125,11 +137,10 @@ class Events:
                 self._bar(self._read, found[1])
                 return batch
         except BaseException:
-            self.close()
+            self._stop()
             raise
         self._is_finished = True
         self.close()
-        self.outcome._warn()
         raise StopIteration
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -141,5 +152,8 @@ class Events:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, exception: object, *details: object) -> None:
+        if exception is None:
+            self.close()
+        else:
+            self._stop()

@@ -1,10 +1,11 @@
 """CMSSW's detector ids: to and from coordinates, and the nominal directions of calorimeter cells.
 
 Each function takes numbers, NumPy arrays or awkward arrays, and its results have their shape. An id or a coordinate
-that names no channel is a `UsageError`.
+that names no channel is a `UsageError`, and so is an id that is a float.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import Any, TypeAlias
 
@@ -13,8 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hitforge import _native
-from hitforge._arrays import Arrays, integers, numbers
+from hitforge._arrays import Array, Arrays, identifiers, integers, numbers
 from hitforge._chunks import Results, slices
+from hitforge._signatures import checked
+from hitforge.errors import UsageError
 
 _CHUNK_IDS = 1 << 16
 _Function: TypeAlias = Callable[[Arrays], Arrays]
@@ -38,46 +41,55 @@ class Partition(IntEnum):
     TEC = 6
 
 
+@checked
 def decode_ecal(det_id: ArrayLike) -> dict[str, Any]:
     """Give `ieta` and `iphi` in the barrel, `ix`, `iy` and `iz` in the endcaps (otherwise 0), and `hashedIndex`."""
     return _decode(_native.decode_ecal, det_id)
 
 
+@checked
 def decode_hcal(det_id: ArrayLike) -> dict[str, Any]:
     """Give `subdetector`, `ieta`, `iphi` and `depth`, from the old or the new packing."""
     return _decode(_native.decode_hcal, det_id)
 
 
+@checked
 def decode_strip(det_id: ArrayLike) -> dict[str, Any]:
     """Give the arguments of `encode_strip`."""
     return _decode(_native.decode_strip, det_id)
 
 
+@checked
 def eta(det_id: ArrayLike) -> Any:
     """Give the nominal pseudorapidity of ECAL crystals and HCAL towers, as seen from the centre of CMS."""
     return _decode(_native.eta, det_id)["eta"]
 
 
+@checked
 def phi(det_id: ArrayLike) -> Any:
     """Give their nominal azimuth, from -pi to pi."""
     return _decode(_native.phi, det_id)["phi"]
 
 
+@checked
 def encode_eb(ieta: ArrayLike, iphi: ArrayLike) -> Any:
     """Give the ids of barrel crystals."""
     return _encode(_native.encode_eb, ieta=ieta, iphi=iphi)
 
 
+@checked
 def encode_ee(ix: ArrayLike, iy: ArrayLike, iz: ArrayLike) -> Any:
     """Give the ids of endcap crystals. `iz` is -1 or 1."""
     return _encode(_native.encode_ee, ix=ix, iy=iy, iz=iz)
 
 
+@checked
 def encode_hcal(subdetector: ArrayLike, ieta: ArrayLike, iphi: ArrayLike, depth: ArrayLike) -> Any:
     """Give the ids of HCAL cells, in the new packing. `subdetector` is a `Subdetector`."""
     return _encode(_native.encode_hcal, subdetector=subdetector, ieta=ieta, iphi=iphi, depth=depth)
 
 
+@checked
 def encode_strip(
     partition: ArrayLike,
     layer: ArrayLike,
@@ -102,22 +114,31 @@ def encode_strip(
 
 
 def _decode(decoder: _Function, det_id: ArrayLike) -> dict[str, Any]:
-    return _elementwise(decoder, np.uint32, {"det_id": det_id})
+    return _elementwise(decoder, identifiers, {"det_id": det_id})
 
 
 def _encode(encoder: _Function, **coordinates: ArrayLike) -> Any:
-    return _elementwise(encoder, np.int32, coordinates)["det_id"]
+    return _elementwise(encoder, functools.partial(integers, dtype=np.int32), coordinates)["det_id"]
 
 
-def _elementwise(function: _Function, dtype: type[np.integer[Any]], arguments: dict[str, Any]) -> dict[str, Any]:
-    """Apply a function of flat arrays of `dtype` to arguments of any shape."""
+def _alike(broadcast: Callable[..., Any], names: Iterable[str], arrays: Iterable[Any]) -> Any:
+    try:
+        return broadcast(*arrays)
+    except ValueError as error:
+        raise UsageError(f"the shapes of {', '.join(names)} do not broadcast together") from error
+
+
+def _elementwise(
+    function: _Function, convert: Callable[[str, Array], Array], arguments: dict[str, Any]
+) -> dict[str, Any]:
+    """Apply a function of flat arrays, as `convert` gives them, to arguments of any shape."""
 
     def regular(arrays: Any) -> Arrays:
-        alike = np.broadcast_arrays(*map(numbers, arguments, arrays))
+        alike = _alike(np.broadcast_arrays, arguments, list(map(numbers, arguments, arrays)))
         flat = {name: array.reshape(-1) for name, array in zip(arguments, alike, strict=True)}
         results = Results((alike[0].size,))
         for chunk in slices(alike[0].size, _CHUNK_IDS):
-            results.put((chunk,), function({name: integers(name, flat[name][chunk], dtype) for name in flat}))
+            results.put((chunk,), function({name: convert(name, flat[name][chunk]) for name in flat}))
         return results.shaped(alike[0].shape)
 
     if not any(isinstance(argument, ak.Array) for argument in arguments.values()):
@@ -129,5 +150,5 @@ def _elementwise(function: _Function, dtype: type[np.integer[Any]], arguments: d
             return None
         return ak.to_layout(ak.zip(regular(map(ak.to_numpy, layouts))))
 
-    records = ak.transform(leaves, *map(ak.to_packed, ak.broadcast_arrays(*arguments.values())))
+    records = ak.transform(leaves, *map(ak.to_packed, _alike(ak.broadcast_arrays, arguments, arguments.values())))
     return {name: records[name] for name in records.fields}

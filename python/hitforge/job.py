@@ -9,13 +9,15 @@ from typing import Any, ParamSpec, TypeVar
 from hitforge import _arguments, _native
 from hitforge._arguments import Config, File, Files, Names, Time
 from hitforge._progress import Bar
-from hitforge.conditions import Sources, _stack
+from hitforge._signatures import checked, checked_fields
+from hitforge.conditions import Conditions, Sources, _stack
 from hitforge.errors import UsageError
 from hitforge.events import Events, Outcome
 
 _ALL = ("ecal", "hcal", "strip")
 
 
+@checked_fields
 @dataclass(frozen=True)
 class Job:
     """What to read, how to reconstruct it, and where to run. The options are those of `hitforge reco`.
@@ -29,7 +31,8 @@ class Job:
         fill_nominal: Whether nominal constants stand in for the records that no source has.
         detectors: Some of `ecal`, `hcal` and `strip`.
         keep: What to give besides the hits: some of `digis`, `uncalibrated` and `candidates`.
-        preset: `run3`, `run3-hlt`, `run2`, `run2-hlt` or `run1`. By default, the offline one of each event's run.
+        preset: `run3-2025`, `run3`, `run3-hlt`, `run2`, `run2-hlt` or `run1`. By default, the offline one of each
+            event's run.
         config: Keys that override the preset, as in `{"ecal.fit.amplitude_error": False}`, or a TOML file of them.
         time: The time of events that have none: a `datetime` with its zone, RFC 3339 text, or seconds since 1970.
         skip: How many of the selected events to pass over.
@@ -40,8 +43,8 @@ class Job:
         raw_label: The RAW collection, in files that have several.
         salvage: Whether to go on past damage in a file, and record what was lost.
         strict: Whether to fail at the first fault that loses data.
-        allow_unmatched: Whether to go on when the conditions do not know most channels of a detector.
-        device: `auto` (a GPU if there is one), `cpu`, `cuda` or `cuda:N`. The results are the same on all.
+        allow_unmatched: Whether to go on when the conditions are implausible or do not suit the data.
+        device: `auto` (the first GPU that works), `cpu`, `cuda` or `cuda:N`. The results are the same on all.
         threads: By default, one for each available core.
         batch_size: The MiB of RAW data in a batch. By default, what suits the device.
         progress: Whether to show a bar. By default, on a terminal and in a notebook.
@@ -94,10 +97,12 @@ class Job:
         """Start the job. This returns when the first event is done, so most mistakes show here."""
         return Events(self._prepare().stream(), self.progress)
 
+    @checked
     def write(self, output: File) -> Outcome:
         """Run the job into a file whose name ends in `.parquet`, `.arrow` or `.root`.
 
-        The file appears only if the job succeeds; until then, an earlier one of that name stays whole.
+        The file appears only if the job succeeds; until then, an earlier one of that name stays whole. Only an
+        earlier output of the same format, or an empty file, is replaced.
         """
         job = self._prepare()
         with closing(Bar(self.progress)) as bar:
@@ -108,9 +113,12 @@ class Job:
     def _prepare(self) -> _native.Job:
         return _native.Job(self, self._reconstruction(), _arguments.device(self.device), None)
 
+    def _conditions(self) -> Conditions:
+        return _stack(self.conditions, self.fill_nominal, self.allow_unmatched)
+
     def _reconstruction(self) -> _native.Reconstruction:
         return _native.Reconstruction(
-            _stack(self.conditions, self.fill_nominal)._open(),
+            self._conditions()._open(),
             _arguments.changes(self.preset, self.config),
             _arguments.names(self.detectors),
             _arguments.names(self.keep),
@@ -147,11 +155,23 @@ def reconstruct(*arguments: Any, **options: Any) -> Events:
     return Job(*arguments, **options).stream()
 
 
+@checked
 def count_events(inputs: Files, *, raw_label: str | None = None) -> int:
-    """Count the events in some files, without unpacking any."""
-    return sum(_native.count_events(name, raw_label) for name in _arguments.files(inputs))
+    """Count the events in some files, without unpacking any. A file that is named twice counts once."""
+    return _native.count_events(_arguments.files(inputs), raw_label)
 
 
+@checked
+def verify(output: File) -> bool:
+    """Check every byte of a Parquet or Arrow output against its checksums, which other libraries do not read.
+
+    Damage is an `InputError`. A file that has no checksums gives `False`: one of hitforge up to 0.2.0, or one that
+    another program saved.
+    """
+    return _native.verify(output)
+
+
+@checked
 def simulate(
     folder: File,
     events: int,

@@ -1,5 +1,7 @@
+import struct
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import awkward as ak
@@ -46,6 +48,18 @@ def ecal_job(tmp_path_factory):
 @pytest.fixture(scope="session")
 def ecal_table(ecal_job):
     return ecal_job.stream().to_arrow()
+
+
+def write_empty_events(path, count, first=1):
+    """Write an FRD file of events without FEDs, in run 1."""
+    path.write_bytes(b"".join(struct.pack("<6I", 6, 1, 1, number, 0, 0) for number in range(first, first + count)))
+    return path
+
+
+@pytest.fixture(scope="session")
+def endless_job(ecal_job, tmp_path_factory):
+    """A job that is stopped long before its end."""
+    return replace(ecal_job, inputs=write_empty_events(tmp_path_factory.mktemp("endless") / "events.raw", 3_000_000))
 
 
 COMMAND = Path(sys.executable).with_name("hitforge")

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -138,29 +139,45 @@ def test_progress_is_shown_when_asked_for(ecal_job, capsys):
 
 
 @pytest.mark.parametrize("work", ["job.write('hits.parquet')", "job.write('hits.root')", "for _ in job.stream(): pass"])
-def test_ctrl_c_stops_a_job_and_leaves_no_file(ecal_job, tmp_path, work):
+def test_ctrl_c_stops_a_job_and_leaves_no_file(endless_job, tmp_path, work):
     script = (
         "import pickle, signal, sys, threading, hitforge, hitforge._root\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "job = pickle.load(sys.stdin.buffer)\n"
         f"threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()\n{work}"
     )
-    endless = pickle.dumps(replace(ecal_job, inputs=ecal_job.inputs * 5000))
+    endless = pickle.dumps(endless_job)
     done = subprocess.run([sys.executable, "-c", script], input=endless, cwd=tmp_path, capture_output=True, check=False)
     assert b"KeyboardInterrupt" in done.stderr
     assert list(tmp_path.iterdir()) == []
 
 
-def test_ctrl_c_stops_the_command_and_keeps_the_earlier_file(ecal_job, tmp_path):
+def test_ctrl_c_stops_the_command_and_keeps_the_earlier_file(ecal_job, endless_job, tmp_path):
+    def is_writing(process):
+        with suppress(FileNotFoundError):
+            files = [own.readlink() for own in Path(f"/proc/{process.pid}/fd").iterdir()]
+            return any(file.parent == tmp_path and file != output for file in files)
+
     (raw,), output = ecal_job.inputs, tmp_path / "hits.root"
-    output.write_text("earlier")
+    replace(ecal_job, events=1).write(output)
+    earlier = output.read_bytes()
     options = ["--detectors", "ecal", "-c", raw.replace("events.raw", "conditions"), "-o", output]
-    with subprocess.Popen([COMMAND, "reco", *[raw] * 1000, *options], stderr=subprocess.PIPE, text=True) as running:
-        while running.poll() is None and not list(tmp_path.glob(".*.part")):
+    with subprocess.Popen([COMMAND, "reco", *endless_job.inputs, *options], stderr=subprocess.PIPE) as running:
+        while running.poll() is None and not is_writing(running):
             threading.Event().wait(0.05)
         running.send_signal(signal.SIGINT)
-        assert "interrupted" in running.communicate()[1]
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+        assert b"interrupted" in running.communicate()[1]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [earlier]
+
+
+def test_a_stream_that_is_left_early_is_still_judged(ecal_job):
+    record = ecal_job.conditions.read("ecal.intercalibration")
+    few = ecal_job.conditions.replace("ecal.intercalibration", {name: values[:100] for name, values in record.items()})
+    job = replace(ecal_job, conditions=few)
+    with pytest.raises(hitforge.ConditionsError), job.stream() as events:
+        next(events)
+    with pytest.warns(hitforge.HitforgeWarning), replace(job, allow_unmatched=True).stream() as events:
+        next(events)
 
 
 def test_conditions_are_read_replaced_and_patched(ecal_job, ecal_table):

@@ -5,7 +5,7 @@ import awkward as ak
 import pyarrow as pa
 import pytest
 import uproot
-from conftest import command
+from conftest import command, write_empty_events
 
 import hitforge
 from hitforge import _root
@@ -27,7 +27,7 @@ def test_the_command_writes_every_column_as_nanoaod_does(sample, table, tmp_path
     assert file.classname_of("Events") == "TTree"
     assert json.loads(file["hitforge"]) == json.loads(table.schema.metadata[b"hitforge"])
     tree = file["Events"].arrays()
-    for name in ("run", "luminosityBlock", "event", "bunchCrossing", "time"):
+    for name in ("run", "luminosityBlock", "event", "bunchCrossing", "time", "isRealData", "triggerType"):
         assert tree[name].tolist() == events[name].tolist()
     for name in (name for name in events.fields if events[name].ndim > 1 and name != "Faults"):
         assert tree[f"n{name}"].tolist() == ak.num(events[name]).tolist()
@@ -49,6 +49,17 @@ def test_the_tree_is_written_basket_by_basket(ecal_job, ecal_table, tmp_path, mo
     branch = uproot.open(tmp_path / "hits.root")["Events/RecHitEE_energy"]
     assert branch.num_baskets > 2
     assert_same(branch.array(), ak.from_arrow(ecal_table).RecHitEE.energy)
+
+
+@pytest.mark.filterwarnings("ignore::hitforge.HitforgeWarning")
+def test_small_events_are_gathered_into_few_batches(ecal_job, tmp_path, monkeypatch):
+    held, flush = [], _root.Tree._flush
+    monkeypatch.setattr(_root.Tree, "_flush", lambda tree: held.append(len(tree._batches)) or flush(tree))
+    replace(ecal_job, inputs=write_empty_events(tmp_path / "small.raw", 5000), batch_size=0).write(
+        tmp_path / "hits.root"
+    )
+    assert max(held) < 200
+    assert uproot.open(tmp_path / "hits.root")["Events/event"].array().tolist() == list(range(1, 5001))
 
 
 def test_the_labels_give_back_the_texts_of_faults(tmp_path):

@@ -8,13 +8,13 @@ use hitforge::conditions::{self, Kind, Mode, Moment, Snapshot};
 use pyo3::prelude::*;
 
 use crate::arrays::{Lent, Results};
-use crate::error::Result;
+use crate::error::{Result, usage};
 
 /// The origin that the metadata gives for constants from arrays.
 pub const ARRAYS: &str = "arrays";
 
-/// A run, a luminosity block, and a time as the command takes it.
-pub type When = (u32, u32, Option<String>);
+/// Perhaps a run, a luminosity block, and a time as the command takes it.
+pub type When = (Option<u32>, u32, Option<String>);
 
 /// One source.
 #[pyclass(frozen)]
@@ -24,8 +24,8 @@ pub struct Source(conditions::Source);
 impl Source {
     /// What follows the command's `-c`.
     #[new]
-    fn new(text: &str) -> Result<Self> {
-        Ok(Self(text.parse()?))
+    fn new(text: OsString) -> Result<Self> {
+        Ok(Self(conditions::Source::parse(&text)?))
     }
 
     /// One record, or a patch for it.
@@ -42,8 +42,21 @@ impl Source {
         self.0.file().map(|path| PathBuf::from(path).into())
     }
 
-    fn __str__(&self) -> String {
-        self.0.to_string()
+    /// Every file that it may read.
+    fn files(&self, py: Python<'_>) -> Result<Vec<PathBuf>> {
+        Ok(py.detach(|| self.0.files())?)
+    }
+
+    /// As `-c` takes it. The file's name keeps the bytes that are not UTF-8.
+    fn __str__(&self) -> OsString {
+        let text = self.0.to_string();
+        let file = self.0.file().filter(|file| file.to_str().is_none());
+        match file.and_then(|file| Some((file, text.split_once(&*file.to_string_lossy())?))) {
+            Some((file, (before, after))) => {
+                [before.as_ref(), file.as_os_str(), after.as_ref()].into_iter().collect()
+            }
+            None => text.into(),
+        }
     }
 }
 
@@ -52,22 +65,43 @@ impl Source {
 pub struct Sources(pub conditions::Sources);
 
 impl Sources {
-    pub fn at(&self, (run, lumi, time): When) -> Result<Snapshot> {
-        Ok(self.0.at(Moment { run, lumi, time: time.as_deref().map(hitforge::parse_time).transpose()? }))
+    /// The conditions in which to read `records`. Without a run, none of them may change with it.
+    pub fn at(&self, records: &[Kind], (run, lumi, time): When) -> Result<Snapshot> {
+        let time = time.as_deref().map(hitforge::parse_time).transpose()?;
+        if let Some(run) = run {
+            return Ok(self.0.at(Moment { run, lumi, time }));
+        }
+        let mut latest = Moment { run: 1, lumi, time };
+        for &record in records {
+            let start = self.0.moment_of(record, None, time);
+            let start =
+                start.map_err(|error| usage(error.to_string().replace("with --", "with the option ")))?;
+            (latest.run, latest.lumi) = (latest.run, latest.lumi).max((start.run, start.lumi));
+            latest.time = latest.time.max(start.time);
+        }
+        Ok(self.0.at(latest))
     }
 }
 
 #[pymethods]
 impl Sources {
     #[new]
-    fn new(py: Python<'_>, sources: Vec<Py<Source>>, fill_nominal: bool) -> Result<Self> {
+    fn new(
+        py: Python<'_>,
+        sources: Vec<Py<Source>>,
+        fill_nominal: bool,
+        allow_unmatched: bool,
+    ) -> Result<Self> {
         let sources: Vec<_> = sources.iter().map(|source| source.get().0.clone()).collect();
-        Ok(Self(py.detach(|| conditions::Sources::open(sources, fill_nominal))?))
+        Ok(Self(
+            py.detach(|| conditions::Sources::open(sources, fill_nominal))?.allow_unmatched(allow_unmatched),
+        ))
     }
 
     /// One record's arrays.
     fn read(&self, py: Python<'_>, record: &str, when: When) -> Result<Results> {
-        py.detach(|| Ok(Results(self.at(when)?.arrays(Kind::named(record)?)?)))
+        let kind = Kind::named(record)?;
+        py.detach(|| Ok(Results(self.at(&[kind], when)?.arrays(kind)?)))
     }
 }
 

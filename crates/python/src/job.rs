@@ -3,23 +3,23 @@
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use arrow_array::RecordBatch;
 use hitforge::Detector;
 use hitforge::job::Progress;
+use hitforge::output::HitsFile;
 use hitforge::raw::{Input, Options, Pick, Selection};
 use hitforge_sim::Simulation;
 use pyo3::prelude::*;
 
+use crate::dataset::Part;
 use crate::error::{Failure, Result, usage};
 use crate::outcome::describe;
 use crate::settings::{Device, Reconstruction, parse_detectors};
-use crate::table::Table;
+use crate::stream::Stream;
 
 /// The fields of `hitforge.Job` that say which events to take, and how to run.
 #[derive(FromPyObject)]
-struct Fields {
+pub struct Fields {
     inputs: Vec<PathBuf>,
     skip: u64,
     events: Option<u64>,
@@ -34,7 +34,7 @@ struct Fields {
 }
 
 impl Fields {
-    fn selection(&self) -> Result<Selection> {
+    pub fn selection(&self) -> Result<Selection> {
         let parse = |text: &String| text.parse::<Pick>().map_err(usage);
         let picks = self.pick.as_ref().map(|texts| texts.iter().map(parse).collect()).transpose()?;
         let filters = Selection::read(self.lumi_mask.as_deref(), picks, self.pick_file.as_deref())?;
@@ -48,14 +48,13 @@ pub struct Job(hitforge::Job);
 
 #[pymethods]
 impl Job {
-    /// `entries` limits each input to a range of its events.
     #[new]
     fn new(
         py: Python<'_>,
         fields: Fields,
         reconstruction: &Reconstruction,
         device: &Device,
-        entries: Option<(u64, u64)>,
+        part: Option<Part>,
     ) -> Result<Self> {
         py.detach(|| {
             let mut job = hitforge::Job::new(
@@ -65,12 +64,14 @@ impl Job {
             );
             job.reading = Options {
                 selection: fields.selection()?,
-                entries: entries.map(|(first, end)| first..end),
                 raw_label: fields.raw_label,
                 salvage: fields.salvage,
                 ..Options::default()
             };
             job.strict = fields.strict;
+            if let Some(part) = part {
+                part.apply(&mut job);
+            }
             job.threads = fields.threads.unwrap_or(job.threads);
             job.batch_bytes = fields.batch_size.map(|mebibytes| u64::from(mebibytes) << 20);
             job.root = Some(crate::root::UPROOT);
@@ -80,7 +81,7 @@ impl Job {
 
     /// Starts it.
     fn stream(&self, py: Python<'_>) -> Result<Stream> {
-        Ok(Stream(Mutex::new(py.detach(|| self.0.stream())?)))
+        Ok(Stream::new(py.detach(|| self.0.stream())?))
     }
 
     /// Runs it into a file, and returns the outcome.
@@ -108,50 +109,18 @@ fn watched<T: Send, E: Into<Failure> + Send>(
     raised.map_or_else(|| done.map_err(Into::into), |exception| Err(exception.into()))
 }
 
-/// A running job. Dropping it stops the job.
-#[pyclass(frozen)]
-pub struct Stream(Mutex<hitforge::job::Stream>);
-
-impl Stream {
-    fn lock(&self) -> MutexGuard<'_, hitforge::job::Stream> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-#[pymethods]
-impl Stream {
-    /// A table with the columns and no event.
-    fn empty(&self, py: Python<'_>) -> Table {
-        py.detach(|| Table(RecordBatch::new_empty(self.lock().schema())))
-    }
-
-    /// The next events, and about how many there will be in all.
-    fn advance(&self, py: Python<'_>) -> Result<Option<(Table, u64)>> {
-        py.detach(|| {
-            let mut stream = self.lock();
-            Ok(stream.next().transpose()?.map(|table| (Table(table), stream.progress().expected_events)))
-        })
-    }
-
-    /// The outcome so far.
-    fn outcome(&self, py: Python<'_>) -> String {
-        py.detach(|| describe(&self.lock().outcome()))
-    }
-}
-
-/// The event files that a name stands for, each with the reason if it cannot be read.
+/// The number of events in the files that some names stand for.
 #[pyfunction]
-pub fn resolve(py: Python<'_>, name: PathBuf) -> Vec<(PathBuf, Option<String>)> {
-    let found = py.detach(|| Input::survey(&name));
-    found.into_iter().map(|(path, input)| (path, input.err().map(|error| error.to_string()))).collect()
-}
-
-/// The number of events in the files that a name stands for.
-#[pyfunction]
-pub fn count_events(py: Python<'_>, name: PathBuf, raw_label: Option<&str>) -> Result<u64> {
+pub fn count_events(py: Python<'_>, names: Vec<PathBuf>, raw_label: Option<&str>) -> Result<u64> {
     py.detach(|| {
-        Input::resolve([name])?.iter().map(|input| Ok(hitforge::job::count_events(input, raw_label)?)).sum()
+        Input::resolve(names)?.iter().map(|input| Ok(hitforge::job::count_events(input, raw_label)?)).sum()
     })
+}
+
+/// Checks an output against its checksums, and says whether it has any.
+#[pyfunction]
+pub fn verify(py: Python<'_>, path: PathBuf) -> Result<bool> {
+    Ok(py.detach(|| HitsFile::open(&path)?.verify())?)
 }
 
 /// Writes simulated events, with their conditions and their truth.
@@ -171,7 +140,9 @@ pub fn simulate(
     let options =
         hitforge_sim::Options { seed, occupancy: occupancy.parse().map_err(usage)?, ecal, hcal, strip };
     watched(py, &progress, |watch| {
-        Simulation::new(options)
+        // In a forked process, the global pool may have lost its threads.
+        let pool = rayon::ThreadPoolBuilder::new().build()?;
+        pool.install(|| Simulation::new(options))
             .write(&folder, expected_events, |events| watch(Progress { events, expected_events }))
     })
 }

@@ -4,6 +4,7 @@
 
 mod arrays;
 mod conditions;
+mod dataset;
 mod error;
 mod ids;
 mod job;
@@ -11,6 +12,7 @@ mod outcome;
 mod root;
 mod settings;
 mod steps;
+mod stream;
 mod table;
 
 #[pyo3::pymodule]
@@ -22,20 +24,30 @@ mod _native {
     #[pymodule_export]
     use crate::conditions::{Source, Sources, records};
     #[pymodule_export]
+    use crate::dataset::{index, missing_picks, resolve, write_manifest};
+    #[pymodule_export]
     use crate::ids::{
         decode_ecal, decode_hcal, decode_strip, encode_eb, encode_ee, encode_hcal, encode_strip, eta, phi,
     };
     #[pymodule_export]
-    use crate::job::{Job, Stream, count_events, resolve, simulate};
+    use crate::job::{Job, count_events, simulate, verify};
     #[pymodule_export]
     use crate::settings::{Changes, Device, Reconstruction, gpu_count};
     #[pymodule_export]
     use crate::steps::{Clusterizer, Mahi, Multifit, Queue, strip_constants};
     #[pymodule_export]
+    use crate::stream::Stream;
+    #[pymodule_export]
     use crate::table::Table;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// A message without the escape codes that a file may have put into it.
+    #[pyfunction]
+    fn printable(text: &Bound<'_, pyo3::types::PyString>) -> String {
+        hitforge::printable(&text.to_string_lossy()).into_owned()
+    }
 
     /// Runs the `hitforge` command, and returns its exit status.
     #[pyfunction]

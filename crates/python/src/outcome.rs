@@ -9,7 +9,8 @@ use serde_json::json;
 /// The fields of `hitforge.Outcome`.
 pub fn describe(outcome: &Outcome) -> String {
     let Outcome { summary, .. } = outcome;
-    let warnings = [summary.alerts(), outcome.warnings.clone()].concat();
+    let warnings = [outcome.alerts.clone(), summary.alerts(), outcome.warnings.clone()].concat();
+    let unused = outcome.unused.iter().map(|unused| (&unused.message, unused.fails));
     let fields = json!({
         "events": summary.events,
         "collections": summary.collections.iter().cloned().collect::<BTreeMap<_, _>>(),
@@ -19,6 +20,7 @@ pub fn describe(outcome: &Outcome) -> String {
         "device": outcome.device,
         "threads": outcome.threads,
         "seconds": outcome.elapsed.as_secs_f64(),
+        "_unused": unused.collect::<BTreeMap<_, _>>(),
         "summary": outcome.to_string(),
     });
     fields.to_string()

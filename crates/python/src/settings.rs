@@ -55,6 +55,12 @@ impl Device {
     fn new(py: Python<'_>, name: &str) -> Result<Self> {
         Ok(Self(py.detach(|| name.parse())?))
     }
+
+    /// Why `auto` took none of the GPUs before it.
+    #[getter]
+    fn passed_over(&self) -> &[String] {
+        self.0.passed_over()
+    }
 }
 
 /// The number of GPUs that this process can see.

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from hitforge import _arguments, _native
 from hitforge._arguments import Config
 from hitforge._arrays import Array, Arrays, broadcast, floats, integers
+from hitforge._signatures import checked
 from hitforge.errors import UsageError
 from hitforge.steps._frames import Entries, fit
 
@@ -13,6 +14,7 @@ _SAMPLES = 10
 _TEMPLATE = 12
 
 
+@checked
 def multifit(
     adc: ArrayLike,
     gain_id: ArrayLike = 1,
@@ -32,6 +34,8 @@ def multifit(
     device: str = "auto",
 ) -> dict[str, Array]:
     """Fit the amplitudes and times of ECAL frames. Constants that are left out are the nominal ones.
+
+    `config={"ecal.fit.method": "weights"}` takes the weights method, which finds each frame's own pedestal.
 
     Args:
         adc: `(..., 10)` counts. Of the `samples` of `DigiEB`, they are `samples & 0xFFF`.
@@ -80,6 +84,8 @@ def _by_part(
     if correlations is not None:
         arrays["correlations"] = broadcast("correlations", floats("correlations", correlations), (2, 3, _SAMPLES))
     if time_bias is not None:
+        if len(time_bias) != 2:
+            raise UsageError(f"time_bias has {len(time_bias)} curves: give one for the barrel and one for the endcaps")
         for index, name in enumerate(("barrel_bias", "endcap_bias")):
             arrays[name] = floats("time_bias", time_bias[index])
             if arrays[name].size and arrays[name].shape[1:] != (2,):

@@ -11,13 +11,16 @@ from typing import TypeAlias
 import numpy as np
 
 from hitforge import _native
-from hitforge._arrays import Array, Arrays, Shape, broadcast, rows
+from hitforge._arrays import Array, Arrays, Shape, broadcast, refuse_ambiguous, rows
 from hitforge._chunks import Results, chunk_size, counted_from, queue_on, slices
 
 Entries: TypeAlias = dict[str, tuple[Array, Shape]]
 """Arrays by name, each with the shape that it has for one frame."""
 
 _CHUNK_FRAMES = 1 << 13
+
+# One number never serves for all of a channel's values of these, so their last axis cannot be taken for the channels.
+_NEVER_UNIFORM = {"covariances", "gain_ratios", "nonlinearity", "templates"}
 
 
 def fit(
@@ -28,6 +31,9 @@ def fit(
     device: str,
 ) -> Arrays:
     """Run the step that `prepare` makes of some channels' constants. The results have the shape of the `frames`."""
+    for name, (values, entry) in constants.items():
+        if name not in _NEVER_UNIFORM:
+            refuse_ambiguous(name, values, entry, frames)
     tables = {name: rows(name, values, entry, frames) for name, (values, entry) in constants.items()}
     split = len(frames) - max(len(axes) for _, axes in tables.values())
     grid = events, channels = math.prod(frames[:split]), math.prod(frames[split:])

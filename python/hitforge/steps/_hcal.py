@@ -6,12 +6,14 @@ from numpy.typing import ArrayLike
 from hitforge import _arguments, _native
 from hitforge._arguments import Config
 from hitforge._arrays import Array, Shape, floats, integers
+from hitforge._signatures import checked
 from hitforge.errors import UsageError
 from hitforge.steps._frames import Entries, fit
 
 _MOST_SAMPLES = 10
 
 
+@checked
 def mahi(
     adc: ArrayLike,
     capid: ArrayLike = 0,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hitforge import _native
-from hitforge._arrays import Array, Arrays, floats, integers, numbers, rows
+from hitforge._arrays import Array, Arrays, floats, identifiers, integers, numbers, refuse_ambiguous, rows
 from hitforge.errors import UsageError
 
 _APV_STRIPS = 128
@@ -28,7 +28,7 @@ def module_constants(
 ) -> _native.Sources:
     """The clusterizer's records. A whole tracker's take as long as dozens of events, so the latest are kept."""
     global _latest
-    named = {"modules": modules, "strips": strips, "noise": noise, "gain": gain, "bad": bad}
+    named = {"modules": identifiers("modules", modules), "strips": strips, "noise": noise, "gain": gain, "bad": bad}
     given, latest = {name: numbers(name, values) for name, values in named.items()}, _latest
     if latest is None or not all(np.array_equal(given[name], latest[0][name]) for name in given):
         copies = {name: values.copy() for name, values in given.items()}
@@ -37,7 +37,7 @@ def module_constants(
 
 
 def _build(modules: Array, strips: Array, noise: Array, gain: Array, bad: Array) -> _native.Sources:
-    ids, sizes = integers("modules", modules, np.uint32).ravel(), integers("strips", strips, np.uint16)
+    ids, sizes = modules.ravel(), integers("strips", strips, np.uint16)
     if not set(np.unique(sizes).tolist()) <= set(_SIZES):
         raise UsageError("strips must be 512 or 768")
     noises, gains = floats("noise", noise), floats("gain", gain)
@@ -45,6 +45,8 @@ def _build(modules: Array, strips: Array, noise: Array, gain: Array, bad: Array)
         if not (values.min(initial=0) >= 0 and values.max(initial=0) < np.inf):
             raise UsageError(f"{name} has a value that is negative or not finite")
     width = int(sizes.max(initial=min(_SIZES)))
+    for name, values in (("noise", noises), ("gain", gains), ("bad", bad)):
+        refuse_ambiguous(name, values, (width,), ids.shape)
     arrays = {
         "modules": ids,
         "apvs": rows("strips", (sizes // _APV_STRIPS).astype(np.uint8), (), ids.shape)[0],

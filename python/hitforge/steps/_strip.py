@@ -1,7 +1,6 @@
 """Strip digis to clusters."""
 
 import json
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 
@@ -12,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from hitforge import _arguments, _native
 from hitforge._arguments import Config, Time
-from hitforge._arrays import Array, Arrays, broadcast, integers
+from hitforge._arrays import Array, Arrays, broadcast, identifiers, integers, numbers
 from hitforge._chunks import chunk_size, counted_from, queue_on
+from hitforge._signatures import checked
 from hitforge.conditions import Sources, _stack
-from hitforge.errors import HitforgeWarning, UsageError
+from hitforge.errors import UsageError, _warn
 from hitforge.steps._joiner import joiner
 from hitforge.steps._modules import distinct, module_constants
 
@@ -23,6 +23,7 @@ from hitforge.steps._modules import distinct, module_constants
 _CHUNK_DIGIS = 1 << 19
 
 
+@checked
 def clusterize(
     det_id: ArrayLike,
     strip: ArrayLike,
@@ -35,7 +36,7 @@ def clusterize(
     modules: ArrayLike | None = None,
     strips: ArrayLike = 768,
     conditions: Sources | None = None,
-    run: int = 1,
+    run: int | None = None,
     lumi: int = 1,
     time: Time = None,
     candidates: bool = False,
@@ -56,16 +57,19 @@ def clusterize(
         modules: The ids that those rows belong to. By default, the different `det_id` in rising order.
         strips: The size of each module, 512 or 768. The arrays are as wide as the largest.
         conditions: Sources that have the strip records, which are read as they are at `run`, `lumi` and `time`.
+            Records that change need the `run`, or the `time`.
         candidates: Whether to keep what has a seed but fails a later cut, marked by `trueCluster`.
 
     Returns:
         Clusters as in `SiStripCluster`; with `counts`, a list of them for each event.
     """
-    ids = integers("det_id", det_id, np.uint32)
+    ids = identifiers("det_id", det_id)
     places = integers("strip", strip, np.uint16)
     if places.ndim != 1:
         raise UsageError(f"strip has the shape {places.shape}: give flat arrays, and the digis of each event as counts")
     sizes = integers("counts", [places.size] if counts is None else counts, np.uint32)
+    if sizes.ndim != 1:
+        raise UsageError(f"counts has the shape {sizes.shape}: give one number for each event")
     offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
     if offsets[-1] != places.size:
         raise UsageError(f"counts adds up to {offsets[-1]}, but there are {places.size} digis")
@@ -75,13 +79,14 @@ def clusterize(
         "adc": broadcast("adc", integers("adc", adc, np.uint16), places.shape),
     }
 
-    if conditions is not None and noise is None and modules is None and np.all(gain == 1.0) and not np.any(bad):
-        sources = _stack(conditions)._loaded
+    is_plain = np.all(numbers("gain", gain) == 1) and not np.any(numbers("bad", bad))
+    if conditions is not None and noise is None and modules is None and is_plain:
+        sources = _stack(conditions)._loaded()
     elif conditions is None and noise is not None:
         sources = module_constants(distinct(ids) if modules is None else modules, strips, noise, gain, bad)
     else:
         raise UsageError("give the strips' constants either as arrays, starting with noise, or as conditions")
-    when, changes = (run, lumi, _arguments.time(time)), _arguments.changes(preset, config)
+    when, changes = _arguments.when(run, lumi, time), _arguments.changes(preset, config)
     step, queue = _native.Clusterizer(sources, when, candidates, changes), queue_on(device)
 
     clusters, faults = None, Counter[tuple[str, str]]()
@@ -95,7 +100,7 @@ def clusterize(
             if count["severity"] in ("error", "warning", "unmatched"):
                 faults[count["kind"], count["meaning"]] += count["times"]
     for (kind, meaning), times in faults.items():
-        warnings.warn(f"{kind}, {times} times: {meaning}", HitforgeWarning, stacklevel=2)
+        _warn(f"{kind}, {times} times: {meaning}")
     assert clusters is not None
     return ak.Array(clusters.layout().content if counts is None else clusters.layout())
 

@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 use hitforge::columns::Collections;
 use hitforge::conditions::strip::{ModuleConstants, Noise};
-use hitforge::conditions::{self, RecordSet};
+use hitforge::conditions::{self, Moment, RecordSet};
 use hitforge::kernels::strip::APV_STRIPS;
 use hitforge::strip::{DigiArrays, FromDigis};
 use hitforge::{Hits, Keep, Summary};
@@ -32,7 +32,8 @@ impl Clusterizer {
         changes: &Changes,
     ) -> Result<Self> {
         let keep = Keep { candidates, ..Keep::default() };
-        py.detach(|| Ok(Self(FromDigis::new(&changes.config()?.strip, keep, &sources.at(when)?)?)))
+        let records = hitforge::strip::Clusterizer::records(&sources.0.at(Moment::run(1)));
+        py.detach(|| Ok(Self(FromDigis::new(&changes.config()?.strip, keep, &sources.at(&records, when)?)?)))
     }
 
     /// The collection `SiStripCluster` of some events, and what was counted on the way.
@@ -81,7 +82,8 @@ pub fn strip_constants(py: Python<'_>, given: Lent) -> Result<Sources> {
         let modules = given.get("modules").iter().enumerate().map(module).collect::<Result<Vec<_>>>()?;
         let mut set = RecordSet::new(ARRAYS);
         ModuleConstants::insert_all(&modules, &mut set)?;
-        Ok(Sources(conditions::Sources::open([set.into()], false)?))
+        // As for the other steps, a test stand's constants need not be like those of CMS.
+        Ok(Sources(conditions::Sources::open([set.into()], false)?.allow_unmatched(true)))
     })
 }
 
