@@ -86,8 +86,14 @@ checks! {
     hcal::Pedestals, hcal::EffectivePedestals => |table, scope| expect_charges(table, scope, "pedestal", 5000.0, 64.0);
     hcal::PedestalWidths, hcal::EffectivePedestalWidths =>
         |table, scope| expect_charges(table, scope, "width", 1000.0, 32.0);
-    hcal::Gains => |table, scope| expect(table, scope, "gain in GeV/fC", 1e-5..=2.0, |gains| gains[0]);
-    hcal::ResponseCorrections => |table, scope| expect(table, scope, "factor", 0.05..=20.0, |&factor| factor);
+    hcal::Gains => |table, scope| {
+        expect(table, scope, "gain in GeV/fC", 1e-5..=2.0, |gains| gains[0])?;
+        expect_most_good(table, scope, |gains| gains[0] == 0.0)
+    };
+    hcal::ResponseCorrections => |table, scope| {
+        expect(table, scope, "factor", 0.05..=20.0, |&factor| factor)?;
+        expect_most_good(table, scope, |factor| factor == 0.0)
+    };
     hcal::TimeCorrections => |table, scope| expect(table, scope, "time in ns", -100.0..=100.0, |&ns| ns);
     hcal::ChannelQuality => |table, scope| expect_most_good(table, scope, |status| status & HCAL_OFF_OR_MASKED != 0);
     hcal::SipmParameters => |table, scope| expect(table, scope, "fcByPE", 0.0..=500.0, |sipm| sipm.fc_by_pe);

@@ -1,8 +1,10 @@
 //! Constants of another record or unit are refused, whatever their source.
 
 use hitforge_conditions::ecal::{Intercalibration, LaserAlpha, TimeCalibration};
+use hitforge_conditions::hcal::ResponseCorrections;
 use hitforge_conditions::{Kind, Mode, Moment, Record, RecordSet, Source, Sources, Table};
 use hitforge_kernels::ecal::EcalId;
+use hitforge_kernels::hcal::HcalId;
 
 use crate::conddb::{Cond, pair};
 use crate::{Files, assert_says, fixture, show};
@@ -117,6 +119,19 @@ fn a_status_table_that_is_mostly_bad_is_refused() {
         Moment::run(1),
     );
     assert_says(message, "it marks 75848 of 75848 channels as bad");
+}
+
+#[test]
+fn some_cells_may_be_dead_but_not_most() {
+    let judged = |alive: fn(usize) -> bool| {
+        let factors =
+            HcalId::all().enumerate().map(|(index, cell)| (cell, f32::from(u8::from(alive(index)))));
+        let mut set = RecordSet::new("script");
+        set.insert::<ResponseCorrections>(factors.collect::<Table<_, _>>());
+        objection::<ResponseCorrections>(set.into())
+    };
+    assert_eq!(judged(|index| index % 10 > 0), None);
+    assert_says(judged(|index| index % 10 == 0).unwrap(), "channels as bad");
 }
 
 #[test]
