@@ -12,6 +12,7 @@ use hitforge_conditions::hcal::{
 };
 use hitforge_conditions::{Error, Kind, Record, Result, Snapshot};
 
+use hitforge_kernels::hcal::Subdetector;
 use hitforge_kernels::hcal::hf::Cuts;
 
 use super::Config;
@@ -61,7 +62,11 @@ pub(super) fn chips(snapshot: &Snapshot) -> Result<Arc<Cells<QieType>>> {
 pub(super) fn reads_windows(config: &Config, snapshot: &Snapshot, chips: &Cells<QieType>) -> bool {
     let sources = snapshot.sources();
     let is_expected = sources.global_tag().is_some() && config.hf.cuts() == Cuts::OPEN;
-    has(chips, QieType::QIE10) && (is_expected || sources.supplies(Kind::of::<HfWindows>()))
+    // A few phototubes had a QIE10 as a test in 2016, before the record existed.
+    let tubes =
+        || chips.iter().filter(|(cell, _)| cell.subdetector() == Subdetector::Hf && !cell.is_second_anode());
+    let is_upgraded = 2 * tubes().filter(|&(_, &chip)| chip == QieType::QIE10).count() > tubes().count();
+    is_upgraded && (is_expected || sources.supplies(Kind::of::<HfWindows>()))
 }
 
 /// Whether any cell has this chip.

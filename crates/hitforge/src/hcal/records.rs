@@ -108,6 +108,12 @@ impl<'a> Records<'a> {
 
     /// A cell's constants and windows, or why it gets no hit. Only those that its hit depends on are asked for.
     fn calibration(&self, cell: HcalId) -> Result<(Calibration, Option<[Window; 2]>), HcalKind> {
+        if cell.is_second_anode()
+            && self.chips.get(cell.first_anode()) == Some(&QieType::QIE8)
+            && self.chips.get(cell) == Some(&QieType::QIE10)
+        {
+            return Err(HcalKind::TestAnode);
+        }
         let is_bad = self.is_bad(cell).ok_or(HcalKind::NoChannelQuality)?;
         let is_anode = self.chips.get(cell) == Some(&QieType::QIE10);
         if is_bad && (self.config.hf.channel_quality || !is_anode) {

@@ -102,9 +102,11 @@ impl Entry {
         Self(Self::REFUSED | Kind::from(reason).index() as u32)
     }
 
-    /// Whether the cell has constants, or needs none because it is marked as bad.
+    /// Whether the cell has constants, or needs none because it is marked as bad or is a test.
     pub fn is_calibrated(self) -> bool {
-        self.0 < Self::REFUSED || self == Self::refused(HcalKind::BadChannel)
+        self.0 < Self::REFUSED
+            || self == Self::refused(HcalKind::BadChannel)
+            || self == Self::refused(HcalKind::TestAnode)
     }
 }
 
@@ -158,7 +160,10 @@ impl<'a> Input<'a> {
             Ok(admitted) => return Ok(admitted),
             Err(reason) => reason,
         };
-        if reason == HcalKind::BadChannel.into() || reason == HcalKind::MarkAndPass.into() {
+        if reason == HcalKind::BadChannel.into()
+            || reason == HcalKind::MarkAndPass.into()
+            || reason == HcalKind::TestAnode.into()
+        {
             log.count(l, reason, 1);
         } else {
             log.report(l, self.fault(reason, i));

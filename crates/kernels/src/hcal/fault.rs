@@ -99,5 +99,7 @@ crate::kinds! {
         AnodeFrameError: Warning,
         /// QIE11 frames with stuck ADC codes, wrong capacitor ids or a sample's link error. Their hits have a quality bit.
         DoubtfulFrame: Unusual,
+        /// Second anodes of HF phototubes whose first has a QIE8, as were tried in 2016. They have no part in the hit.
+        TestAnode: Normal,
     }
 }

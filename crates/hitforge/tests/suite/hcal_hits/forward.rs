@@ -1,6 +1,7 @@
 //! HF's anodes: damaged frames, the windows, and what the trigger does differently.
 
 use hitforge::Preset;
+use hitforge::conditions::Validity;
 use hitforge::conditions::hcal::{ChannelQuality, Edge, HfWindows, Tube, TubeWindows};
 use hitforge::kernels::hcal::fault::HcalKind;
 use hitforge::kernels::hcal::hit::{flags, quality};
@@ -12,6 +13,9 @@ crate::tests! {
         cmssw_19100_hf_bad_anode,
         the_keys_of_the_windows_replace_their_part_of_the_record,
         a_tube_without_windows_is_named,
+        the_test_anodes_of_2016_have_no_part_in_a_hit,
+        a_tube_that_lost_an_anode_is_marked,
+        an_asymmetry_on_a_rounded_edge_is_inside,
         the_trigger_has_its_own_rules,
     ]
 }
@@ -120,5 +124,46 @@ fn the_trigger_has_its_own_rules(device: &Device) {
             (saturation, quality::SATURATED),
             "{preset}"
         );
+    }
+}
+
+fn the_test_anodes_of_2016_have_no_part_in_a_hit(device: &Device) {
+    let mut stand = Stand::new().with::<QieTypes, _>(|cell, chip| {
+        Some(if [anode(0, 0), anode(1, 0)].contains(&cell) { QieType::QIE8 } else { chip })
+    });
+    // That year had no windows, and with most tubes on QIE8 none are asked for.
+    stand.records.insert_during::<HfWindows>(Validity::runs(RUN + 1..=u32::MAX), TubeWindows::new(|_| None));
+    let first = Frame { cell: anode(0, 0), ..stand.hit(old_tube(), 20.0) };
+    let second = stand.hit(anode(0, 1), 5.0);
+    let hits = stand.run(device, &[vec![first.clone()], vec![first, second.clone()], vec![second]]);
+    assert_eq!(tubes(&hits, 0).column::<[u8; 2]>("anodeStatus"), [[0, 1]]);
+    assert_eq!(tubes(&hits, 1).0, tubes(&hits, 0).0);
+    assert_eq!(
+        (tubes(&hits, 2).len(), hits.findings.count(HcalKind::TestAnode), hits.findings.faults.len()),
+        (0, 2, 0)
+    );
+}
+
+fn a_tube_that_lost_an_anode_is_marked(device: &Device) {
+    let stand = Stand::new();
+    let mut frames = anodes(&stand, 0, [(100.0, 8.0); 2]);
+    frames[1].samples[1].marks = 0;
+    frames[1].flags = frame::flags::LINK_ERROR;
+    let tube = tubes(&stand.run(device, &[frames]), 0);
+    assert_eq!(tube.get::<[u8; 2]>("anodeStatus", 0), [0, 2]);
+    assert_eq!(tube.get::<u32>("quality", 0), quality::UNUSUAL_WINDOW | quality::LINK_ERROR);
+}
+
+fn an_asymmetry_on_a_rounded_edge_is_inside(device: &Device) {
+    let mut stand = Stand::new();
+    let events = [anodes(&stand, 0, [(20.0, 8.0), (80.0, 8.0)])];
+    let [first, second]: [f32; 2] = tubes(&stand.run(device, &events), 0).get("anodeCharge", 0);
+    let asymmetry = f64::from((second - first) / (second + first));
+    for (below, expected) in [(1e-12, 0), (1e-6, flags::ASYMMETRY)] {
+        let time = [0.0, 25.0].map(Edge::constant);
+        let ends = [Edge::constant(-1.0), (asymmetry - below).to_string().parse().unwrap()];
+        let tube = Tube { min_charges: [0.0; 3], edges: [time.clone(), time, ends] };
+        stand.records.insert::<HfWindows>(TubeWindows::new(|_| Some(&tube)));
+        assert_eq!(tubes(&stand.run(device, &events), 0).get::<u32>("flags", 0) & flags::ASYMMETRY, expected);
     }
 }

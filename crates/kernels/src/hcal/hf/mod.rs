@@ -106,7 +106,7 @@ impl Anode {
             status::HARDWARE_ERROR
         } else if charge < channel.time_window.min_charge || has_no_edge {
             status::GOOD
-        } else if hit.time > NO_TIME && edges.admit(&channel.time_window, charge, hit.time) {
+        } else if hit.time > NO_TIME && edges.admit_time(&channel.time_window, charge, hit.time) {
             hit.flags = flags::TIME_FROM_TDC;
             status::GOOD
         } else {
@@ -154,7 +154,19 @@ impl Kernel for HfAnodes<'_> {
                 Err(reason) if reason == HcalKind::BadChannel.into() => {
                     Anode::without_signal(status::FLAGGED_BAD)
                 }
-                Err(_) => Anode::without_signal(status::NOT_READ_OUT),
+                Err(reason) if reason == HcalKind::TestAnode.into() => {
+                    Anode::without_signal(status::NOT_DUAL)
+                }
+                Err(reason) if reason == HcalKind::MarkAndPass.into() => {
+                    Anode::without_signal(status::NOT_READ_OUT)
+                }
+                Err(_) => {
+                    // Its partner counts once, so the tube lacks half of its energy.
+                    let mut lost = Anode::without_signal(status::NOT_READ_OUT);
+                    lost.hit.quality =
+                        Hit::new(self.input.digis.flags(i), false).quality | quality::UNUSUAL_WINDOW;
+                    lost
+                }
             };
         }
     }
@@ -238,7 +250,7 @@ impl HfPhototubes<'_> {
             && total > 0.0
             && counts(tube.statuses[0])
             && counts(tube.statuses[1])
-            && !self.input.constants.edges.admit(window, total, (second - first) / total)
+            && !self.input.constants.edges.admit_asymmetry(window, total, (second - first) / total)
     }
 }
 
@@ -308,7 +320,7 @@ fn join(id: u32, anodes: [Anode; 2]) -> Option<HfHit> {
     let hit = &mut tube.hit;
     let (mut energy, mut weighted, mut plain) = (0.0, (0.0, 0.0), (0.0, 0.0));
     for anode in &anodes {
-        if anode.status == status::HARDWARE_ERROR {
+        if matches!(anode.status, status::HARDWARE_ERROR | status::NOT_READ_OUT) {
             hit.quality |= anode.hit.quality & !quality::SATURATED;
         }
         if anode.status != status::GOOD {

@@ -141,11 +141,18 @@ pub struct Edges<'a> {
 }
 
 impl Edges<'_> {
-    /// Whether `value` is inside a window, or on an edge, at `charge` fC.
+    /// Whether a time is inside a window, or on an edge, at `charge` fC.
     #[inline(always)]
-    pub fn admit(&self, window: &Window, charge: f32, value: f32) -> bool {
+    pub fn admit_time(&self, window: &Window, charge: f32, time: f32) -> bool {
         let [lower, upper] = window.edges;
-        self.at(lower, charge) <= value.into() && f64::from(value) <= self.at(upper, charge)
+        (self.at(lower, charge)..=self.at(upper, charge)).contains(&time.into())
+    }
+
+    /// The same for an asymmetry, whose edges CMSSW rounds to single precision.
+    #[inline(always)]
+    pub fn admit_asymmetry(&self, window: &Window, charge: f32, asymmetry: f32) -> bool {
+        let [lower, upper] = window.edges;
+        (self.at(lower, charge) as f32..=self.at(upper, charge) as f32).contains(&asymmetry)
     }
 
     #[inline(always)]
