@@ -76,6 +76,8 @@ impl ParquetFile {
             let mut group = self.writer.next_row_group()?;
             chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
             group.close()?;
+            self.writer.flush()?;
+            self.writer.inner_mut().end_block();
         }
         Ok(())
     }

@@ -113,9 +113,14 @@ impl Sealer {
         Self { file, checksums: Checksums::new(), stage: Stage::Summing }
     }
 
+    /// Ends the span, so that damage in one block of events costs no other.
+    pub fn end_block(&mut self) {
+        self.checksums.end_span();
+    }
+
     /// Takes the `entries` of the bytes that come next.
     pub fn expect(&mut self, entries: &[u8]) {
-        self.checksums.end_span();
+        self.end_block();
         self.checksums.entries.extend(entries);
         self.stage = Stage::Summed;
     }
