@@ -84,7 +84,7 @@ def test_stored_digis_are_counted_and_give_the_same_hits(ecal_job, ecal_table, t
     ("change", "arguments", "error"),
     [
         ({"inputs": "absent.raw"}, ["absent.raw"], hitforge.InputError),
-        ({"detectors": "hcal"}, ["--detectors", "hcal"], hitforge.ConditionsError),
+        ({"conditions": "absent"}, ["-c", "absent"], hitforge.ConditionsError),
         ({"config": {"ecal.fit.crosings": 1}}, ["--set", "ecal.fit.crosings=1"], hitforge.UsageError),
         ({"device": "cuda:99"}, ["--device", "cuda:99"], hitforge.DeviceError),
     ],
