@@ -105,7 +105,7 @@ fn real_and_simulated_runs_can_share_a_batch(device: &Device) {
         job.reconstruction.run(&queue, &mut batch).unwrap().into_iter().flat_map(of).collect()
     };
     let (simulated, real) = (energies(&[1]), energies(&[200_000]));
-    assert!(simulated != real, "the damaged photodiodes are corrected in real runs");
+    assert!(simulated != real, "HB is corrected in real runs");
     assert!(energies(&[1, 200_000]) == [simulated, real].concat());
 }
 
