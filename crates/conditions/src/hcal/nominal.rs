@@ -23,6 +23,9 @@ use crate::{Result, Snapshot, Table};
 /// (cms-sw/cmssw #1056, #1595).
 const RUNS_WITH_HPDS_IN_HO: RangeInclusive<u32> = 50_000..=212_000;
 
+/// The later runs of CMS itself, as opposed to those of simulations and test stands.
+const RUNS_WITH_SIPMS: RangeInclusive<u32> = 212_001..=499_999;
+
 /// CMSSW's number of a hybrid photodiode's pulse shape.
 const HPD_SHAPE: u32 = 105;
 
@@ -81,6 +84,15 @@ fn with_hpd(outer: Typical) -> Typical {
     }
 }
 
+/// HB or HE as CMS runs them, with pedestals of 5 to 8 counts, where `HcalDbHardcode` has less than one. These are the medians
+/// of a table of Run 3, `Pedestal/test.txt` of nuri9812/HcalPedestalTable bdf1c7223288.
+fn with_real_pedestal(cell: HcalId, sipm: Typical) -> Typical {
+    match cell.subdetector() {
+        Subdetector::Hb => Typical { pedestal_fc: 147.0, ..sipm },
+        _ => Typical { pedestal_fc: 113.0, ..sipm },
+    }
+}
+
 pub(super) fn qie_types(snapshot: &Snapshot) -> Result<Cells<QieType>> {
     Ok(chips_of(&*snapshot.get::<ElectronicsMap>()?))
 }
@@ -108,9 +120,15 @@ fn by_chip<V>(snapshot: &Snapshot, value: impl Fn(HcalId, QieType, Typical) -> V
     let chips = snapshot.get::<QieTypes>()?;
     let is_outer = |cell: HcalId| cell.subdetector() == Subdetector::Ho;
     let has_hpds = chips.iter().any(|(cell, _)| is_outer(cell)) && snapshot.is_in_runs(RUNS_WITH_HPDS_IN_HO);
+    let has_real_sipms =
+        chips.iter().any(|(_, &chip)| chip == QieType::QIE11) && snapshot.is_in_runs(RUNS_WITH_SIPMS);
     let row = |(cell, &chip)| {
-        let typical = typical(cell, chip);
-        (cell, value(cell, chip, if has_hpds && is_outer(cell) { with_hpd(typical) } else { typical }))
+        let typical = match typical(cell, chip) {
+            outer if has_hpds && is_outer(cell) => with_hpd(outer),
+            sipm if has_real_sipms && chip == QieType::QIE11 => with_real_pedestal(cell, sipm),
+            typical => typical,
+        };
+        (cell, value(cell, chip, typical))
     };
     Ok(chips.iter().map(row).collect())
 }

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use hitforge::conditions::{Kind, Source};
+use hitforge::conditions::hcal::Pedestals;
+use hitforge::conditions::{Kind, Moment, Source, Sources};
+use hitforge::kernels::hcal::Subdetector;
 use hitforge::raw::{Batch, Era, EventId, Input, Options, Reader};
 use hitforge::{Detector, Device};
 
 use crate::support::jobs::Setup;
-use crate::support::{data, global_tag, simulated};
+use crate::support::{data, global_tag, median, simulated};
 
 crate::tests! {
     device: [cmssws_own_simulation_gives_no_fault],
@@ -18,6 +20,7 @@ crate::tests! {
         the_name_of_a_global_tag_tells_a_simulations_preset,
         no_fed_of_a_real_file_is_out_of_sync,
         real_maps_fit_their_own_year_alone,
+        nominal_sipm_pedestals_are_those_of_a_real_run,
         wmcore_4383_two_files_with_the_same_events_give_each_once,
     ],
 }
@@ -117,6 +120,27 @@ fn real_maps_fit_their_own_year_alone() {
     };
     assert!(mismatch(MAP_2016, &[EVENT_2011]).contains("in HF"));
     assert!(mismatch(MAP_2011, &[EVENT_2011, HF_2016]).contains("in run 284928"));
+}
+
+fn nominal_sipm_pedestals_are_those_of_a_real_run() {
+    let table =
+        Source::record(Kind::of::<Pedestals>(), data("real/conditions/hcal/pedestals_run3_fC.txt.zst"));
+    let maps = hcal("conddb/hcal_text/emap_2025_full.txt.zst").sources;
+    let [real, nominal] = [vec![table], maps].map(|sources| {
+        Sources::open(sources, true).unwrap().at(Moment::run(380_000)).get::<Pedestals>().unwrap()
+    });
+    for part in [Subdetector::Hb, Subdetector::He] {
+        let [real, nominal] = [&real, &nominal].map(|table| {
+            median(
+                table
+                    .iter()
+                    .filter(|(cell, _)| cell.subdetector() == part)
+                    .map(|(_, own)| own.values[0])
+                    .collect(),
+            )
+        });
+        assert!((real - nominal).abs() < 1.0, "{part:?}: {real} and {nominal} fC");
+    }
 }
 
 fn wmcore_4383_two_files_with_the_same_events_give_each_once() {
