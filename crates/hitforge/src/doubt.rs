@@ -1,4 +1,4 @@
-//! Hits from a FED or a board that is out of sync, or whose CRC is wrong in real data. They are made, and marked.
+//! Hits from a FED that is out of sync, or whose CRC is wrong in real data. They are made, and marked.
 //!
 //! That is rare, so it is done on the host, and from the faults alone. Stored digis then get the same marks.
 
@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{ArrayRef, ListArray, StructArray, UInt32Array};
 use hitforge_kernels::ecal::fault::EcalKind;
-use hitforge_kernels::fault::{DaqKind, Fault, Kind};
+use hitforge_kernels::fault::{DaqKind, Fault};
 use hitforge_kernels::fed::Subdetector;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::unpack::amc13;
@@ -52,12 +52,10 @@ pub(crate) fn uhtrs(words: &[u64]) -> impl Iterator<Item = ElectronicsId> {
 
 /// The channels whose hits a fault of this event puts in doubt.
 pub(crate) fn group(fault: &Fault, event: &EventId) -> Option<Group> {
-    let is = |kinds: [Kind; 2]| event.is_real && kinds.contains(&fault.kind);
-    if fault.kind == DaqKind::OutOfSync.into() || is([EcalKind::Crc.into(), HcalKind::Crc.into()]) {
+    let is_crc = fault.kind == EcalKind::Crc.into() || fault.kind == HcalKind::Crc.into();
+    if fault.kind == DaqKind::OutOfSync.into() || (is_crc && event.is_real) {
         Some(Group::Fed(fault.fed))
-    } else if fault.kind == DaqKind::BoardInDoubt.into()
-        || is([HcalKind::BoardCrc.into(), HcalKind::BoardOutOfStep.into()])
-    {
+    } else if fault.kind == DaqKind::BoardInDoubt.into() {
         Some(Group::board(ElectronicsId::from_raw(fault.electronics_id)))
     } else {
         None

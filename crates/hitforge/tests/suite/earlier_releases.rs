@@ -14,33 +14,40 @@ use crate::support::mutations::leaves;
 use crate::support::table::Table;
 
 crate::tests! {
-    device: [the_digis_of_0_1_are_reconstructed],
-    host: [the_outputs_of_0_1_are_read, the_configuration_of_0_1_is_read],
+    device: [earlier_digis_are_reconstructed],
+    host: [earlier_outputs_are_read, earlier_configurations_are_read],
 }
 
-const OUTPUTS: [&str; 2] = ["digis.parquet", "digis.arrow"];
+const RELEASES: [&str; 2] = ["0.1", "0.2"];
 
-fn fixture(name: &str) -> PathBuf {
-    crate::support::fixture("release-0.1").join(name)
+/// Each release with each of its outputs.
+fn outputs() -> impl Iterator<Item = (&'static str, PathBuf)> {
+    let of = |release| ["digis.parquet", "digis.arrow"].map(|name| (release, fixture(release, name)));
+    RELEASES.into_iter().flat_map(of)
+}
+
+fn fixture(release: &str, name: &str) -> PathBuf {
+    crate::support::fixture(&format!("release-{release}")).join(name)
 }
 
 /// The one event of an output.
-fn stored(name: &str) -> RecordBatch {
-    HitsFile::open(&fixture(name)).unwrap().tables(|_| true).next().unwrap().unwrap()
+fn stored(path: &Path) -> RecordBatch {
+    HitsFile::open(path).unwrap().tables(|_| true).next().unwrap().unwrap()
 }
 
-fn changes() -> Changes {
+fn changes(release: &str) -> Changes {
     let mut changes = Changes::default();
-    changes.read(&fixture("settings.toml")).unwrap();
+    changes.read(&fixture(release, "settings.toml")).unwrap();
     changes
 }
 
-fn job(input: &Path, device: &Device) -> Job {
+fn job(release: &str, input: &Path, device: &Device) -> Job {
     let mut endcaps = RecordSet::new("simulation");
     endcaps.insert::<ElectronicsMap>(hitforge_sim::ecal::endcap_map());
-    let sources = Sources::open([endcaps.into(), Source::path(fixture("conditions"))], true).unwrap();
+    let sources =
+        Sources::open([endcaps.into(), Source::path(fixture(release, "conditions"))], true).unwrap();
     let settings =
-        Settings { keep: Keep::of(&Keep::NAMES).unwrap(), changes: changes(), ..Settings::default() };
+        Settings { keep: Keep::of(&Keep::NAMES).unwrap(), changes: changes(release), ..Settings::default() };
     Job::new(
         Input::resolve([input]).unwrap(),
         Reconstruction::new(settings, sources).unwrap(),
@@ -48,11 +55,12 @@ fn job(input: &Path, device: &Device) -> Job {
     )
 }
 
-fn the_outputs_of_0_1_are_read() {
-    for name in OUTPUTS {
-        let (file, event) = (HitsFile::open(&fixture(name)).unwrap(), Table(stored(name)));
+fn earlier_outputs_are_read() {
+    for (release, path) in outputs() {
+        let file = HitsFile::open(&path).unwrap();
+        let event = Table(stored(&path));
         let metadata = file.metadata();
-        assert_eq!((metadata.schema_version, metadata.program_version.as_str()), (1, "0.1.0"));
+        assert_eq!((metadata.schema_version, &metadata.program_version), (1, &format!("{release}.0")));
         assert!(
             metadata.configuration.contains_key("run3") && metadata.nominal_records().contains(&"hcal.gains")
         );
@@ -65,18 +73,19 @@ fn the_outputs_of_0_1_are_read() {
     }
 }
 
-fn the_configuration_of_0_1_is_read() {
-    let changes = changes();
-    assert_eq!(changes.preset, Some(Preset::Run3));
-    assert_eq!(changes.apply(Preset::Run3).unwrap().strip.seed_threshold, 3.5);
+fn earlier_configurations_are_read() {
+    for changes in RELEASES.map(changes) {
+        assert_eq!(changes.preset, Some(Preset::Run3));
+        assert_eq!(changes.apply(Preset::Run3).unwrap().strip.seed_threshold, 3.5);
+    }
 }
 
 /// The physics may change, and columns may be added. The digis, and which channels have hits, may not.
-fn the_digis_of_0_1_are_reconstructed(device: &Device) {
+fn earlier_digis_are_reconstructed(device: &Device) {
     let digis: Vec<_> = Detector::ALL.iter().flat_map(|detector| detector.digis()).collect();
-    for name in OUTPUTS {
-        let (then, now) =
-            (stored(name), job(&fixture(name), device).stream().unwrap().next().unwrap().unwrap());
+    for (release, path) in outputs() {
+        let then = stored(&path);
+        let now = job(release, &path, device).stream().unwrap().next().unwrap().unwrap();
         let now = leaves(&now);
         for (column, values) in leaves(&then) {
             let found =

@@ -1,6 +1,7 @@
 //! Whole jobs give the same bits on every device, whatever the threads, the batches and the order of events.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use hitforge::conditions::{Source, Sources};
@@ -12,7 +13,7 @@ use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulatio
 
 use crate::support::simulated;
 
-crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing, real_and_simulated_runs_can_share_a_batch, detectors_side_by_side_change_nothing, cmssw_39577_buffers_are_sized_by_the_data, cmssw_48053_too_little_memory_gives_smaller_batches] }
+crate::tests! { device: [cmssw_40649_every_preset_gives_the_same_bits, threads_and_batches_change_nothing, the_order_of_events_changes_nothing, real_and_simulated_runs_can_share_a_batch, detectors_side_by_side_change_nothing, cmssw_39577_buffers_are_sized_by_the_data, cmssw_48053_too_little_memory_gives_smaller_batches], host: [each_preset_gives_the_stored_digests] }
 
 fn reconstruction(preset: Preset) -> Arc<Reconstruction> {
     static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
@@ -69,6 +70,21 @@ fn cmssw_40649_every_preset_gives_the_same_bits(device: &Device) {
     for preset in Preset::ALL {
         assert_same(preset, &run(&job(preset, device)));
     }
+}
+
+/// The other tests compare devices with each other, and so would not see a change that all of them share.
+fn each_preset_gives_the_stored_digests() {
+    let mut found = String::new();
+    for preset in Preset::ALL {
+        for (column, digest) in run(&job(preset, &Device::cpu())) {
+            found += &format!("{preset} {column} {digest}\n");
+        }
+    }
+    let stored = std::fs::read_to_string(crate::support::fixture("digests.txt")).unwrap();
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("digests.txt");
+    std::fs::write(&copy, &found).unwrap();
+    let changed: Vec<_> = found.lines().filter(|line| !stored.lines().any(|own| own == *line)).collect();
+    assert!(found == stored, "{changed:#?}\nIf that is meant, put {} in tests/fixtures", copy.display());
 }
 
 fn threads_and_batches_change_nothing(device: &Device) {
