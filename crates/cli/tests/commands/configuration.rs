@@ -69,6 +69,8 @@ fn a_wrong_value_names_its_key() {
 fn a_run_of_no_era_needs_a_preset_from_somewhere() {
     let folder = Folder::new();
     folder.write_runs("test_stand.raw", &[55]);
-    assert!(folder.reco("test_stand.raw -o hits.arrow").succeeds().contains("Preset: run3\n"));
+    assert!(
+        folder.reco("test_stand.raw -o hits.arrow --allow-unmatched").succeeds().contains("Preset: run3\n")
+    );
     folder.run("reco test_stand.raw --detectors ecal -o hits.arrow").fails(2, &["run 55", "--preset"]);
 }

@@ -47,9 +47,10 @@ fn missing_records_are_named_with_the_way_to_supply_them() {
     let folder = Folder::new();
     let nominal = "events.raw --detectors ecal --fill-nominal";
     assert_fails_cleanly(&folder, nominal, 1, &["ecal.electronics_map", "-c ecal.electronics_map=FILE"]);
+    folder.run("simulate --events 1 -o all").succeeds();
     assert_fails_cleanly(
         &folder,
-        "events.raw -c conditions",
+        "all/events.raw -c conditions",
         1,
         &["hcal.gains", "strip.noise", "--detectors ecal"],
     );

@@ -45,8 +45,9 @@ fn a_job_over_three_runs_equals_three_jobs() {
         );
     }
     scales.write(&folder.path("scales")).unwrap();
-    let reco =
-        |rest: &str| folder.run(&format!("reco runs.raw --detectors ecal -c conditions scales {rest}"));
+    let reco = |rest: &str| {
+        folder.run(&format!("reco runs.raw --detectors ecal -c conditions scales --allow-unmatched {rest}"))
+    };
 
     assert!(reco("-o all.parquet").succeeds().contains("Preset: run1, run2, run3"));
     let mut parts = hitforge::Digest::default();
@@ -60,7 +61,7 @@ fn a_job_over_three_runs_equals_three_jobs() {
     assert_eq!(all.metadata().conditions.iter().filter(|used| used.record == "ecal.adc_to_gev").count(), 3);
 
     // The constants are those of the interval, and not of the first source.
-    folder.reco("runs.raw -o base.parquet").succeeds();
+    folder.reco("runs.raw -o base.parquet --allow-unmatched").succeeds();
     assert_ne!(folder.digest("base.parquet"), folder.digest("all.parquet"));
     folder.write_runs("runs.raw", &[200_000, 200_001]);
     reco("-o all.parquet").fails(1, &["ecal.adc_to_gev", "no interval of validity for run 200001"]);

@@ -81,7 +81,8 @@ fn the_event_and_its_pulses_follow_the_options() {
 fn a_failure_leaves_every_file_as_it_was() {
     let folder = Folder::new();
     folder.reco("events.raw -o a.parquet").succeeds();
-    folder.write("report.html", "earlier");
+    folder.run("report a.parquet -o report.html").succeeds();
+    let earlier = folder.read("report.html");
     let mut damaged = folder.read("a.parquet");
     let middle = damaged.len() / 4..damaged.len() / 2;
     damaged[middle].fill(0xff);
@@ -93,6 +94,6 @@ fn a_failure_leaves_every_file_as_it_was() {
     folder.run("report events.raw").fails(1, &["events.raw", "holds no hits"]);
     folder.run("report damaged.parquet").fails(1, &["damaged.parquet"]);
     folder.run("compare a.parquet damaged.parquet -o report.html").fails(1, &["damaged.parquet"]);
-    assert_eq!((folder.names(), folder.read("report.html")), (names, b"earlier".to_vec()));
+    assert!((folder.names(), folder.read("report.html")) == (names, earlier));
     assert!(folder.read("a.parquet") == hits);
 }

@@ -109,9 +109,12 @@ impl Folder {
         earlier.read(name)
     }
 
-    /// Writes an event for each run.
+    /// Writes an event for each run, as real data unless the run is 1.
     pub fn write_runs(&self, name: &str, runs: &[u32]) {
-        self.write_events(name, runs.len(), |index, event| event.id.run = runs[index]);
+        self.write_events(name, runs.len(), |index, event| {
+            event.id.run = runs[index];
+            event.id.is_real = runs[index] != 1;
+        });
     }
 
     /// The names in it, hidden ones too.

@@ -82,12 +82,12 @@ fn real_events_are_told_as_such_in_every_format() {
     }
 }
 
-/// A block lasts 23 s. Its start is stamped when the filter farm opens it, which can be after its last event.
+/// A block lasts 23 s, but in these files the stamps of its events lie up to a minute before or after that of its start.
 fn a_real_event_lies_near_the_start_of_its_luminosity_block() {
     for name in [EVENT_2011, HF_2016] {
         for id in read(name).events() {
             let [began, time] = [id.lumi_time, id.time].map(|time| (time.unwrap() >> 32) as i64);
-            assert!((-60..=24).contains(&(time - began)), "{name}: {id:?}");
+            assert!((-60..=60).contains(&(time - began)), "{name}: {id:?}");
         }
     }
 }

@@ -108,6 +108,9 @@ fn the_order_of_events_changes_nothing(device: &Device) {
 fn real_and_simulated_runs_can_share_a_batch(device: &Device) {
     let (job, queue) = (job(Preset::Run1, device), device.queue().unwrap());
     let single = job.batches(0).unwrap().remove(0);
+    // The simulator's maps are not meant for real runs.
+    let sources = job.reconstruction.sources().clone().allow_unmatched(true);
+    let reconstruction = Reconstruction::new(job.reconstruction.settings().clone(), sources).unwrap();
     let energies = |runs: &[u32]| -> Vec<f32> {
         let mut batch = Batch::new();
         for &run in runs {
@@ -118,7 +121,7 @@ fn real_and_simulated_runs_can_share_a_batch(device: &Device) {
         }
         let of =
             |hits: Hits| Rows::of(&hits.table, "RecHitHBHE").unwrap().numbers("energy").unwrap().to_vec();
-        job.reconstruction.run(&queue, &mut batch).unwrap().into_iter().flat_map(of).collect()
+        reconstruction.run(&queue, &mut batch).unwrap().into_iter().flat_map(of).collect()
     };
     let (simulated, real) = (energies(&[1]), energies(&[200_000]));
     assert!(simulated != real, "HB is corrected in real runs");

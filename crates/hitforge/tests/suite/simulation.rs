@@ -77,11 +77,12 @@ fn the_files_hold_what_is_made_in_memory() {
 fn an_interrupted_simulation_leaves_the_earlier_one() {
     let (simulation, folder) = (ecal(1, Occupancy::Empty), tempfile::tempdir().unwrap());
     let events = folder.path().join(EVENTS_FILE);
-    std::fs::write(&events, "earlier").unwrap();
+    simulation.write(folder.path(), 1, |_| ControlFlow::Continue(())).unwrap();
+    let contents = || (std::fs::read(&events).unwrap(), std::fs::read_dir(folder.path()).unwrap().count());
+    let earlier = contents();
     let stop = |done| if done > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
     assert!(matches!(simulation.write(folder.path(), 10_000, stop), Err(hitforge_sim::Error::Interrupted)));
-    assert_eq!(std::fs::read_to_string(&events).unwrap(), "earlier");
-    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+    assert!(contents() == earlier);
 }
 
 fn ecal_events_have_the_size_of_their_occupancy() {

@@ -8,7 +8,7 @@ pub mod physics;
 use hitforge::conditions::hcal::{
     Cells, ElectronicsMap, Gains, Map, Pedestals, QieData, QieType, QieTypes, Target,
 };
-use hitforge::conditions::{Record, RecordSet, Snapshot, Sources};
+use hitforge::conditions::{Moment, Record, RecordSet, Snapshot, Sources};
 use hitforge::kernels::hcal::frame::{self, Encoding, Sample};
 use hitforge::kernels::hcal::pulse::Shape;
 use hitforge::kernels::hcal::qie::Scale;
@@ -93,7 +93,7 @@ impl Stand {
         );
         let settings = Settings { detectors: vec![Detector::Hcal], ..Settings::default() };
         Self {
-            nominal: records.clone().snapshot(true).unwrap(),
+            nominal: Sources::open([records.clone().into()], true).unwrap().at(Moment::run(RUN)),
             records,
             settings,
             run: RUN,

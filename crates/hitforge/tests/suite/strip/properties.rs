@@ -2,6 +2,7 @@
 
 use hitforge::Device;
 use hitforge::chain::Keep;
+use hitforge::kernels::strip::fault::StripKind;
 use hitforge::kernels::strip::mode::{Content, Mode, Packing};
 use hitforge::raw::seal;
 use hitforge::strip::{Config, FromDigis};
@@ -38,6 +39,17 @@ fn random_strips(random: &mut Random, strips: usize) -> Vec<Sample> {
         fired.then_some((strip as u16, adc as u16))
     };
     (0..strips).filter_map(sample).collect()
+}
+
+/// What the unpacker makes of zero-suppressed `strips`, and how many APVs it takes for hybrid ones and drops.
+fn unpacked(readout: Readout, strips: &[Sample]) -> (Vec<Sample>, usize) {
+    let carried: Vec<_> = strips.iter().map(|&(strip, adc)| (strip, readout.carried(adc))).collect();
+    let is_hybrid = |apv: &&[Sample]| {
+        readout.packing == Packing::Dense && apv.iter().filter(|(_, adc)| *adc > 255).count() > 64
+    };
+    let (hybrid, plain): (Vec<_>, Vec<_>) =
+        carried.chunk_by(|a, b| a.0 / 128 == b.0 / 128).partition(is_hybrid);
+    (plain.concat(), hybrid.len())
 }
 
 fn random_event(random: &mut Random, tracker: &Tracker) -> Strips {
@@ -86,7 +98,7 @@ fn random_config(random: &mut Random) -> Config {
 
 fn pack_then_unpack_is_the_identity(device: &Device) {
     let queue = device.queue().unwrap();
-    let (mut events, mut expected) = (Vec::new(), Vec::new());
+    let (mut events, mut expected, mut hybrid_apvs) = (Vec::new(), Vec::new(), 0);
     for (event, readout) in (0..).zip(Readout::all()) {
         let mut random = Random::new(1, "round trip", event.into());
         events.push(vec![readout.pack(header(FEDS[0]), |channel, samples| {
@@ -99,13 +111,20 @@ fn pack_then_unpack_is_the_identity(device: &Device) {
                 _ => samples.extend((0..256).map(|strip| (strip, random.below(1024) as u16))),
             }
             let id = u32::from(FEDS[0]) << 16 | channel as u32;
-            expected.extend(samples.iter().map(|&(strip, adc)| (event, id, strip, readout.carried(adc))));
+            let (digis, dropped) = match readout.mode.content() {
+                Content::ZeroSuppressed => unpacked(readout, samples),
+                _ => (samples.iter().map(|&(strip, adc)| (strip, readout.carried(adc))).collect(), 0),
+            };
+            expected.extend(digis.into_iter().map(|(strip, adc)| (event, id, strip, adc)));
+            hybrid_apvs += dropped;
             true
         })]);
     }
     assert_eq!(events.len(), 20 * 6);
     let (digis, findings) = unpack_by_fed_channel(&queue, &batch(&events), &preset("run3"));
-    assert_eq!((findings.faults, digis.adc.len()), (vec![], expected.len()));
+    let kinds: Vec<_> = findings.faults.iter().map(|fault| fault.kind).collect();
+    assert_eq!(kinds, vec![StripKind::HybridApv.into(); hybrid_apvs]);
+    assert_eq!(digis.adc.len(), expected.len());
     for (ours, expected) in digis.rows().zip(expected) {
         assert_eq!(ours, expected, "{:?}", Readout::all().nth(expected.0 as usize));
     }
@@ -124,7 +143,7 @@ fn clusters_are_those_of_the_definition(device: &Device) {
         );
         let mut strips = random_event(&mut random, &tracker);
         let event = [pack(readout, &strips)];
-        strips.iter_mut().flatten().for_each(|(_, adc)| *adc = readout.carried(*adc));
+        strips.iter_mut().for_each(|module| *module = unpacked(readout, module).0);
         let modules = tracker.modules.iter().zip(&strips);
         let expected: Vec<_> =
             modules.flat_map(|(module, digis)| plain::candidates(module, &config, digis)).collect();
