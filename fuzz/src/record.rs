@@ -12,6 +12,9 @@ pub fn split(bytes: &[u8]) -> Option<(Kind, &[u8])> {
 pub fn read_file(kind: Kind, contents: &[u8]) {
     let file = crate::temporary_file(contents);
     if let Ok(sources) = Sources::open([Source::record(kind, file.path())], false) {
-        let _ = sources.allow_unmatched(true).at(Moment::run(1)).show(kind, &[], &mut |line| drop(line.to_string()));
+        let _ = sources
+            .allow_unmatched(true)
+            .at(Moment::run(1))
+            .show(kind, &[], &mut |line| drop(line.to_string()));
     }
 }
