@@ -121,8 +121,9 @@ def test_mahi_broadcasts_constants_over_events_and_channels(qie, pulse_shape):
     assert np.array_equal(fits["energy"], [shared["energy"] * np.float32([0.25, 0.5, 1])] * 2)
     assert shared["energy"] == shared["amplitudes"][3] > shared["charges"][3] > 0
     assert steps.mahi(np.empty((0, 8)), gains=np.empty((0, 4)), **constants)["energy"].shape == (0,)
-    with pytest.raises(hitforge.UsageError, match="not positive"):
-        steps.mahi(frames, gains=0, **constants)
+    assert shared["energy"] > 0 == steps.mahi(frames[0, 0], gains=0, **constants)["energy"]
+    with pytest.raises(hitforge.UsageError, match="gain is negative"):
+        steps.mahi(frames, gains=-1, **constants)
 
 
 @pytest.mark.parametrize("size", [1, 4, 11, 1000])
