@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use hitforge::conditions::{Source, Sources};
-use hitforge::config::{Changes, Preset};
-use hitforge::raw::{Input, Options, Pick, Selection};
-use hitforge::{Detector, Job, Keep, Reconstruction, Settings};
+use hitforge::{DetectorId, Job, Keep, Reconstruction, Settings};
+use hitforge_conditions::{Source, Sources};
+use hitforge_detectors::config::{Changes, Preset};
+use hitforge_raw::{Input, Options, Pick, Selection};
 
 use crate::Result;
 use crate::terminal::note;
@@ -104,7 +104,7 @@ impl ChangeArguments {
 pub struct SettingArguments {
     /// The detectors to reconstruct
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "ecal,hcal,strip")]
-    detectors: Vec<Detector>,
+    detectors: Vec<DetectorId>,
     /// What to write besides the hits
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Keep::NAMES)]
     keep: Vec<String>,

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use hitforge::raw::Input;
 use hitforge::{Device, Job, bench};
+use hitforge_raw::Input;
 use hitforge_sim::{Options, Simulation};
 
 use crate::arguments::{DeviceArguments, EventArguments, SettingArguments, SourceArguments};

@@ -5,8 +5,8 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use hitforge::conditions::{Kind, Source, Validity, inventory};
 use hitforge::{Error, Preset};
+use hitforge_conditions::{Kind, Source, Validity, inventory};
 
 use crate::arguments::{SourceArguments, source};
 use crate::terminal::{note, print, write_line};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hitforge::inspect::Inspection;
-use hitforge::raw::Input;
+use hitforge_raw::Input;
 
 use crate::arguments::{EventArguments, ThreadArguments};
 use crate::terminal::{note, print, watcher};

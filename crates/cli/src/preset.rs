@@ -1,7 +1,7 @@
 //! `hitforge preset`.
 
 use clap::Args;
-use hitforge::config::Preset;
+use hitforge_detectors::config::Preset;
 
 use crate::arguments::ChangeArguments;
 use crate::terminal::print;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use hitforge::Job;
 use hitforge::output::RootLibrary;
-use hitforge::raw::Input;
+use hitforge_raw::Input;
 
 use crate::arguments::{DeviceArguments, EventArguments, SettingArguments, SourceArguments};
 use crate::terminal::{print, watcher};

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use hitforge::Detector;
-use hitforge::conditions::{Source, Sources};
+use hitforge::DetectorId;
 use hitforge::job::Progress;
-use hitforge::raw::Input;
+use hitforge_conditions::{Source, Sources};
+use hitforge_raw::Input;
 use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation, TRUTH_FILE};
 
 use crate::terminal::{print, watcher};
@@ -34,12 +34,12 @@ pub struct Simulate {
     occupancy: Occupancy,
     /// The detectors to simulate
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "ecal,hcal,strip")]
-    detectors: Vec<Detector>,
+    detectors: Vec<DetectorId>,
 }
 
 impl Simulate {
     pub fn run(self) -> Result {
-        let [ecal, hcal, strip] = Detector::ALL.map(|detector| self.detectors.contains(&detector));
+        let [ecal, hcal, strip] = DetectorId::ALL.map(|detector| self.detectors.contains(&detector));
         let simulation =
             Simulation::new(Options { seed: self.seed, occupancy: self.occupancy, ecal, hcal, strip });
         write(&simulation, &self.output, self.events)?;

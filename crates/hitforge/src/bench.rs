@@ -10,10 +10,10 @@ use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 use hitforge_raw::Batch;
+use hitforge_runtime::Queue;
 use serde::Serialize;
 
-use crate::device::Queue;
-use crate::{Detector, Device, Digest, Error, Hits, Job, Result};
+use crate::{DetectorId, Device, Digest, Error, Hits, Job, Result};
 
 /// The least time that one repeat takes. It goes through the events as often as that needs.
 const REPEAT: Duration = Duration::from_millis(400);
@@ -83,7 +83,7 @@ pub fn measure(job: &Job, repeats: usize, scratch: &Path) -> Result<Report> {
 
     let stages = bench.stages(&mut batches, events)?;
     let mut rates = vec![bench.in_memory(ONE_AT_A_TIME, &singles, 1)?];
-    if threads >= Detector::ALL.len() {
+    if threads >= DetectorId::ALL.len() {
         rates.push(bench.side_by_side(&mut singles)?);
     }
     rates.push(bench.in_memory("in memory", &batches, 1)?);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{ArrayRef, ListArray, StructArray, UInt32Array};
+use hitforge_detectors::wiring::{Group, Wiring};
 use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_kernels::fault::{DaqKind, Fault};
 use hitforge_kernels::fed::Subdetector;
@@ -14,8 +15,6 @@ use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::unpack::amc13;
 use hitforge_kernels::hcal::{ElectronicsId, HcalId};
 use hitforge_raw::{Batch, EventId};
-
-use crate::wiring::{Group, Wiring};
 
 /// The bit of `quality` that marks such a hit, in every collection that has the column.
 pub const IN_DOUBT: u32 = 1 << 31;

@@ -53,23 +53,12 @@ pub enum Error {
     /// The conditions were read, but do not suit the data or each other.
     #[error("{0}")]
     Mismatch(String),
-    /// The GPU that was asked for cannot be used.
-    #[error("cannot use the GPU: {0}; use `--device cpu` to run without one")]
-    NoGpu(hitforge_cuda::Error),
-    /// The GPU failed during the job.
+    /// The device cannot be used, or failed.
     #[error(transparent)]
-    Gpu(#[from] hitforge_cuda::Error),
+    Device(hitforge_runtime::Error),
     /// The system has no room for another thread.
     #[error("cannot start a thread: {0}; use fewer --threads, or raise the limit on memory or on processes")]
     Thread(std::io::Error),
-    /// The host has too little memory.
-    #[error(
-        "out of memory: cannot allocate {bytes} bytes; use fewer --threads, or raise the limit on memory"
-    )]
-    OutOfMemory {
-        /// What was asked for.
-        bytes: usize,
-    },
 }
 
 impl From<hitforge_conditions::Error> for Error {
@@ -77,6 +66,27 @@ impl From<hitforge_conditions::Error> for Error {
         match error {
             hitforge_conditions::Error::NoEffect { .. } => Self::Usage(error.to_string()),
             _ => Self::Conditions(error),
+        }
+    }
+}
+
+impl From<hitforge_runtime::Error> for Error {
+    fn from(error: hitforge_runtime::Error) -> Self {
+        match error {
+            hitforge_runtime::Error::NoSuchDevice { .. } => Self::Usage(error.to_string()),
+            hitforge_runtime::Error::Column(_) => Self::Mismatch(error.to_string()),
+            _ => Self::Device(error),
+        }
+    }
+}
+
+impl From<hitforge_detectors::Error> for Error {
+    fn from(error: hitforge_detectors::Error) -> Self {
+        match error {
+            hitforge_detectors::Error::Usage(cause) => Self::Usage(cause),
+            hitforge_detectors::Error::Conditions(cause) => cause.into(),
+            hitforge_detectors::Error::Mismatch(cause) => Self::Mismatch(cause),
+            hitforge_detectors::Error::Device(cause) => cause.into(),
         }
     }
 }

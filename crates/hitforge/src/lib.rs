@@ -5,8 +5,8 @@
 //! [`Device`]. A [`Job`] feeds it from files on many threads, and streams the tables or writes them.
 //!
 //! ```no_run
-//! use hitforge::conditions::{Source, Sources};
-//! use hitforge::raw::Input;
+//! use hitforge_conditions::{Source, Sources};
+//! use hitforge_raw::Input;
 //! use hitforge::{Device, Job, Reconstruction, Settings};
 //!
 //! let sources = Sources::open([Source::path("global_tag.db")], false)?;
@@ -21,38 +21,26 @@
 //! The modules [`ecal`], [`hcal`] and [`strip`] have each step on its own, with products that stay on the device.
 
 pub mod bench;
-pub mod chain;
-pub mod columns;
-pub mod config;
-mod detector;
-pub mod device;
 mod digest;
 mod doubt;
-pub mod ecal;
 mod error;
-pub mod hcal;
 pub mod inspect;
 pub mod job;
-pub mod log;
 mod matching;
 mod metadata;
 pub mod output;
 mod printable;
 mod reconstruction;
 mod stored;
-pub mod strip;
 mod summary;
 pub mod table;
 mod time;
-mod wiring;
 
-pub use chain::Keep;
-pub use config::{Config, Preset};
-pub use detector::Detector;
-pub use device::Device;
 pub use digest::Digest;
 pub use doubt::IN_DOUBT;
 pub use error::{Error, Result};
+pub use hitforge_detectors::{Config, DetectorId, Keep, Preset};
+pub use hitforge_runtime::Device;
 pub use job::Job;
 pub use metadata::Metadata;
 pub use printable::printable;
@@ -60,7 +48,6 @@ pub use reconstruction::{Hits, Reconstruction, Settings};
 pub use stored::Stored;
 pub use summary::{FaultGroup, Summary};
 pub use time::parse_time;
-pub use {hitforge_conditions as conditions, hitforge_kernels as kernels, hitforge_raw as raw};
 
 /// Locks a mutex whatever became of its last holder: a panic on one thread is reported when that thread is joined.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

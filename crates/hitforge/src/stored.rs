@@ -3,18 +3,18 @@
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
+use hitforge_detectors::config::Config;
 use hitforge_kernels::fault::{Fault, Origin};
 use hitforge_raw::EventId;
 
-use crate::config::Config;
-use crate::{Detector, Error, Metadata, Result, table};
+use crate::{DetectorId, Error, Metadata, Result, table};
 
 /// The keys that decide which digis the unpackers give, and so cannot be changed afterwards.
-const UNPACKING_KEYS: [(Detector, &str); 4] = [
-    (Detector::Hcal, "unpack.filter_data_quality"),
-    (Detector::Strip, "chain"),
-    (Detector::Strip, "apv_emulator_check"),
-    (Detector::Strip, "unpack_bad_channels"),
+const UNPACKING_KEYS: [(DetectorId, &str); 4] = [
+    (DetectorId::Hcal, "unpack.filter_data_quality"),
+    (DetectorId::Strip, "chain"),
+    (DetectorId::Strip, "apv_emulator_check"),
+    (DetectorId::Strip, "unpack_bad_channels"),
 ];
 
 /// Events whose digis were stored, with the faults that unpacking found in them.
@@ -27,14 +27,14 @@ pub struct Stored {
 
 impl Stored {
     /// Whether reconstructing `detectors` needs this column.
-    pub fn needs(detectors: &[Detector], column: &str) -> bool {
+    pub fn needs(detectors: &[DetectorId], column: &str) -> bool {
         table::ID_COLUMNS.contains(&column)
             || column == table::FAULTS
             || detectors.iter().any(|detector| detector.digis().contains(&column))
     }
 
     /// Takes the rows of an output, which must have the columns that it [`needs`](Self::needs).
-    pub fn new(table: RecordBatch, detectors: &[Detector]) -> Result<Self> {
+    pub fn new(table: RecordBatch, detectors: &[DetectorId]) -> Result<Self> {
         let mut columns =
             detectors.iter().flat_map(|detector| detector.digis().iter().map(move |name| (detector, name)));
         if let Some((detector, name)) = columns.find(|(_, name)| table.column_by_name(name).is_none()) {
@@ -76,7 +76,7 @@ impl Stored {
 }
 
 /// Refuses a configuration whose unpackers would have given other digis than the `stored` ones.
-pub(crate) fn check_unpacking(stored: &Metadata, config: &Config, detectors: &[Detector]) -> Result<()> {
+pub(crate) fn check_unpacking(stored: &Metadata, config: &Config, detectors: &[DetectorId]) -> Result<()> {
     let now = config.to_table();
     for (detector, key) in UNPACKING_KEYS.iter().filter(|(detector, _)| detectors.contains(detector)) {
         let value = |table: &toml::Table| {

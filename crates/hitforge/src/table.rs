@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{
-    Array, ArrayRef, BooleanArray, PrimitiveArray, RecordBatch, StringArray, StructArray, UInt16Array,
-    UInt32Array,
+    ArrayRef, BooleanArray, PrimitiveArray, RecordBatch, StringArray, UInt16Array, UInt32Array,
 };
 use hitforge_kernels::fault::{Fault, Kind};
 use hitforge_raw::{Era, EventId};
+pub use hitforge_runtime::Rows;
+use hitforge_runtime::{Number, lists, numbers, structs};
 
-use crate::columns::{Number, lists, structs};
 use crate::{Error, Keep, Result};
 
 /// The name of the collection of faults.
@@ -82,72 +82,10 @@ fn fault_lists(events: usize, faults: &[Fault]) -> ArrayRef {
     lists(offsets.collect(), structs(columns))
 }
 
-fn unlike_ours(name: &str) -> Error {
-    Error::Mismatch(format!("the input has no column {name} as hitforge writes it"))
-}
-
-fn numbers<'a, T: Number>(column: Option<&'a ArrayRef>, name: &str) -> Result<&'a [T]> {
-    let array = column.and_then(|column| column.as_primitive_opt::<T::Arrow>());
-    Ok(array.ok_or_else(|| unlike_ours(name))?.values())
-}
-
-/// The rows of one collection, for all events of a table.
-pub struct Rows {
-    /// The first row of each event, and then the number of rows.
-    pub offsets: Vec<u32>,
-    /// A column for each field.
-    pub fields: StructArray,
-}
-
-impl Rows {
-    /// The collection called `name`. Its values are not copied.
-    pub fn of(table: &RecordBatch, name: &str) -> Result<Self> {
-        Self::of_column(table.column_by_name(name), name)
-    }
-
-    /// The same, from its column if there is one.
-    pub(crate) fn of_column(column: Option<&ArrayRef>, name: &str) -> Result<Self> {
-        let lists = column.and_then(|column| column.as_list_opt::<i32>());
-        let (lists, all) = lists
-            .and_then(|lists| Some((lists, lists.values().as_struct_opt()?)))
-            .ok_or_else(|| unlike_ours(name))?;
-        let offsets: Vec<u32> =
-            lists.offsets().iter().map(|offset| (offset - lists.offsets()[0]) as u32).collect();
-        Ok(Self { fields: all.slice(lists.offsets()[0] as usize, offsets[lists.len()] as usize), offsets })
-    }
-
-    /// A field of numbers.
-    pub fn numbers<T: Number>(&self, name: &str) -> Result<&[T]> {
-        numbers(self.fields.column_by_name(name), name)
-    }
-
-    /// A field that has `N` numbers in each row.
-    pub fn arrays<T: Number, const N: usize>(&self, name: &str) -> Result<&[[T; N]]> {
-        let lists = self.fields.column_by_name(name).and_then(|lists| lists.as_fixed_size_list_opt());
-        let values = lists.filter(|lists| lists.value_length() as usize == N).map(|lists| lists.values());
-        Ok(numbers(values, name)?.as_chunks().0)
-    }
-
-    /// A field that has a list of numbers in each row: where each starts and the last ends, and the numbers.
-    pub(crate) fn lists<T: Number>(&self, name: &str) -> Result<(&[i32], &[T])> {
-        let lists = self.fields.column_by_name(name).and_then(|lists| lists.as_list_opt::<i32>());
-        let lists = lists.ok_or_else(|| unlike_ours(name))?;
-        Ok((lists.value_offsets(), numbers(Some(lists.values()), name)?))
-    }
-
-    /// A field of text.
-    pub fn texts(&self, name: &str) -> Result<&StringArray> {
-        self.fields
-            .column_by_name(name)
-            .and_then(|column| column.as_string_opt())
-            .ok_or_else(|| unlike_ours(name))
-    }
-}
-
 /// The id of each event of a table. Without `isRealData`, an event is real unless it is in run 1.
 pub fn read_ids(table: &RecordBatch) -> Result<Vec<EventId>> {
     fn required<'a, T: Number>(table: &'a RecordBatch, name: &str) -> Result<&'a [T]> {
-        numbers(table.column_by_name(name), name)
+        Ok(numbers(table.column_by_name(name), name)?)
     }
     /// The value of a row, unless that is 0 or the table lacks the column.
     fn optional<T: Number>(table: &RecordBatch, name: &str) -> Result<impl Fn(usize) -> Option<T>> {
@@ -161,8 +99,9 @@ pub fn read_ids(table: &RecordBatch) -> Result<Vec<EventId>> {
     let crossing = required(table, crossing)?;
     let time = required::<u64>(table, time)?;
     let flags = table.column_by_name(is_real);
-    let is_real =
-        flags.map(|flags| flags.as_boolean_opt().ok_or_else(|| unlike_ours(is_real))).transpose()?;
+    let is_real = flags
+        .map(|flags| flags.as_boolean_opt().ok_or_else(|| hitforge_runtime::Error::Column(is_real.into())))
+        .transpose()?;
     let trigger_type = optional(table, trigger_type)?;
     let lumi_time = optional(table, lumi_time)?;
     let spacing = optional(table, spacing)?;

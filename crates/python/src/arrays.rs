@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytemuck::Pod;
-use hitforge::conditions::{Array, Arrays, Element, Scalar};
+use hitforge_conditions::{Array, Arrays, Element, Scalar};
 use numpy::{PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hitforge::conditions::{self, Kind, Mode, Moment, Snapshot};
+use hitforge_conditions::{self as conditions, Kind, Mode, Moment, Snapshot};
 use pyo3::prelude::*;
 
 use crate::arrays::{Lent, Results};

@@ -5,8 +5,8 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use hitforge::output::{Destination, HitsFile, Kind};
-use hitforge::raw::{Bookmark, Input};
 use hitforge::{Error, table};
+use hitforge_raw::{Bookmark, Input};
 use pyo3::prelude::*;
 
 use crate::error::Result;

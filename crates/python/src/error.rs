@@ -1,6 +1,8 @@
 //! The library's errors as the exceptions of `hitforge.errors`, with the same messages.
 
-use hitforge::{Error, conditions, raw};
+use hitforge::Error;
+use hitforge_conditions as conditions;
+use hitforge_raw as raw;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::prelude::*;
 
@@ -44,8 +46,10 @@ impl From<Error> for Failure {
             Error::Strict { .. } => DataError::new_err(message),
             Error::Interrupted => PyKeyboardInterrupt::new_err(message),
             Error::Conditions(_) | Error::Mismatch(_) => ConditionsError::new_err(message),
-            Error::NoGpu(_) | Error::Gpu(_) => DeviceError::new_err(message),
-            Error::OutOfMemory { .. } | Error::Thread(_) => PyMemoryError::new_err(message),
+            Error::Device(hitforge_runtime::Error::OutOfMemory { .. }) | Error::Thread(_) => {
+                PyMemoryError::new_err(message)
+            }
+            Error::Device(_) => DeviceError::new_err(message),
             _ => UsageError::new_err(message),
         })
     }
@@ -70,6 +74,18 @@ impl From<conditions::Error> for Failure {
 impl From<conditions::Invalid> for Failure {
     fn from(error: conditions::Invalid) -> Self {
         usage(error)
+    }
+}
+
+impl From<hitforge_runtime::Error> for Failure {
+    fn from(error: hitforge_runtime::Error) -> Self {
+        Error::from(error).into()
+    }
+}
+
+impl From<hitforge_detectors::Error> for Failure {
+    fn from(error: hitforge_detectors::Error) -> Self {
+        Error::from(error).into()
     }
 }
 

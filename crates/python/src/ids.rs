@@ -1,9 +1,9 @@
 //! Detector ids to and from coordinates.
 
-use hitforge::conditions::Scalar;
-use hitforge::kernels::ecal::{EcalId, Position};
-use hitforge::kernels::hcal::{HcalId, Subdetector};
-use hitforge::kernels::strip::{ModuleId, Partition};
+use hitforge_conditions::Scalar;
+use hitforge_kernels::ecal::{EcalId, Position};
+use hitforge_kernels::hcal::{HcalId, Subdetector};
+use hitforge_kernels::strip::{ModuleId, Partition};
 use pyo3::prelude::*;
 
 use crate::arrays::{Given, Lent, Results};

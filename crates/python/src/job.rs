@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use hitforge::Detector;
+use hitforge::DetectorId;
 use hitforge::job::Progress;
 use hitforge::output::HitsFile;
-use hitforge::raw::{Input, Options, Pick, Selection};
+use hitforge_raw::{Input, Options, Pick, Selection};
 use hitforge_sim::Simulation;
 use pyo3::prelude::*;
 
@@ -135,7 +135,7 @@ pub fn simulate(
     progress: Py<PyAny>,
 ) -> Result<()> {
     let detectors = parse_detectors(&detectors)?;
-    let [ecal, hcal, strip] = Detector::ALL.map(|detector| detectors.contains(&detector));
+    let [ecal, hcal, strip] = DetectorId::ALL.map(|detector| detectors.contains(&detector));
     let seed = seed.unwrap_or(hitforge_sim::Options::default().seed);
     let options =
         hitforge_sim::Options { seed, occupancy: occupancy.parse().map_err(usage)?, ecal, hcal, strip };

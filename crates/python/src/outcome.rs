@@ -28,7 +28,7 @@ pub fn describe(outcome: &Outcome) -> String {
 
 /// The fields of each `hitforge.Count`.
 pub fn counts(summary: &Summary) -> serde_json::Value {
-    let count = |(kind, times): (&hitforge::kernels::fault::Kind, &u64)| {
+    let count = |(kind, times): (&hitforge_kernels::fault::Kind, &u64)| {
         let about = kind.describe();
         json!({
             "detector": kind.origin().name(),

@@ -11,7 +11,7 @@ use crate::error::{Result, usage};
 
 /// A preset and the changes to it.
 #[pyclass(frozen)]
-pub struct Changes(hitforge::config::Changes);
+pub struct Changes(hitforge_detectors::config::Changes);
 
 impl Changes {
     /// The configuration for arrays, which have no run to choose a preset by.
@@ -25,7 +25,7 @@ impl Changes {
     /// TOML `files` come first, then the keys of a JSON object.
     #[new]
     fn new(preset: Option<&str>, files: Vec<PathBuf>, keys: &str) -> Result<Self> {
-        let mut changes = hitforge::config::Changes::default();
+        let mut changes = hitforge_detectors::config::Changes::default();
         files.iter().try_for_each(|path| changes.read(path))?;
         changes.extend(serde_json::from_str(keys).map_err(|cause| usage(format!("config: {cause}")))?)?;
         changes.preset = preset.map(str::parse).transpose()?.or(changes.preset);
@@ -93,6 +93,6 @@ impl Reconstruction {
     }
 }
 
-pub fn parse_detectors(names: &[String]) -> Result<Vec<hitforge::Detector>> {
-    Ok(names.iter().map(|name| name.parse()).collect::<hitforge::Result<_>>()?)
+pub fn parse_detectors(names: &[String]) -> Result<Vec<hitforge::DetectorId>> {
+    Ok(names.iter().map(|name| name.parse()).collect::<hitforge_detectors::Result<_>>()?)
 }

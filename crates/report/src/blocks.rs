@@ -2,14 +2,15 @@
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::RecordBatch;
 use hitforge::job::Progress;
 use hitforge::output::HitsFile;
-use hitforge::raw::EventId;
 use hitforge::table::{ID_COLUMNS, read_ids};
 use hitforge::{Error, Result};
+use hitforge_raw::EventId;
 use rayon::prelude::*;
 
 use crate::tally::Merge;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hitforge::kernels::strip::{ModuleId, Partition};
+use hitforge_kernels::strip::{ModuleId, Partition};
 
 use crate::plot::Plot;
 

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use hitforge::kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId, Position};
-use hitforge::kernels::hcal::{HcalId, Subdetector};
+use hitforge_kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId, Position};
+use hitforge_kernels::hcal::{HcalId, Subdetector};
 
 /// HCAL's sectors of 5°.
 const SECTORS: i32 = 72;

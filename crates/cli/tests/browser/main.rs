@@ -6,8 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use hitforge::kernels::fed::Header;
-use hitforge::raw::FrdWriter;
+use hitforge_kernels::fed::Header;
+use hitforge_raw::FrdWriter;
 use hitforge_sim::{Options, Simulation};
 use libtest_mimic::{Arguments, Trial};
 

@@ -1,7 +1,7 @@
 //! Jobs that fail: the message names the cause, and nothing is lost.
 
-use hitforge::kernels::fed::Header;
-use hitforge::raw::seal;
+use hitforge_kernels::fed::Header;
+use hitforge_raw::seal;
 
 use crate::support::{EVENTS, Folder};
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use hitforge::kernels::fed::Header;
+use hitforge_kernels::fed::Header;
 
 use crate::support::{EVENTS, Folder};
 

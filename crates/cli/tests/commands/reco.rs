@@ -1,7 +1,7 @@
 //! Jobs that succeed.
 
-use hitforge::conditions::ecal::{AdcToGev, Part};
-use hitforge::conditions::{RecordSet, Table, Validity};
+use hitforge_conditions::ecal::{AdcToGev, Part};
+use hitforge_conditions::{RecordSet, Table, Validity};
 
 use crate::support::{EVENTS, Folder};
 

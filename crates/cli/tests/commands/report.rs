@@ -2,8 +2,8 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
-use hitforge::kernels::hcal::HcalId;
 use hitforge::table::read_ids;
+use hitforge_kernels::hcal::HcalId;
 
 use crate::edit::Edit;
 use crate::support::Folder;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use hitforge::Digest;
 use hitforge::output::HitsFile;
-use hitforge::raw::FrdWriter;
+use hitforge_raw::FrdWriter;
 use hitforge_sim::{Event, Options, Simulation};
 use tempfile::TempDir;
 

@@ -1,8 +1,8 @@
 //! The multifit alone, on the reference data's `bulk` rows.
 
-use hitforge::device::{Buffer, Queue};
-use hitforge::ecal::multifit::{Config, Fitter};
-use hitforge::kernels::ecal::Frame;
+use hitforge_detectors::ecal::multifit::{Config, Fitter};
+use hitforge_kernels::ecal::Frame;
+use hitforge_runtime::{Buffer, Queue};
 
 use crate::support::multifit::Rows;
 use crate::{Case, best};

@@ -1,8 +1,8 @@
 //! The timing methods, with the multifit and alone, on the reference data's `bulk` rows.
 
-use hitforge::device::Queue;
-use hitforge::ecal::multifit::{Config, Fitter};
-use hitforge::ecal::time::Method;
+use hitforge_detectors::ecal::multifit::{Config, Fitter};
+use hitforge_detectors::ecal::time::Method;
+use hitforge_runtime::Queue;
 
 use crate::ecal_multifit::on_device;
 use crate::support::multifit::Rows;

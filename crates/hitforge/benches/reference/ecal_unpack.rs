@@ -1,9 +1,8 @@
 //! The DCC unpacker on the real event of `raw.parquet`.
 
-use hitforge::chain::Raw;
-use hitforge::device::Queue;
-use hitforge::ecal::{self, Blocks};
-use hitforge::log::FaultLog;
+use hitforge_detectors::Raw;
+use hitforge_detectors::ecal::{self, Blocks};
+use hitforge_runtime::{FaultLog, Queue};
 
 use crate::support::dcc::{reference_batch, reference_cabling, reference_events};
 use crate::support::table::Table;

@@ -1,9 +1,7 @@
 //! HB and HE, from digi words to the columns of Method 0 and MAHI.
 
-use hitforge::columns::Collections;
-use hitforge::device::Queue;
-use hitforge::hcal::Reconstructor;
-use hitforge::log::FaultLog;
+use hitforge_detectors::hcal::Reconstructor;
+use hitforge_runtime::{Collections, FaultLog, Queue};
 
 use crate::support::mahi::{Rows, preset};
 use crate::{Case, best};
@@ -22,7 +20,7 @@ fn time(queue: &Queue, preset_name: &str) -> f64 {
     let work = |log: &mut FaultLog| {
         let mut out = Collections::default();
         reconstructor.hbhe(queue, &digis, log)?.add_to(queue, &digis, Default::default(), log, &mut out)?;
-        Ok(out)
+        Ok::<_, hitforge_detectors::Error>(out)
     };
     best(digis.len(), || FaultLog::record(queue, work).unwrap())
 }

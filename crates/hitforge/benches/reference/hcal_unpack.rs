@@ -1,10 +1,9 @@
 //! The HCAL unpacker, from fragments to sorted digis and trigger primitives, with the data-quality checks on.
 
-use hitforge::chain::Raw;
-use hitforge::device::Queue;
-use hitforge::hcal::{UnpackConfig, unpack};
-use hitforge::log::FaultLog;
-use hitforge::raw::Batch;
+use hitforge_detectors::Raw;
+use hitforge_detectors::hcal::{UnpackConfig, unpack};
+use hitforge_raw::Batch;
+use hitforge_runtime::{FaultLog, Queue};
 
 use crate::support::hcal_raw::reference_sets;
 use crate::{Case, best};

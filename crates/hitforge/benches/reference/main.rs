@@ -17,7 +17,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use hitforge::Device;
-use hitforge::device::Queue;
+use hitforge_runtime::Queue;
 
 /// A case's name, and a function that gives its nanoseconds per digi or channel.
 type Case = (&'static str, fn(&Queue) -> f64);

@@ -1,10 +1,8 @@
 //! Strip fragments to the columns of their clusters, as the trigger does it.
 
-use hitforge::chain::{Chain as _, Keep, Raw};
-use hitforge::columns::Collections;
-use hitforge::device::Queue;
-use hitforge::log::FaultLog;
-use hitforge::strip::Chain;
+use hitforge_detectors::strip::Chain;
+use hitforge_detectors::{Chain as _, Keep, Raw};
+use hitforge_runtime::{Collections, FaultLog, Queue};
 
 use crate::support::strip::{batch, conditions, json, preset};
 use crate::{Case, best};
@@ -22,10 +20,10 @@ fn time(queue: &Queue, set: &str) -> f64 {
 
     let chain = Chain::new(&preset("run3-hlt"), Keep::default(), &conditions(set)).unwrap();
     let raw = Raw::upload(queue, &batch).unwrap();
-    let work = |log: &mut FaultLog| {
+    let work = |log: &mut FaultLog| -> hitforge_detectors::Result<_> {
         let mut out = Collections::default();
         chain.run(queue, &raw, log, &mut out)?;
-        if queue.is_wide() { Ok(Vec::new()) } else { out.download(queue) }
+        if queue.is_wide() { Ok(Vec::new()) } else { Ok(out.download(queue)?) }
     };
     best(copies * digis, || FaultLog::record(queue, work).unwrap())
 }

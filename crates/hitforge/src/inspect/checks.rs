@@ -1,15 +1,14 @@
 //! Runs the unpackers on a batch for their faults alone.
 
+use hitforge_detectors::{Raw, ecal, hcal, strip};
 use hitforge_kernels::ecal::dcc::format::DccHeader;
 use hitforge_kernels::fault::{DaqKind, Fault};
 use hitforge_kernels::fed::{Fragment, FramingError, Subdetector, check_framing};
 use hitforge_kernels::hcal::unpack::amc13;
 use hitforge_raw::{Batch, EventId, has_valid_crc};
+use hitforge_runtime::{FaultLog, Findings, Queue};
 
-use crate::chain::Raw;
-use crate::device::Queue;
-use crate::log::{FaultLog, Findings};
-use crate::{Detector, Result, doubt, ecal, hcal, strip};
+use crate::{DetectorId, Result, doubt};
 
 /// What stands in for the electronics maps.
 pub(super) struct Checks {
@@ -34,8 +33,8 @@ impl Checks {
     }
 
     pub fn run(&self, queue: &Queue, batch: &mut Batch) -> Result<Checked> {
-        Detector::ALL.iter().for_each(|detector| batch.check_crc(detector.feds()));
-        batch.check_sync(&Detector::ALL.map(Detector::feds));
+        DetectorId::ALL.iter().for_each(|detector| batch.check_crc(detector.feds()));
+        batch.check_sync(&DetectorId::ALL.map(DetectorId::feds));
         let raw = Raw::upload(queue, batch)?;
         let has = |subdetector| batch.fragments_of(subdetector).next().is_some();
         let ((), findings) = FaultLog::record(queue, |log| {
@@ -53,7 +52,7 @@ impl Checks {
             if has(Subdetector::Strip) {
                 strip::check(queue, &raw, log)?;
             }
-            Ok(())
+            Ok::<_, hitforge_detectors::Error>(())
         })?;
         let with_mode =
             |&fragment: &Fragment| (fragment, readout_mode(fragment.fed, fragment.words(batch.words())));
@@ -67,7 +66,7 @@ impl Checks {
 
 /// The fault in the common framing of a FED that has no unpacker here.
 fn check_other(fragment: Fragment, buffer: &[u64]) -> Option<Fault> {
-    if Detector::ALL.iter().any(|detector| detector.feds() == Subdetector::of(fragment.fed)) {
+    if DetectorId::ALL.iter().any(|detector| detector.feds() == Subdetector::of(fragment.fed)) {
         return None;
     }
     let (words, trailer) = (fragment.words(buffer), 8 * (fragment.len - 1));

@@ -5,7 +5,7 @@
 //!
 //! ```no_run
 //! use hitforge::inspect::Inspection;
-//! use hitforge::raw::Input;
+//! use hitforge_raw::Input;
 //!
 //! let report = Inspection::new(Input::resolve(["RAW.root"])?).run(|_| std::ops::ControlFlow::Continue(()))?;
 //! println!("{} events from {} FEDs", report.events, report.feds.len());

@@ -9,7 +9,7 @@ use hitforge_raw::{Bookmark, EventId, Index, Input, Options};
 
 use super::feed::Part;
 use crate::output::HitsFile;
-use crate::{Detector, Result, Stored, table};
+use crate::{DetectorId, Result, Stored, table};
 
 /// The selected events of one block, not yet read.
 pub(super) struct DigiLoad {
@@ -24,7 +24,7 @@ impl DigiLoad {
     /// Reads the events, and hands them over a few at a time. Damage that is being salvaged goes to `lost`.
     pub fn read(
         &self,
-        detectors: &[Detector],
+        detectors: &[DetectorId],
         lost: &mut Vec<String>,
         mut take: impl FnMut(Stored) -> Result<()>,
     ) -> Result<()> {

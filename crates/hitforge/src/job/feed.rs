@@ -6,7 +6,7 @@ use hitforge_raw::{self as raw, Batch, Handle, Options, Reader, Selection};
 
 use super::Job;
 use super::digi_feed::{DigiFeed, DigiLoad};
-use crate::{Detector, Result};
+use crate::{DetectorId, Result};
 
 /// An event counts as at least this much in a batch, because the chains keep some tables of a fixed size for each.
 const SMALLEST_EVENT_BYTES: u64 = 256 << 10;
@@ -104,7 +104,7 @@ enum Inputs {
 pub(super) struct Feed(Arc<Mutex<Inputs>>);
 
 fn raw_feed(job: &Job) -> Result<RawFeed> {
-    let needs_strips = job.reconstruction.settings().detectors.contains(&Detector::Strip);
+    let needs_strips = job.reconstruction.settings().detectors.contains(&DetectorId::Strip);
     let reader = Reader::new(job.inputs.clone(), Options { needs_strips, ..job.reading.clone() })?;
     Ok(RawFeed::new(reader))
 }

@@ -5,7 +5,7 @@ use hitforge_raw::{Input, Options, Reader};
 
 use super::Job;
 use crate::matching::Matching;
-use crate::{Detector, Error, Result};
+use crate::{DetectorId, Error, Result};
 
 /// After so many events a record that has not been read stops the job, unless a later input is of another era.
 const EVENTS_TO_READ_RECORDS: u64 = 1000;
@@ -86,7 +86,7 @@ impl Verdict {
     }
 
     fn lacks_data_for(&self, record: Kind) -> bool {
-        record.detector().parse().is_ok_and(|detector: Detector| !self.matching.has_data(detector))
+        record.detector().parse().is_ok_and(|detector: DetectorId| !self.matching.has_data(detector))
     }
 
     fn check_records(&self, job: &Job) -> Result<()> {

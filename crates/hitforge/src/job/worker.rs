@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use hitforge_kernels::fault::Severity;
 use hitforge_raw::Batch;
+use hitforge_runtime::Queue;
 
 use super::feed::Part;
-use crate::device::Queue;
 use crate::matching::Matching;
 use crate::output::Packer;
 use crate::{Error, Hits, Reconstruction, Result, Summary, doubt, table};

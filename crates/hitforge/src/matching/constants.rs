@@ -1,9 +1,10 @@
 //! Whether the constants cover the channels that have data.
 
-use crate::Detector;
-use crate::chain::Chain;
-use crate::log::Channels;
-use crate::wiring::{Group, STRIP_SUBDETECTORS, Wiring};
+use hitforge_detectors::Chain;
+use hitforge_detectors::wiring::{Group, STRIP_SUBDETECTORS, Wiring};
+use hitforge_runtime::Channels;
+
+use crate::DetectorId;
 
 /// Constants may leave out a part that sends nothing. They do not fit once more than one channel in this many is lost:
 /// the smallest FED has one in 440 of its detector's.
@@ -19,7 +20,7 @@ pub(crate) struct Holes {
 }
 
 impl Holes {
-    pub fn find(detector: Detector, wiring: &Wiring, chain: &dyn Chain) -> Self {
+    pub fn find(detector: DetectorId, wiring: &Wiring, chain: &dyn Chain) -> Self {
         let groups = wiring.groups();
         let mut uncalibrated = Vec::new();
         for (&group, channels) in groups.iter().filter(|(group, _)| !matches!(group, Group::Board(_))) {
@@ -30,7 +31,7 @@ impl Holes {
         if let [Group::Subdetector(_), ..] = uncalibrated[..] {
             uncalibrated.retain(|group| matches!(group, Group::Subdetector(_)));
         }
-        let expected = STRIP_SUBDETECTORS.into_iter().filter(|_| detector == Detector::Strip);
+        let expected = STRIP_SUBDETECTORS.into_iter().filter(|_| detector == DetectorId::Strip);
         let unmapped = expected.filter(|name| !groups.contains_key(&Group::Subdetector(name))).collect();
         Self { uncalibrated, unmapped }
     }

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 use hitforge_kernels::fed::Subdetector;
 use hitforge_kernels::hcal::unpack::dcc;
+use hitforge_runtime::Channels;
 
 use super::EVIDENCE;
 use crate::doubt::uhtrs;
-use crate::log::Channels;
 
 /// What a FED reads, and with which electronics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,11 +8,11 @@ mod maps;
 use std::collections::BTreeMap;
 
 use hitforge_kernels::fault::{Kind, Origin, Severity};
+use hitforge_runtime::{Channels, Findings};
 
 pub(crate) use self::constants::Holes;
 pub(crate) use self::maps::Readout;
-use crate::Detector;
-use crate::log::{Channels, Findings};
+use crate::DetectorId;
 
 /// While a job goes on, fewer lost channels than this may be chance.
 pub(crate) const EVIDENCE: u64 = 50;
@@ -29,7 +29,7 @@ pub(crate) struct Tally {
 impl Tally {
     /// What a batch showed. The conditions are searched for holes only if channels were lost.
     pub fn new(
-        detector: Detector,
+        detector: DetectorId,
         findings: &Findings,
         readout: impl Fn(u16) -> Readout,
         holes: impl FnOnce() -> Holes,
@@ -73,21 +73,21 @@ impl Tally {
 /// What some events showed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Matching {
-    runs: BTreeMap<(u32, Detector), Tally>,
+    runs: BTreeMap<(u32, DetectorId), Tally>,
     /// Whether any had data of each detector, be it reconstructed or not.
-    has_data: [bool; Detector::ALL.len()],
+    has_data: [bool; DetectorId::ALL.len()],
 }
 
 impl Matching {
     pub fn of_run(
         run: u32,
-        has_data: [bool; Detector::ALL.len()],
-        tallies: impl Iterator<Item = (Detector, Tally)>,
+        has_data: [bool; DetectorId::ALL.len()],
+        tallies: impl Iterator<Item = (DetectorId, Tally)>,
     ) -> Self {
         Self { runs: tallies.map(|(detector, tally)| ((run, detector), tally)).collect(), has_data }
     }
 
-    pub fn has_data(&self, detector: Detector) -> bool {
+    pub fn has_data(&self, detector: DetectorId) -> bool {
         self.has_data[detector as usize]
     }
 
@@ -111,7 +111,7 @@ impl Matching {
             let mut runs = self.runs.iter().filter(|((_, own), _)| *own == detector);
             runs.find_map(|(&key, tally)| Some(describe(key, &tally.mismatch(1)?)))
         };
-        Detector::ALL.into_iter().filter_map(first).collect()
+        DetectorId::ALL.into_iter().filter_map(first).collect()
     }
 
     /// The FEDs that sent data, and of which the map knew nothing.
@@ -125,6 +125,6 @@ impl Matching {
     }
 }
 
-fn describe((run, detector): (u32, Detector), cause: &str) -> String {
+fn describe((run, detector): (u32, DetectorId), cause: &str) -> String {
     format!("the {detector} conditions do not fit these data: in run {run}, {cause}")
 }

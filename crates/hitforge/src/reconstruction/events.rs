@@ -3,17 +3,15 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
+use hitforge_detectors::{Chain, Raw, StoredDigis};
 use hitforge_kernels::fault::Fault;
 use hitforge_raw::{Batch, EventId};
+use hitforge_runtime::{Collections, FaultLog, Queue};
 
-use crate::chain::{Chain, Raw};
-use crate::columns::Collections;
-use crate::device::Queue;
-use crate::log::FaultLog;
-use crate::{Detector, Result, Stored, doubt};
+use crate::{DetectorId, Result, Stored, doubt};
 
 /// Whether an event has data of each detector.
-pub(super) type HasData = [bool; Detector::ALL.len()];
+pub(super) type HasData = [bool; DetectorId::ALL.len()];
 
 /// What the chains can start from.
 pub(super) trait Events {
@@ -40,7 +38,7 @@ impl Events for Batch {
 
     fn has_data(&self, event: usize) -> HasData {
         let fragments = self.event_fragments(event);
-        Detector::ALL.map(|detector| fragments.iter().any(|fragment| detector.reads(fragment.fed)))
+        DetectorId::ALL.map(|detector| fragments.iter().any(|fragment| detector.reads(fragment.fed)))
     }
 
     fn words_of(&self, fed: u16) -> &[u64] {
@@ -68,7 +66,7 @@ impl Events for Batch {
     ) -> Result<()> {
         self.host_faults().for_each(|fault| log.report(fault));
         let raw = Raw::upload(queue, self)?;
-        chains.iter().try_for_each(|chain| chain.run(queue, &raw, log, out))
+        chains.iter().try_for_each(|chain| Ok(chain.run(queue, &raw, log, out)?))
     }
 }
 
@@ -82,7 +80,7 @@ impl Events for Stored {
             let lists = self.table().column_by_name(name).and_then(|column| column.as_list_opt::<i32>());
             lists.is_some_and(|lists| lists.value_length(event) > 0)
         };
-        Detector::ALL.map(|detector| detector.digis().iter().any(has_rows))
+        DetectorId::ALL.map(|detector| detector.digis().iter().any(has_rows))
     }
 
     fn words_of(&self, _: u16) -> &[u64] {
@@ -105,6 +103,7 @@ impl Events for Stored {
         out: &mut Collections,
     ) -> Result<()> {
         self.host_faults().for_each(|fault| log.report(fault));
-        chains.iter().try_for_each(|chain| chain.run_stored(queue, self, log, out))
+        let digis = StoredDigis { events: self.events(), table: self.table(), faults: self.faults() };
+        chains.iter().try_for_each(|chain| Ok(chain.run_stored(queue, &digis, log, out)?))
     }
 }

@@ -5,18 +5,16 @@ use std::sync::{Arc, OnceLock};
 use arrow_array::ArrayRef;
 use hitforge_conditions::strip::UnpoweredModules;
 use hitforge_conditions::{Snapshot, Validity};
+use hitforge_detectors::config::Config;
+use hitforge_detectors::wiring::Wiring;
+use hitforge_detectors::{Chain, Keep};
+use hitforge_runtime::{Collections, Findings, Queue};
 
 use super::events::{Events, HasData};
 use super::setting::Setting;
 use super::{Hits, Settings, absent};
-use crate::chain::{Chain, Keep};
-use crate::columns::Collections;
-use crate::config::Config;
-use crate::device::Queue;
-use crate::log::Findings;
 use crate::matching::{Holes, Matching, Readout, Tally};
-use crate::wiring::Wiring;
-use crate::{Detector, Error, Result, doubt, table};
+use crate::{DetectorId, Error, Result, doubt, table};
 
 pub(super) struct Interval {
     pub setting: Setting,
@@ -32,7 +30,7 @@ pub(super) struct Interval {
 }
 
 struct Active {
-    detector: Detector,
+    detector: DetectorId,
     /// Its place among the chains.
     chain: usize,
     wiring: Arc<Wiring>,
@@ -48,10 +46,10 @@ impl Interval {
         snapshot: &Snapshot,
     ) -> Result<Self> {
         let config = setting.config(&settings.changes)?;
-        let is_active = |detector: Detector| has_data[detector as usize];
-        let chains = Detector::chains(&settings.detectors, |detector| match is_active(detector) {
-            true => detector.chain(&config, settings.keep, snapshot),
-            false => detector.chain(&config, settings.keep, &absent::snapshot()),
+        let is_active = |detector: DetectorId| has_data[detector as usize];
+        let chains = chains(&settings.detectors, |detector| match is_active(detector) {
+            true => Ok(detector.chain(&config, settings.keep, snapshot)?),
+            false => Ok(detector.chain(&config, settings.keep, &absent::snapshot())?),
         })?;
         let mut active = Vec::new();
         let mut unpowered_modules = 0;
@@ -62,7 +60,7 @@ impl Interval {
                 wiring: Wiring::new(detector, snapshot)?,
                 holes: OnceLock::new(),
             });
-            if detector == Detector::Strip {
+            if detector == DetectorId::Strip {
                 unpowered_modules = UnpoweredModules::count(snapshot)?;
             }
         }
@@ -86,7 +84,7 @@ impl Interval {
     pub fn run_what_fits(&self, queue: &Queue, events: &impl Events, pieces: &mut Vec<Hits>) -> Result<()> {
         let count = events.ids().len();
         match Collections::record(queue, |log, out| events.run(&self.chains, queue, log, out)) {
-            Err(Error::OutOfMemory { .. } | Error::Gpu(hitforge_cuda::Error::OutOfMemory)) if count > 1 => {
+            Err(Error::Device(cause)) if cause.is_out_of_memory() && count > 1 => {
                 let halves = [0..count / 2, count / 2..count];
                 halves.into_iter().try_for_each(|half| self.run_what_fits(queue, &events.part(half), pieces))
             }
@@ -111,5 +109,49 @@ impl Interval {
         });
         let matching = Matching::of_run(ids[0].run, self.has_data, tallies);
         Hits { table: table::events(ids, self.keep, collections, &findings.faults), findings, matching }
+    }
+}
+
+/// The chains of some detectors, whose conditions are loaded side by side. If records are missing, one message
+/// names all of them.
+fn chains(
+    detectors: &[DetectorId],
+    chain: impl Fn(DetectorId) -> Result<Box<dyn Chain>> + Sync,
+) -> Result<Vec<Box<dyn Chain>>> {
+    // The caller holds a lock. A thread pool's wait would take up other work, which may need that lock.
+    let built: Vec<_> = std::thread::scope(|scope| {
+        let chain = &chain;
+        let spawn = |&detector| std::thread::Builder::new().spawn_scoped(scope, move || chain(detector));
+        let threads: Vec<_> = detectors.iter().map(spawn).collect();
+        let join = |thread: std::io::Result<std::thread::ScopedJoinHandle<_>>| {
+            thread.map_err(Error::Thread)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        threads.into_iter().map(join).collect()
+    });
+    let (mut chains, mut complete) = (Vec::new(), Vec::new());
+    let (mut records, mut without_nominal) = (Vec::new(), Vec::new());
+    for (detector, chain) in detectors.iter().zip(built) {
+        match chain {
+            Err(Error::Conditions(hitforge_conditions::Error::Missing {
+                records: all,
+                without_nominal: some,
+            })) => {
+                records.extend(all);
+                without_nominal.extend(some);
+            }
+            chain => {
+                chains.push(chain?);
+                complete.push(detector.name());
+            }
+        }
+    }
+    let missing = hitforge_conditions::Error::Missing { records, without_nominal };
+    match complete.len() {
+        all if all == detectors.len() => Ok(chains),
+        0 => Err(missing.into()),
+        _ => Err(Error::Mismatch(format!(
+            "{missing}. To do without them, pass --detectors {}",
+            complete.join(",")
+        ))),
     }
 }

@@ -11,19 +11,18 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use hitforge_conditions::{Moment, Sources};
+use hitforge_detectors::Keep;
+use hitforge_detectors::config::{Changes, Config};
 use hitforge_raw::{Batch, EventId};
+use hitforge_runtime::{Findings, Queue};
 
 use self::events::Events;
 use self::interval::Interval;
 use self::setting::Setting;
-use crate::chain::Keep;
-use crate::config::{Changes, Config};
-use crate::device::Queue;
-use crate::log::Findings;
 use crate::matching::Matching;
 use crate::metadata::Metadata;
 use crate::stored::{Stored, check_unpacking};
-use crate::{Detector, Result};
+use crate::{DetectorId, Result};
 
 /// The intervals whose chains are kept. Threads work on neighbouring batches, which seldom span more.
 const RECENT_INTERVALS: usize = 4;
@@ -32,7 +31,7 @@ const RECENT_INTERVALS: usize = 4;
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The detectors to reconstruct. All three by default.
-    pub detectors: Vec<Detector>,
+    pub detectors: Vec<DetectorId>,
     /// The collections to write besides the hits.
     pub keep: Keep,
     /// The preset, and the keys that override it.
@@ -44,7 +43,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            detectors: Detector::ALL.into(),
+            detectors: DetectorId::ALL.into(),
             keep: Keep::default(),
             changes: Changes::default(),
             time: None,

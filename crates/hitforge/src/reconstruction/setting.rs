@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use hitforge_conditions::Sources;
+use hitforge_detectors::config::{BunchSpacing, Changes, Config, Preset};
 use hitforge_raw::{Era, EventId};
 
-use crate::config::{BunchSpacing, Changes, Config, Preset};
 use crate::{Error, Result};
 
 /// Events that agree in this have the same configuration.
@@ -53,7 +53,7 @@ impl Setting {
 /// The preset of a simulation or a test stand.
 fn preset_without_era(id: &EventId, sources: &Sources) -> Result<Preset> {
     if let Some(name) = sources.preset() {
-        return name.parse();
+        return Ok(name.parse()?);
     }
     let of_tag = sources.global_tag().and_then(Era::of_global_tag);
     match of_tag.or(id.simulated_era).or(Era::of_run(id.run)) {

@@ -1,25 +1,23 @@
 //! One batch on several threads, for a caller who waits for that batch alone.
 
+use hitforge_detectors::{Chain, Raw};
 use hitforge_kernels::fed::Subdetector;
 use hitforge_raw::Batch;
+use hitforge_runtime::{Collections, Findings, Queue};
 
 use super::events::Events;
 use super::{Hits, Reconstruction};
-use crate::chain::{Chain, Raw};
-use crate::columns::Collections;
-use crate::device::Queue;
-use crate::log::Findings;
-use crate::{Detector, Result};
+use crate::{DetectorId, Result};
 
 /// The threads that check CRCs while the fragments are copied to the device.
-const CRC_THREADS: usize = Detector::ALL.len() - 1;
+const CRC_THREADS: usize = DetectorId::ALL.len() - 1;
 
 impl Reconstruction {
     /// Gives what [`run`](Self::run) gives, but sooner: each detector has a queue, and a thread of `rayon`'s pool. The
     /// queues must be of one [`Device`](crate::Device). Many batches are done sooner with a thread for each.
     pub fn run_side_by_side(
         &self,
-        queues: &mut [Queue; Detector::ALL.len()],
+        queues: &mut [Queue; DetectorId::ALL.len()],
         batch: &mut Batch,
     ) -> Result<Vec<Hits>> {
         self.prepare(batch);
@@ -42,7 +40,8 @@ impl Reconstruction {
         let run = |chain: &dyn Chain, queue: &Queue| {
             let product = Collections::record(queue, |log, out| chain.run(queue, &raw, log, out));
             // After an error, kernels that read the fragments may still be queued.
-            queue.wait().and(product)
+            queue.wait()?;
+            product
         };
         let mut products: Vec<_> = interval.chains.iter().map(|_| None).collect();
         rayon::in_place_scope(|scope| {

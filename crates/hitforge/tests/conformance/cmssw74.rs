@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use hitforge::conditions::Sources;
-use hitforge::raw::Input;
-use hitforge::{Detector, Device, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge_conditions::Sources;
+use hitforge_raw::Input;
 
 use crate::support::table::{Cell, Table};
 use crate::support::{data, text};
@@ -44,7 +44,7 @@ pub fn unpack(device: &Device) -> Vec<Table> {
         source("strip.modules=", "real/conditions/strip/SiStripDetInfo.dat.zst"),
     ];
     let keep = Keep { digis: true, ..Keep::default() };
-    reconstruct(device, Settings { detectors: Detector::ALL.into(), keep, ..Settings::default() }, &sources)
+    reconstruct(device, Settings { detectors: DetectorId::ALL.into(), keep, ..Settings::default() }, &sources)
 }
 
 /// A field of some collections of our events, with each row's event number and raw id.

@@ -1,9 +1,9 @@
 //! Real CondDB payloads. Few are of a type that reconstruction reads, but between them they have all that those
 //! types are made of. Each is checked against its hash and must decode to its last byte.
 
-use hitforge::conditions::conddb::Database;
-use hitforge::conditions::conddb::archive::{Archive, Load, Map, Name, Numbered, from_binary, from_xml};
-use hitforge::conditions::{Invalid, Moment, Validity, payload_class};
+use hitforge_conditions::conddb::Database;
+use hitforge_conditions::conddb::archive::{Archive, Load, Map, Name, Numbered, from_binary, from_xml};
+use hitforge_conditions::{Invalid, Moment, Validity, payload_class};
 
 use crate::support::{data, text};
 

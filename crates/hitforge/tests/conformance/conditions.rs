@@ -1,12 +1,12 @@
 //! Real text tables of the ECAL, and real CondDB files as sources.
 
-use hitforge::conditions::ecal::{
+use hitforge_conditions::ecal::{
     ChannelStatus, ElectronicsMap, Intercalibration, SamplesCorrelation, nominal,
 };
-use hitforge::conditions::strip::StripSet;
-use hitforge::conditions::{Kind, Moment, Record, Source, Sources};
-use hitforge::kernels::ecal::{CRYSTALS, ENDCAP_CRYSTALS, EcalId};
-use hitforge::kernels::strip::{APV_STRIPS, ModuleId};
+use hitforge_conditions::strip::StripSet;
+use hitforge_conditions::{Kind, Moment, Record, Source, Sources};
+use hitforge_kernels::ecal::{CRYSTALS, ENDCAP_CRYSTALS, EcalId};
+use hitforge_kernels::strip::{APV_STRIPS, ModuleId};
 
 use crate::support::{data, text};
 

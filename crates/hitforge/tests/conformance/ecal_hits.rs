@@ -1,7 +1,7 @@
 //! The rechit builder against CMSSW's, and the presets against the reference data's settings.
 
 use hitforge::Device;
-use hitforge::ecal::time::Method;
+use hitforge_detectors::ecal::time::Method;
 
 use crate::support::hits::preset;
 use crate::support::rechit::{assert_agreement, hits};

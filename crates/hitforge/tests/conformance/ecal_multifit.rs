@@ -1,7 +1,7 @@
 //! The multifit against CMSSW's.
 
 use hitforge::Device;
-use hitforge::ecal::multifit::{Config, Fit};
+use hitforge_detectors::ecal::multifit::{Config, Fit};
 
 use crate::support::multifit::{Rows, assert_agreement, assert_same_bits};
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hitforge::conditions::Sources;
-use hitforge::kernels::ecal::EcalId;
-use hitforge::kernels::ecal::quality::{NO_TIME, NOT_FITTED, STUCK_GAIN};
-use hitforge::raw::Input;
-use hitforge::{Detector, Device, Job, Keep, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Job, Keep, Reconstruction, Settings};
+use hitforge_conditions::Sources;
+use hitforge_kernels::ecal::EcalId;
+use hitforge_kernels::ecal::quality::{NO_TIME, NOT_FITTED, STUCK_GAIN};
+use hitforge_raw::Input;
 
 use crate::cmssw74::ecal_map;
 use crate::support::data;
@@ -17,7 +17,7 @@ crate::tests! { device: [quiet_crystals_average_no_energy, crystals_stuck_in_gai
 
 fn reconstruct(device: &Device, method: &str) -> Table {
     let keep = Keep { digis: true, ..Keep::default() };
-    let mut settings = Settings { detectors: vec![Detector::Ecal], keep, ..Settings::default() };
+    let mut settings = Settings { detectors: vec![DetectorId::Ecal], keep, ..Settings::default() };
     settings.changes.set(&format!("ecal.fit.method={method}")).unwrap();
     let sources = Sources::open([ecal_map().parse().unwrap()], true).unwrap();
     let input = Input::resolve([data("real/raw/run180250_full_detector.frd")]).unwrap();

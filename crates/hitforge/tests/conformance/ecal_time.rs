@@ -1,7 +1,7 @@
 //! The timing methods against CMSSW's.
 
 use hitforge::Device;
-use hitforge::ecal::time::Method;
+use hitforge_detectors::ecal::time::Method;
 
 use crate::support::multifit::Rows;
 use crate::support::times::Settings;

@@ -1,12 +1,12 @@
 //! ECAL ids, the electronics map and the DCC unpacker against `channels.parquet` and `raw.parquet`, exactly.
 
 use hitforge::Device;
-use hitforge::conditions::ecal::ElectronicsMap;
-use hitforge::conditions::{Kind, Moment, Source, Sources};
-use hitforge::kernels::ecal::fault::EcalKind;
-use hitforge::kernels::ecal::{CRYSTALS, EcalId, SAMPLES};
-use hitforge::kernels::fault::Severity;
-use hitforge::log::Findings;
+use hitforge_conditions::ecal::ElectronicsMap;
+use hitforge_conditions::{Kind, Moment, Source, Sources};
+use hitforge_kernels::ecal::fault::EcalKind;
+use hitforge_kernels::ecal::{CRYSTALS, EcalId, SAMPLES};
+use hitforge_kernels::fault::Severity;
+use hitforge_runtime::Findings;
 
 use crate::support::data;
 use crate::support::dcc::{reference_batch, reference_cabling, reference_channels, reference_events, unpack};

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use hitforge::conditions::hcal::Pedestals;
-use hitforge::conditions::{Kind, Moment, Source, Sources};
-use hitforge::kernels::hcal::Subdetector;
-use hitforge::raw::{Batch, Era, EventId, Input, Options, Reader};
-use hitforge::{Detector, Device};
+use hitforge::{DetectorId, Device};
+use hitforge_conditions::hcal::Pedestals;
+use hitforge_conditions::{Kind, Moment, Source, Sources};
+use hitforge_kernels::hcal::Subdetector;
+use hitforge_raw::{Batch, Era, EventId, Input, Options, Reader};
 
 use crate::support::jobs::Setup;
 use crate::support::{data, global_tag, median, simulated};
@@ -41,13 +41,13 @@ fn read(name: &str) -> Batch {
     batch
 }
 
-fn nominal(detectors: &[Detector], maps: &[(&str, &str)]) -> Setup {
+fn nominal(detectors: &[DetectorId], maps: &[(&str, &str)]) -> Setup {
     let sources = maps.iter().map(|(record, file)| Source::record(Kind::named(record).unwrap(), data(file)));
     Setup { fill_nominal: true, ..Setup::new(detectors, sources) }
 }
 
 fn hcal(map: &str) -> Setup {
-    nominal(&[Detector::Hcal], &[("hcal.electronics_map", map)])
+    nominal(&[DetectorId::Hcal], &[("hcal.electronics_map", map)])
 }
 
 fn cmssws_own_simulation_gives_no_fault(device: &Device) {
@@ -58,7 +58,7 @@ fn cmssws_own_simulation_gives_no_fault(device: &Device) {
         ("strip.modules", "real/conditions/strip/SiStripDetInfo.dat.zst"),
     ];
     // The cabling was inferred from these events, and has only some of the tracker.
-    let setup = Setup { strict: true, allow_unmatched: true, ..nominal(&Detector::ALL, &maps) };
+    let setup = Setup { strict: true, allow_unmatched: true, ..nominal(&DetectorId::ALL, &maps) };
     let done = setup.try_on(device, &[&data(STEP2)]).unwrap();
     assert_eq!([done.faults(0), done.faults(1)].concat(), []);
     assert_eq!((done.presets(), done.attention()), (vec!["run2"], vec![]));
@@ -94,8 +94,9 @@ fn a_real_event_lies_near_the_start_of_its_luminosity_block() {
 
 fn the_name_of_a_global_tag_tells_a_simulations_preset() {
     let events = simulated::folder().join(hitforge_sim::EVENTS_FILE);
-    let with =
-        |options: &[&str]| Setup::new(&[Detector::Hcal], [Source::path(global_tag::of_simulation(options))]);
+    let with = |options: &[&str]| {
+        Setup::new(&[DetectorId::Hcal], [Source::path(global_tag::of_simulation(options))])
+    };
     assert_eq!(with(&["--name", "106X_upgrade2018_realistic_v6"]).run(&events).presets(), ["run2"]);
     assert!(with(&[]).refusal(&[&events]).contains("--preset"));
 }
@@ -103,7 +104,7 @@ fn the_name_of_a_global_tag_tells_a_simulations_preset() {
 fn no_fed_of_a_real_file_is_out_of_sync() {
     for name in [EVENT_2011, HF_2016, LOCAL_2013, TEST_STAND, "real/raw/run_1000779_raw.root", STEP2] {
         let mut batch = read(name);
-        batch.check_sync(&Detector::ALL.map(Detector::feds));
+        batch.check_sync(&DetectorId::ALL.map(DetectorId::feds));
         assert_eq!(batch.fragments().iter().find(|fragment| fragment.is_out_of_sync()), None, "{name}");
     }
 }

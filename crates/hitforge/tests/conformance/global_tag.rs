@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use arrow_array::RecordBatch;
-use hitforge::conditions::{Moment, Source, Sources, Validity};
-use hitforge::raw::Input;
-use hitforge::{Detector, Device, Job, Keep, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Job, Keep, Reconstruction, Settings};
+use hitforge_conditions::{Moment, Source, Sources, Validity};
+use hitforge_raw::Input;
 use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE};
 
 use crate::support::{global_tag, simulated};
@@ -27,7 +27,7 @@ fn open(path: &Path) -> Sources {
 }
 
 /// All that the standard simulation gives, with no preset named.
-fn hits(conditions: &Path, detectors: &[Detector]) -> hitforge::Result<Vec<RecordBatch>> {
+fn hits(conditions: &Path, detectors: &[DetectorId]) -> hitforge::Result<Vec<RecordBatch>> {
     let settings =
         Settings { detectors: detectors.into(), keep: Keep::of(&Keep::NAMES)?, ..Settings::default() };
     let events = Input::resolve([simulated::folder().join(EVENTS_FILE)])?;
@@ -40,8 +40,8 @@ fn hits(conditions: &Path, detectors: &[Detector]) -> hitforge::Result<Vec<Recor
 
 /// Arrow compares floats by their bits.
 fn assert_gives_the_folders_hits(conditions: &Path) {
-    let expected = hits(&simulated::folder().join(CONDITIONS_FOLDER), &Detector::ALL).unwrap();
-    let found = hits(conditions, &Detector::ALL).unwrap();
+    let expected = hits(&simulated::folder().join(CONDITIONS_FOLDER), &DetectorId::ALL).unwrap();
+    let found = hits(conditions, &DetectorId::ALL).unwrap();
     assert_eq!(found.iter().map(RecordBatch::num_rows).sum::<usize>() as u64, simulated::EVENTS);
     for (found, expected) in found.iter().zip(&expected) {
         for (field, column) in expected.schema_ref().fields().iter().zip(expected.columns()) {
@@ -68,14 +68,14 @@ fn an_export_of_it_gives_them_too() {
 /// The HCAL has no tag by time, and so is not concerned.
 fn a_copy_that_lost_its_times_is_refused() {
     let file = global_tag::of_simulation(&["--name", NAME, "--lost-times"]);
-    for (detector, record) in [(Detector::Ecal, "EcalL"), (Detector::Strip, "SiStripDetVOff")] {
+    for (detector, record) in [(DetectorId::Ecal, "EcalL"), (DetectorId::Strip, "SiStripDetVOff")] {
         let message = hits(&file, &[detector]).unwrap_err().to_string();
         assert!(message.contains(&format!("the tag {record}")), "{message}");
         let tags =
             "EcalLaserAPDPNRatios_simulated, EcalLinearCorrections_simulated, SiStripDetVOff_simulated";
         assert!(message.contains("has lost its intervals") && message.contains(tags), "{message}");
     }
-    hits(&file, &[Detector::Hcal]).unwrap();
+    hits(&file, &[DetectorId::Hcal]).unwrap();
 }
 
 fn its_maps_are_known_for_the_simulators() {

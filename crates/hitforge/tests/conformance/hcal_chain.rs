@@ -1,11 +1,11 @@
 //! HCAL from real RAW files to hits.
 
-use hitforge::conditions::Sources;
-use hitforge::kernels::fault::Severity;
-use hitforge::kernels::hcal::fault::HcalKind;
-use hitforge::kernels::hcal::hit::quality;
-use hitforge::raw::Input;
-use hitforge::{Detector, Device, Hits, Job, Keep, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Hits, Job, Keep, Reconstruction, Settings};
+use hitforge_conditions::Sources;
+use hitforge_kernels::fault::Severity;
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::hit::quality;
+use hitforge_raw::Input;
 
 use crate::support::data;
 use crate::support::table::Table;
@@ -20,7 +20,7 @@ fn reconstruct(device: &Device, file: &str, records: &[(&str, &str)]) -> Hits {
             .unwrap()
     };
     let keep = Keep { digis: true, ..Keep::default() };
-    let settings = Settings { detectors: vec![Detector::Hcal], keep, ..Settings::default() };
+    let settings = Settings { detectors: vec![DetectorId::Hcal], keep, ..Settings::default() };
     let reconstruction =
         Reconstruction::new(settings, Sources::open(records.iter().map(source), true).unwrap()).unwrap();
     let job = Job::new(
@@ -30,7 +30,7 @@ fn reconstruct(device: &Device, file: &str, records: &[(&str, &str)]) -> Hits {
     );
     let mut batch = job.batches(u64::MAX).unwrap().remove(0);
     let hits = job.reconstruction.run(&device.queue().unwrap(), &mut batch).unwrap().remove(0);
-    let is_lost = |kind: hitforge::kernels::fault::Kind| kind.describe().severity == Severity::Error;
+    let is_lost = |kind: hitforge_kernels::fault::Kind| kind.describe().severity == Severity::Error;
     let lost: Vec<_> = hits.findings.faults.iter().filter(|fault| is_lost(fault.kind)).collect();
     assert!(lost.is_empty() && hits.findings.count(HcalKind::ShiftedSampleOfInterest) == 0, "{lost:?}");
     hits

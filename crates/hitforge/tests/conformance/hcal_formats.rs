@@ -1,9 +1,9 @@
 //! HCAL ids and frames: every accessor gives what CMSSW's does.
 
-use hitforge::kernels::hcal::frame::{
+use hitforge_kernels::hcal::frame::{
     self, ChannelHeader, Encoding, Frame, Qie8Frame, Qie8Sample, Sample, flags,
 };
-use hitforge::kernels::hcal::{ElectronicsId, HcalId, Subdetector, TriggerTowerId};
+use hitforge_kernels::hcal::{ElectronicsId, HcalId, Subdetector, TriggerTowerId};
 
 use crate::support::table::{Cell, Table};
 

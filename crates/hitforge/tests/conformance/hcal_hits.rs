@@ -1,10 +1,10 @@
 //! HCAL's tables, and its reconstruction channel by channel.
 
 use hitforge::Device;
-use hitforge::hcal::containment::Gate;
-use hitforge::kernels::hcal::pulse::Shape;
-use hitforge::kernels::hcal::qie::Scale;
-use hitforge::kernels::hcal::slew::Slew;
+use hitforge_detectors::hcal::containment::Gate;
+use hitforge_kernels::hcal::pulse::Shape;
+use hitforge_kernels::hcal::qie::Scale;
+use hitforge_kernels::hcal::slew::Slew;
 use serde_json::Value;
 
 use crate::support::mahi::Rows;

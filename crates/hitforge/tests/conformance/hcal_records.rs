@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hitforge::conditions::hcal::*;
-use hitforge::conditions::{Kind, Mode, Moment, Record, Snapshot, Source, Sources};
-use hitforge::hcal::Cabling;
-use hitforge::kernels::hcal::{HcalId, Subdetector};
+use hitforge_conditions::hcal::*;
+use hitforge_conditions::{Kind, Mode, Moment, Record, Snapshot, Source, Sources};
+use hitforge_detectors::hcal::Cabling;
+use hitforge_kernels::hcal::{HcalId, Subdetector};
 
 use crate::support::data;
 use crate::support::hcal_raw::reference_map;

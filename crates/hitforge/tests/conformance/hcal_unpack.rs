@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use hitforge::Device;
-use hitforge::chain::Raw;
-use hitforge::hcal::UnpackConfig;
-use hitforge::kernels::hcal::Digi;
-use hitforge::kernels::hcal::fault::HcalKind;
-use hitforge::kernels::hcal::frame::{ChannelHeader, Encoding, Frame, flags};
-use hitforge::kernels::hcal::unpack::{BOARDS_PER_FED, Board, Content, Fragments, IndexHcalBoards};
-use hitforge::log::FaultLog;
-use hitforge::raw::{Batch, Input, Options, Reader};
+use hitforge_detectors::Raw;
+use hitforge_detectors::hcal::UnpackConfig;
+use hitforge_kernels::hcal::Digi;
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::frame::{ChannelHeader, Encoding, Frame, flags};
+use hitforge_kernels::hcal::unpack::{BOARDS_PER_FED, Board, Content, Fragments, IndexHcalBoards};
+use hitforge_raw::{Batch, Input, Options, Reader};
+use hitforge_runtime::FaultLog;
 
 use crate::support::data;
 use crate::support::hcal_raw::{Set, UNFILTERED, reference_sets, unpacked};

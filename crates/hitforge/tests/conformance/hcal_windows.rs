@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use hitforge::conditions::hcal::{Gains, ResponseCorrections};
-use hitforge::conditions::{Moment, Source, Sources};
-use hitforge::kernels::hcal::HcalId;
-use hitforge::raw::Input;
-use hitforge::{Detector, Device, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge_conditions::hcal::{Gains, ResponseCorrections};
+use hitforge_conditions::{Moment, Source, Sources};
+use hitforge_kernels::hcal::HcalId;
+use hitforge_raw::Input;
 
 use crate::support::table::Table;
 use crate::support::{global_tag, simulated};
@@ -31,7 +31,7 @@ fn is_inside((least, [from, to], [first, last]): Window, charge: f32, value: f32
 
 fn reconstruct(device: &Device, source: Source) -> Vec<Table> {
     let keep = Keep { digis: true, ..Keep::default() };
-    let mut settings = Settings { detectors: vec![Detector::Hcal], keep, ..Settings::default() };
+    let mut settings = Settings { detectors: vec![DetectorId::Hcal], keep, ..Settings::default() };
     settings.changes.preset = Some(Preset::Run3);
     let reconstruction = Reconstruction::new(settings, Sources::open([source], false).unwrap()).unwrap();
     let inputs = Input::resolve([simulated::folder().join("events.raw")]).unwrap();

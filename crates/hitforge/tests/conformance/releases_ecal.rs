@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use hitforge::conditions::ecal::{Pedestals, TimeCalibration};
-use hitforge::conditions::{Kind, Moment, Sources};
-use hitforge::kernels::ecal::{CRYSTALS, EcalId};
-use hitforge::{Detector, Device, Settings};
+use hitforge::{DetectorId, Device, Settings};
+use hitforge_conditions::ecal::{Pedestals, TimeCalibration};
+use hitforge_conditions::{Kind, Moment, Sources};
+use hitforge_kernels::ecal::{CRYSTALS, EcalId};
 
 use crate::cmssw74::{ByChannel, Bytes, FOLDER, baskets, csv, ecal_map, field, reconstruct, source, unpack};
 use crate::support::table::Table;
@@ -135,7 +135,7 @@ fn assert_hits(device: &Device, mut sources: Vec<String>) {
     sources.push(ecal_map());
     sources.extend(inferred.map(|(record, name)| source(record, &format!("{FOLDER}/{name}"))));
     let events =
-        reconstruct(device, Settings { detectors: vec![Detector::Ecal], ..Settings::default() }, &sources);
+        reconstruct(device, Settings { detectors: vec![DetectorId::Ecal], ..Settings::default() }, &sources);
     let times = ByChannel::<f32>::from_iter(field(&events, &HITS, "time"));
     let [flags, extras] =
         ["flags", "extra"].map(|name| ByChannel::<u32>::from_iter(field(&events, &HITS, name)));

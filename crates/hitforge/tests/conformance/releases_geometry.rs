@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::f32::consts::{PI, TAU};
 
-use hitforge::kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId};
-use hitforge::kernels::hcal::{HcalId, Subdetector};
+use hitforge_kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId};
+use hitforge_kernels::hcal::{HcalId, Subdetector};
 
 use crate::support::{median, read, text};
 

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
-use hitforge::conditions::Sources;
-use hitforge::kernels::hcal::HcalId;
-use hitforge::kernels::hcal::hit::quality;
-use hitforge::raw::Input;
-use hitforge::{Detector, Device, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge_conditions::Sources;
+use hitforge_kernels::hcal::HcalId;
+use hitforge_kernels::hcal::hit::quality;
+use hitforge_raw::Input;
 
 use crate::support::table::{Cell, Table};
 use crate::support::{data, text};
@@ -29,7 +29,7 @@ fn reconstruct(
     let source =
         |(record, file): &(&str, &str)| format!("hcal.{record}={}", data(file).display()).parse().unwrap();
     let keep = Keep { digis: true, ..Keep::default() };
-    let mut settings = Settings { detectors: vec![Detector::Hcal], keep, ..Settings::default() };
+    let mut settings = Settings { detectors: vec![DetectorId::Hcal], keep, ..Settings::default() };
     settings.changes.preset = preset;
     let sources = Sources::open(records.iter().map(source), true).unwrap();
     let job = Job::new(

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use hitforge::Device;
-use hitforge::chain::Keep;
-use hitforge::conditions::strip::{self as records, Apv, TickHeights};
-use hitforge::conditions::{Moment, Snapshot, Sources};
-use hitforge::kernels::strip::fault::StripKind;
-use hitforge::kernels::strip::{ElectronicsId, ModuleId, UNIT_CHANNELS};
-use hitforge::strip::Cabling;
+use hitforge_conditions::strip::{self as records, Apv, TickHeights};
+use hitforge_conditions::{Moment, Snapshot, Sources};
+use hitforge_detectors::Keep;
+use hitforge_detectors::strip::Cabling;
+use hitforge_kernels::strip::fault::StripKind;
+use hitforge_kernels::strip::{ElectronicsId, ModuleId, UNIT_CHANNELS};
 
 use crate::support::data;
 use crate::support::strip::{batch, clusters, json, preset, reconstruct, table};

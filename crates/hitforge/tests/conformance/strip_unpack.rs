@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use hitforge::Device;
-use hitforge::kernels::fault::Severity;
-use hitforge::kernels::strip::buffer::FedBuffer;
-use hitforge::kernels::strip::fault::StripKind;
-use hitforge::kernels::strip::mode::Mode;
-use hitforge::kernels::strip::{ElectronicsId, UNIT_CHANNELS};
-use hitforge::strip::Config;
+use hitforge_detectors::strip::Config;
+use hitforge_kernels::fault::Severity;
+use hitforge_kernels::strip::buffer::FedBuffer;
+use hitforge_kernels::strip::fault::StripKind;
+use hitforge_kernels::strip::mode::Mode;
+use hitforge_kernels::strip::{ElectronicsId, UNIT_CHANNELS};
 use sha2::{Digest, Sha256};
 
 use crate::support::strip::{batch, hex, json, preset, table, unpack_by_fed_channel};

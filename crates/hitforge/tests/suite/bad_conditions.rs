@@ -1,8 +1,8 @@
 //! Constants that are NaN, infinite, zero or negative are refused or flagged, and never give a hit that is not finite.
 
-use hitforge::conditions::{Arrays, Element, Kind, Moment, RecordSet, Sources, Validity};
-use hitforge::raw::{Batch, EventId};
-use hitforge::{Detector, Device, Error, Hits, Keep, Preset, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Error, Hits, Keep, Preset, Reconstruction, Settings};
+use hitforge_conditions::{Arrays, Element, Kind, Moment, RecordSet, Sources, Validity};
+use hitforge_raw::{Batch, EventId};
 use hitforge_sim::{Event, Random};
 
 use crate::support::mutations::{leaves, not_finite, simulation_of};
@@ -28,15 +28,15 @@ const FACTORS: [&str; 11] = [
 ];
 
 fn in_any_ecal_record() {
-    check(Detector::Ecal);
+    check(DetectorId::Ecal);
 }
 
 fn in_any_hcal_record() {
-    check(Detector::Hcal);
+    check(DetectorId::Hcal);
 }
 
 fn in_any_strip_record() {
-    check(Detector::Strip);
+    check(DetectorId::Strip);
 }
 
 /// Puts `value` in some places of each array of measured constants, and says whether there was such an array.
@@ -62,7 +62,7 @@ fn spoil(arrays: &mut Arrays, value: f32, random: &mut Random) -> bool {
 
 /// The event as one of `run`, under each preset.
 fn reconstruct(
-    detector: Detector,
+    detector: DetectorId,
     sources: &Sources,
     event: &Event,
     run: u32,
@@ -88,7 +88,7 @@ fn is_same_or_flagged((found, sound): (&Hits, &Hits)) -> bool {
         || changed.iter().any(|name| name.ends_with(".quality"))
 }
 
-fn check(detector: Detector) {
+fn check(detector: DetectorId) {
     let simulation = simulation_of(detector);
     let (event, conditions) = (simulation.event(0), simulation.conditions());
     let sound = Sources::open([conditions.clone().into()], true).unwrap();

@@ -1,12 +1,12 @@
 //! Conditions in a whole reconstruction: intervals of validity, overrides, and export.
 
 use arrow_array::RecordBatch;
-use hitforge::conditions::ecal::{Intercalibration, LaserAlpha, Pedestals};
-use hitforge::conditions::strip::UnpoweredModules;
-use hitforge::conditions::{Kind, Mode, Moment, RecordSet, Source, Sources, Table, Validity};
-use hitforge::kernels::ecal::EcalId;
-use hitforge::raw::Batch;
-use hitforge::{Detector, Device, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Reconstruction, Settings};
+use hitforge_conditions::ecal::{Intercalibration, LaserAlpha, Pedestals};
+use hitforge_conditions::strip::UnpoweredModules;
+use hitforge_conditions::{Kind, Mode, Moment, RecordSet, Source, Sources, Table, Validity};
+use hitforge_kernels::ecal::EcalId;
+use hitforge_raw::Batch;
 use hitforge_sim::{Options, Simulation};
 
 use crate::support::table::Table as Events;
@@ -32,7 +32,7 @@ fn hits(
         event.id.run = run;
         event.push_to(&mut batch);
     }
-    let settings = Settings { detectors: vec![Detector::Ecal], ..Settings::default() };
+    let settings = Settings { detectors: vec![DetectorId::Ecal], ..Settings::default() };
     let pieces = Reconstruction::new(settings, sources)?.run(&device.queue()?, &mut batch)?;
     Ok(pieces
         .iter()
@@ -125,11 +125,11 @@ fn the_simulators_maps_serve_no_real_event_in_any_form() {
 }
 
 fn unpowered_modules_are_counted() {
-    let module = |raw| hitforge::kernels::strip::ModuleId::from_raw(raw).unwrap();
+    let module = |raw| hitforge_kernels::strip::ModuleId::from_raw(raw).unwrap();
     let mut records = RecordSet::new("test");
     assert_eq!(UnpoweredModules::count(&records.clone().snapshot(false).unwrap()).unwrap(), 0);
     let off = [369_120_277, 369_120_278, 369_120_277].map(|raw| (module(raw), 0..768));
-    records.insert::<UnpoweredModules>(hitforge::conditions::strip::StripSet::from_iter(off));
+    records.insert::<UnpoweredModules>(hitforge_conditions::strip::StripSet::from_iter(off));
     assert_eq!(UnpoweredModules::count(&records.snapshot(false).unwrap()).unwrap(), 2);
 }
 

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
-use hitforge::conditions::ecal::ElectronicsMap;
-use hitforge::conditions::{RecordSet, Source, Sources};
-use hitforge::config::Changes;
 use hitforge::output::HitsFile;
-use hitforge::raw::Input;
-use hitforge::{Detector, Device, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge_conditions::ecal::ElectronicsMap;
+use hitforge_conditions::{RecordSet, Source, Sources};
+use hitforge_detectors::config::Changes;
+use hitforge_raw::Input;
 
 use crate::support::mutations::leaves;
 use crate::support::table::Table;
@@ -82,7 +82,7 @@ fn earlier_configurations_are_read() {
 
 /// The physics may change, and columns may be added. The digis, and which channels have hits, may not.
 fn earlier_digis_are_reconstructed(device: &Device) {
-    let digis: Vec<_> = Detector::ALL.iter().flat_map(|detector| detector.digis()).collect();
+    let digis: Vec<_> = DetectorId::ALL.iter().flat_map(|detector| detector.digis()).collect();
     for (release, path) in outputs() {
         let then = stored(&path);
         let now = job(release, &path, device).stream().unwrap().next().unwrap().unwrap();

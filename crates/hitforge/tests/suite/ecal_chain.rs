@@ -4,22 +4,22 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use hitforge::chain::{Chain as _, Keep, Raw};
-use hitforge::conditions::Error::Missing;
-use hitforge::conditions::ecal::{
+use hitforge::Device;
+use hitforge_conditions::Error::Missing;
+use hitforge_conditions::ecal::{
     ChannelStatus, Intercalibration, Pedestals, TimeCalibration, TimeCalibrationCc, TimeOffsetCc,
 };
-use hitforge::conditions::{
+use hitforge_conditions::{
     Mode, Moment, Record, RecordSet, Snapshot, Source, Sources, Table as Constants, Validity,
 };
-use hitforge::ecal::{Chain, Config, Unpacked};
-use hitforge::kernels::ecal::fault::EcalKind;
-use hitforge::kernels::ecal::flags::rechit::{DEAD, GOOD, OUT_OF_TIME, TOWER_RECOVERED};
-use hitforge::kernels::ecal::quality::NOT_FITTED;
-use hitforge::kernels::ecal::{EcalId, ReadoutUnit};
-use hitforge::log::Findings;
-use hitforge::raw::Batch;
-use hitforge::{Device, Error};
+use hitforge_detectors::ecal::{Chain, Config, Unpacked};
+use hitforge_detectors::{Chain as _, Error, Keep, Raw};
+use hitforge_kernels::ecal::fault::EcalKind;
+use hitforge_kernels::ecal::flags::rechit::{DEAD, GOOD, OUT_OF_TIME, TOWER_RECOVERED};
+use hitforge_kernels::ecal::quality::NOT_FITTED;
+use hitforge_kernels::ecal::{EcalId, ReadoutUnit};
+use hitforge_raw::Batch;
+use hitforge_runtime::Findings;
 use hitforge_sim::{Options, Simulation, Truth};
 
 use crate::support::hits::{Hit, hits_of, preset};

@@ -1,17 +1,18 @@
 //! The rechit builder and the spike flags.
 
-use hitforge::conditions::Error::NoTime;
-use hitforge::ecal::Config;
-use hitforge::ecal::hits::{Builder, Calibration, LaserTimes};
-use hitforge::kernels::ecal::fault::EcalKind;
-use hitforge::kernels::ecal::flags::rechit::{
+use hitforge::Device;
+use hitforge_conditions::Error::NoTime;
+use hitforge_detectors::Error;
+use hitforge_detectors::ecal::Config;
+use hitforge_detectors::ecal::hits::{Builder, Calibration, LaserTimes};
+use hitforge_kernels::ecal::fault::EcalKind;
+use hitforge_kernels::ecal::flags::rechit::{
     DEAD, DI_WEIRD, FAULTY_HARDWARE, GOOD, NEIGHBOURS_RECOVERED, NOISY, TOWER_RECOVERED, WEIRD,
 };
-use hitforge::kernels::ecal::time::code;
-use hitforge::kernels::ecal::{EcalId, quality};
-use hitforge::log::Findings;
-use hitforge::raw::EventId;
-use hitforge::{Device, Error};
+use hitforge_kernels::ecal::time::code;
+use hitforge_kernels::ecal::{EcalId, quality};
+use hitforge_raw::EventId;
+use hitforge_runtime::Findings;
 
 use crate::support::fixture;
 use crate::support::hits::{Hit, barrel, build, endcap, of_amplitude, preset};
@@ -58,7 +59,7 @@ fn hits(
     config: &Config,
     crystals: &[(Calibration, f32)],
     time: Option<u64>,
-) -> hitforge::Result<(Vec<Hit>, Findings)> {
+) -> hitforge_detectors::Result<(Vec<Hit>, Findings)> {
     let builder = Builder::new(config, &Vec::from_iter(crystals.iter().map(|crystal| crystal.0)), &[TIMES])?
         .allow_unmatched(true);
     let digis = crystals

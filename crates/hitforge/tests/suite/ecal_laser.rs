@@ -1,12 +1,13 @@
 //! Laser constants must be of the event's time.
 
-use hitforge::conditions::ecal::{Drift, LaserRatios};
-use hitforge::conditions::{Kind, Moment, RecordSet, Sources, Table, Validity};
-use hitforge::ecal::hits::Builder;
-use hitforge::kernels::ecal::fault::EcalKind;
-use hitforge::kernels::ecal::{EcalId, LASER_REGIONS};
-use hitforge::raw::EventId;
-use hitforge::{Device, Error};
+use hitforge::Device;
+use hitforge_conditions::ecal::{Drift, LaserRatios};
+use hitforge_conditions::{Kind, Moment, RecordSet, Sources, Table, Validity};
+use hitforge_detectors::Error;
+use hitforge_detectors::ecal::hits::Builder;
+use hitforge_kernels::ecal::fault::EcalKind;
+use hitforge_kernels::ecal::{EcalId, LASER_REGIONS};
+use hitforge_raw::EventId;
 
 use crate::support::hits::{barrel, build, of_amplitude, preset};
 
@@ -38,7 +39,11 @@ fn laser(response: [f32; 3], times: [u64; 3], validity: Validity) -> RecordSet {
 }
 
 /// The energy of a hit at `time`, and the number of warnings.
-fn reconstruct(records: &RecordSet, time: u64, allow_unmatched: bool) -> hitforge::Result<(f32, usize)> {
+fn reconstruct(
+    records: &RecordSet,
+    time: u64,
+    allow_unmatched: bool,
+) -> hitforge_detectors::Result<(f32, usize)> {
     let sources = Sources::open([records.clone().into()], true)?.allow_unmatched(allow_unmatched);
     let mut config = preset("run3-hlt");
     // Marking dead channels would take the electronics map.

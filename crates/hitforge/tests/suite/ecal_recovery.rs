@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 
 use hitforge::Device;
-use hitforge::conditions::ecal::{AdcToGev, ChannelStatus, ElectronicsMap, Wiring};
-use hitforge::conditions::{RecordSet, Table};
-use hitforge::ecal::hits::{Builder, Recovered};
-use hitforge::ecal::{Config, Digis, Trigger, Unpacked};
-use hitforge::kernels::ecal::dcc::TowerLosses;
-use hitforge::kernels::ecal::fault::EcalKind;
-use hitforge::kernels::ecal::flags::rechit::{
+use hitforge_conditions::ecal::{AdcToGev, ChannelStatus, ElectronicsMap, Wiring};
+use hitforge_conditions::{RecordSet, Table};
+use hitforge_detectors::ecal::hits::{Builder, Recovered};
+use hitforge_detectors::ecal::{Config, Digis, Trigger, Unpacked};
+use hitforge_kernels::ecal::dcc::TowerLosses;
+use hitforge_kernels::ecal::fault::EcalKind;
+use hitforge_kernels::ecal::flags::rechit::{
     DEAD, GOOD, L1_SPIKE_FLAG, NEIGHBOURS_RECOVERED, TOWER_RECOVERED, TP_SATURATED,
 };
-use hitforge::kernels::ecal::{
+use hitforge_kernels::ecal::{
     EcalId, Frame, READOUT_TOWERS, READOUT_UNITS, ReadoutUnit, SrFlag, TOWERS, TowerId, TriggerPrimitive,
 };
-use hitforge::kernels::fault::Fault;
-use hitforge::raw::EventId;
+use hitforge_kernels::fault::Fault;
+use hitforge_raw::EventId;
 use hitforge_sim::Random;
 
 use crate::support::collect;
@@ -77,8 +77,7 @@ impl Event {
         ));
         let sources = records.snapshot(true).unwrap().sources().clone().allow_unmatched(true);
         let builder =
-            Builder::from_conditions(&self.config, &sources.at(hitforge::conditions::Moment::run(1)))
-                .unwrap();
+            Builder::from_conditions(&self.config, &sources.at(hitforge_conditions::Moment::run(1))).unwrap();
 
         let (mut primitives, mut losses) =
             (vec![TriggerPrimitive::default(); TOWERS], vec![TowerLosses::default(); READOUT_TOWERS]);

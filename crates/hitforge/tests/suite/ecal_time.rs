@@ -1,12 +1,12 @@
 //! The timing methods: CMSSW's answers on the fixture, and the options that its tables do not cover.
 
 use hitforge::Device;
-use hitforge::conditions::ecal::nominal::{TIME_BIAS_AMPLITUDES, TIME_BIAS_SHIFTS};
-use hitforge::ecal::time::{Method, PartConfig, Time};
-use hitforge::kernels::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, OUT_OF_TIME, SATURATED};
-use hitforge::kernels::ecal::quality::{NO_TIME, TIME_AT_EDGE};
-use hitforge::kernels::ecal::time::{CLOCK_NS, code};
-use hitforge::kernels::ecal::{Frame, SAMPLES};
+use hitforge_conditions::ecal::nominal::{TIME_BIAS_AMPLITUDES, TIME_BIAS_SHIFTS};
+use hitforge_detectors::ecal::time::{Method, PartConfig, Time};
+use hitforge_kernels::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, OUT_OF_TIME, SATURATED};
+use hitforge_kernels::ecal::quality::{NO_TIME, TIME_AT_EDGE};
+use hitforge_kernels::ecal::time::{CLOCK_NS, code};
+use hitforge_kernels::ecal::{Frame, SAMPLES};
 
 use crate::support::hits::preset;
 use crate::support::multifit::Rows;

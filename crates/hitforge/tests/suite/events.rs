@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-use hitforge::conditions::ecal::AdcToGev;
-use hitforge::conditions::{RecordSet, Source, Validity};
-use hitforge::config::Changes;
-use hitforge::kernels::fed::{Header, Subdetector, Trailer};
-use hitforge::raw::{Batch, Era, EventId};
-use hitforge::{Config, Detector, Device, IN_DOUBT, Preset};
+use hitforge::{Config, DetectorId, Device, IN_DOUBT, Preset};
+use hitforge_conditions::ecal::AdcToGev;
+use hitforge_conditions::{RecordSet, Source, Validity};
+use hitforge_detectors::config::Changes;
+use hitforge_kernels::fed::{Header, Subdetector, Trailer};
+use hitforge_raw::{Batch, Era, EventId};
 use hitforge_sim::{Event, Options, Simulation};
 
 use crate::support::jobs::{Done, Setup, change_header, fragment, frd};
@@ -39,7 +39,7 @@ pub static SIMULATION: LazyLock<Simulation> = LazyLock::new(|| Simulation::new(O
 const RUN_OF_2024: u32 = 382_000;
 
 /// A job with the simulator's conditions, whose maps may meet real events.
-fn setup(detectors: &[Detector]) -> Setup {
+fn setup(detectors: &[DetectorId]) -> Setup {
     static CONDITIONS: LazyLock<RecordSet> = LazyLock::new(|| SIMULATION.conditions());
     Setup { allow_unmatched: true, ..Setup::new(detectors, [CONDITIONS.clone().into()]) }
 }
@@ -76,7 +76,7 @@ fn cmssw_10518_the_multifit_has_odd_crossings_in_runs_at_25_ns_alone() {
     let runs =
         [178_002, 178_003, 178_004, 200_000, 209_089, 209_151, 251_721, 252_126, 252_127, 254_833, 256_677];
     let file = frd(&runs.map(real));
-    let setup = setup(&[Detector::Ecal]).keeping("uncalibrated");
+    let setup = setup(&[DetectorId::Ecal]).keeping("uncalibrated");
     let done = setup.run(&file);
     assert_eq!(fitted_spacings(&done.events), [50, 25, 25, 50, 25, 25, 50, 50, 25, 50, 25]);
     let crossings =
@@ -88,7 +88,7 @@ fn cmssw_10518_the_multifit_has_odd_crossings_in_runs_at_25_ns_alone() {
 
 fn crossings_that_the_user_set_are_kept() {
     let file = frd([&real(251_721)]);
-    let mut setup = setup(&[Detector::Ecal]).keeping("uncalibrated");
+    let mut setup = setup(&[DetectorId::Ecal]).keeping("uncalibrated");
     let own = setup.set("ecal.fit.crossings=[-5, -4, -3, -2, -1, 0, 1, 2, 3, 4]");
     assert_eq!(fitted_spacings(&own.run(&file).events), [25]);
 
@@ -99,7 +99,7 @@ fn crossings_that_the_user_set_are_kept() {
 }
 
 fn each_era_takes_its_preset_and_another_is_pointed_out() {
-    let setup = setup(&[Detector::Ecal]);
+    let setup = setup(&[DetectorId::Ecal]);
     for (run, preset, time) in [
         (211_831, "run1", "ratio"),
         (246_908, "run2", "ratio"),
@@ -127,13 +127,14 @@ fn a_simulation_is_told_by_its_flag_whatever_its_run() {
     let hcal = in_run(event_with(|fed| Subdetector::of(fed) == Subdetector::Hcal), 320_000);
     let flagged = Event { id: EventId { is_real: false, ..hcal.id }, ..hcal.clone() };
     let in_run_1 = in_run(hcal.clone(), 1);
-    let done = setup(&[Detector::Hcal]).set("preset=run2").run(&frd([&hcal, &flagged, &flagged, &in_run_1]));
+    let done =
+        setup(&[DetectorId::Hcal]).set("preset=run2").run(&frd([&hcal, &flagged, &flagged, &in_run_1]));
     assert_eq!(done.events.column::<bool>("isRealData"), [true, false, false, false]);
     let energies = |event| done.events.collection("RecHitHBHE", event).column::<f32>("energy");
     assert!(energies(0) != energies(1), "real data get the correction of HB");
     assert!(energies(1) == energies(3));
 
-    let done = setup(&[Detector::Hcal]).run(&frd([&flagged]));
+    let done = setup(&[DetectorId::Hcal]).run(&frd([&flagged]));
     assert_eq!((done.presets(), done.attention()), (vec!["run3"], vec![]), "the conditions name its preset");
 }
 
@@ -142,7 +143,7 @@ fn cmssw_15638_calibration_triggers_are_told_apart() {
         let event = event_with(|fed| fed == 610);
         Event { id: EventId { trigger_type, ..event.id }, ..event }
     });
-    assert_eq!(setup(&[Detector::Ecal]).run(&frd(&events)).events.column::<u8>("triggerType"), [1, 2, 3]);
+    assert_eq!(setup(&[DetectorId::Ecal]).run(&frd(&events)).events.column::<u8>("triggerType"), [1, 2, 3]);
 }
 
 /// Reconstructs events that are in memory, since an FRD file cannot tell all that an EDM file does.
@@ -159,7 +160,7 @@ fn doubling_at(time: u64) -> Source {
     let mut records = RecordSet::new("doubling");
     records.insert_during::<AdcToGev>(Validity::times(0..=time - 1), scale.clone());
     let doubled =
-        scale.iter().map(|(part, gev)| (part, 2.0 * gev)).collect::<hitforge::conditions::Table<_, _>>();
+        scale.iter().map(|(part, gev)| (part, 2.0 * gev)).collect::<hitforge_conditions::Table<_, _>>();
     records.insert_during::<AdcToGev>(Validity::times(time..=u64::MAX), doubled);
     records.into()
 }
@@ -176,7 +177,8 @@ fn intervals_of_time_go_by_the_start_of_the_luminosity_block() {
     let change = event.id.time.unwrap() - (5 << 32);
     let began = |lumi_time| Event { id: EventId { lumi_time, ..event.id }, ..event.clone() };
     let events = [Some(change - 1), Some(change), None].map(began);
-    let energies = barrel_energies(&from_memory(&setup(&[Detector::Ecal]).and(doubling_at(change)), &events));
+    let energies =
+        barrel_energies(&from_memory(&setup(&[DetectorId::Ecal]).and(doubling_at(change)), &events));
     assert!(energies[0].iter().any(|&energy| energy > 1.0));
     assert_eq!(energies[1], energies[0].iter().map(|energy| 2.0 * energy).collect::<Vec<_>>());
     assert_eq!(energies[2], energies[1], "without that start, the event's own time serves");
@@ -188,7 +190,7 @@ fn stored_digis_keep_what_their_raw_file_told() {
     event.id.bunch_spacing_ns = Some(450);
     event.id.simulated_era = Some(Era::Run2);
     let id = event.id;
-    let hits = from_memory(&setup(&[Detector::Ecal]).keeping("digis"), &[event]).remove(0);
+    let hits = from_memory(&setup(&[DetectorId::Ecal]).keeping("digis"), &[event]).remove(0);
     assert_eq!(hitforge::table::read_ids(&hits.table).unwrap(), [id]);
 }
 
@@ -199,7 +201,7 @@ fn a_file_that_is_named_twice_is_read_once() {
     let list = folder.path().join("list.txt");
     std::os::unix::fs::symlink(&first, folder.path().join("link.raw")).unwrap();
     std::fs::write(&list, "link.raw\n").unwrap();
-    let done = setup(&[Detector::Ecal]).try_on(&Device::cpu(), &[&first, &copy, &list, &first]).unwrap();
+    let done = setup(&[DetectorId::Ecal]).try_on(&Device::cpu(), &[&first, &copy, &list, &first]).unwrap();
     assert_eq!(done.events.len(), 2, "a simulation may repeat its ids in another file");
     assert_eq!(done.outcome.warnings, [format!("{} was named 3 times, and read once", first.display())]);
 }
@@ -215,7 +217,7 @@ fn wmcore_4383_a_real_event_is_written_once() {
         event
     };
     let raw = [frd(&[1, 2, 3].map(numbered)), frd(&[3, 4, 1].map(numbered))];
-    let setup = setup(&[Detector::Ecal]);
+    let setup = setup(&[DetectorId::Ecal]);
     let digis = raw.each_ref().map(|file| setup.keeping("digis").run(file).file);
     for [first, second] in [&raw, &digis] {
         let done = setup.try_on(&Device::cpu(), &[first, second]).unwrap();
@@ -228,18 +230,19 @@ fn wmcore_4383_a_real_event_is_written_once() {
 }
 
 fn a_detector_without_data_needs_no_conditions_and_is_pointed_out() {
-    let whole = setup(&Detector::ALL).keeping("digis").run(&frd([&event_with(|_| true)]));
-    for (detector, collection) in Detector::ALL.into_iter().zip(["RecHitEB", "RecHitHF", "SiStripCluster"]) {
-        let [ecal, hcal, strip] = Detector::ALL.map(|own| own == detector);
+    let whole = setup(&DetectorId::ALL).keeping("digis").run(&frd([&event_with(|_| true)]));
+    for (detector, collection) in DetectorId::ALL.into_iter().zip(["RecHitEB", "RecHitHF", "SiStripCluster"])
+    {
+        let [ecal, hcal, strip] = DetectorId::ALL.map(|own| own == detector);
         let alone = Simulation::new(Options { ecal, hcal, strip, ..Options::default() });
         let file = frd([&alone.event(0)]);
-        let setup = Setup::new(&Detector::ALL, [alone.conditions().into()]).keeping("digis");
+        let setup = Setup::new(&DetectorId::ALL, [alone.conditions().into()]).keeping("digis");
         let done = setup.run(&file);
         assert_eq!(done.events.0.schema().fields(), whole.events.0.schema().fields());
         assert_eq!(done.events.collection(collection, 0).0, whole.events.collection(collection, 0).0);
         assert!(done.outcome.metadata.conditions.iter().all(|used| used.record.starts_with(detector.name())));
 
-        let absent: Vec<_> = Detector::ALL.into_iter().filter(|&own| own != detector).collect();
+        let absent: Vec<_> = DetectorId::ALL.into_iter().filter(|&own| own != detector).collect();
         assert_eq!(done.attention().len(), 2);
         assert!(
             done.attention().iter().zip(&absent).all(|(line, own)| line.contains(&format!("data of {own}")))
@@ -253,7 +256,7 @@ fn a_detector_without_data_needs_no_conditions_and_is_pointed_out() {
 
 fn a_detector_may_come_and_go() {
     let events = [610, 1122, 610].map(|only| event_with(|fed| fed == only));
-    let done = Setup { strict: true, ..setup(&[Detector::Ecal, Detector::Hcal]) }.run(&frd(&events));
+    let done = Setup { strict: true, ..setup(&[DetectorId::Ecal, DetectorId::Hcal]) }.run(&frd(&events));
     let has = |name| (0..3).map(|event| done.events.collection(name, event).len() > 0).collect::<Vec<_>>();
     assert_eq!((has("RecHitEB"), has("RecHitHF")), (vec![true, false, true], vec![false, true, false]));
     assert_eq!(done.attention(), [""; 0]);
@@ -274,7 +277,7 @@ fn spoil_crc(words: &mut [u64]) {
 }
 
 fn a_fed_in_doubt_marks_its_own_hits_and_no_others(device: &Device) {
-    let setup = setup(&[Detector::Ecal, Detector::Hcal]).keeping("digis");
+    let setup = setup(&[DetectorId::Ecal, DetectorId::Hcal]).keeping("digis");
     let run = |event: &Event| setup.try_on(device, &[&frd([event])]).unwrap();
     let feds = [601, 622, 724, 725, 1120, 1121, 1122, 1129];
     let sound = in_run(event_with(|fed| feds.contains(&fed)), RUN_OF_2024);
@@ -308,7 +311,7 @@ fn a_fed_in_doubt_marks_its_own_hits_and_no_others(device: &Device) {
 fn a_wrong_crc_fails_a_strict_job_in_real_data_alone() {
     let mut event = event_with(|fed| fed == 610);
     spoil_crc(fragment(&mut event, 610));
-    let strict = Setup { strict: true, ..setup(&[Detector::Ecal]) };
+    let strict = Setup { strict: true, ..setup(&[DetectorId::Ecal]) };
     assert_eq!(strict.run(&frd([&event])).faults(0), [("Crc".to_owned(), 610)]);
     assert!(strict.refusal(&[&frd([&in_run(event, RUN_OF_2024)])]).contains("Crc in FED 610"));
 }
@@ -318,7 +321,7 @@ fn a_whole_detector_may_count_crossings_from_another_origin() {
     for (fed, shift) in [(50, 1), (51, 1), (52, 2)] {
         change_header(fragment(&mut event, fed), |own| own.with_bunch_crossing(own.bunch_crossing() + shift));
     }
-    let done = setup(&[Detector::Ecal, Detector::Strip]).run(&frd([&event]));
+    let done = setup(&[DetectorId::Ecal, DetectorId::Strip]).run(&frd([&event]));
     assert_eq!(done.faults(0), [("OutOfSync".to_owned(), 52)]);
 }
 
@@ -329,7 +332,7 @@ fn strips_that_the_trigger_packed_again_are_in_sync() {
         change_header(fragment(&mut event, fed), |own| own.with_l1_id(121_269_290).with_bunch_crossing(0));
     }
     // Without a trigger FED, the strips would outnumber the ECAL.
-    let hits = from_memory(&setup(&[Detector::Ecal, Detector::Strip]), &[event]).remove(0);
+    let hits = from_memory(&setup(&[DetectorId::Ecal, DetectorId::Strip]), &[event]).remove(0);
     assert_eq!(hits.findings.faults, []);
     assert!(Table(hits.table).collection("SiStripCluster", 0).len() > 100);
 }
@@ -340,7 +343,7 @@ fn the_crcs_of_cmssws_packers_are_no_fault_in_simulation() {
         let length = words.len();
         words[length - 1] = Trailer::new(length as u32).0;
     }
-    let setup = setup(&[Detector::Ecal, Detector::Hcal]);
+    let setup = setup(&[DetectorId::Ecal, DetectorId::Hcal]);
     assert_eq!(setup.run(&frd([&event])).faults(0), []);
     let faults = setup.run(&frd([&in_run(event, RUN_OF_2024)])).faults(0);
     assert_eq!(faults.iter().filter(|(kind, _)| kind == "Crc").count(), 3);
@@ -352,7 +355,7 @@ fn strips_of_a_fed_in_doubt_are_dropped() {
     spoil_crc(fragment(&mut event, 50));
     change_header(fragment(&mut event, 51), |own| own.with_l1_id(77));
     for preset in ["preset=run3", "preset=run3-hlt"] {
-        let done = setup(&[Detector::Strip])
+        let done = setup(&[DetectorId::Strip])
             .set(preset)
             .run(&frd([&event, &Event { id: EventId { lumi: 2, ..event.id }, ..with(&[52]) }]));
         assert_eq!(done.faults(0), [("CrcRejected".to_owned(), 50), ("OutOfSync".to_owned(), 51)]);

@@ -1,18 +1,16 @@
 //! Seeded properties of HCAL's frames, packers and unpackers.
 
 use hitforge::Device;
-use hitforge::chain::Raw;
-use hitforge::columns::Collections;
-use hitforge::conditions::hcal::{Map, Target};
-use hitforge::device::Queue;
-use hitforge::hcal::{Cabling, DigiList, Digis, UnpackConfig, unpack};
-use hitforge::kernels::fault::Severity;
-use hitforge::kernels::hcal::fault::HcalKind;
-use hitforge::kernels::hcal::frame::{self, Encoding, Frame, Sample, flags};
-use hitforge::kernels::hcal::unpack::Group;
-use hitforge::kernels::hcal::{Digi, ElectronicsId, Format, HcalId, Subdetector, TriggerTowerId};
-use hitforge::log::FaultLog;
-use hitforge::raw::{Batch, EventId};
+use hitforge_conditions::hcal::{Map, Target};
+use hitforge_detectors::Raw;
+use hitforge_detectors::hcal::{Cabling, DigiList, Digis, UnpackConfig, unpack};
+use hitforge_kernels::fault::Severity;
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::frame::{self, Encoding, Frame, Sample, flags};
+use hitforge_kernels::hcal::unpack::Group;
+use hitforge_kernels::hcal::{Digi, ElectronicsId, Format, HcalId, Subdetector, TriggerTowerId};
+use hitforge_raw::{Batch, EventId};
+use hitforge_runtime::{Collections, FaultLog, Queue};
 use hitforge_sim::hcal::{Crates, electronics_map};
 use hitforge_sim::{Occupancy, Options, Random, Simulation};
 
@@ -250,7 +248,7 @@ pub fn mutate(words: &mut Vec<u64>, random: &mut Random) {
         }
     }
     if random.chance(0.9) {
-        *words.last_mut().unwrap() = hitforge::kernels::fed::Trailer::new(words.len() as u32).0;
+        *words.last_mut().unwrap() = hitforge_kernels::fed::Trailer::new(words.len() as u32).0;
     }
 }
 
@@ -262,7 +260,7 @@ fn other_feds_are_spared_under_mutation(device: &Device) {
         for _ in 0..5 {
             let (fragments, sent) = random_event(&channels, random);
             let feds: Vec<_> =
-                fragments.iter().map(|words| hitforge::kernels::fed::Header(words[0]).source_id()).collect();
+                fragments.iter().map(|words| hitforge_kernels::fed::Header(words[0]).source_id()).collect();
             for victim in (0..feds.len()).cycle().take(50) {
                 let mut fragments = fragments.clone();
                 mutate(&mut fragments[victim], random);
@@ -329,7 +327,7 @@ fn simulated_events_have_their_stated_sizes(device: &Device) {
     for (occupancy, least, most) in sizes {
         let (mut batch, truth) =
             Simulation::new(Options { ecal: false, strip: false, ..Options::new(occupancy) }).batch(0..1);
-        batch.check_crc(hitforge::kernels::fed::Subdetector::Hcal);
+        batch.check_crc(hitforge_kernels::fed::Subdetector::Hcal);
         let (events, findings) = unpacked(device, &batch, &cabling, UnpackConfig::default());
         assert_eq!(
             (&findings.faults[..], findings.count(HcalKind::Uncabled), batch.fragments().len()),

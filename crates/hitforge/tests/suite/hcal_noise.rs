@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use hitforge::Device;
-use hitforge::chain::{Chain as _, Keep, Raw};
-use hitforge::conditions::hcal::{Cells, ChannelQuality};
-use hitforge::hcal::{Chain, HfNoiseConfig};
-use hitforge::kernels::hcal::{HcalId, Subdetector};
+use hitforge_conditions::hcal::{Cells, ChannelQuality};
+use hitforge_detectors::hcal::{Chain, HfNoiseConfig};
+use hitforge_detectors::{Chain as _, Keep, Raw};
+use hitforge_kernels::hcal::{HcalId, Subdetector};
 use hitforge_sim::{Occupancy, Options, Random, Simulation};
 
 use crate::support::{collect, preset};

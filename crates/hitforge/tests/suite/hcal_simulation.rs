@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use hitforge::Device;
-use hitforge::chain::{Chain as _, Keep, Raw};
-use hitforge::hcal::Chain;
+use hitforge_detectors::hcal::Chain;
+use hitforge_detectors::{Chain as _, Keep, Raw};
 use hitforge_sim::{Options, Simulation};
 
 use crate::support::{collect, median, preset};

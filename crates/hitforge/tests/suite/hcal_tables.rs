@@ -1,8 +1,8 @@
 //! HCAL's text tables as people write them, and its nominal constants.
 
-use hitforge::conditions::hcal::*;
-use hitforge::conditions::{Kind, Moment, Record, RecordSet, Source, Sources, Text};
-use hitforge::kernels::hcal::{ElectronicsId, HcalId, Subdetector, TriggerTowerId};
+use hitforge_conditions::hcal::*;
+use hitforge_conditions::{Kind, Moment, Record, RecordSet, Source, Sources, Text};
+use hitforge_kernels::hcal::{ElectronicsId, HcalId, Subdetector, TriggerTowerId};
 use hitforge_sim::{Options, Simulation};
 
 crate::tests! {

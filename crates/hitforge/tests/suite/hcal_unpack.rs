@@ -1,18 +1,18 @@
 //! The HCAL unpacker on inputs that broke CMSSW, and on each kind of damage.
 
 use hitforge::Device;
-use hitforge::conditions::hcal::{Map, Target};
-use hitforge::hcal::{Cabling, UnpackConfig};
-use hitforge::kernels::bits::Field;
-use hitforge::kernels::fault::Kind;
-use hitforge::kernels::fed::Subdetector::Hcal;
-use hitforge::kernels::hcal::fault::HcalKind::{self, *};
-use hitforge::kernels::hcal::frame::{Encoding, Sample, flags};
-use hitforge::kernels::hcal::unpack::amc13::{self, entry, uhtr};
-use hitforge::kernels::hcal::unpack::dcc::{self, htr, spigot};
-use hitforge::kernels::hcal::{ElectronicsId, Format, HcalId, Subdetector};
-use hitforge::log::Findings;
-use hitforge::raw::{Batch, EventId, seal};
+use hitforge_conditions::hcal::{Map, Target};
+use hitforge_detectors::hcal::{Cabling, UnpackConfig};
+use hitforge_kernels::bits::Field;
+use hitforge_kernels::fault::Kind;
+use hitforge_kernels::fed::Subdetector::Hcal;
+use hitforge_kernels::hcal::fault::HcalKind::{self, *};
+use hitforge_kernels::hcal::frame::{Encoding, Sample, flags};
+use hitforge_kernels::hcal::unpack::amc13::{self, entry, uhtr};
+use hitforge_kernels::hcal::unpack::dcc::{self, htr, spigot};
+use hitforge_kernels::hcal::{ElectronicsId, Format, HcalId, Subdetector};
+use hitforge_raw::{Batch, EventId, seal};
+use hitforge_runtime::Findings;
 use hitforge_sim::hcal::Crates;
 
 use crate::support::hcal_raw::{batch_of, unpacked};
@@ -197,7 +197,7 @@ fn cmssw_27950_frames_keep_their_last_sample(device: &Device) {
 fn flags_and_faults(device: &Device, mut fragment: Vec<u64>, is_real: bool) -> (Vec<u16>, Vec<Kind>) {
     seal(&mut fragment);
     let mut batch = Batch::new();
-    let fed = hitforge::kernels::fed::Header(fragment[0]).source_id();
+    let fed = hitforge_kernels::fed::Header(fragment[0]).source_id();
     batch.push_event(EventId { is_real, ..EventId::new(1, 1, 1) }, [(fed, &fragment)]);
     let cabling = Cabling::new(&Map::from_iter(links())).unwrap();
     let (events, findings) = unpacked(device, &batch, &cabling, UnpackConfig::default());

@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use hitforge::inspect::{Inspection, Report};
-use hitforge::kernels::fed::{FedId, Header, Subdetector};
-use hitforge::raw::{FrdWriter, Input, frame};
+use hitforge_kernels::fed::{FedId, Header, Subdetector};
+use hitforge_raw::{FrdWriter, Input, frame};
 use hitforge_sim::{Event, Options, Simulation};
 use tempfile::NamedTempFile;
 
@@ -61,7 +61,7 @@ fn each_damaged_fed_is_named_with_its_event_and_byte() {
     damage(0, Subdetector::Hcal, |words| *words.last_mut().unwrap() ^= 1 << 16);
     damage(1, Subdetector::Strip, |words| {
         words[1] = 0;
-        hitforge::raw::seal(words);
+        hitforge_raw::seal(words);
     });
     damage(2, Subdetector::Ecal, |words| *words.last_mut().unwrap() = 0);
     let mut pixels = frame(Header::new(FedId::from_bits(1200)), &[0; 3]);

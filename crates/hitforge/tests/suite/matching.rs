@@ -2,15 +2,13 @@
 
 use std::sync::LazyLock;
 
-use hitforge::conditions::hcal::{self, Map, Target};
-use hitforge::conditions::{
-    Channel, Kind, Record, RecordSet, Snapshot, Source, Table, Validity, ecal, strip,
-};
-use hitforge::kernels::ecal::{EcalId, ElectronicsId};
-use hitforge::kernels::fed::{Header, Subdetector as Feds};
-use hitforge::kernels::hcal::{self as cells, Subdetector};
-use hitforge::kernels::strip::{ModuleId, Partition};
-use hitforge::{Detector, Device};
+use hitforge::{DetectorId, Device};
+use hitforge_conditions::hcal::{self, Map, Target};
+use hitforge_conditions::{Channel, Kind, Record, RecordSet, Snapshot, Source, Table, Validity, ecal, strip};
+use hitforge_kernels::ecal::{EcalId, ElectronicsId};
+use hitforge_kernels::fed::{Header, Subdetector as Feds};
+use hitforge_kernels::hcal::{self as cells, Subdetector};
+use hitforge_kernels::strip::{ModuleId, Partition};
 use hitforge_sim::Event;
 use tempfile::TempPath;
 
@@ -34,23 +32,23 @@ crate::tests! {
 
 static CONDITIONS: LazyLock<Snapshot> = LazyLock::new(|| SIMULATION.conditions().snapshot(false).unwrap());
 
-fn event_of(detector: Detector) -> Event {
+fn event_of(detector: DetectorId) -> Event {
     event_with(|fed| Feds::of(fed) == detector.feds())
 }
 
-fn file_of(detector: Detector) -> TempPath {
+fn file_of(detector: DetectorId) -> TempPath {
     frd([&event_of(detector)])
 }
 
 /// The simulation's conditions, with one record replaced.
-fn with<R: Record>(detector: Detector, data: R::Data) -> Setup {
+fn with<R: Record>(detector: DetectorId, data: R::Data) -> Setup {
     let mut records = SIMULATION.conditions();
     records.insert::<R>(data);
     Setup::new(&[detector], [records.into()])
 }
 
 /// The simulation's conditions, with the rows of one table that are `kept`.
-fn with_rows<R, K: Channel, V: Copy>(detector: Detector, kept: impl Fn(K, &V) -> bool) -> Setup
+fn with_rows<R, K: Channel, V: Copy>(detector: DetectorId, kept: impl Fn(K, &V) -> bool) -> Setup
 where
     R: Record<Data = Table<K, V>>,
 {
@@ -69,7 +67,7 @@ fn hcal_map(kept: impl Fn(cells::ElectronicsId, cells::HcalId) -> bool) -> Map {
 }
 
 fn with_hcal_map(kept: impl Fn(cells::ElectronicsId, cells::HcalId) -> bool) -> Setup {
-    with::<hcal::ElectronicsMap>(Detector::Hcal, hcal_map(kept))
+    with::<hcal::ElectronicsMap>(DetectorId::Hcal, hcal_map(kept))
 }
 
 #[track_caller]
@@ -78,7 +76,7 @@ fn assert_names(message: &str, part: &str) {
 }
 
 fn an_hcal_map_must_have_each_subdetector_that_has_data() {
-    let file = file_of(Detector::Hcal);
+    let file = file_of(DetectorId::Hcal);
     for part in [Subdetector::Hb, Subdetector::He, Subdetector::Ho, Subdetector::Hf] {
         assert_names(&with_hcal_map(|_, cell| cell.subdetector() != part).mismatch(&[&file]), part.name());
     }
@@ -88,7 +86,7 @@ fn an_hcal_map_must_have_each_subdetector_that_has_data() {
 }
 
 fn a_map_may_leave_out_a_whole_fed_but_not_most_of_one() {
-    let file = file_of(Detector::Hcal);
+    let file = file_of(DetectorId::Hcal);
     let is_in_fed_1120 = |channel: cells::ElectronicsId| channel.is_utca() && channel.crate_id() == 20;
     let done = with_hcal_map(|channel, _| !is_in_fed_1120(channel)).run(&file);
     assert_eq!(done.attention(), [""; 0]);
@@ -113,13 +111,13 @@ fn vme_and_utca_may_read_the_same_cells() {
 }
 
 fn a_strip_cabling_must_have_each_part_of_the_tracker() {
-    let file = file_of(Detector::Strip);
-    let setup = with_rows::<strip::Cabling, _, _>(Detector::Strip, |_, connection| {
+    let file = file_of(DetectorId::Strip);
+    let setup = with_rows::<strip::Cabling, _, _>(DetectorId::Strip, |_, connection| {
         ModuleId::from_raw(connection.det_id).unwrap().partition() != Partition::Tid
     });
     assert_names(&setup.mismatch(&[&file]), "TID");
     let done =
-        with_rows::<strip::Cabling, _, _>(Detector::Strip, |channel, _| channel.fed() != 60).run(&file);
+        with_rows::<strip::Cabling, _, _>(DetectorId::Strip, |channel, _| channel.fed() != 60).run(&file);
     assert_eq!(done.attention(), [""; 0]);
 }
 
@@ -128,11 +126,11 @@ fn fed_of(crystal: EcalId) -> Option<u32> {
 }
 
 fn intercalibration(kept: impl Fn(EcalId) -> bool) -> Setup {
-    with_rows::<ecal::Intercalibration, _, _>(Detector::Ecal, |crystal, _| kept(crystal))
+    with_rows::<ecal::Intercalibration, _, _>(DetectorId::Ecal, |crystal, _| kept(crystal))
 }
 
 fn constants_must_cover_each_subdetector_and_fed() {
-    let raw = file_of(Detector::Ecal);
+    let raw = file_of(DetectorId::Ecal);
     let digis = intercalibration(|_| true).keeping("digis").run(&raw).file;
     for file in [&raw, &digis] {
         assert_names(&intercalibration(EcalId::is_barrel).mismatch(&[file]), "most of EE");
@@ -142,15 +140,16 @@ fn constants_must_cover_each_subdetector_and_fed() {
         );
     }
     let setup =
-        with_rows::<hcal::Gains, _, _>(Detector::Hcal, |cell, _| cell.subdetector() != Subdetector::Ho);
-    assert_names(&setup.mismatch(&[&file_of(Detector::Hcal)]), "most of HO");
-    let setup =
-        with_rows::<strip::Gain, _, _>(Detector::Strip, |apv, _| apv.module().partition() != Partition::Tid);
-    assert_names(&setup.mismatch(&[&file_of(Detector::Strip)]), "most of TID");
+        with_rows::<hcal::Gains, _, _>(DetectorId::Hcal, |cell, _| cell.subdetector() != Subdetector::Ho);
+    assert_names(&setup.mismatch(&[&file_of(DetectorId::Hcal)]), "most of HO");
+    let setup = with_rows::<strip::Gain, _, _>(DetectorId::Strip, |apv, _| {
+        apv.module().partition() != Partition::Tid
+    });
+    assert_names(&setup.mismatch(&[&file_of(DetectorId::Strip)]), "most of TID");
 }
 
 fn constants_may_lack_a_few_channels_or_a_part_without_data() {
-    let scattered = intercalibration(|crystal| crystal.index() % 50 != 0).run(&file_of(Detector::Ecal));
+    let scattered = intercalibration(|crystal| crystal.index() % 50 != 0).run(&file_of(DetectorId::Ecal));
     let barrel = intercalibration(EcalId::is_barrel).run(&frd([&event_with(|fed| matches!(fed, 610..=645))]));
     assert_eq!([scattered.attention(), barrel.attention()].concat(), [""; 0]);
 }
@@ -165,7 +164,7 @@ fn two_runs() -> (Setup, TempPath) {
     );
     let mut events = vec![event_with(|fed| fed == 1122); 12];
     events[7].id.run = 2;
-    (Setup::new(&[Detector::Hcal], [SIMULATION.conditions().into(), maps.into()]), frd(&events))
+    (Setup::new(&[DetectorId::Hcal], [SIMULATION.conditions().into(), maps.into()]), frd(&events))
 }
 
 fn each_run_is_judged_by_itself() {
@@ -174,7 +173,7 @@ fn each_run_is_judged_by_itself() {
 }
 
 fn a_stream_fails_before_it_gives_a_table() {
-    let file = frd(&vec![event_of(Detector::Hcal); 3]);
+    let file = frd(&vec![event_of(DetectorId::Hcal); 3]);
     let job =
         with_hcal_map(|_, cell| cell.subdetector() != Subdetector::Hf).job(&Device::cpu(), &[&file]).unwrap();
     assert_names(&job.stream().err().unwrap().to_string(), "HF");
@@ -183,7 +182,7 @@ fn a_stream_fails_before_it_gives_a_table() {
 fn a_record_that_is_never_read_fails_the_job_unless_its_detector_is_absent() {
     let folder = crate::support::simulated::folder().join(hitforge_sim::CONDITIONS_FOLDER);
     let named = |record| Source::record(Kind::named(record).unwrap(), &folder);
-    let setup = Setup::new(&[Detector::Ecal], [Source::path(&folder)]);
+    let setup = Setup::new(&[DetectorId::Ecal], [Source::path(&folder)]);
     let ecal = frd([&event_with(|fed| fed == 610)]);
     let both = frd([&event_with(|fed| matches!(fed, 610 | 1122))]);
     assert!(
@@ -204,7 +203,7 @@ fn unpowered_modules_are_counted() {
     let table = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&table, ids).unwrap();
     let unpowered = Source::record(Kind::of::<strip::UnpoweredModules>(), table.path());
-    let done = Setup::new(&[Detector::Strip], [SIMULATION.conditions().into(), unpowered])
-        .run(&file_of(Detector::Strip));
+    let done = Setup::new(&[DetectorId::Strip], [SIMULATION.conditions().into(), unpowered])
+        .run(&file_of(DetectorId::Strip));
     assert!(done.outcome.to_string().contains("unpowered, and so gave no clusters: up to 12\n"));
 }

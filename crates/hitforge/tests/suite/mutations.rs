@@ -1,9 +1,9 @@
 //! Standard events in which every fragment is damaged give finite hits, and the same hits and faults on every device.
 
-use hitforge::conditions::Sources;
-use hitforge::kernels::fed::Header;
-use hitforge::raw::Batch;
-use hitforge::{Detector, Device, Keep, Preset, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Keep, Preset, Reconstruction, Settings};
+use hitforge_conditions::Sources;
+use hitforge_kernels::fed::Header;
+use hitforge_raw::Batch;
 use hitforge_sim::Random;
 
 use crate::support::mutations::{in_batches, not_finite, simulation_of, witness};
@@ -11,14 +11,14 @@ use crate::support::mutations::{in_batches, not_finite, simulation_of, witness};
 crate::tests! { device: [ecal_hits_agree_under_mutation, hcal_hits_agree_under_mutation] }
 
 fn ecal_hits_agree_under_mutation(device: &Device) {
-    hits_agree(device, Detector::Ecal, crate::ecal_unpack::properties::mutate);
+    hits_agree(device, DetectorId::Ecal, crate::ecal_unpack::properties::mutate);
 }
 
 fn hcal_hits_agree_under_mutation(device: &Device) {
-    hits_agree(device, Detector::Hcal, crate::hcal_frames::mutate);
+    hits_agree(device, DetectorId::Hcal, crate::hcal_frames::mutate);
 }
 
-fn hits_agree(device: &Device, detector: Detector, mutate: fn(&mut Vec<u64>, &mut Random)) {
+fn hits_agree(device: &Device, detector: DetectorId, mutate: fn(&mut Vec<u64>, &mut Random)) {
     let simulation = simulation_of(detector);
     let (events, sources) =
         (simulation.events(0..4), Sources::open([simulation.conditions().into()], false).unwrap());

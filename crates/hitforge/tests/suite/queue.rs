@@ -1,7 +1,7 @@
 //! The services that every back end gives the chains.
 
 use hitforge::Device;
-use hitforge::columns::{Collections, Columns};
+use hitforge_runtime::{Collections, Columns};
 
 use crate::support::table::Table;
 

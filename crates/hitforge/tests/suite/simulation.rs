@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use hitforge::Device;
-use hitforge::conditions::ecal::{ChannelStatus, ElectronicsMap, Pedestals};
-use hitforge::conditions::{Moment, Source, Sources};
-use hitforge::ecal::Cabling;
-use hitforge::kernels::ecal::{EcalId, TriggerPrimitive};
-use hitforge::kernels::fed::Subdetector;
-use hitforge::raw::{Batch, Input, Reader};
+use hitforge_conditions::ecal::{ChannelStatus, ElectronicsMap, Pedestals};
+use hitforge_conditions::{Moment, Source, Sources};
+use hitforge_detectors::ecal::Cabling;
+use hitforge_kernels::ecal::{EcalId, TriggerPrimitive};
+use hitforge_kernels::fed::Subdetector;
+use hitforge_raw::{Batch, Input, Reader};
 use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation, TRUTH_FILE};
 
 use crate::support::dcc::unpack;

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use hitforge::conditions::{Source, Sources};
-use hitforge::raw::{FrdWriter, Input, seal};
-use hitforge::{Detector, Device, Digest, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Digest, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge_conditions::{Source, Sources};
+use hitforge_raw::{FrdWriter, Input, seal};
 use hitforge_sim::{CONDITIONS_FOLDER, Options, Random, Simulation};
 
 use crate::support::simulated;
@@ -61,7 +61,7 @@ fn digis_give_the_hits_and_faults_of_raw(device: &Device) {
         let summary = from_raw.write(&stored, |_| ControlFlow::Continue(())).unwrap().summary;
         let rows = |name: &str| summary.collections.iter().find(|(own, _)| own == name).unwrap().1;
         assert!(rows("RecHitEB") > rows("DigiEB"), "some towers are recovered");
-        for detector in Detector::ALL {
+        for detector in DetectorId::ALL {
             assert!(summary.faults.keys().any(|kind| kind.origin().name() == detector.name()));
         }
 
@@ -75,7 +75,7 @@ fn digis_give_the_hits_and_faults_of_raw(device: &Device) {
 fn digis_that_do_not_suit_the_job_are_refused() {
     let (folder, cpu) = (tempfile::tempdir().unwrap(), Device::cpu());
     let stored = folder.path().join("strips.arrow");
-    let strips = || Settings { detectors: vec![Detector::Strip], ..keeping_digis() };
+    let strips = || Settings { detectors: vec![DetectorId::Strip], ..keeping_digis() };
     let raw = simulated::folder().join(hitforge_sim::EVENTS_FILE);
     job(&raw, strips(), &cpu).write(&stored, |_| ControlFlow::Continue(())).unwrap();
     let refusal = |settings| job(&stored, settings, &cpu).stream().err().unwrap().to_string();

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use hitforge::Device;
-use hitforge::chain::Raw;
-use hitforge::ecal::{self, Blocks, Cabling};
-use hitforge::kernels::ecal::{Dcc, EcalId, ElectronicsId};
-use hitforge::log::Findings;
-use hitforge::raw::{Batch, EventId};
+use hitforge_detectors::Raw;
+use hitforge_detectors::ecal::{self, Blocks, Cabling};
+use hitforge_kernels::ecal::{Dcc, EcalId, ElectronicsId};
+use hitforge_raw::{Batch, EventId};
+use hitforge_runtime::Findings;
 
 use super::collect;
 use super::table::Table;

@@ -31,14 +31,13 @@ macro_rules! tests {
 /// Runs the tests as `cargo test` asks. Without a GPU, its tests are reported as ignored, unless
 /// `HITFORGE_TEST_GPU` insists on one.
 pub fn run(modules: &[&[Test]], ignored: bool) -> ExitCode {
-    let gpu =
-        match Device::cuda(0) {
-            Ok(gpu) => Some(gpu),
-            Err(hitforge::Error::NoGpu(
-                hitforge_cuda::Error::NoDriver | hitforge_cuda::Error::NoGpu { .. },
-            )) if std::env::var_os("HITFORGE_TEST_GPU").is_none() => None,
-            Err(error) => panic!("{error}"),
-        };
+    let gpu = match Device::cuda(0) {
+        Ok(gpu) => Some(gpu),
+        Err(hitforge_runtime::Error::NoGpu(
+            hitforge_cuda::Error::NoDriver | hitforge_cuda::Error::NoGpu { .. },
+        )) if std::env::var_os("HITFORGE_TEST_GPU").is_none() => None,
+        Err(error) => panic!("{error}"),
+    };
     let cpus = Device::cpus().into_iter().filter(|cpu| cpu.name() != "cpu:scalar");
     let devices: Vec<_> = cpus.map(|cpu| (cpu.name(), Some(cpu))).chain([("cuda".to_owned(), gpu)]).collect();
 

@@ -1,12 +1,12 @@
 //! HCAL fragments and maps of the reference data, and the unpacker's results on the host.
 
 use hitforge::Device;
-use hitforge::chain::Raw;
-use hitforge::conditions::hcal::{Map, Target};
-use hitforge::hcal::{Cabling, UnpackConfig, unpack};
-use hitforge::kernels::hcal::{Digi, ElectronicsId};
-use hitforge::log::{FaultLog, Findings};
-use hitforge::raw::{Batch, EventId};
+use hitforge_conditions::hcal::{Map, Target};
+use hitforge_detectors::Raw;
+use hitforge_detectors::hcal::{Cabling, UnpackConfig, unpack};
+use hitforge_kernels::hcal::{Digi, ElectronicsId};
+use hitforge_raw::{Batch, EventId};
+use hitforge_runtime::{FaultLog, Findings};
 
 use super::table::Table;
 
@@ -73,7 +73,7 @@ pub fn unpacked(
                 event.extend(&rows[ends[0] as usize..ends[1] as usize]);
             }
         }
-        Ok(events)
+        Ok::<_, hitforge_detectors::Error>(events)
     };
     FaultLog::record(&queue, work).unwrap()
 }
@@ -82,8 +82,7 @@ pub fn unpacked(
 pub fn batch_of(events: &[Vec<Vec<u64>>]) -> Batch {
     let mut batch = Batch::new();
     for (number, fragments) in (1..).zip(events) {
-        let feds =
-            fragments.iter().map(|words| (hitforge::kernels::fed::Header(words[0]).source_id(), words));
+        let feds = fragments.iter().map(|words| (hitforge_kernels::fed::Header(words[0]).source_id(), words));
         batch.push_event(EventId::new(1, 1, number), feds);
     }
     batch

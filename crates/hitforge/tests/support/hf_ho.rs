@@ -1,13 +1,13 @@
 //! Checks against tables laid out like the reference data's `hf.parquet` and `ho.parquet`.
 
 use hitforge::Device;
-use hitforge::conditions::hcal::QieType;
-use hitforge::hcal::{Calibration, DigiList, Reconstructor};
-use hitforge::kernels::hcal::frame::Encoding;
-use hitforge::kernels::hcal::hf::Cuts;
-use hitforge::kernels::hcal::hit::flags;
-use hitforge::kernels::hcal::{ElectronicsId, HcalId, Subdetector};
-use hitforge::log::FaultLog;
+use hitforge_conditions::hcal::QieType;
+use hitforge_detectors::hcal::{Calibration, DigiList, Reconstructor};
+use hitforge_kernels::hcal::frame::Encoding;
+use hitforge_kernels::hcal::hf::Cuts;
+use hitforge_kernels::hcal::hit::flags;
+use hitforge_kernels::hcal::{ElectronicsId, HcalId, Subdetector};
+use hitforge_runtime::FaultLog;
 
 use super::mahi::{coder, preset, push_words};
 use super::table::Table;

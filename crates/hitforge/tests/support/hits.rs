@@ -1,14 +1,14 @@
 //! The ECAL's presets, and rechits from the host.
 
 use hitforge::Device;
-use hitforge::ecal::Config;
-use hitforge::ecal::hits::{Builder, Uncalibrated};
-use hitforge::ecal::multifit::Fit;
-use hitforge::ecal::time::Time;
-use hitforge::kernels::ecal::EcalId;
-use hitforge::kernels::ecal::multifit::IN_TIME;
-use hitforge::log::Findings;
-use hitforge::raw::EventId;
+use hitforge_detectors::ecal::Config;
+use hitforge_detectors::ecal::hits::{Builder, Uncalibrated};
+use hitforge_detectors::ecal::multifit::Fit;
+use hitforge_detectors::ecal::time::Time;
+use hitforge_kernels::ecal::EcalId;
+use hitforge_kernels::ecal::multifit::IN_TIME;
+use hitforge_raw::EventId;
+use hitforge_runtime::Findings;
 
 use super::collect;
 use super::table::Table;
@@ -57,7 +57,7 @@ pub fn build(
     builder: &Builder,
     events: &[EventId],
     hits: &[Vec<Uncalibrated>],
-) -> hitforge::Result<(Vec<Vec<Hit>>, Findings)> {
+) -> hitforge_detectors::Result<(Vec<Vec<Hit>>, Findings)> {
     let queue = &device.queue()?;
     let (output, findings) =
         collect(queue, |log, out| builder.build_from_host(queue, events, hits, log)?.add_to(queue, out))?;

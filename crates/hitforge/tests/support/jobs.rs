@@ -3,11 +3,11 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use hitforge::conditions::{Source, Sources};
 use hitforge::job::Outcome;
-use hitforge::kernels::fed::Header;
-use hitforge::raw::{FrdWriter, Input, seal};
-use hitforge::{Detector, Device, Job, Keep, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Job, Keep, Reconstruction, Settings};
+use hitforge_conditions::{Source, Sources};
+use hitforge_kernels::fed::Header;
+use hitforge_raw::{FrdWriter, Input, seal};
 use hitforge_sim::Event;
 use tempfile::TempPath;
 
@@ -31,7 +31,7 @@ pub struct Done {
 }
 
 impl Setup {
-    pub fn new(detectors: &[Detector], sources: impl IntoIterator<Item = Source>) -> Self {
+    pub fn new(detectors: &[DetectorId], sources: impl IntoIterator<Item = Source>) -> Self {
         let settings = Settings { detectors: detectors.to_vec(), ..Settings::default() };
         Self { settings, sources: sources.into_iter().collect(), ..Self::default() }
     }

@@ -1,17 +1,17 @@
 //! Tables laid out like the reference data's `mahi.parquet`, and the tolerances of its README.
 
 use hitforge::Device;
-use hitforge::conditions::hcal::QieType;
-use hitforge::hcal::{Calibration, Config, DigiList, Reconstructor, TimeMethod};
-use hitforge::kernels::hcal::charge::Window;
-use hitforge::kernels::hcal::frame::{ChannelHeader, Encoding};
-use hitforge::kernels::hcal::hbhe::HbheHit;
-use hitforge::kernels::hcal::hit::quality::NOT_FITTED;
-use hitforge::kernels::hcal::hit::{flags, quality};
-use hitforge::kernels::hcal::mahi::Fit;
-use hitforge::kernels::hcal::qie::Coder;
-use hitforge::kernels::hcal::{ElectronicsId, Subdetector};
-use hitforge::log::FaultLog;
+use hitforge_conditions::hcal::QieType;
+use hitforge_detectors::hcal::{Calibration, Config, DigiList, Reconstructor, TimeMethod};
+use hitforge_kernels::hcal::charge::Window;
+use hitforge_kernels::hcal::frame::{ChannelHeader, Encoding};
+use hitforge_kernels::hcal::hbhe::HbheHit;
+use hitforge_kernels::hcal::hit::quality::NOT_FITTED;
+use hitforge_kernels::hcal::hit::{flags, quality};
+use hitforge_kernels::hcal::mahi::Fit;
+use hitforge_kernels::hcal::qie::Coder;
+use hitforge_kernels::hcal::{ElectronicsId, Subdetector};
+use hitforge_runtime::FaultLog;
 
 use super::table::{Cell, Table};
 

@@ -21,9 +21,7 @@ pub mod times;
 
 use std::path::{Path, PathBuf};
 
-use hitforge::columns::Collections;
-use hitforge::device::Queue;
-use hitforge::log::{FaultLog, Findings};
+use hitforge_runtime::{Collections, FaultLog, Findings, Queue};
 use table::Table;
 
 /// The variable that names the folder of reference data.
@@ -68,8 +66,8 @@ pub fn text(path: &str) -> String {
 /// Does `work` with a log and an empty output, and returns the output's events and what was reported.
 pub fn collect(
     queue: &Queue,
-    work: impl FnMut(&mut FaultLog, &mut Collections) -> hitforge::Result<()>,
-) -> hitforge::Result<(Table, Findings)> {
+    work: impl FnMut(&mut FaultLog, &mut Collections) -> hitforge_detectors::Result<()>,
+) -> hitforge_detectors::Result<(Table, Findings)> {
     let (collections, findings) = Collections::record(queue, work)?;
     Ok((Table::of_collections(collections), findings))
 }

@@ -1,7 +1,7 @@
 //! Tables laid out like the reference data's `multifit.parquet`, and the multifit's tolerances.
 
-use hitforge::ecal::multifit::{Config, Constants, Fit, Fitter};
-use hitforge::kernels::ecal::{EcalId, Frame, quality};
+use hitforge_detectors::ecal::multifit::{Config, Constants, Fit, Fitter};
+use hitforge_kernels::ecal::{EcalId, Frame, quality};
 
 use super::table::Table;
 

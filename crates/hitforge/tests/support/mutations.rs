@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
-use hitforge::{Detector, Device};
+use hitforge::{DetectorId, Device};
 use hitforge_sim::{Options, Random, Simulation};
 
 /// Checks a property for each seed, on all cores.
@@ -33,8 +33,8 @@ pub fn witness(device: &Device) -> Device {
 }
 
 /// Standard events of one detector.
-pub fn simulation_of(detector: Detector) -> Simulation {
-    let [ecal, hcal, strip] = Detector::ALL.map(|own| own == detector);
+pub fn simulation_of(detector: DetectorId) -> Simulation {
+    let [ecal, hcal, strip] = DetectorId::ALL.map(|own| own == detector);
     Simulation::new(Options { ecal, hcal, strip, ..Options::default() })
 }
 

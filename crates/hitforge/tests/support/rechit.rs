@@ -1,16 +1,16 @@
 //! Tables laid out like the reference data's `rechit.parquet`, and the rechits' tolerances.
 
 use hitforge::Device;
-use hitforge::ecal::Config;
-use hitforge::ecal::hits::{Builder, Calibration, LaserTimes, Uncalibrated};
-use hitforge::ecal::multifit::Fit;
-use hitforge::ecal::time::Time;
-use hitforge::kernels::ecal::hit::extra::{
+use hitforge_detectors::ecal::Config;
+use hitforge_detectors::ecal::hits::{Builder, Calibration, LaserTimes, Uncalibrated};
+use hitforge_detectors::ecal::multifit::Fit;
+use hitforge_detectors::ecal::time::Time;
+use hitforge_kernels::ecal::hit::extra::{
     CHI2, ERROR_EXPONENT, ERROR_SIGNIFICAND, MAX_CHI2, MAX_ERROR, TIME_CODE,
 };
-use hitforge::kernels::ecal::multifit::IN_TIME;
-use hitforge::kernels::ecal::{EcalId, quality};
-use hitforge::raw::EventId;
+use hitforge_kernels::ecal::multifit::IN_TIME;
+use hitforge_kernels::ecal::{EcalId, quality};
+use hitforge_raw::EventId;
 
 use super::hits::{Hit, build, preset};
 use super::table::Table;

@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use hitforge::chain::{Chain as _, Keep, Raw};
-use hitforge::conditions::strip::{Cabling, Connection, ModuleConstants};
-use hitforge::conditions::{RecordSet, Snapshot};
-use hitforge::device::Queue;
-use hitforge::kernels::fed::Subdetector;
-use hitforge::kernels::strip::{ElectronicsId, ModuleId};
-use hitforge::log::Findings;
-use hitforge::raw::{Batch, EventId};
-use hitforge::strip::{self, Config, DigiArrays};
+use hitforge_conditions::strip::{Cabling, Connection, ModuleConstants};
+use hitforge_conditions::{RecordSet, Snapshot};
+use hitforge_detectors::strip::{self, Config, DigiArrays};
+use hitforge_detectors::{Chain as _, Keep, Raw};
+use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::strip::{ElectronicsId, ModuleId};
+use hitforge_raw::{Batch, EventId};
+use hitforge_runtime::{Findings, Queue};
 
 use super::collect;
 use super::table::Table;
@@ -77,7 +76,7 @@ pub fn conditions(set: &str) -> Snapshot {
     };
     let mut records = RecordSet::new(set);
     ModuleConstants::insert_all(&(0..modules.len()).map(module).collect::<Vec<_>>(), &mut records).unwrap();
-    records.insert::<Cabling>((0..cabling.len()).map(link).collect::<hitforge::conditions::Table<_, _>>());
+    records.insert::<Cabling>((0..cabling.len()).map(link).collect::<hitforge_conditions::Table<_, _>>());
     records.snapshot(false).unwrap()
 }
 

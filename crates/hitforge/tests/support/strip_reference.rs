@@ -1,11 +1,11 @@
 //! Compares the strip clusters of a set with CMSSW's, in every bit.
 
 use hitforge::Device;
-use hitforge::chain::{Keep, Raw};
-use hitforge::conditions::Snapshot;
-use hitforge::device::Queue;
-use hitforge::raw::Batch;
-use hitforge::strip::{self, Cabling, Config, FromDigis, Path};
+use hitforge_conditions::Snapshot;
+use hitforge_detectors::strip::{self, Cabling, Config, FromDigis, Path};
+use hitforge_detectors::{Keep, Raw};
+use hitforge_raw::Batch;
+use hitforge_runtime::Queue;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 

@@ -1,11 +1,11 @@
 //! The timing settings of a multifit table, and the times' tolerances.
 
 use hitforge::Device;
-use hitforge::ecal::multifit::{Fit, Fitter};
-use hitforge::ecal::time::{Config, Constants, Method, PartConfig, Time, Timer};
-use hitforge::kernels::ecal::flags::uncalibrated::SATURATED;
-use hitforge::kernels::ecal::quality::NO_TIME;
-use hitforge::kernels::ecal::time::{CLOCK_NS, code};
+use hitforge_detectors::ecal::multifit::{Fit, Fitter};
+use hitforge_detectors::ecal::time::{Config, Constants, Method, PartConfig, Time, Timer};
+use hitforge_kernels::ecal::flags::uncalibrated::SATURATED;
+use hitforge_kernels::ecal::quality::NO_TIME;
+use hitforge_kernels::ecal::time::{CLOCK_NS, code};
 use serde_json::Value;
 
 use super::multifit::Rows;
@@ -73,7 +73,8 @@ impl Settings {
     }
 
     pub fn time(&self, device: &Device, rows: &Rows) -> (Vec<Fit>, Vec<Time>) {
-        let config = hitforge::ecal::multifit::Config { amplitude_error: false, ..rows.config.clone() };
+        let config =
+            hitforge_detectors::ecal::multifit::Config { amplitude_error: false, ..rows.config.clone() };
         let fitter = Fitter::new(&config, &rows.constants()).unwrap();
         let (fits, times) =
             self.timer(rows).time_frames(&device.queue().unwrap(), &fitter, &rows.frames).unwrap();

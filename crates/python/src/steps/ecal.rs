@@ -1,9 +1,9 @@
 //! ECAL frames to amplitudes and times.
 
-use hitforge::conditions::ecal::nominal;
-use hitforge::ecal::multifit::{self, Constants, Fit, Fitter};
-use hitforge::ecal::time::{self, Timer};
-use hitforge::kernels::ecal::{Frame, Gain, SAMPLES, Sample};
+use hitforge_conditions::ecal::nominal;
+use hitforge_detectors::ecal::multifit::{self, Constants, Fit, Fitter};
+use hitforge_detectors::ecal::time::{self, Timer};
+use hitforge_kernels::ecal::{Frame, Gain, SAMPLES, Sample};
 use pyo3::prelude::*;
 
 use super::Queue;

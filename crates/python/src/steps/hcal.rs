@@ -1,12 +1,12 @@
 //! Frames of HB and HE to energies and times.
 
-use hitforge::conditions::hcal::QieType;
-use hitforge::hcal::{Calibration, DigiList, Reconstructor};
-use hitforge::kernels::hcal::charge::SAMPLES;
-use hitforge::kernels::hcal::frame::{self, Encoding, Qie8Frame, Sample};
-use hitforge::kernels::hcal::qie::Coder;
-use hitforge::kernels::hcal::{ElectronicsId, Format, Subdetector};
-use hitforge::log::FaultLog;
+use hitforge_conditions::hcal::QieType;
+use hitforge_detectors::hcal::{Calibration, DigiList, Reconstructor};
+use hitforge_kernels::hcal::charge::SAMPLES;
+use hitforge_kernels::hcal::frame::{self, Encoding, Qie8Frame, Sample};
+use hitforge_kernels::hcal::qie::Coder;
+use hitforge_kernels::hcal::{ElectronicsId, Format, Subdetector};
+use hitforge_runtime::FaultLog;
 use pyo3::prelude::*;
 
 use super::Queue;

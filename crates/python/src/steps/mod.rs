@@ -8,7 +8,6 @@ use std::sync::{Mutex, PoisonError};
 
 pub use ecal::Multifit;
 pub use hcal::Mahi;
-use hitforge::device;
 use pyo3::prelude::*;
 pub use strip::{Clusterizer, strip_constants};
 
@@ -18,7 +17,7 @@ use crate::settings::Device;
 /// A queue for one thread. Each chunk reuses the memory of the one before.
 #[pyclass(frozen)]
 pub struct Queue {
-    queue: Mutex<device::Queue>,
+    queue: Mutex<hitforge_runtime::Queue>,
     /// Whether its device is a GPU.
     #[pyo3(get)]
     is_gpu: bool,
@@ -29,7 +28,7 @@ impl Queue {
     fn run<T: Send>(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(&device::Queue) -> Result<T> + Send,
+        work: impl FnOnce(&hitforge_runtime::Queue) -> Result<T> + Send,
     ) -> Result<T> {
         py.detach(|| work(&self.queue.lock().unwrap_or_else(PoisonError::into_inner)))
     }

@@ -1,12 +1,12 @@
 //! Strip digis to clusters.
 
 use arrow_array::RecordBatch;
-use hitforge::columns::Collections;
-use hitforge::conditions::strip::{ModuleConstants, Noise};
-use hitforge::conditions::{self, Moment, RecordSet};
-use hitforge::kernels::strip::APV_STRIPS;
-use hitforge::strip::{DigiArrays, FromDigis};
 use hitforge::{Hits, Keep, Summary};
+use hitforge_conditions::strip::{ModuleConstants, Noise};
+use hitforge_conditions::{self as conditions, Moment, RecordSet};
+use hitforge_detectors::strip::{DigiArrays, FromDigis};
+use hitforge_kernels::strip::APV_STRIPS;
+use hitforge_runtime::Collections;
 use pyo3::prelude::*;
 
 use super::Queue;
@@ -32,7 +32,7 @@ impl Clusterizer {
         changes: &Changes,
     ) -> Result<Self> {
         let keep = Keep { candidates, ..Keep::default() };
-        let records = hitforge::strip::Clusterizer::records(&sources.0.at(Moment::run(1)));
+        let records = hitforge_detectors::strip::Clusterizer::records(&sources.0.at(Moment::run(1)));
         py.detach(|| Ok(Self(FromDigis::new(&changes.config()?.strip, keep, &sources.at(&records, when)?)?)))
     }
 

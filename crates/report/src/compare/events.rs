@@ -6,7 +6,7 @@
 use arrow_array::RecordBatch;
 use hitforge::Result;
 use hitforge::output::HitsFile;
-use hitforge::raw::EventId;
+use hitforge_raw::EventId;
 
 use super::pairing::pair_up;
 use crate::blocks::{self, Slot};

@@ -7,7 +7,7 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
-use hitforge::columns::Number;
+use hitforge_runtime::Number;
 use serde::Serialize;
 
 use super::rows::{Place, Side};

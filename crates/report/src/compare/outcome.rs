@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use hitforge::raw::EventId;
+use hitforge_raw::EventId;
 use serde::Serialize;
 
 use super::{Collection, Setting};

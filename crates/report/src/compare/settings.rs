@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hitforge::Metadata;
-use hitforge::conditions::Provenance;
+use hitforge_conditions::Provenance;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hitforge::kernels::fault::{Fault, Severity};
 use hitforge::table::Rows;
 use hitforge::{FaultGroup, Result};
+use hitforge_kernels::fault::{Fault, Severity};
 
 use crate::page::Page;
 use crate::plot::Plot;

@@ -61,7 +61,7 @@ merge_fields!(Totals: calorimeters, strips, faults, brightest);
 
 /// The rows of a collection, if the table has it.
 fn rows(table: &RecordBatch, name: &str) -> Result<Option<Rows>> {
-    table.column_by_name(name).map(|_| Rows::of(table, name)).transpose()
+    Ok(table.column_by_name(name).map(|_| Rows::of(table, name)).transpose()?)
 }
 
 impl Totals {

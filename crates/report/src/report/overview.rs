@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use hitforge::Metadata;
-use hitforge::conditions::Provenance;
-use hitforge::raw::EventId;
+use hitforge_conditions::Provenance;
+use hitforge_raw::EventId;
 
 use crate::blocks::Slot;
 use crate::page::Page;

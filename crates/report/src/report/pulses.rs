@@ -3,15 +3,15 @@
 //! An output has no templates, so the pulses are drawn with the nominal one.
 
 use arrow_array::RecordBatch;
-use hitforge::conditions::RecordSet;
-use hitforge::conditions::ecal::nominal::PULSE_SHAPES;
-use hitforge::ecal::multifit::{Config, Fit, Fitter};
-use hitforge::kernels::ecal::multifit::{CROSSINGS, IN_TIME, PEAK_SAMPLE, TEMPLATE_PEAK};
-use hitforge::kernels::ecal::quality::NOT_FITTED;
-use hitforge::kernels::ecal::time::CLOCK_NS;
-use hitforge::kernels::ecal::{EcalId, Frame, SAMPLES};
 use hitforge::table::Rows;
 use hitforge::{Device, Metadata, Result};
+use hitforge_conditions::RecordSet;
+use hitforge_conditions::ecal::nominal::PULSE_SHAPES;
+use hitforge_detectors::ecal::multifit::{Config, Fit, Fitter};
+use hitforge_kernels::ecal::multifit::{CROSSINGS, IN_TIME, PEAK_SAMPLE, TEMPLATE_PEAK};
+use hitforge_kernels::ecal::quality::NOT_FITTED;
+use hitforge_kernels::ecal::time::CLOCK_NS;
+use hitforge_kernels::ecal::{EcalId, Frame, SAMPLES};
 
 use super::rows;
 use crate::page::Page;

@@ -1,11 +1,11 @@
 //! The multifit's ways in: plain arrays, conditions and settings.
 
 use hitforge::Device;
-use hitforge::conditions::ecal::{GainRatio, GainRatios, Pedestal, Pedestals};
-use hitforge::conditions::{RecordSet, Table};
-use hitforge::ecal::multifit::{Config, Constants, Fit, Fitter, Method};
-use hitforge::kernels::ecal::quality::NOT_FITTED;
-use hitforge::kernels::ecal::{BARREL_CRYSTALS, CRYSTALS, EcalId, Frame};
+use hitforge_conditions::ecal::{GainRatio, GainRatios, Pedestal, Pedestals};
+use hitforge_conditions::{RecordSet, Table};
+use hitforge_detectors::ecal::multifit::{Config, Constants, Fit, Fitter, Method};
+use hitforge_kernels::ecal::quality::NOT_FITTED;
+use hitforge_kernels::ecal::{BARREL_CRYSTALS, CRYSTALS, EcalId, Frame};
 
 use super::{PEDESTAL, channels, digitise, pulse};
 use crate::support::multifit::{Rows, assert_same_bits};

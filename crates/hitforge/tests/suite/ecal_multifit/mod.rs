@@ -6,11 +6,11 @@ mod plain;
 pub mod weights;
 
 use hitforge::Device;
-use hitforge::conditions::ecal::nominal::{NOISE_CORRELATIONS, PULSE_SHAPES, pulse_covariances};
-use hitforge::ecal::multifit::{Config, Fit, Method};
-use hitforge::kernels::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, SATURATED};
-use hitforge::kernels::ecal::quality::{NOT_CONVERGED, NOT_FITTED, STUCK_GAIN};
-use hitforge::kernels::ecal::{Frame, Gain, Sample};
+use hitforge_conditions::ecal::nominal::{NOISE_CORRELATIONS, PULSE_SHAPES, pulse_covariances};
+use hitforge_detectors::ecal::multifit::{Config, Fit, Method};
+use hitforge_kernels::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, SATURATED};
+use hitforge_kernels::ecal::quality::{NOT_CONVERGED, NOT_FITTED, STUCK_GAIN};
+use hitforge_kernels::ecal::{Frame, Gain, Sample};
 use hitforge_sim::Random;
 
 use crate::support::multifit::{Rows, assert_agreement, assert_same_bits, is_finite};

@@ -1,8 +1,8 @@
 //! Each option of the multifit, against the plain solution on the fixture's rows.
 
 use hitforge::Device;
-use hitforge::ecal::multifit::{Config, Fit, PartConfig};
-use hitforge::kernels::ecal::quality::ERROR_ESTIMATED;
+use hitforge_detectors::ecal::multifit::{Config, Fit, PartConfig};
+use hitforge_kernels::ecal::quality::ERROR_ESTIMATED;
 
 use super::plain::{self, Solution};
 use crate::support::multifit::{Rows, assert_agreement, assert_same_bits};

@@ -1,6 +1,6 @@
 //! The multifit in double precision, written as plainly as possible and sharing no code with the kernels.
 
-use hitforge::ecal::multifit::{Config, Fit};
+use hitforge_detectors::ecal::multifit::{Config, Fit};
 
 use crate::support::multifit::Rows;
 

@@ -1,11 +1,11 @@
 //! The weights method: against CMSSW's weights, a plain solution, and simulated truth.
 
 use hitforge::Device;
-use hitforge::conditions::ecal::nominal::PULSE_SHAPES;
-use hitforge::ecal::multifit::{Config, Fit, Method};
-use hitforge::kernels::ecal::flags::uncalibrated::SATURATED;
-use hitforge::kernels::ecal::quality::NOT_FITTED;
-use hitforge::kernels::ecal::{Frame, Gain, Sample};
+use hitforge_conditions::ecal::nominal::PULSE_SHAPES;
+use hitforge_detectors::ecal::multifit::{Config, Fit, Method};
+use hitforge_kernels::ecal::flags::uncalibrated::SATURATED;
+use hitforge_kernels::ecal::quality::NOT_FITTED;
+use hitforge_kernels::ecal::{Frame, Gain, Sample};
 use hitforge_sim::Random;
 
 use super::{PEDESTAL, channels, digitise, pulse};

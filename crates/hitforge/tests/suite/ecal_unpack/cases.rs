@@ -1,8 +1,8 @@
 //! Inputs that broke CMSSW's ECAL unpackers, by the number of their report.
 
-use hitforge::kernels::ecal::dcc::format::{Readout, status};
-use hitforge::kernels::ecal::{CRYSTALS, ENDCAP_CRYSTALS};
-use hitforge::kernels::fed::Header;
+use hitforge_kernels::ecal::dcc::format::{Readout, status};
+use hitforge_kernels::ecal::{CRYSTALS, ENDCAP_CRYSTALS};
+use hitforge_kernels::fed::Header;
 
 use super::*;
 

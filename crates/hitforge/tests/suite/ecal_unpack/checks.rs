@@ -1,9 +1,9 @@
 //! Each integrity check, with what it drops and what it keeps.
 
-use hitforge::conditions::ecal::{ChannelStatus, ElectronicsMap};
-use hitforge::conditions::{RecordSet, Table as Constants};
-use hitforge::kernels::ecal::dcc::format::{BLOCK_CROSSING, BLOCK_L1, Readout, srp, status, tcc};
-use hitforge::kernels::fed::{Header, Subdetector, Trailer};
+use hitforge_conditions::ecal::{ChannelStatus, ElectronicsMap};
+use hitforge_conditions::{RecordSet, Table as Constants};
+use hitforge_kernels::ecal::dcc::format::{BLOCK_CROSSING, BLOCK_L1, Readout, srp, status, tcc};
+use hitforge_kernels::fed::{Header, Subdetector, Trailer};
 
 use super::*;
 

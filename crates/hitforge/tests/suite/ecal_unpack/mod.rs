@@ -7,20 +7,20 @@ pub mod properties;
 use std::sync::LazyLock;
 
 use hitforge::Device;
-use hitforge::conditions::ecal::Wiring;
-use hitforge::ecal::Cabling;
-use hitforge::kernels::ecal::dcc::format::{DccHeader, tower};
-use hitforge::kernels::ecal::fault::EcalKind;
-use hitforge::kernels::ecal::{Dcc, EcalId, ElectronicsId, Frame, Gain, READOUT_CHANNELS, Sample};
-use hitforge::kernels::fault::Kind;
-use hitforge::log::Findings;
-use hitforge::raw::{Batch, EventId, seal};
+use hitforge_conditions::ecal::Wiring;
+use hitforge_detectors::ecal::Cabling;
+use hitforge_kernels::ecal::dcc::format::{DccHeader, tower};
+use hitforge_kernels::ecal::fault::EcalKind;
+use hitforge_kernels::ecal::{Dcc, EcalId, ElectronicsId, Frame, Gain, READOUT_CHANNELS, Sample};
+use hitforge_kernels::fault::Kind;
+use hitforge_raw::{Batch, EventId, seal};
+use hitforge_runtime::Findings;
 use hitforge_sim::ecal::{DccEvent, endcap_map, set_tower_status};
 
 use crate::support::dcc::unpack;
 use crate::support::table::Table;
 
-static MAP: LazyLock<hitforge::conditions::Table<EcalId, Wiring>> = LazyLock::new(endcap_map);
+static MAP: LazyLock<hitforge_conditions::Table<EcalId, Wiring>> = LazyLock::new(endcap_map);
 static CABLING: LazyLock<Cabling> = LazyLock::new(|| Cabling::new(|id| MAP.channel(id), |_| false));
 static CRYSTAL_ON: LazyLock<Vec<Option<EcalId>>> = LazyLock::new(|| {
     let mut crystals = vec![None; READOUT_CHANNELS];
@@ -83,7 +83,7 @@ impl Specimen {
         self.words.iter().position(is_header).unwrap()
     }
 
-    fn set(&mut self, at: usize, field: hitforge::kernels::bits::Field, value: u32) {
+    fn set(&mut self, at: usize, field: hitforge_kernels::bits::Field, value: u32) {
         self.words[at] = field.replace(self.words[at], value);
     }
 

@@ -1,12 +1,11 @@
 //! Properties of the unpacker on seeded random events.
 
-use hitforge::chain::Raw;
-use hitforge::columns::Collections;
-use hitforge::ecal::{self, Blocks, Unpacked};
-use hitforge::kernels::ecal::dcc::format::{Readout, status};
-use hitforge::kernels::ecal::{CHANNELS_PER_TOWER, READOUT_TOWERS, ReadoutUnit, SAMPLES, TOWERS};
-use hitforge::kernels::fault::Severity;
-use hitforge::log::FaultLog;
+use hitforge_detectors::Raw;
+use hitforge_detectors::ecal::{self, Blocks, Unpacked};
+use hitforge_kernels::ecal::dcc::format::{Readout, status};
+use hitforge_kernels::ecal::{CHANNELS_PER_TOWER, READOUT_TOWERS, ReadoutUnit, SAMPLES, TOWERS};
+use hitforge_kernels::fault::Severity;
+use hitforge_runtime::{Collections, FaultLog};
 use hitforge_sim::Random;
 
 use super::*;
@@ -201,7 +200,7 @@ fn a_huge_fragment_of_junk_is_survived(device: &Device) {
     let mut specimen = Specimen::new(dcc(30));
     specimen.words.truncate(specimen.header_of(2));
     specimen.words.resize(1 << 20, u64::MAX);
-    *specimen.words.last_mut().unwrap() = hitforge::kernels::fed::Trailer::new(0).0;
+    *specimen.words.last_mut().unwrap() = hitforge_kernels::fed::Trailer::new(0).0;
     (1..=68).for_each(|number| specimen.set_status(number, status::ENABLED));
     specimen.reseal();
     let faults: Vec<_> = (1..=68).map(|number| (EcalKind::TowerId, number)).collect();

@@ -1,9 +1,9 @@
 //! Inputs that broke CMSSW's reconstruction of HCAL.
 
-use hitforge::conditions::hcal::{ChannelQuality, EffectivePedestals, Gains, Pedestal};
-use hitforge::kernels::hcal::fault::HcalKind;
-use hitforge::kernels::hcal::hit::{NO_VALUE, flags, quality};
 use hitforge::{Device, Preset, Summary};
+use hitforge_conditions::hcal::{ChannelQuality, EffectivePedestals, Gains, Pedestal};
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::hit::{NO_VALUE, flags, quality};
 
 use super::*;
 

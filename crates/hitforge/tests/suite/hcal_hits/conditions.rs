@@ -1,13 +1,13 @@
 //! Constants that are missing, wrong, or given in another form.
 
 use hitforge::Device;
-use hitforge::conditions::hcal::*;
-use hitforge::conditions::{Kind, Moment, Validity};
-use hitforge::config::Changes;
-use hitforge::hcal::{Calibration, Reconstructor};
-use hitforge::kernels::hcal::fault::HcalKind;
-use hitforge::kernels::hcal::qie::Coder;
-use hitforge::log::FaultLog;
+use hitforge_conditions::hcal::*;
+use hitforge_conditions::{Kind, Moment, Validity};
+use hitforge_detectors::config::Changes;
+use hitforge_detectors::hcal::{Calibration, Reconstructor};
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::qie::Coder;
+use hitforge_runtime::FaultLog;
 
 use super::*;
 use crate::support::mahi::{Rows, preset, reconstruct};

@@ -1,10 +1,10 @@
 //! HF's anodes: damaged frames, the windows, and what the trigger does differently.
 
 use hitforge::Preset;
-use hitforge::conditions::Validity;
-use hitforge::conditions::hcal::{ChannelQuality, Edge, HfWindows, Tube, TubeWindows};
-use hitforge::kernels::hcal::fault::HcalKind;
-use hitforge::kernels::hcal::hit::{flags, quality};
+use hitforge_conditions::Validity;
+use hitforge_conditions::hcal::{ChannelQuality, Edge, HfWindows, Tube, TubeWindows};
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::hit::{flags, quality};
 
 use super::*;
 

@@ -5,17 +5,17 @@ pub mod conditions;
 pub mod forward;
 pub mod physics;
 
-use hitforge::conditions::hcal::{
+use hitforge::{DetectorId, Device, Hits, Reconstruction, Settings};
+use hitforge_conditions::hcal::{
     Cells, ElectronicsMap, Gains, Map, Pedestals, QieData, QieType, QieTypes, Target,
 };
-use hitforge::conditions::{Moment, Record, RecordSet, Snapshot, Sources};
-use hitforge::kernels::hcal::frame::{self, Encoding, Sample};
-use hitforge::kernels::hcal::pulse::Shape;
-use hitforge::kernels::hcal::qie::Scale;
-use hitforge::kernels::hcal::slew::Slew;
-use hitforge::kernels::hcal::{ElectronicsId, Format, HcalId, Subdetector};
-use hitforge::raw::{Batch, EventId};
-use hitforge::{Detector, Device, Hits, Reconstruction, Settings};
+use hitforge_conditions::{Moment, Record, RecordSet, Snapshot, Sources};
+use hitforge_kernels::hcal::frame::{self, Encoding, Sample};
+use hitforge_kernels::hcal::pulse::Shape;
+use hitforge_kernels::hcal::qie::Scale;
+use hitforge_kernels::hcal::slew::Slew;
+use hitforge_kernels::hcal::{ElectronicsId, Format, HcalId, Subdetector};
+use hitforge_raw::{Batch, EventId};
 use hitforge_sim::hcal::Crates;
 
 use crate::support::table::Table;
@@ -91,7 +91,7 @@ impl Stand {
         records.insert::<QieTypes>(
             cabling().into_iter().map(|(_, cell, chip)| (cell, chip)).collect::<Cells<_>>(),
         );
-        let settings = Settings { detectors: vec![Detector::Hcal], ..Settings::default() };
+        let settings = Settings { detectors: vec![DetectorId::Hcal], ..Settings::default() };
         Self {
             nominal: Sources::open([records.clone().into()], true).unwrap().at(Moment::run(RUN)),
             records,
@@ -183,7 +183,7 @@ impl Stand {
                 );
             }
             let fragments = crates.pack(id);
-            let fed = |words: &[u64]| hitforge::kernels::fed::Header(words[0]).source_id();
+            let fed = |words: &[u64]| hitforge_kernels::fed::Header(words[0]).source_id();
             batch.push_event(id, fragments.iter().map(|words| (fed(words), words)));
         }
         batch

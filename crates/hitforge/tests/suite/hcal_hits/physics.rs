@@ -1,7 +1,7 @@
 //! The hits against CMSSW's for a few hundred channels, and against the truth for what those do not cover.
 
-use hitforge::kernels::hcal::hit::{flags, quality};
 use hitforge::{Device, Preset};
+use hitforge_kernels::hcal::hit::{flags, quality};
 use hitforge_sim::Random;
 
 use super::*;

@@ -1,9 +1,9 @@
 //! Inputs that broke CMSSW in production, named after their reports.
 
 use hitforge::Device;
-use hitforge::chain::Keep;
-use hitforge::kernels::strip::mode::{Content, Packing};
-use hitforge::strip::FromDigis;
+use hitforge_detectors::Keep;
+use hitforge_detectors::strip::FromDigis;
+use hitforge_kernels::strip::mode::{Content, Packing};
 use hitforge_sim::strip::Readout;
 
 use super::{FEDS, PAYLOAD, Tracker, fed, kinds, pack, poke, row, shapes};

@@ -1,9 +1,9 @@
 //! The clusterizer's results, its product, and its way in from plain arrays.
 
 use hitforge::Device;
-use hitforge::chain::{Keep, Raw};
-use hitforge::log::FaultLog;
-use hitforge::strip::{self, Cabling, Clusterizer, Config, DigiArrays, Digis};
+use hitforge_detectors::strip::{self, Cabling, Clusterizer, Config, DigiArrays, Digis};
+use hitforge_detectors::{Keep, Raw};
+use hitforge_runtime::FaultLog;
 use hitforge_sim::strip::Readout;
 
 use super::{Tracker, batch, pack, row};

@@ -1,16 +1,16 @@
 //! What the strip chain reports, counts and refuses.
 
 use hitforge::Device;
-use hitforge::chain::{Keep, Raw};
-use hitforge::conditions::RecordSet;
-use hitforge::conditions::strip::{BadApvs, Cabling, Connection, StripSet};
-use hitforge::kernels::strip::fault::StripKind;
-use hitforge::kernels::strip::header::{self, HeaderType};
-use hitforge::kernels::strip::mode::{Content, Mode, Packing};
-use hitforge::kernels::strip::{ElectronicsId, ModuleId, Partition};
-use hitforge::log::FaultLog;
-use hitforge::raw::seal;
-use hitforge::strip::{self, Chain, Config};
+use hitforge_conditions::RecordSet;
+use hitforge_conditions::strip::{BadApvs, Cabling, Connection, StripSet};
+use hitforge_detectors::strip::{self, Chain, Config};
+use hitforge_detectors::{Keep, Raw};
+use hitforge_kernels::strip::fault::StripKind;
+use hitforge_kernels::strip::header::{self, HeaderType};
+use hitforge_kernels::strip::mode::{Content, Mode, Packing};
+use hitforge_kernels::strip::{ElectronicsId, ModuleId, Partition};
+use hitforge_raw::seal;
+use hitforge_runtime::FaultLog;
 use hitforge_sim::strip::Readout;
 
 use super::{FEDS, PAYLOAD, Tracker, batch, fed, header as daq_header, kinds, pack, poke, row, shapes};
@@ -165,7 +165,7 @@ fn conditions_that_do_not_fit_together_are_refused() {
         let link = |&(channel, module, pair)| {
             (ElectronicsId::new(50, channel).unwrap(), Connection::to_pair(module, pair))
         };
-        records.insert::<Cabling>(links.iter().map(link).collect::<hitforge::conditions::Table<_, _>>());
+        records.insert::<Cabling>(links.iter().map(link).collect::<hitforge_conditions::Table<_, _>>());
         message(records)
     };
     let (small, unknown) = (Tracker::uniform().modules[1].id, ModuleId::new(Partition::Tec, 1, 1, 1, 1));

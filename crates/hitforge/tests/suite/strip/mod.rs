@@ -8,15 +8,15 @@ pub mod properties;
 pub mod whole_tracker;
 
 use hitforge::Device;
-use hitforge::chain::Keep;
-use hitforge::conditions::strip::{Cabling, Connection, ModuleConstants};
-use hitforge::conditions::{RecordSet, Snapshot, Table};
-use hitforge::kernels::fault::Kind;
-use hitforge::kernels::fed::{FedId, Header, Subdetector};
-use hitforge::kernels::strip::{APV_STRIPS, ElectronicsId, ModuleId, PAIR_STRIPS, Partition};
-use hitforge::log::Findings;
-use hitforge::raw::{Batch, EventId};
-use hitforge::strip::Config;
+use hitforge_conditions::strip::{Cabling, Connection, ModuleConstants};
+use hitforge_conditions::{RecordSet, Snapshot, Table};
+use hitforge_detectors::Keep;
+use hitforge_detectors::strip::Config;
+use hitforge_kernels::fault::Kind;
+use hitforge_kernels::fed::{FedId, Header, Subdetector};
+use hitforge_kernels::strip::{APV_STRIPS, ElectronicsId, ModuleId, PAIR_STRIPS, Partition};
+use hitforge_raw::{Batch, EventId};
+use hitforge_runtime::Findings;
 use hitforge_sim::strip::{Readout, Sample};
 
 use crate::support::strip::{Cluster, clusters, reconstruct};
@@ -144,7 +144,7 @@ fn kinds(findings: &Findings) -> Vec<&'static str> {
 /// Changes byte `at` of a fragment, counted in the order in which the FED fills its words, and mends the CRC.
 fn poke(words: &mut [u64], at: usize, value: u8) {
     bytemuck::cast_slice_mut::<_, u8>(words)[at ^ 7] = value;
-    hitforge::raw::seal(words);
+    hitforge_raw::seal(words);
 }
 
 /// Where the first channel starts after a full-debug header.

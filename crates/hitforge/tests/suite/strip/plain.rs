@@ -1,7 +1,7 @@
 //! The clusterizer as its definition reads, with lists and no thought for speed.
 
-use hitforge::conditions::strip::ModuleConstants;
-use hitforge::strip::Config;
+use hitforge_conditions::strip::ModuleConstants;
+use hitforge_detectors::strip::Config;
 use hitforge_sim::strip::Sample;
 
 use crate::support::strip::Cluster;

@@ -1,11 +1,11 @@
 //! What holds for any strips and any bytes. Each case has a seed, which a failure prints.
 
 use hitforge::Device;
-use hitforge::chain::Keep;
-use hitforge::kernels::strip::fault::StripKind;
-use hitforge::kernels::strip::mode::{Content, Mode, Packing};
-use hitforge::raw::seal;
-use hitforge::strip::{Config, FromDigis};
+use hitforge_detectors::Keep;
+use hitforge_detectors::strip::{Config, FromDigis};
+use hitforge_kernels::strip::fault::StripKind;
+use hitforge_kernels::strip::mode::{Content, Mode, Packing};
+use hitforge_raw::seal;
 use hitforge_sim::Random;
 use hitforge_sim::strip::{Readout, Sample};
 

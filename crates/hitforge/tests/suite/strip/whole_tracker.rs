@@ -1,12 +1,12 @@
 //! Simulated events of the whole tracker.
 
 use hitforge::Device;
-use hitforge::chain::Keep;
-use hitforge::conditions::strip::{self as records, Apv, ModuleConstants, StripSet};
-use hitforge::conditions::{Moment, Snapshot, Sources};
-use hitforge::kernels::fed::Subdetector;
-use hitforge::kernels::strip::ModuleId;
-use hitforge::kernels::strip::fault::StripKind;
+use hitforge_conditions::strip::{self as records, Apv, ModuleConstants, StripSet};
+use hitforge_conditions::{Moment, Snapshot, Sources};
+use hitforge_detectors::Keep;
+use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::strip::ModuleId;
+use hitforge_kernels::strip::fault::StripKind;
 use hitforge_sim::{Occupancy, Options, Simulation, Truth};
 
 use super::plain;

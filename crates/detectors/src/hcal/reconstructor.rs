@@ -1,0 +1,267 @@
+//! From digis to hits.
+
+use std::sync::Arc;
+
+use hitforge_conditions::Snapshot;
+use hitforge_kernels::hcal::channel::Input;
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::hb_minus::Damage;
+use hitforge_kernels::hcal::hbhe::StartHbhe;
+use hitforge_kernels::hcal::hf::noise::{FindHfSuspects, FlagHfNoise, SLOTS_PER_WORD, TUBES, Tests};
+use hitforge_kernels::hcal::hf::{HfAnodes, HfHit, HfPhototubes};
+use hitforge_kernels::hcal::hit::flags;
+use hitforge_kernels::hcal::mahi::{
+    Mahi, MahiCorrelationTime, MahiDerivativeTime, MahiPrefit, Passes, Pulses, Stage,
+};
+use hitforge_kernels::hcal::slew::Slew;
+use hitforge_kernels::hcal::sum::HoHits;
+use hitforge_raw::EventId;
+use hitforge_runtime::{Buffer, Collections, FaultLog, List, Queue};
+
+use super::hits::{HbheHits, HfHits, Hits};
+use super::tables::{Builder, Tables};
+use super::{Calibration, Collection, Config, Digis, TimeMethod, records};
+use crate::{Error, Result};
+
+/// The passes before which the fits that are still running are regrouped. Three in four need no more than three.
+const REGROUP_BEFORE: [u32; 3] = [3, 4, 6];
+
+/// The reconstruction of HCAL digis, with its configuration and constants. No step waits for the device.
+pub struct Reconstructor {
+    config: Config,
+    tables: Arc<Tables>,
+}
+
+impl Reconstructor {
+    /// One that takes its constants from plain values. The digis of a collection take them in turn, so there may be one
+    /// for each digi, one for each channel of events that all have the same channels, or one for all.
+    pub fn new(config: &Config, calibrations: &[Calibration]) -> Result<Self> {
+        config.validate()?;
+        let mut builder = Builder::new(config, &[]);
+        for (index, calibration) in calibrations.iter().enumerate() {
+            if calibration.is_bad {
+                builder.refuse(HcalKind::BadChannel);
+                continue;
+            }
+            let added = calibration
+                .flaw()
+                .map_or_else(|| builder.add(calibration, None), |flaw| Err(flaw.to_owned()));
+            added.map_err(|why| {
+                Error::Usage(format!("the constants of HCAL channel {index} are wrong: {why}"))
+            })?;
+        }
+        Ok(Self { config: config.clone(), tables: Arc::new(builder.finish(false)) })
+    }
+
+    /// One that looks up each digi's cell in the conditions.
+    pub fn from_conditions(config: &Config, snapshot: &Snapshot) -> Result<Self> {
+        config.validate()?;
+        let tables = snapshot.derive(config, |snapshot| records::tables(config, snapshot))?;
+        Ok(Self { config: config.clone(), tables })
+    }
+
+    pub(super) fn has_constants(&self, cell: hitforge_kernels::hcal::HcalId) -> bool {
+        cell.dense_index().is_some_and(|index| self.tables.is_calibrated(index))
+    }
+
+    fn input<'a>(&'a self, queue: &Queue, digis: &'a Collection) -> Result<Input<'a>> {
+        if let Some(channels) = self.tables.period().filter(|&channels| !digis.len().is_multiple_of(channels))
+        {
+            return Err(Error::Usage(format!(
+                "there are {} HCAL digis and constants for {channels}: give them for each digi, for each channel of \
+                 an event, or once for all",
+                digis.len()
+            )));
+        }
+        let constants = self.tables.constants(queue)?;
+        Ok(Input {
+            digis: digis.view(),
+            constants,
+            drops_marked: self.config.drop_mark_and_pass,
+            drops_marked_qie10: self.config.hf.drop_mark_and_pass,
+        })
+    }
+
+    /// Adds `RecHitHBHE`, `RecHitHF` and `RecHitHO`, made from the digis of `events`, which must be all real or all
+    /// simulated.
+    pub fn add_hits(
+        &self,
+        queue: &Queue,
+        digis: &Digis,
+        events: &[EventId],
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        let is_simulation = events.iter().all(|event| !event.is_real);
+        let damage = if is_simulation { Damage::default() } else { self.config.hbhe.damage() };
+        let checked = if self.config.hbhe.readout_flags && !is_simulation { events } else { &[] };
+        let bunch_crossings: Vec<_> = checked.iter().map(|event| event.bunch_crossing).collect();
+        self.hbhe_at(queue, &digis.hbhe, &bunch_crossings, log)?.add_to(
+            queue,
+            &digis.hbhe,
+            damage,
+            log,
+            out,
+        )?;
+        self.hf(queue, &digis.hf, log)?.add_to(queue, &digis.hf, out)?;
+        self.ho(queue, &digis.ho, log)?.add_to(queue, &digis.ho, out)
+    }
+
+    /// Method 0 and MAHI, for digis of HB and HE. They are taken for simulated ones, which get no readout flags.
+    pub fn hbhe(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<HbheHits> {
+        self.hbhe_at(queue, digis, &[], log)
+    }
+
+    fn hbhe_at(
+        &self,
+        queue: &Queue,
+        digis: &Collection,
+        bunch_crossings: &[u16],
+        log: &mut FaultLog,
+    ) -> Result<HbheHits> {
+        let count = digis.len();
+        let bunch_crossings = queue.upload(bunch_crossings)?;
+        let (mut kept, mut to_fit) = (queue.scratch(count + 1)?, List::new(queue, count)?);
+        let (mut windows, mut hits, mut fits) =
+            (queue.scratch(count)?, queue.scratch(count)?, queue.scratch(count)?);
+        let start = StartHbhe {
+            input: self.input(queue, digis)?,
+            fit_threshold: self.config.mahi.fit_threshold_gev,
+            method0_shift: self.config.hbhe.method0_shift.into(),
+            bunch_crossings: bunch_crossings.read(),
+            kept: kept.write(),
+            windows: windows.write(),
+            hits: hits.write(),
+            fits: fits.write(),
+            to_fit: List::write(Some(&mut to_fit)),
+            log: log.view(),
+        };
+        queue.launch(count, start)?;
+
+        let mut result = HbheHits { hits: Hits::new(queue, kept, hits)?, windows, fits };
+        self.fit(queue, to_fit, &mut result)?;
+        Ok(result)
+    }
+
+    fn fit(&self, queue: &Queue, mut list: List, result: &mut HbheHits) -> Result<()> {
+        let (mahi, count) = (&self.config.mahi, result.windows.len());
+        let (windows, fits, hits) = (result.windows.read(), &mut result.fits, &mut result.hits.slots);
+        let slew = if mahi.time_slew { Slew::MEDIUM } else { Slew::NONE };
+        let pulses = Pulses { rows: queue.resident(&self.tables.rows)?, slew };
+
+        let mut to_time = (mahi.time != TimeMethod::None).then(|| List::new(queue, count)).transpose()?;
+        for (index, stage) in self.stages().into_iter().enumerate() {
+            let mut backlog = List::new(queue, count)?;
+            let passes = Passes {
+                worklist: List::read(Some(&list)),
+                windows,
+                pulses,
+                stage,
+                fits: fits.write(),
+                hits: hits.write(),
+                backlog: List::write(Some(&mut backlog)),
+                to_time: List::write(to_time.as_mut()),
+            };
+            if mahi.prefit && index == 0 {
+                queue.launch(count, MahiPrefit(passes))?;
+            } else {
+                queue.launch(count, Mahi(passes))?;
+            }
+            list = backlog;
+        }
+
+        let (worklist, profiles) = (List::read(to_time.as_ref()), queue.resident(&self.tables.profiles)?);
+        let (fits, hits) = (fits.read(), hits.write());
+        match mahi.time {
+            TimeMethod::None => Ok(()),
+            TimeMethod::Derivative => Ok(queue
+                .launch(count, MahiDerivativeTime { worklist, windows, pulses, profiles, fits, hits })?),
+            TimeMethod::CrossCorrelation => {
+                Ok(queue
+                    .launch(count, MahiCorrelationTime { worklist, windows, profiles, slew, fits, hits })?)
+            }
+        }
+    }
+
+    /// The launches of the fit, with the pre-fit first. Each takes the digis that the one before left unfinished.
+    fn stages(&self) -> Vec<Stage> {
+        let mahi = &self.config.mahi;
+        let whole = Stage {
+            first: 0,
+            end: mahi.max_passes,
+            limit: mahi.max_passes,
+            chi2_step: mahi.chi2_step,
+            prefit_chi2: mahi.prefit_max_chi2,
+            alternate_crossings: mahi.bunch_spacing_ns == 50,
+            time_threshold: if mahi.time == TimeMethod::CrossCorrelation {
+                mahi.min_energy_for_time_gev
+            } else {
+                0.0
+            },
+        };
+        let mut stages = Vec::from_iter(mahi.prefit.then_some(whole));
+        let mut first = 0;
+        for end in REGROUP_BEFORE.into_iter().filter(|&end| end < whole.limit).chain([whole.limit]) {
+            stages.push(Stage { first, end, ..whole });
+            first = end;
+        }
+        stages
+    }
+
+    /// The hit of each phototube, for digis of HF. Those of an event must be in the order of their ids.
+    pub fn hf(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<HfHits> {
+        let (input, count) = (self.input(queue, digis)?, digis.len());
+        let (mut anodes, mut kept, mut hits) =
+            (queue.scratch(count)?, queue.scratch(count + 1)?, queue.scratch(count)?);
+        queue.launch(count, HfAnodes { input, anodes: anodes.write(), log: log.view() })?;
+        let mut slots = queue.zeroed((digis.offsets().len() - 1) * TUBES)?;
+        let phototubes = HfPhototubes {
+            input,
+            anodes: anodes.read(),
+            checks_failed_anodes: self.config.hf.asymmetry_of_failed_anodes,
+            kept: kept.write(),
+            hits: hits.write(),
+            slots: slots.write(),
+        };
+        queue.launch(count, phototubes)?;
+        if self.config.hf.noise.enabled {
+            self.flag_noise(queue, digis, &slots, &mut hits)?;
+        }
+        Ok(HfHits { hits: Hits::new(queue, kept, hits)?, anodes })
+    }
+
+    fn flag_noise(
+        &self,
+        queue: &Queue,
+        digis: &Collection,
+        slots: &Buffer<u32>,
+        hits: &mut Buffer<HfHit>,
+    ) -> Result<()> {
+        let tests = Tests {
+            rings: queue.resident(&self.tables.rings)?,
+            marks: queue.resident(&self.tables.tube_marks)?,
+            offsets: digis.view().offsets,
+            slots: slots.read(),
+            least_threshold: self.config.hf.noise.least_threshold(),
+            pet_max_ratio: self.config.hf.noise.pet_max_ratio,
+        };
+        let mut suspects = queue.zeroed(digis.len().div_ceil(SLOTS_PER_WORD))?;
+        queue.launch(digis.len(), FindHfSuspects { tests, hits: hits.read(), suspects: suspects.write() })?;
+        Ok(queue.launch(
+            digis.offsets().len() - 1,
+            FlagHfNoise { tests, suspects: suspects.read(), hits: hits.write() },
+        )?)
+    }
+
+    /// The hit of each digi of HO.
+    pub fn ho(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<Hits> {
+        let (input, count) = (self.input(queue, digis)?, digis.len());
+        let (mut kept, mut hits) = (queue.scratch(count + 1)?, queue.scratch(count)?);
+        let allowed_flags = if self.config.ho.saturation_flag { flags::ADC_SATURATION } else { 0 };
+        queue.launch(
+            count,
+            HoHits { input, allowed_flags, kept: kept.write(), hits: hits.write(), log: log.view() },
+        )?;
+        Hits::new(queue, kept, hits)
+    }
+}

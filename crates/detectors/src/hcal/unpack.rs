@@ -1,0 +1,127 @@
+//! From a batch's HCAL fragments to its digis. [`hitforge_kernels::hcal::unpack`] tells how.
+
+use hitforge_kernels::fed::{Fragment, Subdetector};
+use hitforge_kernels::hcal::unpack::{
+    BOARDS_PER_FED, CountHcalClaims, Fragments, GatherHcalDigis, Group, IndexHcalBoards, ListHcalChannels,
+    Places, SettleHcalRepeats,
+};
+use hitforge_runtime::{FaultLog, Queue};
+use serde::{Deserialize, Serialize};
+
+use super::{Cabling, Collection, Digis};
+use crate::Result;
+use crate::chain::Raw;
+
+/// The threads of a GPU that share a board, which has about a hundred frames.
+const GPU_PARTS: u32 = 16;
+
+/// The settings of the unpacker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UnpackConfig {
+    /// Whether QIE8 and QIE11 frames with a link or capacitor error are dropped, each with a fault, as in CMSSW. If not, they become
+    /// digis with those flags, and their hits may be wrong. QIE10 frames are never dropped.
+    pub filter_data_quality: bool,
+}
+
+impl Default for UnpackConfig {
+    fn default() -> Self {
+        Self { filter_data_quality: true }
+    }
+}
+
+/// Unpacks the HCAL fragments of a batch. The digis point into `raw`. On a GPU this waits twice.
+pub fn unpack<'a>(
+    queue: &Queue,
+    raw: &'a Raw,
+    cabling: &Cabling,
+    config: &UnpackConfig,
+    log: &mut FaultLog,
+) -> Result<Digis<'a>> {
+    let list: Vec<Fragment> = raw.batch.fragments_of(Subdetector::Hcal).collect();
+    let (events, slots) = (raw.batch.len(), list.len() * BOARDS_PER_FED);
+    let list = queue.upload(&list)?;
+    let (fragments, map) = (Fragments { list: list.read(), words: raw.words() }, cabling.view(queue)?);
+
+    let (mut boards, mut offsets) = (queue.scratch(slots)?, queue.scratch(slots + 1)?);
+    let index = IndexHcalBoards {
+        fragments,
+        cabling: map,
+        boards: boards.write(),
+        counts: offsets.write(),
+        log: log.view(),
+    };
+    queue.launch(slots, index)?;
+
+    let parts = if queue.is_wide() { GPU_PARTS } else { 1 };
+    let items = slots * parts as usize;
+    let (mut listed, mut extents) = (queue.scratch(queue.total(&mut offsets)?)?, queue.scratch(items)?);
+    let (mut claims, mut count) = (queue.filled(events * map.places.count(), 0xff)?, queue.zeroed(1)?);
+    let channels = ListHcalChannels {
+        fragments,
+        boards: boards.read(),
+        parts,
+        offsets: offsets.read(),
+        cabling: map,
+        filter: config.filter_data_quality,
+        listed: listed.write(),
+        extents: extents.write(),
+        claims: claims.write(),
+        count: count.write(),
+        log: log.view(),
+    };
+    queue.launch(items, channels)?;
+
+    let per_event = map.places.count() / Places::BLOCK;
+    let (mut masks, mut ranks) = (queue.scratch(events * per_event)?, queue.scratch(events * per_event + 1)?);
+    queue.launch(
+        masks.len(),
+        CountHcalClaims { claims: claims.read(), masks: masks.write(), counts: ranks.write() },
+    )?;
+    queue.prefix_sum(&mut ranks)?;
+    let count = queue.download(count)?;
+    let host_ranks = queue.to_vec(&ranks)?;
+    if count.wait()?[0] > host_ranks[masks.len()] {
+        for reports in [false, true] {
+            let repeats = SettleHcalRepeats {
+                reports,
+                fragments: fragments.list,
+                parts,
+                extents: extents.read(),
+                listed: listed.read(),
+                claims: claims.write(),
+                cabling: map,
+                log: log.view(),
+            };
+            queue.launch(items, repeats)?;
+        }
+    }
+
+    let gather = |group| -> Result<_> {
+        let blocks = map.places.blocks(group);
+        let mut offsets = vec![0];
+        for (event, first) in (0..events).map(|event| (event, event * per_event)) {
+            offsets.push(offsets[event] + host_ranks[first + blocks.end] - host_ranks[first + blocks.start]);
+        }
+        let (mut digis, device_offsets) = (queue.scratch(offsets[events] as usize)?, queue.copy(&offsets)?);
+        let kernel = GatherHcalDigis {
+            listed: listed.read(),
+            claims: claims.read(),
+            masks: masks.read(),
+            ranks: ranks.read(),
+            ids: queue.resident(&cabling.sorted)?,
+            first_block: blocks.start as u32,
+            blocks: blocks.len() as u32,
+            offsets: device_offsets.read(),
+            digis: digis.write(),
+        };
+        queue.launch(events * blocks.len() * Places::BLOCK, kernel)?;
+        Ok(Collection::in_batch(raw, digis, offsets, device_offsets))
+    };
+    Ok(Digis {
+        hbhe: gather(Group::Hbhe)?,
+        ho: gather(Group::Ho)?,
+        hf: gather(Group::Hf)?,
+        trigger: gather(Group::Trigger)?,
+    })
+}

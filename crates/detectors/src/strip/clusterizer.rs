@@ -1,0 +1,134 @@
+//! From digis to clusters.
+
+use std::sync::Arc;
+
+use hitforge_conditions::{Kind, Snapshot, strip as records};
+use hitforge_kernels::strip::calibration::{Calibration, Cuts, Level, StripCode};
+use hitforge_kernels::strip::cluster::WriteStripClusters;
+use hitforge_kernels::strip::clusterizer::FindStripClusters;
+use hitforge_kernels::strip::digi::MODULE_STRIDE;
+use hitforge_kernels::strip::found::{Found, found_offset};
+use hitforge_runtime::{FaultLog, Queue};
+
+use super::constants::Constants;
+use super::{Clusters, Config, Digis, Modules};
+use crate::{Error, Result};
+
+/// The three-threshold clusterizer, with its cuts and the constants of every strip.
+pub struct Clusterizer {
+    constants: Arc<Constants>,
+    levels: Arc<[[Level; 256]]>,
+    cuts: Cuts,
+}
+
+impl Clusterizer {
+    /// The records that it needs. Tick heights, if given, stand in for the gain.
+    pub fn records(snapshot: &Snapshot) -> Vec<Kind> {
+        let heights = Kind::of::<records::TickHeights>();
+        let gain = if snapshot.sources().supplies(heights) { heights } else { Kind::of::<records::Gain>() };
+        vec![
+            Kind::of::<records::Modules>(),
+            Kind::of::<records::Noise>(),
+            gain,
+            Kind::of::<records::BadStrips>(),
+        ]
+    }
+
+    /// With `keep_candidates`, what has a seed but fails a later cut is kept, and marked as no true cluster.
+    pub fn new(config: &Config, keep_candidates: bool, snapshot: &Snapshot) -> Result<Self> {
+        config.validate()?;
+        snapshot.require(&Self::records(snapshot))?;
+        let cuts = config.cuts(keep_candidates);
+        Ok(Self {
+            constants: snapshot.derive((), Constants::new)?,
+            levels: [Level::table(&cuts)].into(),
+            cuts,
+        })
+    }
+
+    /// The modules that it has constants for.
+    pub fn modules(&self) -> &Modules {
+        &self.constants.modules
+    }
+
+    /// Whether most strips of a module have a noise and a gain, or are marked as bad.
+    pub(super) fn has_constants(&self, det_id: u32) -> bool {
+        let Constants { modules, codes, .. } = &*self.constants;
+        modules.find(det_id).is_some_and(|module| {
+            let own = &codes[module * MODULE_STRIDE..][..modules.strips[module].into()];
+            2 * own.iter().filter(|&&code| code == StripCode::UNCALIBRATED).count() < own.len()
+        })
+    }
+
+    /// Finds the clusters. The digis must be of the same [`Modules`].
+    pub fn run(&self, queue: &Queue, digis: &Digis, log: &mut FaultLog) -> Result<Clusters> {
+        let Constants { modules, codes, loud, weights, inverse_thickness } = &*self.constants;
+        if digis.modules != *modules {
+            return Err(Error::Mismatch(
+                "the strip digis were not unpacked with the clusterizer's strip.modules".into(),
+            ));
+        }
+        let calibration = Calibration {
+            codes: queue.resident(codes)?,
+            loud: queue.resident(loud)?,
+            weights: queue.resident(weights)?,
+            inverse_thickness: queue.resident(inverse_thickness)?,
+            levels: queue.resident(&self.levels)?,
+            cuts: self.cuts,
+        };
+
+        let spans = digis.span_count();
+        let column = || queue.scratch(found_offset(digis.digis.len() as u32));
+        let (mut first_digis, mut shapes, mut adc_offsets) = (column()?, column()?, column()?);
+        let (mut span_clusters, mut span_adcs) = (queue.scratch(spans + 1)?, queue.scratch(spans + 1)?);
+        let kernel = FindStripClusters {
+            digis: digis.view(),
+            calibration,
+            found: Found {
+                first_digis: first_digis.write(),
+                shapes: shapes.write(),
+                adc_offsets: adc_offsets.write(),
+            },
+            clusters: span_clusters.write(),
+            strips: span_adcs.write(),
+            log: log.view(),
+        };
+        queue.launch(spans, kernel)?;
+        queue.prefix_sum(&mut span_adcs)?;
+        let (count, strips) = (queue.total(&mut span_clusters)?, queue.get(&span_adcs, spans)? as usize);
+
+        let mut clusters = Clusters {
+            event_offsets: digis.event_rows(queue, &span_clusters)?,
+            det_id: queue.scratch(count)?,
+            first_strip: queue.scratch(count)?,
+            size: queue.scratch(count)?,
+            adc_offsets: if count == 0 { queue.zeroed(1)? } else { queue.scratch(count + 1)? },
+            adcs: queue.scratch(strips)?,
+            barycenter: queue.scratch(count)?,
+            charge: queue.scratch(count)?,
+            true_cluster: self.cuts.keep_candidates.then(|| queue.scratch(count)).transpose()?,
+        };
+        let kernel = WriteStripClusters {
+            digis: digis.view(),
+            calibration,
+            det_ids: queue.resident(&modules.det_ids)?,
+            found: Found {
+                first_digis: first_digis.read(),
+                shapes: shapes.read(),
+                adc_offsets: adc_offsets.read(),
+            },
+            span_clusters: span_clusters.read(),
+            span_adcs: span_adcs.read(),
+            det_id: clusters.det_id.write(),
+            first_strip: clusters.first_strip.write(),
+            size: clusters.size.write(),
+            adc_offsets: clusters.adc_offsets.write(),
+            adcs: clusters.adcs.write(),
+            barycenter: clusters.barycenter.write(),
+            charge: clusters.charge.write(),
+            true_cluster: clusters.true_cluster.as_mut().map(|flags| flags.write()).unwrap_or_default(),
+        };
+        queue.launch(count, kernel)?;
+        Ok(clusters)
+    }
+}

@@ -1,0 +1,98 @@
+//! The digis of a batch on the device, and their ways from and to plain columns.
+
+use hitforge_kernels::strip::digi::{Digi, DigiView, Spans};
+use hitforge_kernels::strip::digi_columns::{CountStripDigis, ListStripDigis, PickStripEventRows};
+use hitforge_kernels::strip::shots::RemoveApvShots;
+use hitforge_runtime::{Buffer, Collections, Columns, FaultLog, Queue};
+
+use super::layout::Layout;
+use super::{DigiArrays, Modules};
+use crate::Result;
+
+/// The digis of a batch, on the device.
+pub struct Digis {
+    pub(super) modules: Modules,
+    pub(super) spans: Spans,
+    pub(super) events: usize,
+    pub(super) digis: Buffer<Digi>,
+    pub(super) starts: Buffer<u32>,
+    /// With a spare element at the end.
+    pub(super) lens: Buffer<u32>,
+}
+
+impl Digis {
+    /// Brings plain digis to the device. Those beyond their module's last strip are dropped, with a fault.
+    pub fn from_host(
+        queue: &Queue,
+        modules: &Modules,
+        arrays: DigiArrays,
+        log: &mut FaultLog,
+    ) -> Result<Self> {
+        let spans = modules.spans(queue);
+        let (layout, events) = (Layout::new(modules, spans, arrays, log)?, arrays.event_offsets.len() - 1);
+        let (digis, starts, lens) =
+            (queue.copy(&layout.digis)?, queue.copy(&layout.starts)?, queue.copy(&layout.lens)?);
+        Ok(Self { modules: modules.clone(), spans, events, digis, starts, lens })
+    }
+
+    /// The number of events.
+    pub fn events(&self) -> usize {
+        self.events
+    }
+
+    /// A view for a kernel to read.
+    pub fn view(&self) -> DigiView<'_> {
+        DigiView {
+            digis: self.digis.read(),
+            starts: self.starts.read(),
+            lens: self.lens.read(),
+            spans: self.spans,
+        }
+    }
+
+    /// Subtracts the common mode of the APVs that fired as a whole.
+    pub fn remove_shots(&mut self, queue: &Queue, log: &mut FaultLog) -> Result<()> {
+        let spans = self.span_count();
+        let (starts, digis, lens) = (self.starts.read(), self.digis.write(), self.lens.write());
+        Ok(queue.launch(spans, RemoveApvShots { starts, digis, lens, log: log.view() })?)
+    }
+
+    /// Adds the collection `SiStripDigi`.
+    pub fn add_to(&self, queue: &Queue, out: &mut Collections) -> Result<()> {
+        let mut rows = queue.scratch(self.lens.len() + 1)?;
+        queue.launch(self.lens.len(), CountStripDigis { lens: self.lens.read(), counts: rows.write() })?;
+        let count = queue.total(&mut rows)?;
+        let (mut det_id, mut strip) = (queue.scratch(count)?, queue.scratch(count)?);
+        let (mut adc, mut content) = (queue.scratch(count)?, queue.scratch(count)?);
+        let kernel = ListStripDigis {
+            digis: self.view(),
+            det_ids: queue.resident(&self.modules.det_ids)?,
+            rows: rows.read(),
+            det_id: det_id.write(),
+            strip: strip.write(),
+            adc: adc.write(),
+            content: content.write(),
+        };
+        queue.launch(self.span_count(), kernel)?;
+        let columns = Columns::new()
+            .with("detId", det_id)
+            .with("strip", strip)
+            .with("adc", adc)
+            .with("content", content);
+        out.add(&["SiStripDigi"], self.event_rows(queue, &rows)?, columns);
+        Ok(())
+    }
+
+    pub(super) fn span_count(&self) -> usize {
+        self.events * self.spans.per_event()
+    }
+
+    /// The first row of each event, given that of each span.
+    pub(super) fn event_rows(&self, queue: &Queue, span_rows: &Buffer<u32>) -> Result<Buffer<u32>> {
+        let mut rows = queue.scratch(self.events + 1)?;
+        let kernel =
+            PickStripEventRows { spans: self.spans, span_rows: span_rows.read(), event_rows: rows.write() };
+        queue.launch(self.events + 1, kernel)?;
+        Ok(rows)
+    }
+}

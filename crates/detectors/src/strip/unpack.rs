@@ -1,0 +1,94 @@
+//! From fragments to digis.
+
+use hitforge_kernels::fed::{Fragment, Subdetector};
+use hitforge_kernels::strip::MAX_PAIRS;
+use hitforge_kernels::strip::buffer::FedBuffer;
+use hitforge_kernels::strip::header::Format;
+use hitforge_kernels::strip::index::{IndexStripFeds, MeasureStripSpans, Policy};
+use hitforge_kernels::strip::unpack::UnpackStripChannels;
+use hitforge_raw::{Batch, has_valid_crc};
+use hitforge_runtime::{FaultLog, Queue};
+
+use super::{Cabling, Config, Digis};
+use crate::chain::Raw;
+use crate::{Error, Result};
+
+/// Unpacks the strip FEDs of a batch.
+pub fn unpack(
+    queue: &Queue,
+    raw: &Raw,
+    cabling: &Cabling,
+    config: &Config,
+    log: &mut FaultLog,
+) -> Result<Digis> {
+    unpack_with(queue, raw, cabling, config.policy(), log)
+}
+
+/// Reports all the damage in a batch's strip FEDs that shows without conditions.
+pub fn check(queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<()> {
+    unpack_with(queue, raw, Cabling::by_fed_channel(), Policy::default(), log).map(drop)
+}
+
+/// The name of a fragment's readout mode, if its tracker header makes sense.
+pub fn readout_mode(words: &[u64]) -> Option<&'static str> {
+    FedBuffer::open(words).ok().map(|buffer| buffer.mode.name())
+}
+
+fn unpack_with(
+    queue: &Queue,
+    raw: &Raw,
+    cabling: &Cabling,
+    policy: Policy,
+    log: &mut FaultLog,
+) -> Result<Digis> {
+    let list = strip_fragments(raw.batch)?;
+    let (events, modules) = (raw.batch.len(), cabling.modules.clone());
+    let (fragments, cabling, spans) = (queue.upload(&list)?, cabling.view(queue)?, modules.spans(queue));
+    let (words, fragments, span_count) = (raw.words(), fragments.read(), events * spans.per_event());
+
+    let mut slots = queue.zeroed(events * spans.modules() * MAX_PAIRS)?;
+    queue.launch(
+        list.len(),
+        IndexStripFeds { words, fragments, cabling, policy, slots: slots.write(), log: log.view() },
+    )?;
+    let (slots, mut starts) = (slots.read(), queue.scratch(span_count + 1)?);
+    queue.launch(span_count, MeasureStripSpans { spans, slots, room: starts.write() })?;
+
+    let (mut digis, mut lens) = (queue.scratch(queue.total(&mut starts)?)?, queue.scratch(span_count)?);
+    let kernel = UnpackStripChannels {
+        words,
+        fragments,
+        cabling,
+        policy,
+        spans,
+        slots,
+        starts: starts.read(),
+        digis: digis.write(),
+        lens: lens.write(),
+        log: log.view(),
+    };
+    queue.launch(span_count, kernel)?;
+    Ok(Digis { modules, spans, events, digis, starts, lens })
+}
+
+/// The strip fragments of the events' own triggers. A word-swapped one fails the DAQ's CRC, which the FED computed before the swap, so that is
+/// checked again.
+fn strip_fragments(batch: &Batch) -> Result<Vec<Fragment>> {
+    let mut fragments: Vec<_> =
+        batch.fragments_of(Subdetector::Strip).filter(|fragment| !fragment.is_out_of_sync()).collect();
+    let bytes: usize = fragments.iter().map(|fragment| 8 * fragment.len as usize).sum();
+    if i32::try_from(bytes).is_err() {
+        return Err(Error::Usage(format!(
+            "a batch has {bytes} bytes of strip data, over the limit of 2 GiB; split it"
+        )));
+    }
+    for fragment in fragments.iter_mut().filter(|fragment| fragment.has_wrong_crc()) {
+        let words = fragment.words(batch.words());
+        let format =
+            words.get(1).and_then(|&word| Format::of(word)).filter(|format| format.swaps_inner_words());
+        if format.is_some_and(|format| has_valid_crc(&format.words_for_crc(words).collect::<Vec<_>>())) {
+            fragment.flags &= !Fragment::WRONG_CRC;
+        }
+    }
+    Ok(fragments)
+}

@@ -1,0 +1,41 @@
+//! Why work on a device fails.
+
+/// The result of work on a device.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why work on a device fails.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A device's name is wrong.
+    #[error("no device is called `{name}`: use auto, cpu, cuda, cuda:N or {}", cpus.join(", "))]
+    NoSuchDevice {
+        /// What was asked for.
+        name: String,
+        /// The names of this CPU's instruction sets.
+        cpus: Vec<String>,
+    },
+    /// The GPU that was asked for cannot be used.
+    #[error("cannot use the GPU: {0}; use `--device cpu` to run without one")]
+    NoGpu(hitforge_cuda::Error),
+    /// The GPU failed during the job.
+    #[error(transparent)]
+    Gpu(#[from] hitforge_cuda::Error),
+    /// The host has too little memory.
+    #[error(
+        "out of memory: cannot allocate {bytes} bytes; use fewer --threads, or raise the limit on memory"
+    )]
+    OutOfMemory {
+        /// What was asked for.
+        bytes: usize,
+    },
+    /// A table lacks this column, or has it with another type.
+    #[error("the input has no column {0} as hitforge writes it")]
+    Column(String),
+}
+
+impl Error {
+    /// Whether a smaller batch may succeed.
+    pub fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::OutOfMemory { .. } | Self::Gpu(hitforge_cuda::Error::OutOfMemory))
+    }
+}

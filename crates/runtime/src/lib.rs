@@ -1,0 +1,32 @@
+//! The back ends, behind one interface.
+//!
+//! A [`Device`] is the CPU or a GPU. A thread takes a [`Queue`] from it, and on that allocates [`Buffer`]s and
+//! launches kernels. Code that drives a queue is written once, and runs on every device:
+//!
+//! ```
+//! let queue = hitforge_runtime::Device::cpu().queue()?;
+//! let mut counts = queue.copy(&[2u32, 0, 3, 0])?;
+//! assert_eq!(queue.total(&mut counts)?, 5);
+//! assert_eq!(queue.to_vec(&counts)?, [0, 2, 2, 5]);
+//! # Ok::<_, hitforge_runtime::Error>(())
+//! ```
+
+mod buffer;
+mod columns;
+mod cpu;
+mod device;
+mod error;
+mod ledger;
+mod list;
+mod log;
+mod queue;
+mod rows;
+
+pub use buffer::{Buffer, Download, HostArray, Upload};
+pub use columns::{Collections, Columns, Element, Number, lists, structs};
+pub use device::Device;
+pub use error::{Error, Result};
+pub use list::List;
+pub use log::{Channels, FaultLog, Findings};
+pub use queue::{KernelTime, Queue};
+pub use rows::{Rows, numbers};
