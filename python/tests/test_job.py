@@ -162,7 +162,8 @@ def test_ctrl_c_stops_the_command_and_keeps_the_earlier_file(ecal_job, endless_j
     replace(ecal_job, events=1).write(output)
     earlier = output.read_bytes()
     options = ["--detectors", "ecal", "-c", raw.replace("events.raw", "conditions"), "-o", output]
-    with subprocess.Popen([COMMAND, "reco", *endless_job.inputs, *options], stderr=subprocess.PIPE) as running:
+    command = ["env", "--default-signal", COMMAND, "reco", *endless_job.inputs, *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as running:
         while running.poll() is None and not is_writing(running):
             threading.Event().wait(0.05)
         running.send_signal(signal.SIGINT)

@@ -77,7 +77,7 @@ fn an_ignored_signal_stays_ignored() {
 #[test]
 fn one_signal_ends_a_benchmark_and_removes_its_files() {
     let folder = Folder::empty();
-    let mut command = folder.command("bench --events 1 --repeats 100000 --scratch .");
+    let mut command = folder.command_after("true", "bench --events 1 --repeats 100000 --scratch .");
     let mut job = command.stderr(Stdio::null()).spawn().unwrap();
     wait_until(&mut job, |_| folder.names().iter().any(|own| folder.path(own).join("events.raw").exists()));
     std::thread::sleep(Duration::from_secs(1));

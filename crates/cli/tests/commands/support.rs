@@ -139,8 +139,10 @@ impl Folder {
 
     /// The command after some lines of shell, which set its limits.
     pub fn command_after(&self, limits: &str, arguments: &str) -> Command {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("{limits}; exec \"$0\" {arguments}"), env!("CARGO_BIN_EXE_hitforge")]);
+        // Tests that run in the background inherit ignored signals.
+        let mut shell = Command::new("env");
+        shell.args(["--default-signal", "sh", "-c", &format!("{limits}; exec \"$0\" {arguments}")]);
+        shell.arg(env!("CARGO_BIN_EXE_hitforge"));
         shell.current_dir(self.0.path()).env("CUDA_VISIBLE_DEVICES", "");
         shell
     }
