@@ -1,4 +1,4 @@
-"""What can go wrong. The messages are those of the command."""
+"""What can go wrong. The messages are those of the command, with keyword arguments for its options."""
 
 import inspect
 import warnings

@@ -119,7 +119,7 @@ def test_implausible_constants_need_the_override(ecal_job):
     record = job.conditions.read(name)
     in_mev = job.conditions.replace(name, record | {"adc_to_gev": 1000 * record["adc_to_gev"]})
     for call in (lambda: in_mev.read(name), replace(job, conditions=in_mev).stream):
-        with pytest.raises(hitforge.ConditionsError, match="allow-unmatched"):
+        with pytest.raises(hitforge.ConditionsError, match="pass allow_unmatched=True"):
             call()
     with pytest.warns(hitforge.HitforgeWarning, match=name):
         assert replace(job, conditions=in_mev, allow_unmatched=True).stream().to_arrow().num_rows == 1

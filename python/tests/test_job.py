@@ -94,7 +94,8 @@ def test_exceptions_have_the_messages_of_the_command(ecal_job, tmp_path, change,
         replace(ecal_job, **change).stream()
     (raw,) = ecal_job.inputs
     done = command("reco", raw, *arguments, "-c", raw.replace("events.raw", "conditions"), "-o", tmp_path / "x.arrow")
-    assert done.stderr == f"error: {raised.value}\n"
+    assert "--" not in str(raised.value)
+    assert done.stderr == f"error: {raised.value}\n".replace('device="cpu"', "--device cpu")
     assert type(pickle.loads(pickle.dumps(raised.value))) is error
 
 

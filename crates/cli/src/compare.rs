@@ -50,6 +50,7 @@ impl Compare {
     pub fn run(self) -> Result {
         let (a, b) = (HitsFile::open(&self.a)?, HitsFile::open(&self.b)?);
         let mut comparison = Comparison::new(&a, &b);
+        comparison.option_prefix = "--";
         comparison.tolerances = Tolerances { absolute: self.atol, relative: self.rtol, ignored: self.ignore };
         self.threads.apply(&mut comparison.threads);
         let differences = match &self.output {

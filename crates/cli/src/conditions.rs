@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use hitforge::{Error, Preset};
+use hitforge::Preset;
 use hitforge_conditions::{Kind, Source, Validity, inventory};
 
 use crate::arguments::{SourceArguments, source};
@@ -81,7 +81,7 @@ impl Show {
         let (mut out, mut failure) = (BufWriter::new(std::io::stdout().lock()), None);
         let mut write =
             |line: &dyn Display| failure = failure.take().or_else(|| write_line(&mut out, line).err());
-        sources.at(moment).show(self.record, &self.channel, &mut write).map_err(Error::from)?;
+        sources.at(moment).show(self.record, &self.channel, &mut write)?;
         Ok(failure.map_or_else(|| out.flush(), Err)?)
     }
 }
@@ -124,7 +124,7 @@ impl Export {
         let times = Validity::times(self.from_time.unwrap_or(0)..=self.to_time.unwrap_or(u64::MAX));
         let preset = self.preset.map(Preset::name).or(sources.preset());
         let kinds = sources.select(&self.only)?;
-        let count = sources.export(&kinds, runs.within(times), preset, &self.output).map_err(Error::from)?;
+        let count = sources.export(&kinds, runs.within(times), preset, &self.output)?;
         sources.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
         note(format_args!("wrote {count} tables to {}", self.output.display()));
         Ok(())

@@ -49,7 +49,9 @@ impl Inspect {
         if self.json {
             print(serde_json::to_string(&report)?)?;
         } else {
-            print(&report)?;
+            let is_cut = report.fault_count > report.faults.len() as u64;
+            let advice = if is_cut { ". Raise --max-faults, or look at one event with --pick" } else { "" };
+            print(format_args!("{report}{advice}"))?;
         }
         let Some(first) = report.lost.first() else { return Ok(DONE) };
         note(format_args!("error: {first}"));

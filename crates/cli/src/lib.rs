@@ -5,6 +5,7 @@ mod bench;
 mod compare;
 mod conditions;
 mod demo;
+mod failure;
 mod inspect;
 mod limits;
 mod preset;
@@ -15,10 +16,12 @@ mod simulate;
 mod terminal;
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 
 use clap::{CommandFactory, Parser};
 use hitforge::output::RootLibrary;
+
+use crate::failure::Failure;
 
 /// The Python package gets it too. It takes huge pages, which suit tables of tens of megabytes that are read at scattered
 /// places, and it keeps what one batch frees for the next.
@@ -30,7 +33,7 @@ const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
 
 /// What a command gives: its exit status, or why it failed.
-type Result<T = u8> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T = u8> = std::result::Result<T, Failure>;
 
 /// Reconstructs the RAW data of the CMS detector: ECAL and HCAL rechits and silicon-strip clusters.
 #[derive(Parser)]
@@ -91,17 +94,5 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, root: Option<RootLibra
             return DONE;
         }
     };
-    let run = || {
-        signals::listen()?;
-        limits::within(|| command.run(root))
-    };
-    run().unwrap_or_else(|error| {
-        // A reader such as `head` that has seen enough needs no message.
-        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
-            terminal::note(format_args!("error: {error}{}", limits::advice(&error.to_string())));
-        }
-        let is_usage = matches!(error.downcast_ref(), Some(hitforge::Error::Usage(_)))
-            || error.downcast_ref().is_some_and(hitforge_sim::Error::is_refusal);
-        if is_usage { WRONG_USAGE } else { FAILED }
-    })
+    signals::listen().and_then(|()| limits::within(|| command.run(root))).unwrap_or_else(Failure::tell)
 }

@@ -10,6 +10,7 @@ use nix::sys::resource::{RLIM_INFINITY, Resource, UsageWho, getrlimit, getrusage
 use nix::sys::time::TimeValLike;
 use signal_hook::consts::{SIGABRT, SIGXCPU};
 
+use crate::failure::Failure;
 use crate::terminal::note;
 use crate::{FAILED, Result};
 
@@ -54,8 +55,9 @@ fn within_memory(bytes: u64, command: impl FnOnce() -> Result) -> Result {
     }));
     panic::catch_unwind(AssertUnwindSafe(command)).unwrap_or_else(|_| {
         let megabytes = bytes / 1_000_000;
-        Err(format!("memory is limited to {megabytes} MB: raise that (ulimit -v), or use fewer --threads")
-            .into())
+        Err(Failure::new(format!(
+            "memory is limited to {megabytes} MB: raise that (ulimit -v), or use fewer --threads"
+        )))
     })
 }
 

@@ -39,6 +39,7 @@ impl Report {
     pub fn run(self) -> Result {
         let file = HitsFile::open(&self.hits)?;
         let mut report = hitforge_report::Report::new(&file);
+        report.option_prefix = "--";
         report.event = self.event;
         self.threads.apply(&mut report.threads);
         report.write(&self.output, watcher())?;

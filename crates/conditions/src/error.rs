@@ -37,7 +37,7 @@ pub enum Error {
         nearest: &'static str,
     },
     /// Records are needed that no source supplies.
-    #[error("{}", missing(records, without_nominal))]
+    #[error("missing conditions: {}", records.join(", "))]
     Missing {
         /// The names of all of them.
         records: Vec<&'static str>,
@@ -66,6 +66,24 @@ pub enum Error {
         /// The event's place in data taking.
         moment: Moment,
     },
+    /// A record has several intervals, and nothing says which is meant.
+    #[error("{record} has {intervals} intervals")]
+    Ambiguous {
+        /// The record's name.
+        record: &'static str,
+        /// How many it has.
+        intervals: usize,
+        /// Whether they differ in time, and not in the run.
+        by_time: bool,
+    },
+    /// A record lacks what later tables have.
+    #[error("{record} has the form of {form}: give a newer table, or leave it out")]
+    Obsolete {
+        /// The record's name.
+        record: &'static str,
+        /// When it had that form, and what that lacks.
+        form: &'static str,
+    },
     /// The contents of a record are wrong.
     #[error("{record} from {origin}: {cause}")]
     Invalid {
@@ -77,7 +95,7 @@ pub enum Error {
         cause: Invalid,
     },
     /// A record can be read, but its values are implausible, or it does not suit the event.
-    #[error("{record} from {origin}: {cause}. --allow-unmatched takes it all the same")]
+    #[error("{record} from {origin}: {cause}")]
     Unmatched {
         /// The record's name.
         record: &'static str,
@@ -87,7 +105,7 @@ pub enum Error {
         cause: String,
     },
     /// A source names a record, and would change nothing.
-    #[error("conditions source {given} has no effect: {cause}, or pass --allow-unmatched")]
+    #[error("conditions source {given} has no effect: {cause}")]
     NoEffect {
         /// The source, as the user wrote it.
         given: String,
@@ -107,23 +125,6 @@ impl Error {
     pub(crate) fn bad_source(given: impl Display, cause: impl Display) -> Self {
         Self::Source { given: given.to_string(), cause: cause.to_string() }
     }
-}
-
-fn missing(records: &[&str], without_nominal: &[&str]) -> String {
-    let (example, them) = match records {
-        [only] => (*only, "it"),
-        _ => ("RECORD", "each"),
-    };
-    let nominal = match without_nominal.len() {
-        0 => "; or pass --fill-nominal to use nominal constants".to_owned(),
-        n if n == records.len() => String::new(),
-        _ => format!("; --fill-nominal gives nominal constants for all but {}", without_nominal.join(", ")),
-    };
-    format!(
-        "missing conditions: {}. Supply {them} with -c {example}=FILE, or with a conditions folder or \
-         CondDB file that holds it{nominal}",
-        records.join(", ")
-    )
 }
 
 /// What is wrong with the contents of a record. The record's name and source are added by [`Error`].

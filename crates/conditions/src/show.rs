@@ -12,21 +12,19 @@ use crate::{Error, Field, Kind, Listing, Moment, Result, Snapshot, Sources, Vali
 impl Sources {
     /// The moment at which to show a record. What is not given is taken from the record, if it has no choice.
     pub fn moment_of(&self, kind: Kind, lumi: Option<[u32; 2]>, time: Option<u64>) -> Result<Moment> {
-        let only = |axis: fn(&Validity) -> Span, option: &str| {
+        let only = |axis: fn(&Validity) -> Span, by_time| {
             self.layers(kind).iter().try_fold(0, |latest, layer| {
                 let mut starts = layer.intervals.all().iter().map(|(validity, _)| axis(validity).first);
                 let first = starts.next().unwrap_or(0);
                 if starts.any(|other| other != first) {
-                    let (name, count) = (kind.name, layer.intervals.all().len());
-                    return Err(Error::Inconsistent(format!(
-                        "{name} has {count} intervals; choose one with {option}"
-                    )));
+                    let intervals = layer.intervals.all().len();
+                    return Err(Error::Ambiguous { record: kind.name, intervals, by_time });
                 }
                 Ok(first.max(latest))
             })
         };
-        let [run, lumi] = lumi.map_or_else(|| only(|own| own.lumis, "--run").map(split), Ok)?;
-        Ok(Moment { run, lumi, time: Some(time.map_or_else(|| only(|own| own.times, "--time"), Ok)?) })
+        let [run, lumi] = lumi.map_or_else(|| only(|own| own.lumis, false).map(split), Ok)?;
+        Ok(Moment { run, lumi, time: Some(time.map_or_else(|| only(|own| own.times, true), Ok)?) })
     }
 }
 

@@ -1,4 +1,4 @@
-//! One source of conditions, as the user names it after `-c`.
+//! One source of conditions, as the user names it.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -71,7 +71,7 @@ impl Source {
         Ok(Self { record: Some(kind), ..set.into() })
     }
 
-    /// What follows `-c`. The name of a file need not be UTF-8.
+    /// One of the forms above. The name of a file need not be UTF-8.
     pub fn parse(given: &OsStr) -> Result<Self> {
         // A path may have `=` in it too, as in `conditions/run=1`.
         let assignment =
@@ -175,10 +175,7 @@ impl Source {
             }
             (None, None) => {
                 let cause = "it is neither a conditions folder nor a CondDB file; say which record it holds";
-                Err(Error::bad_source(
-                    self,
-                    format!("{cause}, as in -c RECORD={}", quoted(&self.to_string())),
-                ))
+                Err(Error::bad_source(self, format!("{cause}, as in RECORD={}", quoted(&self.to_string()))))
             }
         }
     }
@@ -210,11 +207,11 @@ fn copy_command(name: &str) -> Option<String> {
                    ECAL's pedestals and SiStripDetVOff)";
     let recipe = conddb::recipe(tag, by_time);
     Some(format!(
-        "there is no such file, and hitforge reads no remote database. {recipe}, and pass -c new.db"
+        "there is no such file, and hitforge reads no remote database. {recipe}, and give new.db as the source"
     ))
 }
 
-/// A part of a suggested option, in the form in which a shell takes it as one word.
+/// A part of a suggested source, in the form in which a shell takes it as one word.
 pub(crate) fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from)
 }

@@ -34,7 +34,7 @@ pub enum Error {
         minor: i32,
     },
     /// An allocation failed, on the card or in pinned host memory.
-    #[error("the GPU is out of memory: use fewer --threads, or --device cpu")]
+    #[error("the GPU is out of memory")]
     OutOfMemory,
     /// The embedded PTX is older than the source.
     #[error("the GPU code has no kernel {0}: list it in crates/cuda/ptx and run `cargo xtask ptx`")]

@@ -60,7 +60,11 @@ impl Keep {
     /// Keeps what is named.
     pub fn of<S: AsRef<str>>(names: &[S]) -> Result<Self> {
         if let Some(name) = names.iter().map(S::as_ref).find(|name| !Self::NAMES.contains(name)) {
-            return Err(Error::Usage(format!("cannot keep `{name}`: use {}", Self::NAMES.join(", "))));
+            return Err(Error::UnknownName {
+                what: "collection to keep",
+                name: name.to_owned(),
+                known: Self::NAMES.into(),
+            });
         }
         let [digis, uncalibrated, candidates] =
             Self::NAMES.map(|name| names.iter().any(|own| own.as_ref() == name));

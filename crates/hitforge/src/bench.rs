@@ -13,7 +13,7 @@ use hitforge_raw::Batch;
 use hitforge_runtime::Queue;
 use serde::Serialize;
 
-use crate::{DetectorId, Device, Digest, Error, Hits, Job, Result};
+use crate::{DetectorId, Device, Digest, Error, ErrorKind, Hits, Job, Result};
 
 /// The least time that one repeat takes. It goes through the events as often as that needs.
 const REPEAT: Duration = Duration::from_millis(400);
@@ -75,7 +75,7 @@ fn spread(mut values: Vec<f64>) -> (f64, [f64; 2]) {
 pub fn measure(job: &Job, repeats: usize, scratch: &Path) -> Result<Report> {
     let (mut batches, mut singles) = (job.batches(job.batch_size())?, job.batches(0)?);
     if singles.is_empty() {
-        return Err(Error::Usage("there is no event to time".into()));
+        return Err(Error::Other { kind: ErrorKind::Usage, cause: "there is no event to time".into() });
     }
     let bench = Bench { job, repeats, digest: digest(job, &Device::cpu().queue()?, &mut singles)? };
     let (events, threads) = (singles.len(), job.threads.get());
@@ -136,8 +136,10 @@ struct Bench<'a> {
 impl Bench<'_> {
     fn check(&self, name: &str, found: Digest) -> Result<()> {
         let (device, expected) = (&self.job.device, self.digest);
-        let wrong =
-            || Error::Mismatch(format!("{name} on {device} gives the digest {found}, and not {expected}"));
+        let wrong = || Error::Other {
+            kind: ErrorKind::Device,
+            cause: format!("{name} on {device} gives the digest {found}, and not {expected}").into(),
+        };
         if found == expected { Ok(()) } else { Err(wrong()) }
     }
 

@@ -1,122 +1,238 @@
-//! Why a job fails.
+//! Why a job fails, and what its caller can do about it.
 
 use std::path::{Path, PathBuf};
 
+use hitforge_conditions::Error as Conditions;
+use hitforge_detectors::Error as Detector;
 use hitforge_kernels::fault::Fault;
 use hitforge_raw::EventId;
+use hitforge_runtime::Error as Runtime;
 
+use crate::DetectorId;
 use crate::output::{Cause, Damaged};
 
 /// The result of anything that can fail a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a job fails. Damaged data within an event is no such reason: it is a row of `Faults`.
+///
+/// A message names no option or keyword. A front end adds its own words for the [`remedies`](Self::remedies).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
-    /// An argument or a setting is wrong.
-    #[error("{0}")]
-    Usage(String),
     /// An event file cannot be read.
     #[error(transparent)]
     Input(#[from] hitforge_raw::Error),
     /// An earlier output cannot be read.
     #[error("cannot read {}: {cause}", path.display())]
-    Hits {
-        /// Its name.
-        path: PathBuf,
-        /// What is wrong with it.
-        cause: Cause,
-    },
+    Hits { path: PathBuf, cause: Cause },
+    /// An earlier output lacks the digis of a detector.
+    #[error("the input has no {collection}")]
+    NoDigis { detector: DetectorId, collection: &'static str },
+    /// Stored digis depend on a key that now has another value.
+    #[error(
+        "the input's digis were unpacked with {key} = {value}, and this job has another value: start from RAW"
+    )]
+    Unpacking { key: String, value: toml::Value },
     /// The output cannot be written.
     #[error("cannot write {}: {cause}", path.display())]
-    Output {
-        /// Its name.
-        path: PathBuf,
-        /// The reason that the system or the file format's library gave.
-        cause: Cause,
-    },
+    Output { path: PathBuf, cause: Cause },
+    /// The output's name asks for no format that can be written.
+    #[error("{}: {expected}", path.display())]
+    OutputName { path: PathBuf, expected: &'static str },
+    /// Some text is not a time.
+    #[error(
+        "`{0}` is not a time: write it with its zone, as in 2024-06-30T12:00:00Z, or in seconds since 1970"
+    )]
+    Time(String),
+    /// No preset was chosen, and a run tells none.
+    #[error(
+        "run {run} belongs to no era of CMS, and no global tag's name tells one, so say which settings it needs"
+    )]
+    NoEra { run: u32 },
+    /// A setting, or what a step was given, is wrong.
+    #[error(transparent)]
+    Detector(Detector),
+    /// The conditions are missing, cannot be read, or are implausible.
+    #[error(transparent)]
+    Conditions(#[from] Conditions),
+    /// Conditions are missing, but for the `complete` detectors.
+    #[error("{missing}")]
+    Incomplete { missing: Box<Conditions>, complete: Vec<DetectorId> },
+    /// The conditions know too few of the channels that have data.
+    #[error(
+        "the {detector} conditions do not fit these data: in run {run}, {cause}. Give the map and constants of this run"
+    )]
+    Unmatched { detector: DetectorId, run: u32, cause: String },
+    /// No event has data of a detector, and the job is strict.
+    #[error("no event has data of {0}, so it has no hits. Check the input")]
+    NoData(DetectorId),
     /// A fault lost data, and the job is strict.
     #[error("event {event}: {fault}")]
-    Strict {
-        /// The event.
-        event: EventId,
-        /// Its first such fault.
-        fault: Fault,
-    },
+    Strict { event: EventId, fault: Fault },
+    /// The device cannot be used, or failed.
+    #[error(transparent)]
+    Device(#[from] Runtime),
+    /// The system has no room for another thread.
+    #[error("cannot start a thread: {0}; raise the limit on memory or on processes")]
+    Thread(std::io::Error),
     /// The job was asked to stop.
     #[error("interrupted; no output was written")]
     Interrupted,
-    /// The conditions are missing or cannot be read.
-    #[error("{0}{hint}", hint = time_hint(.0))]
-    Conditions(#[source] hitforge_conditions::Error),
-    /// The conditions were read, but do not suit the data or each other.
-    #[error("{0}")]
-    Mismatch(String),
-    /// The device cannot be used, or failed.
-    #[error(transparent)]
-    Device(hitforge_runtime::Error),
-    /// The system has no room for another thread.
-    #[error("cannot start a thread: {0}; use fewer --threads, or raise the limit on memory or on processes")]
-    Thread(std::io::Error),
+    /// An error with a type of its own, as of a tool that builds on the library.
+    #[error("{cause}")]
+    Other { kind: ErrorKind, cause: Cause },
 }
 
-impl From<hitforge_conditions::Error> for Error {
-    fn from(error: hitforge_conditions::Error) -> Self {
-        match error {
-            hitforge_conditions::Error::NoEffect { .. } => Self::Usage(error.to_string()),
-            _ => Self::Conditions(error),
-        }
-    }
+/// What is at fault. It decides the command's exit status and Python's exception.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// An argument or a setting is wrong.
+    Usage,
+    /// A file of events cannot be read.
+    Input,
+    /// The output cannot be written.
+    Output,
+    /// The conditions are missing or cannot be read, or they, the settings and the data do not fit together.
+    Conditions,
+    /// A fault lost data, and the job is strict.
+    Data,
+    /// The GPU cannot be used, or failed.
+    Device,
+    /// The host has too little memory.
+    Memory,
+    /// Nothing: the job was asked to stop.
+    Interrupted,
 }
 
-impl From<hitforge_runtime::Error> for Error {
-    fn from(error: hitforge_runtime::Error) -> Self {
-        match error {
-            hitforge_runtime::Error::NoSuchDevice { .. } => Self::Usage(error.to_string()),
-            hitforge_runtime::Error::Column(_) => Self::Mismatch(error.to_string()),
-            _ => Self::Device(error),
-        }
-    }
-}
-
-impl From<hitforge_detectors::Error> for Error {
-    fn from(error: hitforge_detectors::Error) -> Self {
-        match error {
-            hitforge_detectors::Error::Usage(cause) => Self::Usage(cause),
-            hitforge_detectors::Error::Conditions(cause) => cause.into(),
-            hitforge_detectors::Error::Mismatch(cause) => Self::Mismatch(cause),
-            hitforge_detectors::Error::Device(cause) => cause.into(),
-        }
-    }
-}
-
-fn time_hint(error: &hitforge_conditions::Error) -> &'static str {
-    match error {
-        hitforge_conditions::Error::NoTime { .. } => {
-            ". Give one with --time, as in --time 2024-06-30T12:00:00Z"
-        }
-        _ => "",
-    }
-}
-
-impl From<hitforge_destination::Error> for Error {
-    fn from(error: hitforge_destination::Error) -> Self {
-        match error {
-            hitforge_destination::Error::Kept { .. } => Self::Usage(error.to_string()),
-            hitforge_destination::Error::Write { path, cause } => Self::Output { path, cause: cause.into() },
-        }
-    }
+/// A change to the job that may let it succeed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Remedy<'a> {
+    /// Add a source for these records, or for any if there are none.
+    Supply(&'a [&'static str]),
+    /// Let nominal constants stand in for all missing records but these.
+    FillNominal(&'a [&'static str]),
+    /// Take conditions that do not fit.
+    AllowUnmatched,
+    /// Reconstruct only these detectors.
+    Only(&'a [DetectorId]),
+    /// Do without this detector.
+    LeaveOut(DetectorId),
+    /// Keep the digis in the job that makes the input.
+    KeepDigis,
+    /// Give this key this value.
+    Set(&'a str, &'a toml::Value),
+    /// Choose a preset.
+    Preset,
+    /// Say which run is meant.
+    Run,
+    /// Give a time.
+    Time,
+    /// Choose one of the RAW collections.
+    RawLabel,
+    /// Run on the CPU.
+    Cpu,
+    /// Use fewer threads.
+    FewerThreads,
 }
 
 impl Error {
+    /// What is at fault.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Input(_) | Self::Hits { .. } => ErrorKind::Input,
+            Self::Output { .. } => ErrorKind::Output,
+            Self::Detector(Detector::StoredDigis { .. }) | Self::Device(Runtime::Column(_)) => {
+                ErrorKind::Conditions
+            }
+            Self::OutputName { .. }
+            | Self::Time(_)
+            | Self::NoEra { .. }
+            | Self::Detector(_)
+            | Self::Conditions(Conditions::NoEffect { .. })
+            | Self::Device(Runtime::NoSuchDevice { .. }) => ErrorKind::Usage,
+            Self::NoDigis { .. }
+            | Self::Unpacking { .. }
+            | Self::Conditions(_)
+            | Self::Incomplete { .. }
+            | Self::Unmatched { .. }
+            | Self::NoData(_) => ErrorKind::Conditions,
+            Self::Strict { .. } => ErrorKind::Data,
+            Self::Device(Runtime::OutOfMemory { .. }) | Self::Thread(_) => ErrorKind::Memory,
+            Self::Device(_) => ErrorKind::Device,
+            Self::Interrupted => ErrorKind::Interrupted,
+            Self::Other { kind, .. } => *kind,
+        }
+    }
+
+    /// What may help besides what the message says, the most likely first.
+    pub fn remedies(&self) -> Vec<Remedy<'_>> {
+        use hitforge_raw::Cause::{AmbiguousRaw, ApproximateClusters, Database};
+        match self {
+            Self::Input(error) => match error.cause {
+                AmbiguousRaw(_) => vec![Remedy::RawLabel],
+                ApproximateClusters(_) => vec![Remedy::Only(&[DetectorId::Ecal, DetectorId::Hcal])],
+                Database => vec![Remedy::Supply(&[])],
+                _ => vec![],
+            },
+            Self::NoDigis { detector, .. } => vec![Remedy::KeepDigis, Remedy::LeaveOut(*detector)],
+            Self::Detector(Detector::StoredDigis { .. }) => vec![Remedy::KeepDigis],
+            Self::Unpacking { key, value } => vec![Remedy::Set(key, value)],
+            Self::NoEra { .. } => vec![Remedy::Preset],
+            Self::Conditions(error) => remedies(error),
+            Self::Incomplete { missing, complete } => {
+                [remedies(missing), vec![Remedy::Only(complete)]].concat()
+            }
+            Self::Unmatched { .. } => vec![Remedy::AllowUnmatched],
+            Self::NoData(detector) => vec![Remedy::LeaveOut(*detector)],
+            Self::Device(Runtime::NoGpu(_)) => vec![Remedy::Cpu],
+            Self::Device(Runtime::OutOfMemory { .. }) | Self::Thread(_) => vec![Remedy::FewerThreads],
+            Self::Device(error) if error.is_out_of_memory() => vec![Remedy::Cpu, Remedy::FewerThreads],
+            _ => vec![],
+        }
+    }
+
     /// Whether a checksum has shown damage in an earlier output.
     pub(crate) fn is_checksum(&self) -> bool {
         matches!(self, Self::Hits { cause, .. } if cause.is::<Damaged>())
     }
 
     /// Makes the error for a failure to write `path`.
-    pub fn writing<E: std::error::Error + Send + Sync + 'static>(path: &Path) -> impl Fn(E) -> Self {
-        move |cause| Self::Output { path: path.to_owned(), cause: Box::new(cause) }
+    pub fn writing<E: Into<Cause>>(path: &Path) -> impl Fn(E) -> Self {
+        move |cause| Self::Output { path: path.to_owned(), cause: cause.into() }
+    }
+}
+
+fn remedies(error: &Conditions) -> Vec<Remedy<'_>> {
+    match error {
+        Conditions::Missing { records, without_nominal } if without_nominal.len() < records.len() => {
+            vec![Remedy::Supply(records), Remedy::FillNominal(without_nominal)]
+        }
+        Conditions::Missing { records, .. } => vec![Remedy::Supply(records)],
+        Conditions::Obsolete { .. } => vec![Remedy::FillNominal(&[])],
+        Conditions::Unmatched { .. } | Conditions::NoEffect { .. } => vec![Remedy::AllowUnmatched],
+        Conditions::NoTime { .. } | Conditions::Ambiguous { by_time: true, .. } => vec![Remedy::Time],
+        Conditions::Ambiguous { .. } => vec![Remedy::Run],
+        _ => vec![],
+    }
+}
+
+impl From<Detector> for Error {
+    fn from(error: Detector) -> Self {
+        match error {
+            Detector::Conditions(cause) => cause.into(),
+            Detector::Device(cause) => cause.into(),
+            _ => Self::Detector(error),
+        }
+    }
+}
+
+impl From<hitforge_destination::Error> for Error {
+    fn from(error: hitforge_destination::Error) -> Self {
+        match error {
+            hitforge_destination::Error::Write { path, cause } => Self::Output { path, cause: cause.into() },
+            kept => Self::Other { kind: ErrorKind::Usage, cause: kept.into() },
+        }
     }
 }

@@ -38,7 +38,7 @@ mod time;
 
 pub use digest::Digest;
 pub use doubt::IN_DOUBT;
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Remedy, Result};
 pub use hitforge_detectors::{Config, DetectorId, Keep, Preset};
 pub use hitforge_runtime::Device;
 pub use job::Job;

@@ -38,9 +38,7 @@ impl Stored {
         let mut columns =
             detectors.iter().flat_map(|detector| detector.digis().iter().map(move |name| (detector, name)));
         if let Some((detector, name)) = columns.find(|(_, name)| table.column_by_name(name).is_none()) {
-            return Err(Error::Mismatch(format!(
-                "the input has no {name}: make it with --keep digis, or leave {detector} out of --detectors"
-            )));
+            return Err(Error::NoDigis { detector: *detector, collection: name });
         }
         // A fault that names no FED was found after unpacking, and will be found again if it still holds.
         let unpacked = |fault: &Fault| match fault.kind.origin() {
@@ -85,10 +83,7 @@ pub(crate) fn check_unpacking(stored: &Metadata, config: &Config, detectors: &[D
         if let Some(then) =
             stored.configuration.values().filter_map(value).find(|then| Some(then) != value(&now).as_ref())
         {
-            return Err(Error::Mismatch(format!(
-                "the input's digis were unpacked with {detector}.{key} = {then}, and this job has another value: \
-                 start from RAW, or pass --set {detector}.{key}={then}"
-            )));
+            return Err(Error::Unpacking { key: format!("{detector}.{key}"), value: then });
         }
     }
     Ok(())

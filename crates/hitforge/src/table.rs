@@ -11,7 +11,7 @@ use hitforge_raw::{Era, EventId};
 pub use hitforge_runtime::Rows;
 use hitforge_runtime::{Number, lists, numbers, structs};
 
-use crate::{Error, Keep, Result};
+use crate::{Error, ErrorKind, Keep, Result};
 
 /// The name of the collection of faults.
 pub const FAULTS: &str = "Faults";
@@ -132,7 +132,10 @@ pub fn read_faults(table: &RecordBatch) -> Result<Vec<Fault>> {
         let (detector, name) = (detector.value(row), name.value(row));
         let kind = Kind::all().find(|kind| kind.name == name && kind.kind.origin().name() == detector);
         let kind = kind
-            .ok_or_else(|| Error::Mismatch(format!("the input has an unknown fault: {detector} {name}")))?
+            .ok_or_else(|| Error::Other {
+                kind: ErrorKind::Conditions,
+                cause: format!("the input has an unknown fault: {detector} {name}").into(),
+            })?
             .kind;
         Ok(Fault {
             event,

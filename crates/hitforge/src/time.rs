@@ -21,10 +21,6 @@ pub fn parse_time(text: &str) -> Result<u64> {
         let time = DateTime::parse_from_rfc3339(text).ok()?;
         Some([u32::try_from(time.timestamp()).ok()?, time.timestamp_subsec_micros()])
     };
-    match text.parse::<u32>().ok().map(|seconds| [seconds, 0]).or_else(written) {
-        Some(time) => Ok(clock::join(time)),
-        None => Err(Error::Usage(format!(
-            "`{text}` is not a time: write it with its zone, as in 2024-06-30T12:00:00Z, or in seconds since 1970"
-        ))),
-    }
+    let in_seconds = text.parse::<u32>().ok().map(|seconds| [seconds, 0]);
+    in_seconds.or_else(written).map(clock::join).ok_or_else(|| Error::Time(text.to_owned()))
 }

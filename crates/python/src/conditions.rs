@@ -8,7 +8,7 @@ use hitforge_conditions::{self as conditions, Kind, Mode, Moment, Snapshot};
 use pyo3::prelude::*;
 
 use crate::arrays::{Lent, Results};
-use crate::error::{Result, usage};
+use crate::error::{Result, message, usage};
 
 /// The origin that the metadata gives for constants from arrays.
 pub const ARRAYS: &str = "arrays";
@@ -74,8 +74,7 @@ impl Sources {
         let mut latest = Moment { run: 1, lumi, time };
         for &record in records {
             let start = self.0.moment_of(record, None, time);
-            let start =
-                start.map_err(|error| usage(error.to_string().replace("with --", "with the option ")))?;
+            let start = start.map_err(|error| usage(message(&error.into())))?;
             (latest.run, latest.lumi) = (latest.run, latest.lumi).max((start.run, start.lumi));
             latest.time = latest.time.max(start.time);
         }

@@ -9,7 +9,7 @@ use hitforge::{Error, table};
 use hitforge_raw::{Bookmark, Input};
 use pyo3::prelude::*;
 
-use crate::error::Result;
+use crate::error::{Result, message};
 use crate::job::Fields;
 
 /// The fields of `hitforge.dask.Part` that say which events it has.
@@ -31,7 +31,7 @@ impl Part {
 #[pyfunction]
 pub fn resolve(py: Python<'_>, name: PathBuf) -> Vec<(PathBuf, Option<String>)> {
     let found = py.detach(|| Input::survey(&name));
-    found.into_iter().map(|(path, input)| (path, input.err().map(|error| error.to_string()))).collect()
+    found.into_iter().map(|(path, input)| (path, input.err().map(|error| message(&error.into())))).collect()
 }
 
 type Index = (u64, Vec<(u64, u64)>, u64);

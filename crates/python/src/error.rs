@@ -1,8 +1,6 @@
-//! The library's errors as the exceptions of `hitforge.errors`, with the same messages.
+//! The library's errors as the exceptions of `hitforge.errors`, with advice in terms of the keyword arguments.
 
-use hitforge::Error;
-use hitforge_conditions as conditions;
-use hitforge_raw as raw;
+use hitforge::{Error, ErrorKind, Preset, Remedy};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::prelude::*;
 
@@ -19,7 +17,44 @@ pub type Result<T> = std::result::Result<T, Failure>;
 pub struct Failure(PyErr);
 
 pub fn usage(message: impl ToString) -> Failure {
-    Error::Usage(message.to_string()).into()
+    Failure(UsageError::new_err(message.to_string()))
+}
+
+/// The library's message, and what to do about it.
+pub fn message(error: &Error) -> String {
+    [error.to_string()].into_iter().chain(error.remedies().into_iter().map(advice)).collect()
+}
+
+fn advice(remedy: Remedy) -> String {
+    const OR_FOLDER: &str = "among the conditions, or with a conditions folder or CondDB file that holds it";
+    match remedy {
+        Remedy::Supply([]) => ". Give it as conditions=".into(),
+        Remedy::Supply([record]) => format!(". Supply it with \"{record}=FILE\" {OR_FOLDER}"),
+        Remedy::Supply(_) => format!(". Supply each with \"RECORD=FILE\" {OR_FOLDER}"),
+        Remedy::FillNominal([]) => "; fill_nominal=True gives nominal constants instead".into(),
+        Remedy::FillNominal(but) => {
+            format!("; fill_nominal=True gives nominal constants for all but {}", but.join(", "))
+        }
+        Remedy::AllowUnmatched => ". To go on all the same, pass allow_unmatched=True".into(),
+        Remedy::Only(detectors) => {
+            let names: Vec<_> = detectors.iter().map(|detector| detector.name()).collect();
+            format!(". To do without them, pass detectors={names:?}")
+        }
+        Remedy::LeaveOut(detector) => format!(", or leave {detector} out of detectors="),
+        Remedy::KeepDigis => ": make it with keep=\"digis\"".into(),
+        Remedy::Set(key, value) => {
+            let value = value
+                .as_bool()
+                .map_or(value.to_string(), |is_set| if is_set { "True" } else { "False" }.into());
+            format!(", or pass config={{{key:?}: {value}}}")
+        }
+        Remedy::Preset => format!(": preset= takes one of {:?}", Preset::ALL.map(Preset::name)),
+        Remedy::Run => "; choose one with the option run".into(),
+        Remedy::Time => ". Give the time with the option time, as in time=\"2024-06-30T12:00:00Z\"".into(),
+        Remedy::RawLabel => ". Choose one with raw_label=".into(),
+        Remedy::Cpu => "; use `device=\"cpu\"` to run without a GPU".into(),
+        Remedy::FewerThreads => ", or pass a smaller number as threads=".into(),
+    }
 }
 
 impl From<Failure> for PyErr {
@@ -36,67 +71,48 @@ impl From<PyErr> for Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let message = error.to_string();
-        Self(match error {
-            Error::Input(_) | Error::Hits { .. } => InputError::new_err(message),
-            Error::Output { cause, .. } => match cause.downcast::<PyErr>() {
-                Ok(cause) => Python::attach(|py| from_uproot(py, *cause, message)),
-                Err(_) => OutputError::new_err(message),
-            },
-            Error::Strict { .. } => DataError::new_err(message),
-            Error::Interrupted => PyKeyboardInterrupt::new_err(message),
-            Error::Conditions(_) | Error::Mismatch(_) => ConditionsError::new_err(message),
-            Error::Device(hitforge_runtime::Error::OutOfMemory { .. }) | Error::Thread(_) => {
-                PyMemoryError::new_err(message)
-            }
-            Error::Device(_) => DeviceError::new_err(message),
-            _ => UsageError::new_err(message),
+        let message = message(&error);
+        Self(match error.kind() {
+            ErrorKind::Usage => UsageError::new_err(message),
+            ErrorKind::Input => InputError::new_err(message),
+            ErrorKind::Output => output_error(error, message),
+            ErrorKind::Conditions => ConditionsError::new_err(message),
+            ErrorKind::Data => DataError::new_err(message),
+            ErrorKind::Device => DeviceError::new_err(message),
+            ErrorKind::Memory => PyMemoryError::new_err(message),
+            ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(message),
         })
     }
 }
 
 /// Ctrl-C may arrive while uproot writes, and is then no failure of the output.
-fn from_uproot(py: Python<'_>, cause: PyErr, message: String) -> PyErr {
-    if cause.is_instance_of::<PyKeyboardInterrupt>(py) {
-        return cause;
-    }
-    let error = OutputError::new_err(message);
-    error.set_cause(py, Some(cause));
-    error
+fn output_error(error: Error, message: String) -> PyErr {
+    let exception = OutputError::new_err(message);
+    let Error::Output { cause, .. } = error else { return exception };
+    let Ok(cause) = cause.downcast::<PyErr>() else { return exception };
+    Python::attach(|py| {
+        if cause.is_instance_of::<PyKeyboardInterrupt>(py) {
+            return *cause;
+        }
+        exception.set_cause(py, Some(*cause));
+        exception
+    })
 }
 
-impl From<conditions::Error> for Failure {
-    fn from(error: conditions::Error) -> Self {
-        Error::from(error).into()
-    }
-}
-
-impl From<conditions::Invalid> for Failure {
-    fn from(error: conditions::Invalid) -> Self {
+impl From<hitforge_conditions::Invalid> for Failure {
+    fn from(error: hitforge_conditions::Invalid) -> Self {
         usage(error)
     }
 }
 
-impl From<hitforge_runtime::Error> for Failure {
-    fn from(error: hitforge_runtime::Error) -> Self {
-        Error::from(error).into()
-    }
+macro_rules! convert {
+    ($($cause:ty),*) => {$(
+        impl From<$cause> for Failure {
+            fn from(cause: $cause) -> Self {
+                Error::from(cause).into()
+            }
+        }
+    )*};
 }
 
-impl From<hitforge_detectors::Error> for Failure {
-    fn from(error: hitforge_detectors::Error) -> Self {
-        Error::from(error).into()
-    }
-}
-
-impl From<raw::Error> for Failure {
-    fn from(error: raw::Error) -> Self {
-        Error::from(error).into()
-    }
-}
-
-impl From<hitforge_sim::Error> for Failure {
-    fn from(error: hitforge_sim::Error) -> Self {
-        if error.is_refusal() { usage(error) } else { Self(OutputError::new_err(error.to_string())) }
-    }
-}
+convert!(hitforge_conditions::Error, hitforge_detectors::Error, hitforge_raw::Error, hitforge_runtime::Error);

@@ -12,7 +12,7 @@ use hitforge_sim::Simulation;
 use pyo3::prelude::*;
 
 use crate::dataset::Part;
-use crate::error::{Failure, Result, usage};
+use crate::error::{Result, usage};
 use crate::outcome::describe;
 use crate::settings::{Device, Reconstruction, parse_detectors};
 use crate::stream::Stream;
@@ -91,10 +91,10 @@ impl Job {
 }
 
 /// Does `work` without the GIL. It reports to `progress`, and stops at an exception from that or from a signal.
-fn watched<T: Send, E: Into<Failure> + Send>(
+fn watched<T: Send>(
     py: Python<'_>,
     progress: &Py<PyAny>,
-    work: impl FnOnce(&mut dyn FnMut(Progress) -> ControlFlow<()>) -> std::result::Result<T, E> + Send,
+    work: impl FnOnce(&mut dyn FnMut(Progress) -> ControlFlow<()>) -> hitforge::Result<T> + Send,
 ) -> Result<T> {
     let mut raised = None;
     let done = py.detach(|| {
@@ -141,7 +141,9 @@ pub fn simulate(
         hitforge_sim::Options { seed, occupancy: occupancy.parse().map_err(usage)?, ecal, hcal, strip };
     watched(py, &progress, |watch| {
         // In a forked process, the global pool may have lost its threads.
-        let pool = rayon::ThreadPoolBuilder::new().build()?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .build()
+            .map_err(|cause| hitforge::Error::Thread(std::io::Error::other(cause)))?;
         pool.install(|| Simulation::new(options))
             .write(&folder, expected_events, |events| watch(Progress { events, expected_events }))
     })

@@ -64,8 +64,16 @@ pub enum Cause {
     #[error("{0}")]
     NoRaw(String),
     /// It holds several RAW collections, and none is the obvious one.
-    #[error("there are several RAW collections: {}. Choose one with --raw-label", .0.join(", "))]
+    #[error("there are several RAW collections: {}", .0.join(", "))]
     AmbiguousRaw(Vec<String>),
+    /// It has the clusters of this product where the strip FEDs should be.
+    #[error(
+        "it holds approximate strip clusters ({0}) in place of the strip FEDs, so no clusters can be made from it"
+    )]
+    ApproximateClusters(String),
+    /// It is an SQLite file, as conditions are.
+    #[error("this is a database, not events")]
+    Database,
     /// A list or a mask has a mistake.
     #[error("{0}")]
     Syntax(String),

@@ -137,12 +137,7 @@ impl EventFile {
         {
             return Ok(());
         }
-        let message = format!(
-            "it holds approximate strip clusters ({}) in place of the strip FEDs, so no clusters can be made from it. \
-             Reconstruct the calorimeters with --detectors ecal,hcal",
-            clusters.tag()
-        );
-        Err(Cause::NoRaw(message).into())
+        Err(Cause::ApproximateClusters(clusters.tag()).into())
     }
 }
 

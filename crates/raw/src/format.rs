@@ -1,6 +1,6 @@
 //! Tells a file's format from its first bytes.
 
-use crate::error::{Problem, Result};
+use crate::error::{Cause, Problem, Result};
 use crate::frd::{self, Frd};
 use crate::records::{HEAD_BYTES, Records};
 use crate::storage::Storage;
@@ -34,9 +34,7 @@ impl Format {
             [0x1f, 0x8b, ..] => compressed("gunzip"),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => compressed("unzstd"),
             [0xfd, b'7', b'z', b'X', b'Z', ..] => compressed("unxz"),
-            _ if head.starts_with(b"SQLite format 3") => {
-                "this is a database, not events. Give conditions with -c".into()
-            }
+            _ if head.starts_with(b"SQLite format 3") => return Err(Cause::Database.into()),
             // It is for the reader to report, as a file that lost its contents.
             [] => return Ok(Some(Self::Frd)),
             _ if text::looks_like_text(&head) => return Ok(None),

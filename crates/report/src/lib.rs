@@ -18,6 +18,7 @@
 
 mod blocks;
 pub mod compare;
+mod error;
 mod histogram;
 mod layers;
 mod page;
@@ -27,4 +28,5 @@ mod report;
 mod tally;
 
 pub use compare::Comparison;
+pub use error::Refusal;
 pub use report::Report;

@@ -47,7 +47,10 @@ impl Page {
             .extension()
             .is_none_or(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"))
         {
-            return Err(Error::Usage(format!("{}: the page's name must end in .html", path.display())));
+            return Err(Error::OutputName {
+                path: path.to_owned(),
+                expected: "the page's name must end in .html",
+            });
         }
         let (destination, mut file) =
             Destination::create(path, PAGE, inputs.iter().map(|input| input.path()))?;

@@ -15,15 +15,13 @@ pub enum Error {
         cpus: Vec<String>,
     },
     /// The GPU that was asked for cannot be used.
-    #[error("cannot use the GPU: {0}; use `--device cpu` to run without one")]
+    #[error("cannot use the GPU: {0}")]
     NoGpu(hitforge_cuda::Error),
     /// The GPU failed during the job.
     #[error(transparent)]
     Gpu(#[from] hitforge_cuda::Error),
     /// The host has too little memory.
-    #[error(
-        "out of memory: cannot allocate {bytes} bytes; use fewer --threads, or raise the limit on memory"
-    )]
+    #[error("out of memory: cannot allocate {bytes} bytes; raise the limit on memory")]
     OutOfMemory {
         /// What was asked for.
         bytes: usize,

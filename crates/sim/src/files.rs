@@ -5,6 +5,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use hitforge::Error;
 use hitforge_destination::{Destination, Kind};
 use hitforge_kernels::clock;
 use hitforge_raw::{Batch, EventId, FrdWriter, Input, Reader};
@@ -25,34 +26,6 @@ pub const TRUTH_FILE: &str = "truth.parquet";
 const EVENTS_PER_THREAD: u64 = 4;
 /// A Parquet writer holds a row group in memory.
 const ROW_GROUP_BYTES: usize = 32 << 20;
-
-/// Why a simulation was not written.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A file could not be written, or must be kept.
-    #[error(transparent)]
-    File(#[from] hitforge_destination::Error),
-    /// The system has no room for its threads.
-    #[error("cannot start the simulation's threads: {0}")]
-    Threads(#[from] rayon::ThreadPoolBuildError),
-    /// The conditions folder could not be written.
-    #[error(transparent)]
-    Conditions(#[from] hitforge_conditions::Error),
-    /// The caller asked to stop.
-    #[error("the simulation was interrupted, and nothing was written")]
-    Interrupted,
-}
-
-impl Error {
-    /// Whether the folder has a file that a simulation may not replace.
-    pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::File(hitforge_destination::Error::Kept { .. }))
-    }
-}
-
-fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| hitforge_destination::Error::Write { path: path.to_owned(), cause }.into()
-}
 
 const EVENTS: Kind = Kind { name: "simulation of hitforge", recognises: is_simulation };
 const TRUTH: Kind = Kind { name: "truth of a simulation", recognises: is_truth };
@@ -88,16 +61,19 @@ impl Simulation {
         events: u64,
         mut progress: impl FnMut(u64) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        let in_folder = cannot_write(folder);
+        let in_folder = Error::writing(folder);
         fs::create_dir_all(folder).map_err(&in_folder)?;
         let (events_destination, events_file) = Destination::create(&folder.join(EVENTS_FILE), EVENTS, [])?;
         let (truth_destination, truth_file) = Destination::create(&folder.join(TRUTH_FILE), TRUTH, [])?;
         let conditions = self.conditions();
-        hitforge_conditions::check_replaceable(&folder.join(CONDITIONS_FOLDER), conditions.name())?;
+        hitforge_conditions::check_replaceable(&folder.join(CONDITIONS_FOLDER), conditions.name())
+            .map_err(Error::writing(folder))?;
         let mut writers = Writers::new(events_file, truth_file).map_err(&in_folder)?;
 
         // In a forked process, the global pool may have lost its threads.
-        let pool = rayon::ThreadPoolBuilder::new().build()?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .build()
+            .map_err(|cause| Error::Thread(io::Error::other(cause)))?;
         let step = EVENTS_PER_THREAD * pool.current_num_threads() as u64;
         let (mut made, mut written) = (Vec::new(), 0);
         while written < events {
@@ -112,7 +88,7 @@ impl Simulation {
         }
         writers.finish().map_err(&in_folder)?;
 
-        conditions.write(&folder.join(CONDITIONS_FOLDER))?;
+        conditions.write(&folder.join(CONDITIONS_FOLDER)).map_err(Error::writing(folder))?;
         truth_destination.commit()?;
         Ok(events_destination.commit()?)
     }

@@ -26,7 +26,7 @@ mod truth;
 use std::ops::Range;
 
 pub use closure::Closure;
-pub use files::{CONDITIONS_FOLDER, EVENTS_FILE, Error, TRUTH_FILE};
+pub use files::{CONDITIONS_FOLDER, EVENTS_FILE, TRUTH_FILE};
 use hitforge_conditions::RecordSet;
 use hitforge_kernels::clock::{self, CROSSINGS_PER_ORBIT};
 use hitforge_kernels::fed::Header;

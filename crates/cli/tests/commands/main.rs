@@ -1,5 +1,6 @@
 //! The `hitforge` command, run as users run it.
 
+mod advice;
 mod checksums;
 mod compare;
 mod configuration;

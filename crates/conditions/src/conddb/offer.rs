@@ -101,7 +101,7 @@ impl Finder<'_> {
         let names: Vec<_> = doubtful.iter().map(|tag| tag.name.as_str()).collect();
         let cause = format!(
             "it cannot be told which record, if any, is in {}; in place of the file, name each record and \
-             its tag, as in -c RECORD={}",
+             its tag, as in RECORD={}",
             names.join(" and "),
             quoted(&format!("{}#{}", self.database.name(), example.name))
         );

@@ -85,7 +85,7 @@ impl Manifest {
 pub(crate) fn open(folder: &Path) -> Result<Offer> {
     let path = folder.join(MANIFEST);
     if !path.exists() {
-        let cause = format!("it has no {MANIFEST}; give single files as -c RECORD=FILE");
+        let cause = format!("it has no {MANIFEST}; give single files as RECORD=FILE");
         return Err(Error::bad_source(folder.display(), cause));
     }
     let manifest = Manifest::parse(Text::decode(&file::read(&path)?).as_str())

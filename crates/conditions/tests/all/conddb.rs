@@ -137,7 +137,7 @@ fn a_tag_whose_type_serves_several_records_is_never_guessed() {
     let show = |source, record| file.files.show(&[source], record, Moment::run(1));
     assert_says(
         show("@cond.db", "ecal.intercalibration"),
-        "name each record and its tag, as in -c RECORD='@cond.db#mine'",
+        "name each record and its tag, as in RECORD='@cond.db#mine'",
     );
     assert_says(
         show("@cond.db", "ecal.laser_alpha"),

@@ -148,5 +148,5 @@ fn a_suggested_option_is_one_word_for_the_shell() {
     let file = Cond::new().tag("my tag's", "Run", "EcalCondObjectContainer<float>", &[]);
     let message = file.files.show(&["@cond.db"], "ecal.intercalibration", Moment::run(1));
     let (_, option) = message.split_once("as in ").unwrap();
-    assert_eq!(shlex::split(option).unwrap(), ["-c", "RECORD=@cond.db#my tag's"]);
+    assert_eq!(shlex::split(option).unwrap(), ["RECORD=@cond.db#my tag's"]);
 }

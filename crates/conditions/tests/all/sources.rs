@@ -59,22 +59,24 @@ fn every_nominal_ecal_record_passes_its_own_checks() {
 }
 
 #[test]
-fn a_missing_record_is_named_with_the_way_to_supply_it() {
-    let (pedestals, map) = (Kind::of::<Pedestals>(), Kind::of::<ElectronicsMap>());
-    let message = |kinds: &[Kind], fill| {
-        Sources::open([], fill).unwrap().at(Moment::run(1)).require(kinds).unwrap_err().to_string()
+fn missing_records_are_named_and_so_are_those_without_nominal_constants() {
+    let kinds = [Kind::of::<Pedestals>(), Kind::of::<ElectronicsMap>()];
+    let missing = |fill| match Sources::open([], fill).unwrap().at(Moment::run(1)).require(&kinds) {
+        Err(hitforge_conditions::Error::Missing { records, without_nominal }) => [records, without_nominal],
+        other => panic!("{other:?}"),
     };
-    assert_says(message(&[pedestals], false), "-c ecal.pedestals=FILE");
-    assert_says(message(&[pedestals], false), "or pass --fill-nominal");
-    assert_says(message(&[pedestals, map], false), "nominal constants for all but ecal.electronics_map");
-    assert!(!message(&[pedestals, map], true).contains("nominal"));
+    assert_eq!(
+        missing(false),
+        [vec!["ecal.pedestals", "ecal.electronics_map"], vec!["ecal.electronics_map"]]
+    );
+    assert_eq!(missing(true), [["ecal.electronics_map"]; 2]);
 }
 
 #[test]
 fn a_wrong_source_gets_advice() {
     for (source, advice) in [
         ("ecal.intercalib=@a", "did you mean ecal.intercalibration?"),
-        ("@a", "say which record it holds, as in -c RECORD=@a"),
+        ("@a", "say which record it holds, as in RECORD=@a"),
         ("@", "it has no conditions.toml"),
         ("ecal.pedestals=@nothing", "@nothing: No such file"),
         ("ecal.pedestals=@a#tag", "only a CondDB file has tags"),

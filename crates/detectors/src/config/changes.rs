@@ -25,16 +25,17 @@ pub struct Changes {
 impl Changes {
     /// Takes the keys of a TOML file, which may hold few or all of them.
     pub fn read(&mut self, path: &Path) -> Result<()> {
-        let in_file = |cause: &dyn std::fmt::Display| Error::Usage(format!("{}: {cause}", path.display()));
-        let text = read_text(path).map_err(|error| Error::Usage(error.to_string()))?;
-        let table = text.parse().map_err(|cause: toml::de::Error| in_file(&cause.to_string().trim_end()))?;
-        self.extend(table).map_err(|cause| in_file(&cause))
+        let in_file = |cause: String| Error::SettingsFile { path: path.to_owned(), cause };
+        let text = read_text(path).map_err(Error::SettingsUnread)?;
+        let table =
+            text.parse::<Table>().map_err(|cause| in_file(cause.to_string().trim_end().to_owned()))?;
+        self.extend(table).map_err(|cause| in_file(cause.to_string()))
     }
 
     /// Takes one `KEY=VALUE`. The value is written as in TOML, but a word needs no quotes.
     pub fn set(&mut self, assignment: &str) -> Result<()> {
         let Some((key, text)) = assignment.split_once('=') else {
-            return Err(Error::Usage(format!("`{assignment}` sets nothing: write KEY=VALUE")));
+            return Err(Error::Assignment { given: assignment.to_owned() });
         };
         let text = text.trim();
         let value = text.parse().or_else(|_| text.to_lowercase().parse()).unwrap_or_else(|_| text.into());
@@ -49,11 +50,8 @@ impl Changes {
                 self.preset = Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned).parse()?);
             } else {
                 // Every preset has the same keys, so any will tell whether this one exists and has the right type.
-                with_values(Preset::Run3, &[(key.clone(), value.clone())]).map_err(|cause| match cause {
-                    Error::Usage(cause) => Error::Usage(format!("cannot set {key} to {value}: {cause}")),
-                    other => other,
-                })?;
                 let change = (key, value);
+                with_values(Preset::Run3, std::slice::from_ref(&change))?;
                 if change.0 == CROSSINGS_KEY {
                     // A whole preset that was printed, and edited elsewhere, goes on acting as that preset.
                     let is_printed =
@@ -83,18 +81,21 @@ impl Changes {
     }
 }
 
+/// The last of `values` takes the blame for a wrong type, since the others were checked when they were set.
 fn with_values(preset: Preset, values: &[(String, Value)]) -> Result<Config> {
+    let refusal = |(key, value): &(String, Value), cause| Error::Key {
+        key: key.clone(),
+        value: value.to_string(),
+        cause,
+    };
+    let Some(last) = values.last() else { return Ok(Config::of(preset)) };
     let mut root = Value::Table(preset.table().clone());
-    for (key, value) in values {
+    for change @ (key, value) in values {
         let slot = key.split('.').try_fold(&mut root, |table, name| table.get_mut(name));
-        match slot.filter(|slot| !slot.is_table()) {
-            Some(slot) => *slot = value.clone(),
-            None => {
-                return Err(Error::Usage(format!("there is no such key; did you mean {}?", nearest(key))));
-            }
-        }
+        let unknown = || refusal(change, format!("there is no such key; did you mean {}?", nearest(key)));
+        *slot.filter(|slot| !slot.is_table()).ok_or_else(unknown)? = value.clone();
     }
-    root.try_into().map_err(|cause: toml::de::Error| Error::Usage(cause.message().to_owned()))
+    root.try_into().map_err(|cause: toml::de::Error| refusal(last, cause.message().to_owned()))
 }
 
 /// The values of nested tables, by their dotted keys.

@@ -12,12 +12,17 @@ pub const NOT_NEGATIVE: RangeInclusive<f32> = 0.0..=f32::MAX;
 
 /// The error for the value of a key.
 pub fn wrong(table: &str, key: &str, value: impl Debug, why: &str) -> Error {
-    Error::Usage(format!("{table}.{key} is {value:?}: {why}"))
+    setting(table, key, value, false, why)
 }
 
 /// The error for one entry of a key's list.
 pub fn wrong_entry(table: &str, key: &str, entry: impl Debug, why: &str) -> Error {
-    Error::Usage(format!("{table}.{key} has {entry:?}: {why}"))
+    setting(table, key, entry, true, why)
+}
+
+fn setting(table: &str, key: &str, value: impl Debug, is_entry: bool, why: &str) -> Error {
+    let key = format!("{table}.{key}");
+    Error::Setting { key, value: format!("{value:?}"), is_entry, expected: why.to_owned() }
 }
 
 /// Checks a number.
@@ -51,12 +56,11 @@ fn rule(range: RangeInclusive<f32>) -> String {
 
 /// The one of `all` that is called `name`, in any case. `what` is the word for them.
 pub fn named<T: Copy, const N: usize>(
-    what: &str,
+    what: &'static str,
     all: [T; N],
     name_of: fn(T) -> &'static str,
     name: &str,
 ) -> Result<T> {
-    let unknown =
-        || Error::Usage(format!("there is no {what} `{name}`: use {}", all.map(name_of).join(", ")));
+    let unknown = || Error::UnknownName { what, name: name.to_owned(), known: all.map(name_of).into() };
     all.into_iter().find(|&one| name_of(one).eq_ignore_ascii_case(name)).ok_or_else(unknown)
 }

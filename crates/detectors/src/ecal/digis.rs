@@ -73,7 +73,7 @@ impl Digis {
                     let crystal = id.index() as u32;
                     let (word, bit) = layout.bit(event, crystal);
                     if present[word] & bit != 0 {
-                        return Err(Error::Usage(format!("{id} has two digis in one event")));
+                        return Err(Error::argument(id, "has two digis in one event"));
                     }
                     present[word] |= bit;
                     digis.push((crystal, frame));

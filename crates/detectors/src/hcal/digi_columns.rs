@@ -43,11 +43,8 @@ impl Digis<'_> {
         let load = |group: Group| {
             let name = NAMES[group as usize];
             let rows = Rows::of_column(stored(name), name).ok();
-            let (list, samples) = rows.and_then(|rows| read(&rows, group)).ok_or_else(|| {
-                Error::Mismatch(format!(
-                    "the input has no {name} as `--keep digis` writes it, with its digis in order"
-                ))
-            })?;
+            let (list, samples) =
+                rows.and_then(|rows| read(&rows, group)).ok_or(Error::StoredDigis { collection: name })?;
             list.upload_samples(queue, &samples)
         };
         Ok(Self {

@@ -158,9 +158,8 @@ impl DigiList {
         let offsets = sample_offsets(self.ended());
         let (found, expected) = (samples.len(), offsets[offsets.len() - 1] as usize);
         if found != expected {
-            return Err(Error::Usage(format!(
-                "there are {found} samples, but the digis' formats have {expected}"
-            )));
+            let expected = format!("the digis' formats have {expected}");
+            return Err(Error::Count { found, what: "samples", expected });
         }
         let (mut collection, offsets, samples) =
             (self.upload(queue)?, queue.upload(&offsets)?, queue.upload(samples)?);

@@ -47,7 +47,7 @@ impl Reconstructor {
                 .flaw()
                 .map_or_else(|| builder.add(calibration, None), |flaw| Err(flaw.to_owned()));
             added.map_err(|why| {
-                Error::Usage(format!("the constants of HCAL channel {index} are wrong: {why}"))
+                Error::argument(format!("the constants of HCAL channel {index}"), format!("are wrong: {why}"))
             })?;
         }
         Ok(Self { config: config.clone(), tables: Arc::new(builder.finish(false)) })
@@ -67,11 +67,10 @@ impl Reconstructor {
     fn input<'a>(&'a self, queue: &Queue, digis: &'a Collection) -> Result<Input<'a>> {
         if let Some(channels) = self.tables.period().filter(|&channels| !digis.len().is_multiple_of(channels))
         {
-            return Err(Error::Usage(format!(
-                "there are {} HCAL digis and constants for {channels}: give them for each digi, for each channel of \
-                 an event, or once for all",
-                digis.len()
-            )));
+            let expected = format!(
+                "constants for {channels}: give them for each digi, for each channel of an event, or once for all"
+            );
+            return Err(Error::Count { found: digis.len(), what: "HCAL digis", expected });
         }
         let constants = self.tables.constants(queue)?;
         Ok(Input {

@@ -84,8 +84,10 @@ impl<'a> Records<'a> {
             || Ok([snapshot.get::<EffectivePedestals>()?, snapshot.get::<EffectivePedestalWidths>()?]);
         let settings = snapshot.get::<RecoParams>()?;
         if 2 * settings.iter().filter(|(_, row)| !row.is_packed()).count() > settings.len() {
-            return Err(Error::Inconsistent("hcal.reco_params has the form of before 2011, which names no pulse shape: give a newer table, or \
-                 leave it out and use --fill-nominal".to_owned()));
+            return Err(Error::Obsolete {
+                record: "hcal.reco_params",
+                form: "before 2011, which names no pulse shape",
+            });
         }
         Ok(Self {
             config,

@@ -64,8 +64,9 @@ impl Clusterizer {
     pub fn run(&self, queue: &Queue, digis: &Digis, log: &mut FaultLog) -> Result<Clusters> {
         let Constants { modules, codes, loud, weights, inverse_thickness } = &*self.constants;
         if digis.modules != *modules {
-            return Err(Error::Mismatch(
-                "the strip digis were not unpacked with the clusterizer's strip.modules".into(),
+            return Err(Error::argument(
+                "the strip digis",
+                "were not unpacked with the clusterizer's strip.modules",
             ));
         }
         let calibration = Calibration {

@@ -54,7 +54,7 @@ impl DigiArrays<'_> {
         } else {
             return Ok(());
         };
-        Err(Error::Usage(format!("cannot take the strip digis: {cause}")))
+        Err(Error::argument("the strip digis", format!("cannot be taken: {cause}")))
     }
 }
 
@@ -219,6 +219,6 @@ impl Event<'_> {
 
     fn refuse(&self, row: usize, cause: &str) -> Error {
         let (event, det_id, strip) = (self.number, self.arrays.det_id[row], self.arrays.strip[row]);
-        Error::Usage(format!("strip digi {row} (event {event}, module {det_id}, strip {strip}) {cause}"))
+        Error::argument(format!("strip digi {row} (event {event}, module {det_id}, strip {strip})"), cause)
     }
 }

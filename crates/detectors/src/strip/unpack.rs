@@ -78,9 +78,10 @@ fn strip_fragments(batch: &Batch) -> Result<Vec<Fragment>> {
         batch.fragments_of(Subdetector::Strip).filter(|fragment| !fragment.is_out_of_sync()).collect();
     let bytes: usize = fragments.iter().map(|fragment| 8 * fragment.len as usize).sum();
     if i32::try_from(bytes).is_err() {
-        return Err(Error::Usage(format!(
-            "a batch has {bytes} bytes of strip data, over the limit of 2 GiB; split it"
-        )));
+        return Err(Error::argument(
+            "a batch",
+            format!("has {bytes} bytes of strip data, over the limit of 2 GiB; split it"),
+        ));
     }
     for fragment in fragments.iter_mut().filter(|fragment| fragment.has_wrong_crc()) {
         let words = fragment.words(batch.words());

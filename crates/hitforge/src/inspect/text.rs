@@ -75,7 +75,7 @@ impl Report {
         }
         match self.fault_count - self.faults.len() as u64 {
             0 => Ok(()),
-            more => write!(f, "\n... and {more} more. Raise --max-faults, or look at one event with --pick"),
+            more => write!(f, "\n... and {more} more"),
         }
     }
 }

@@ -94,7 +94,7 @@ mod tests {
 
     fn uneven(n: u64) -> Result<u64> {
         std::thread::sleep(Duration::from_micros(n * 37 % 500));
-        if n == 60 { Err(Error::Usage("sixty".into())) } else { Ok(n) }
+        if n == 60 { Err(Error::Interrupted) } else { Ok(n) }
     }
 
     #[test]

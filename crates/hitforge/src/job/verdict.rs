@@ -49,7 +49,7 @@ impl Verdict {
         }
         self.check_records(job)?;
         match self.absent_detectors(job).next() {
-            Some(message) if job.strict => Err(Error::Mismatch(message)),
+            Some(detector) if job.strict => Err(Error::NoData(detector)),
             _ => Ok(()),
         }
     }
@@ -57,7 +57,7 @@ impl Verdict {
     /// The `ATTENTION` lines.
     pub fn alerts(&self, job: &Job, events: u64) -> Vec<String> {
         let absent = self.absent_detectors(job).filter(|_| events > 0 && !job.is_part);
-        self.matching.mismatches().into_iter().chain(absent).collect()
+        self.matching.mismatches().iter().map(Error::to_string).chain(absent.map(has_no_data)).collect()
     }
 
     pub fn warning(&self) -> Option<String> {
@@ -69,7 +69,9 @@ impl Verdict {
     /// What only all parts of a dataset together can judge.
     pub fn unused(&self, job: &Job) -> Vec<Unused> {
         let sources = job.reconstruction.sources();
-        let absent = self.absent_detectors(job).map(|message| Unused { message, fails: job.strict });
+        let absent = self
+            .absent_detectors(job)
+            .map(|detector| Unused { message: has_no_data(detector), fails: job.strict });
         let records = sources.unread().into_iter().map(|kind| Unused {
             message: format!("{} was given, and the job did not read it", kind.name),
             fails: !sources.allows_unmatched() && !self.lacks_data_for(kind),
@@ -77,12 +79,9 @@ impl Verdict {
         absent.chain(records).collect()
     }
 
-    fn absent_detectors(&self, job: &Job) -> impl Iterator<Item = String> {
-        let detectors = &job.reconstruction.settings().detectors;
-        let absent = detectors.iter().filter(|&&detector| !self.matching.has_data(detector));
-        absent.map(|detector| {
-            format!("no event has data of {detector}, so it has no hits. Leave it out of --detectors, or check the input")
-        })
+    fn absent_detectors(&self, job: &Job) -> impl Iterator<Item = DetectorId> {
+        let detectors = job.reconstruction.settings().detectors.iter().copied();
+        detectors.filter(|&detector| !self.matching.has_data(detector))
     }
 
     fn lacks_data_for(&self, record: Kind) -> bool {
@@ -94,13 +93,12 @@ impl Verdict {
     }
 }
 
-fn refuse(job: &Job, mismatch: Option<String>) -> Result<()> {
-    match mismatch {
-        Some(mismatch) if !job.reconstruction.sources().allows_unmatched() => Err(Error::Mismatch(format!(
-            "{mismatch}. Give the map and constants of this run, or pass --allow-unmatched if a part is all you want"
-        ))),
-        _ => Ok(()),
-    }
+fn has_no_data(detector: DetectorId) -> String {
+    format!("{}, or leave it out of the job's detectors", Error::NoData(detector))
+}
+
+fn refuse(job: &Job, mismatch: Option<Error>) -> Result<()> {
+    mismatch.filter(|_| !job.reconstruction.sources().allows_unmatched()).map_or(Ok(()), Err)
 }
 
 /// Whether an input's first event is known to take a preset that the job has used already.

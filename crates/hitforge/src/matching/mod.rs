@@ -12,7 +12,7 @@ use hitforge_runtime::{Channels, Findings};
 
 pub(crate) use self::constants::Holes;
 pub(crate) use self::maps::Readout;
-use crate::DetectorId;
+use crate::{DetectorId, Error};
 
 /// While a job goes on, fewer lost channels than this may be chance.
 pub(crate) const EVIDENCE: u64 = 50;
@@ -92,12 +92,12 @@ impl Matching {
     }
 
     /// Adds other events, and tells what in their runs has now been shown not to fit.
-    pub fn merge(&mut self, other: Self) -> Option<String> {
+    pub fn merge(&mut self, other: Self) -> Option<Error> {
         let mut mismatch = None;
         for (key, tally) in other.runs {
             let own = self.runs.entry(key).or_default();
             own.merge(tally);
-            mismatch = mismatch.or_else(|| own.mismatch(EVIDENCE).map(|cause| describe(key, &cause)));
+            mismatch = mismatch.or_else(|| own.mismatch(EVIDENCE).map(|cause| unmatched(key, cause)));
         }
         for (own, other) in self.has_data.iter_mut().zip(other.has_data) {
             *own |= other;
@@ -106,10 +106,10 @@ impl Matching {
     }
 
     /// What does not fit, when there will be no more events: the first such run of each detector.
-    pub fn mismatches(&self) -> Vec<String> {
+    pub fn mismatches(&self) -> Vec<Error> {
         let first = |detector| {
             let mut runs = self.runs.iter().filter(|((_, own), _)| *own == detector);
-            runs.find_map(|(&key, tally)| Some(describe(key, &tally.mismatch(1)?)))
+            runs.find_map(|(&key, tally)| Some(unmatched(key, tally.mismatch(1)?)))
         };
         DetectorId::ALL.into_iter().filter_map(first).collect()
     }
@@ -125,6 +125,6 @@ impl Matching {
     }
 }
 
-fn describe((run, detector): (u32, DetectorId), cause: &str) -> String {
-    format!("the {detector} conditions do not fit these data: in run {run}, {cause}")
+fn unmatched((run, detector): (u32, DetectorId), cause: String) -> Error {
+    Error::Unmatched { detector, run, cause }
 }

@@ -34,7 +34,7 @@ pub(crate) enum Format {
 impl Format {
     /// The format that a name asks for.
     pub fn of_name(path: &Path, root: Option<RootLibrary>) -> Result<Self> {
-        let advice = match (path.extension().unwrap_or_default().to_ascii_lowercase().to_str(), root) {
+        let expected = match (path.extension().unwrap_or_default().to_ascii_lowercase().to_str(), root) {
             (Some("parquet"), _) => return Ok(Self::Parquet),
             (Some("arrow"), _) => return Ok(Self::Arrow),
             (Some("root"), Some(library)) => return Ok(Self::Root(library)),
@@ -45,7 +45,7 @@ impl Format {
             (_, Some(_)) => "the output's name must end in .parquet, .arrow or .root",
             (_, None) => "the output's name must end in .parquet or .arrow",
         };
-        Err(Error::Usage(format!("{}: {advice}", path.display())))
+        Err(Error::OutputName { path: path.to_owned(), expected })
     }
 
     /// The files that an output in this format may replace.

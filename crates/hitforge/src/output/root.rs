@@ -33,22 +33,21 @@ pub(crate) struct RootFile {
     path: PathBuf,
 }
 
-fn failure(path: &Path) -> impl FnOnce(Cause) -> Error {
-    move |cause| Error::Output { path: path.to_owned(), cause }
-}
-
 impl RootFile {
     pub fn new(library: RootLibrary, file: File, path: &Path, schema: &Schema) -> Result<Self> {
-        Ok(Self { tree: (library.create)(file, schema).map_err(failure(path))?, path: path.to_owned() })
+        Ok(Self {
+            tree: (library.create)(file, schema).map_err(Error::writing(path))?,
+            path: path.to_owned(),
+        })
     }
 }
 
 impl Sink<Vec<RecordBatch>> for RootFile {
     fn write(&mut self, tables: Vec<RecordBatch>) -> Result<()> {
-        tables.iter().try_for_each(|table| self.tree.write(table)).map_err(failure(&self.path))
+        tables.iter().try_for_each(|table| self.tree.write(table)).map_err(Error::writing(&self.path))
     }
 
     fn finish(mut self, metadata: &Metadata) -> Result<()> {
-        self.tree.finish(metadata).map_err(failure(&self.path))
+        self.tree.finish(metadata).map_err(Error::writing(&self.path))
     }
 }

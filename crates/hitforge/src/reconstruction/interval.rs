@@ -141,7 +141,7 @@ fn chains(
             }
             chain => {
                 chains.push(chain?);
-                complete.push(detector.name());
+                complete.push(*detector);
             }
         }
     }
@@ -149,9 +149,6 @@ fn chains(
     match complete.len() {
         all if all == detectors.len() => Ok(chains),
         0 => Err(missing.into()),
-        _ => Err(Error::Mismatch(format!(
-            "{missing}. To do without them, pass --detectors {}",
-            complete.join(",")
-        ))),
+        _ => Err(Error::Incomplete { missing: missing.into(), complete }),
     }
 }

@@ -59,12 +59,7 @@ fn preset_without_era(id: &EventId, sources: &Sources) -> Result<Preset> {
     match of_tag.or(id.simulated_era).or(Era::of_run(id.run)) {
         Some(era) => Ok(Preset::of_era(era)),
         None if sources.has_nominal() => Ok(Preset::Run3),
-        None => Err(Error::Usage(format!(
-            "run {} belongs to no era of CMS, and no global tag's name tells one, so say which settings it needs: \
-             --preset {}",
-            id.run,
-            Preset::ALL.map(Preset::name).join("|")
-        ))),
+        None => Err(Error::NoEra { run: id.run }),
     }
 }
 

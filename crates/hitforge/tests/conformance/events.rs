@@ -98,7 +98,7 @@ fn the_name_of_a_global_tag_tells_a_simulations_preset() {
         Setup::new(&[DetectorId::Hcal], [Source::path(global_tag::of_simulation(options))])
     };
     assert_eq!(with(&["--name", "106X_upgrade2018_realistic_v6"]).run(&events).presets(), ["run2"]);
-    assert!(with(&[]).refusal(&[&events]).contains("--preset"));
+    assert!(with(&[]).refusal(&[&events]).contains("[Preset]"));
 }
 
 fn no_fed_of_a_real_file_is_out_of_sync() {

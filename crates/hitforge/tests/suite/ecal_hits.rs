@@ -119,7 +119,7 @@ fn only_a_changing_laser_response_needs_the_time_of_the_event(device: &Device) {
     for (crystal, name) in changing.into_iter().zip(["ecal.laser_ratios", "ecal.linear_corrections"]) {
         let error = hits(device, &config, &[(crystal, 1.0)], None).unwrap_err();
         assert!(matches!(error, Error::Conditions(NoTime { record, .. }) if record == name), "{error}");
-        assert!(error.to_string().contains("--time"), "{error}");
+        assert_eq!(hitforge::Error::from(error).remedies(), [hitforge::Remedy::Time]);
     }
     config.hits.laser_correction = false;
     assert_eq!(hits(device, &config, &[(changing[0], 1.0)], None).unwrap().0[0].energy, 1.0);

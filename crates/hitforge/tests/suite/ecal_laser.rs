@@ -10,6 +10,7 @@ use hitforge_kernels::ecal::{EcalId, LASER_REGIONS};
 use hitforge_raw::EventId;
 
 use crate::support::hits::{barrel, build, of_amplitude, preset};
+use crate::support::jobs::explanation;
 
 crate::tests! {
     host: [
@@ -59,7 +60,7 @@ fn reconstruct(
 fn is_refused(records: &RecordSet, time: u64) -> bool {
     match reconstruct(records, time, false) {
         Ok((_, warnings)) => assert_eq!(warnings, 0),
-        Err(Error::Mismatch(_)) => return true,
+        Err(Error::Conditions(hitforge_conditions::Error::Unmatched { .. })) => return true,
         Err(error) => panic!("{error}"),
     }
     false
@@ -75,8 +76,8 @@ fn constants_far_from_the_event_are_refused_unless_allowed() {
             assert!(is_refused(&records, time));
             assert_eq!(reconstruct(&records, time, true).unwrap().1, 1);
         }
-        let message = reconstruct(&records, NOON - 30 * DAY, false).unwrap_err().to_string();
-        for words in ["7:1:1", "2024-05-31 12:00", "2024-06-30 14:00", "laser.db", "--allow-unmatched"] {
+        let message = explanation(reconstruct(&records, NOON - 30 * DAY, false).unwrap_err());
+        for words in ["7:1:1", "2024-05-31 12:00", "2024-06-30 14:00", "laser.db", "[AllowUnmatched]"] {
             assert!(message.contains(words), "{message}");
         }
     }

@@ -13,7 +13,7 @@ use hitforge_sim::Event;
 use tempfile::TempPath;
 
 use crate::events::{SIMULATION, event_with};
-use crate::support::jobs::{Setup, change_header, frd};
+use crate::support::jobs::{Setup, change_header, explanation, frd};
 
 crate::tests! {
     host: [
@@ -72,7 +72,7 @@ fn with_hcal_map(kept: impl Fn(cells::ElectronicsId, cells::HcalId) -> bool) -> 
 
 #[track_caller]
 fn assert_names(message: &str, part: &str) {
-    assert!(message.contains(part) && message.contains("--allow-unmatched"), "{message}");
+    assert!(message.contains(part) && message.contains("[AllowUnmatched]"), "{message}");
 }
 
 fn an_hcal_map_must_have_each_subdetector_that_has_data() {
@@ -176,7 +176,7 @@ fn a_stream_fails_before_it_gives_a_table() {
     let file = frd(&vec![event_of(DetectorId::Hcal); 3]);
     let job =
         with_hcal_map(|_, cell| cell.subdetector() != Subdetector::Hf).job(&Device::cpu(), &[&file]).unwrap();
-    assert_names(&job.stream().err().unwrap().to_string(), "HF");
+    assert_names(&explanation(job.stream().err().unwrap()), "HF");
 }
 
 fn a_record_that_is_never_read_fails_the_job_unless_its_detector_is_absent() {

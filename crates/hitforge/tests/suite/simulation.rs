@@ -81,7 +81,7 @@ fn an_interrupted_simulation_leaves_the_earlier_one() {
     let contents = || (std::fs::read(&events).unwrap(), std::fs::read_dir(folder.path()).unwrap().count());
     let earlier = contents();
     let stop = |done| if done > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    assert!(matches!(simulation.write(folder.path(), 10_000, stop), Err(hitforge_sim::Error::Interrupted)));
+    assert!(matches!(simulation.write(folder.path(), 10_000, stop), Err(hitforge::Error::Interrupted)));
     assert!(contents() == earlier);
 }
 

@@ -9,6 +9,7 @@ use hitforge_conditions::{Source, Sources};
 use hitforge_raw::{FrdWriter, Input, seal};
 use hitforge_sim::{CONDITIONS_FOLDER, Options, Random, Simulation};
 
+use crate::support::jobs::explanation;
 use crate::support::simulated;
 
 crate::tests! { device: [digis_give_the_hits_and_faults_of_raw], host: [digis_that_do_not_suit_the_job_are_refused] }
@@ -78,10 +79,10 @@ fn digis_that_do_not_suit_the_job_are_refused() {
     let strips = || Settings { detectors: vec![DetectorId::Strip], ..keeping_digis() };
     let raw = simulated::folder().join(hitforge_sim::EVENTS_FILE);
     job(&raw, strips(), &cpu).write(&stored, |_| ControlFlow::Continue(())).unwrap();
-    let refusal = |settings| job(&stored, settings, &cpu).stream().err().unwrap().to_string();
+    let refusal = |settings| explanation(job(&stored, settings, &cpu).stream().err().unwrap());
 
-    assert!(refusal(Settings::default()).contains("no DigiEB: make it with --keep digis, or leave ecal out"));
+    assert!(refusal(Settings::default()).contains("no DigiEB [KeepDigis, LeaveOut(Ecal)]"));
     let mut trigger = strips();
     trigger.changes.preset = Some(Preset::Run3Hlt);
-    assert!(refusal(trigger).contains("--set strip.chain=\"offline\""));
+    assert!(refusal(trigger).contains(r#"[Set("strip.chain", String("offline"))]"#));
 }

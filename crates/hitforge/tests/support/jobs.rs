@@ -73,10 +73,10 @@ impl Setup {
         self.try_on(&Device::cpu(), &[input]).unwrap_or_else(|error| panic!("{error}"))
     }
 
-    /// The message of a job that must fail.
+    /// The [`explanation`] of a job that must fail.
     #[track_caller]
     pub fn refusal(&self, inputs: &[&Path]) -> String {
-        self.try_on(&Device::cpu(), inputs).err().expect("the job fails").to_string()
+        explanation(self.try_on(&Device::cpu(), inputs).err().expect("the job fails"))
     }
 
     /// The message of a job that must fail unless unmatched conditions are allowed, and must then call attention to them.
@@ -87,6 +87,12 @@ impl Setup {
         assert!(allowed.outcome.alerts.iter().any(|alert| alert.contains("do not fit")), "{message}");
         message
     }
+}
+
+/// An error's message, and then its remedies.
+pub fn explanation(error: impl Into<hitforge::Error>) -> String {
+    let error = error.into();
+    format!("{error} {:?}", error.remedies())
 }
 
 impl Done {

@@ -97,7 +97,7 @@ mod tests {
         assert!(
             choose(&[l1, lhc, hlt], None)
                 .unwrap_err()
-                .contains(": rawDataCollector::LHC, rawDataCollector::HLT.")
+                .ends_with(": rawDataCollector::LHC, rawDataCollector::HLT")
         );
         assert!(choose(&[l1], Some("source")).unwrap_err().ends_with("The file has hltFEDSelectorL1::HLT"));
         assert!(choose(&[tracks], None).unwrap_err().contains("The events hold recoTracks."));

@@ -47,7 +47,7 @@ fn other_files_are_told_by_their_contents() {
     let cases: [(&[u8], _); 6] = [
         (b"", "it is empty"),
         (b"\x1f\x8b\x08\0", "with gunzip"),
-        (b"SQLite format 3\0", "Give conditions with -c"),
+        (b"SQLite format 3\0", "this is a database, not events"),
         (b"PAR1\x15\x04", "holds no RAW data"),
         (b"ARROW1\0\0", "holds no RAW data"),
         (b"\x89PNG\r\n\x1a\n", r#"It begins with "\x89PNG\r\n\x1a\n""#),

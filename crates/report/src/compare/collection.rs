@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use arrow_array::Array;
-use hitforge::{Error, Result};
+use hitforge::Result;
 use serde::Serialize;
 
 use super::Tolerances;
 use super::events::Pair;
 use super::field::{Field, Matched};
 use super::rows::{Place, Side};
+use crate::Refusal;
 use crate::layers::Layer;
 use crate::part::Part;
 use crate::tally::{Merge, at, merge_fields};
@@ -105,11 +106,8 @@ impl Collection {
             let mut own = self.fields.remove(field).unwrap_or_default();
             let tolerance = |is_float| tolerances.of(name, field, is_float);
             let mapped = part.filter(|_| MAPPED.contains(&field.as_str()));
-            own.add(columns(field), tolerance, mapped, &mut matched).ok_or_else(|| {
-                Error::Mismatch(format!(
-                    "{name}.{field} has other types in the two files: leave it out with --ignore"
-                ))
-            })?;
+            own.add(columns(field), tolerance, mapped, &mut matched)
+                .ok_or_else(|| Refusal::Types { collection: name.to_owned(), field: field.clone() })?;
             self.fields.extend(own.largest.is_some().then(|| (field.clone(), own)));
         }
         let differing = matched.differing.iter().enumerate().filter(|(_, differs)| **differs);

@@ -19,9 +19,9 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use arrow_schema::DataType;
+use hitforge::Result;
 use hitforge::job::Progress;
 use hitforge::output::HitsFile;
-use hitforge::{Error, Result};
 
 pub use self::collection::Collection;
 use self::events::Matching;
@@ -30,6 +30,7 @@ pub use self::outcome::{Differences, Unmatched};
 pub use self::rows::Place;
 pub use self::settings::Setting;
 pub use self::tolerance::{Limit, Tolerances};
+use crate::Refusal;
 use crate::blocks::{self, Meter, Watch};
 use crate::page::Page;
 
@@ -45,6 +46,8 @@ pub struct Comparison<'a> {
     pub tolerances: Tolerances,
     /// The number of threads.
     pub threads: NonZeroUsize,
+    /// What the caller puts before the name of a job's setting, such as `keep`. Nothing by default.
+    pub option_prefix: &'static str,
 }
 
 /// The names of the fields of each collection.
@@ -63,7 +66,12 @@ fn layout(file: &HitsFile) -> Layout {
 impl<'a> Comparison<'a> {
     /// An exact comparison, with a thread for each core.
     pub fn new(a: &'a HitsFile, b: &'a HitsFile) -> Self {
-        Self { files: [a, b], tolerances: Tolerances::default(), threads: hitforge::job::default_threads() }
+        Self {
+            files: [a, b],
+            tolerances: Tolerances::default(),
+            threads: hitforge::job::default_threads(),
+            option_prefix: "",
+        }
     }
 
     /// Reads both files. `watch` is told of the progress, and can stop the work.
@@ -87,7 +95,7 @@ impl<'a> Comparison<'a> {
     fn columns(&self) -> Result<(Layout, [Vec<String>; 2])> {
         let layouts = self.files.map(layout);
         if let Some(name) = self.tolerances.unknown_name(&layouts) {
-            return Err(Error::Usage(format!("neither file has a collection or a field called {name}")));
+            return Err(Refusal::UnknownName { name: name.to_owned() }.into());
         }
         let (mut shared, mut own) = (Layout::new(), [Vec::new(), Vec::new()]);
         for side in [0, 1] {
@@ -145,7 +153,7 @@ impl<'a> Comparison<'a> {
             only_events,
             only_columns,
             collections,
-            configuration: settings::configuration(a, b),
+            configuration: settings::configuration(a, b, self.option_prefix),
             conditions: settings::conditions(a, b),
         })
     }

@@ -30,19 +30,18 @@ fn flatten(key: String, value: Value, leaves: &mut BTreeMap<String, String>) {
 }
 
 /// What differs in the options of the jobs. If each used one preset, the two are compared whatever their names.
-pub(super) fn configuration(a: &Metadata, b: &Metadata) -> Vec<Setting> {
+pub(super) fn configuration(a: &Metadata, b: &Metadata, option_prefix: &str) -> Vec<Setting> {
     let by_preset = a.configuration.len() > 1 || b.configuration.len() > 1;
     let [a, b] = [a, b].map(|own| {
         let presets: Vec<_> = own.configuration.keys().cloned().collect();
         let general = [
-            ("hitforge", own.program_version.clone()),
-            ("--detectors", own.detectors.join(",")),
-            ("--keep", own.keep.join(",")),
-            ("--preset", presets.join(",")),
-            ("losses in the input", own.lost.len().to_string()),
+            ("hitforge".to_owned(), own.program_version.clone()),
+            (format!("{option_prefix}detectors"), own.detectors.join(",")),
+            (format!("{option_prefix}keep"), own.keep.join(",")),
+            (format!("{option_prefix}preset"), presets.join(",")),
+            ("losses in the input".to_owned(), own.lost.len().to_string()),
         ];
-        let general = general.into_iter().filter(|(_, value)| !value.is_empty());
-        let mut leaves: BTreeMap<_, _> = general.map(|(name, value)| (name.to_owned(), value)).collect();
+        let mut leaves: BTreeMap<_, _> = general.into_iter().filter(|(_, value)| !value.is_empty()).collect();
         for (preset, table) in &own.configuration {
             let table = serde_json::to_value(table).expect("it was read from JSON");
             flatten(if by_preset { preset.clone() } else { String::new() }, table, &mut leaves);

@@ -43,7 +43,13 @@ fn towers(event: &RecordBatch) -> Result<Option<Plot>> {
     Ok((!values.is_empty()).then(plot))
 }
 
-pub fn draw(page: &mut Page, file: &HitsFile, slot: Slot, is_brightest: bool) -> Result<()> {
+pub fn draw(
+    page: &mut Page,
+    file: &HitsFile,
+    slot: Slot,
+    is_brightest: bool,
+    option_prefix: &str,
+) -> Result<()> {
     let wanted = |name: &str| ID_COLUMNS.contains(&name) || Totals::reads(name) || pulses::reads(name);
     let event = blocks::nth(file, blocks::each_event(file, slot.block, wanted)?, slot.row)?;
 
@@ -65,5 +71,5 @@ pub fn draw(page: &mut Page, file: &HitsFile, slot: Slot, is_brightest: bool) ->
     let mut strips = Strips::default();
     rows(&event, CLUSTERS)?.map_or(Ok(()), |clusters| strips.add(&clusters))?;
     page.plots(plots.into_iter().chain([strips.counts()]));
-    pulses::draw(page, &event, file.metadata())
+    pulses::draw(page, &event, file.metadata(), option_prefix)
 }

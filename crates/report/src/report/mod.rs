@@ -14,14 +14,15 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use arrow_array::RecordBatch;
+use hitforge::Result;
 use hitforge::job::Progress;
 use hitforge::output::HitsFile;
 use hitforge::table::{FAULTS, Rows};
-use hitforge::{Error, Result};
 
 use self::calorimeter::Calorimeter;
 use self::faults::Faults;
 use self::strips::Strips;
+use crate::Refusal;
 use crate::blocks::{self, Meter, Slot, Watch};
 use crate::layers::CLUSTERS;
 use crate::page::Page;
@@ -35,6 +36,8 @@ pub struct Report<'a> {
     pub event: Option<String>,
     /// The number of threads.
     pub threads: NonZeroUsize,
+    /// What the caller puts before the name of a job's setting, such as `keep`. Nothing by default.
+    pub option_prefix: &'static str,
 }
 
 /// The event with the most energy in GeV, and of equal ones the first.
@@ -86,7 +89,7 @@ impl Totals {
 impl<'a> Report<'a> {
     /// A report on `file`, with a thread for each core.
     pub fn new(file: &'a HitsFile) -> Self {
-        Self { file, event: None, threads: hitforge::job::default_threads() }
+        Self { file, event: None, threads: hitforge::job::default_threads(), option_prefix: "" }
     }
 
     /// Reads the file, and writes the page to `path`. `watch` is told of the progress, and can stop the work.
@@ -101,8 +104,7 @@ impl<'a> Report<'a> {
         let events = blocks::events(self.file)?;
         let picked = self.event.as_ref().map(|wanted| {
             let found = events.iter().find(|(id, _)| id.to_string() == *wanted).map(|&(_, slot)| slot);
-            let path = self.file.path().display();
-            found.ok_or_else(|| Error::Usage(format!("{path} has no event {wanted}: give RUN:LUMI:EVENT")))
+            found.ok_or_else(|| Refusal::NoEvent { path: self.file.path().to_owned(), event: wanted.clone() })
         });
         let picked = picked.transpose()?;
 
@@ -123,7 +125,7 @@ impl<'a> Report<'a> {
         outliers::draw(page, &totals.calorimeters, &totals.strips);
         totals.faults.draw(page);
         if let Some(slot) = picked.or(totals.brightest.0.map(|(_, slot)| slot)) {
-            event::draw(page, self.file, slot, picked.is_none())?;
+            event::draw(page, self.file, slot, picked.is_none(), self.option_prefix)?;
         }
         overview::provenance(page, self.file.metadata());
         Ok(())

@@ -138,24 +138,28 @@ fn examples(mut pulses: Vec<Pulse>) -> Vec<Plot> {
     pulses.iter().take(3).map(Pulse::plot).collect()
 }
 
-pub fn draw(page: &mut Page, event: &RecordBatch, metadata: &Metadata) -> Result<()> {
+pub fn draw(page: &mut Page, event: &RecordBatch, metadata: &Metadata, option_prefix: &str) -> Result<()> {
     page.section("Fitted pulses");
-    let mut origin = "Reconstruct with --keep digis to see the ECAL's samples here with their fits.";
+    let mut origin =
+        format!("Reconstruct with {option_prefix}keep digis to see the ECAL's samples here with their fits.");
     let mut plots = Vec::new();
     for part in [Part::Eb, Part::Ee] {
         let Some(digis) = rows(event, &format!("Digi{}", part.name()))? else { continue };
         let mut pulses = candidates(&digis)?;
         if let Some(fits) = rows(event, &format!("Uncalib{}", part.name()))? {
             take_fits(&mut pulses, &fits)?;
-            origin = "Large pulses of that event, with the amplitudes that the job fitted and the nominal template.";
+            origin = "Large pulses of that event, with the amplitudes that the job fitted and the nominal template."
+                .to_owned();
         } else {
             fit_again(&mut pulses, metadata)?;
-            origin = "Large pulses of that event, fitted again with nominal constants and a free pedestal. Reconstruct \
-                      with --keep digis,uncalibrated to see the job's own fits.";
+            origin = format!(
+                "Large pulses of that event, fitted again with nominal constants and a free pedestal. Reconstruct \
+                 with {option_prefix}keep digis,uncalibrated to see the job's own fits."
+            );
         }
         plots.extend(examples(pulses));
     }
-    page.text(origin);
+    page.text(&origin);
     page.plots(plots);
     Ok(())
 }

@@ -126,12 +126,15 @@ impl Measurements {
     fn refusal(&self, event: &EventId) -> Error {
         let [taken, first, last] = [event.time.unwrap_or(0), self.first, self.last]
             .map(|time| DateTime::from_timestamp(split(time)[0].into(), 0).unwrap_or_default());
-        Error::Mismatch(format!(
-            "event {event} was taken at {taken}, but {} from {} was measured from {first} to {last}, so the ECAL's \
-             energies would be wrong. Use the laser constants of that run, or check the event's time; \
-             --allow-unmatched takes these all the same",
-            LaserRatios::NAME,
-            self.source,
-        ))
+        let cause = format!(
+            "it was measured from {first} to {last}, but event {event} was taken at {taken}, so the ECAL's energies \
+             would be wrong. Use the laser constants of that run, or check the event's time"
+        );
+        hitforge_conditions::Error::Unmatched {
+            record: LaserRatios::NAME,
+            origin: self.source.clone(),
+            cause,
+        }
+        .into()
     }
 }

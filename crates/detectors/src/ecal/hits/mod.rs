@@ -89,12 +89,12 @@ impl Builder {
         let mut table: Vec<_> = EcalId::all().map(conditions::unknown).collect();
         for calibration in calibrations {
             let Calibration { id, region, .. } = *calibration;
-            let crystal =
-                EcalId::from_raw(id).ok_or_else(|| Error::Usage(format!("{id} is no crystal's id")))?;
+            let crystal = EcalId::from_raw(id).ok_or_else(|| Error::argument(id, "is no crystal's id"))?;
             if config.hits.laser_correction && usize::from(region) >= laser_times.len() {
-                return Err(Error::Usage(format!(
-                    "{crystal} is in laser region {region}, which has no times"
-                )));
+                return Err(Error::argument(
+                    crystal,
+                    format!("is in laser region {region}, which has no times"),
+                ));
             }
             let time_shift = if config.hits.time_calibration { calibration.time_shift } else { 0.0 };
             table[crystal.index()] = Calibration { time_shift, ..*calibration };
@@ -196,11 +196,8 @@ impl Builder {
         log: &mut FaultLog,
     ) -> Result<Hits> {
         if events.len() != hits.len() {
-            return Err(Error::Usage(format!(
-                "there are {} events and {} lists of hits",
-                events.len(),
-                hits.len()
-            )));
+            let expected = format!("{} lists of hits", hits.len());
+            return Err(Error::Count { found: events.len(), what: "events", expected });
         }
         let ids =
             |hits: &[Uncalibrated]| hits.iter().map(|hit| (hit.id, Frame::default())).collect::<Vec<_>>();

@@ -61,9 +61,10 @@ impl Constants<'_> {
                     let index = entry(indices, channel);
                     *places.get(index as usize).ok_or_else(|| {
                         let len = places.len();
-                        Error::Usage(format!(
-                            "covariance_indices[{channel}] is {index}, but covariances has {len} entries"
-                        ))
+                        Error::argument(
+                            format!("covariance_indices[{channel}]"),
+                            format!("is {index}, but covariances has {len} entries"),
+                        )
                     })?
                 }
             };
@@ -102,9 +103,12 @@ impl Constants<'_> {
         let Some((first, channels)) = unshared.next() else { return Ok(1) };
         match unshared.find(|&(_, len)| len != channels) {
             None => Ok(channels),
-            Some((name, len)) => Err(Error::Usage(format!(
-                "{first} has {channels} entries and {name} has {len}: give one for each channel, or one for all"
-            ))),
+            Some((name, len)) => Err(Error::argument(
+                first,
+                format!(
+                    "has {channels} entries and {name} has {len}: give one for each channel, or one for all"
+                ),
+            )),
         }
     }
 }
@@ -121,7 +125,7 @@ fn finite<T: bytemuck::Pod>(name: &str, entries: &[T]) -> Result<()> {
     };
     match entries.iter().position(|entry| !is_finite(entry)) {
         None => Ok(()),
-        Some(index) => Err(Error::Usage(format!("{name}[{index}] has a value that is not finite"))),
+        Some(index) => Err(Error::argument(format!("{name}[{index}]"), "has a value that is not finite")),
     }
 }
 

@@ -113,17 +113,24 @@ impl Fitter {
     /// The `rows` of `frames` frames, which come from the channels in turn and begin again after the last.
     pub fn rows(&self, queue: &Queue, frames: usize) -> Result<Buffer<u32>> {
         let count = u32::try_from(frames).map_err(|_| {
-            Error::Usage(format!("{frames} frames are too many: fit at most {} at a time", u32::MAX))
+            Error::argument(
+                format!("{frames} frames"),
+                format!("are too many: fit at most {} at a time", u32::MAX),
+            )
         })?;
         match self.tables.crystals.len() {
             1 => Ok(queue.zeroed(frames)?),
             channels if frames.is_multiple_of(channels) => {
                 Ok(queue.copy(&Vec::from_iter((0..channels as u32).cycle().take(count as usize)))?)
             }
-            channels => Err(Error::Usage(format!(
-                "there are {frames} frames and constants for {channels} channels: give constants for each frame, \
-                 for each channel of an event, or once for all"
-            ))),
+            channels => Err(Error::Count {
+                found: frames,
+                what: "frames",
+                expected: format!(
+                    "constants for {channels} channels: give constants for each frame, for each channel of an event, or \
+                     once for all"
+                ),
+            }),
         }
     }
 

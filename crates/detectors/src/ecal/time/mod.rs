@@ -96,17 +96,16 @@ impl Timer {
     pub fn new(config: &Config, constants: &Constants) -> Result<Self> {
         config.validate()?;
         if constants.shifts.is_empty() || !constants.shifts.iter().all(|shift| shift.is_finite()) {
-            return Err(Error::Usage(
-                "shifts must be finite: give one for each channel, or one for all".into(),
+            return Err(Error::argument(
+                "shifts",
+                "must be finite: give one for each channel, or one for all",
             ));
         }
         for curve in constants.bias {
             if !curve.is_sorted_by(|a, b| a[0] <= b[0])
                 || !curve.as_flattened().iter().all(|value| value.is_finite())
             {
-                return Err(Error::Usage(
-                    "the time bias must be finite, and its amplitudes must rise".into(),
-                ));
+                return Err(Error::argument("the time bias", "must be finite, and its amplitudes must rise"));
             }
         }
         let [barrel_mask, endcap_mask] = constants.sample_masks;
@@ -174,9 +173,8 @@ impl Timer {
     ) -> Result<(HostArray<Fit>, HostArray<Time>)> {
         let (shifts, channels) = (self.shifts.len(), fitter.crystals().len());
         if shifts != 1 && shifts != channels {
-            return Err(Error::Usage(format!(
-                "there are {shifts} time shifts and constants for {channels} channels: give one for each, or one for all"
-            )));
+            let expected = format!("constants for {channels} channels: give one for each, or one for all");
+            return Err(Error::Count { found: shifts, what: "time shifts", expected });
         }
         let (rows, frames) = (fitter.rows(queue, frames.len())?, queue.copy(frames)?);
         let fits = fitter.fit(queue, &frames, &rows)?;

@@ -142,7 +142,7 @@ fn each_row<T: Copy>(
         let own = ends[0] as usize..ends[1] as usize;
         for (&id, &value) in ids[own.clone()].iter().zip(&values[own]) {
             take(event, id, value).ok_or_else(|| {
-                Error::Usage(format!("{name} of the input holds {id:#x}, which is no valid id"))
+                Error::argument(name, format!("of the input holds {id:#x}, which is no valid id"))
             })?;
         }
     }

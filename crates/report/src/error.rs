@@ -1,0 +1,27 @@
+//! What a report or a comparison refuses.
+
+use std::path::PathBuf;
+
+use hitforge::{Error, ErrorKind};
+
+/// What a report or a comparison refuses. It is the cause of an [`Error::Other`].
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message shows what its fields are")]
+pub enum Refusal {
+    /// The event to display is not in the file.
+    #[error("{} has no event {event}: give RUN:LUMI:EVENT", path.display())]
+    NoEvent { path: PathBuf, event: String },
+    /// A tolerance is for something that neither file has.
+    #[error("neither file has a collection or a field called {name}")]
+    UnknownName { name: String },
+    /// A field cannot be compared.
+    #[error("{collection}.{field} has other types in the two files")]
+    Types { collection: String, field: String },
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        let kind = if matches!(refusal, Refusal::Types { .. }) { ErrorKind::Input } else { ErrorKind::Usage };
+        Self::Other { kind, cause: refusal.into() }
+    }
+}
