@@ -4,9 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use hitforge::{Device, Job, bench};
+use hitforge::{Device, Job};
 use hitforge_raw::Input;
 use hitforge_sim::{Options, Simulation};
+use hitforge_tools::bench;
 
 use crate::arguments::{DeviceArguments, EventArguments, SettingArguments, SourceArguments};
 use crate::terminal::print;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hitforge::inspect::Inspection;
 use hitforge_raw::Input;
+use hitforge_tools::inspect::Inspection;
 
 use crate::arguments::{EventArguments, ThreadArguments};
 use crate::terminal::{note, print, watcher};

@@ -9,6 +9,7 @@ mod failure;
 mod inspect;
 mod limits;
 mod preset;
+mod printable;
 mod reco;
 mod report;
 mod signals;
@@ -22,6 +23,7 @@ use clap::{CommandFactory, Parser};
 use hitforge::output::RootLibrary;
 
 use crate::failure::Failure;
+pub use crate::printable::printable;
 
 /// The Python package gets it too. It takes huge pages, which suit tables of tens of megabytes that are read at scattered
 /// places, and it keeps what one batch frees for the next.

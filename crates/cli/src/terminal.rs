@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 
 use hitforge::job::Progress;
-use hitforge::printable;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::printable;
 use crate::signals::Stoppable;
 
 /// Writes a result to the standard output. Unlike `println!`, it does not panic when the reader has gone.

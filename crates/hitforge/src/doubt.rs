@@ -19,13 +19,7 @@ use hitforge_raw::{Batch, EventId};
 /// The bit of `quality` that marks such a hit, in every collection that has the column.
 pub const IN_DOUBT: u32 = 1 << 31;
 
-/// A fault for each fragment that [`Batch::check_sync`] has flagged.
-pub(crate) fn out_of_sync(batch: &Batch) -> impl Iterator<Item = Fault> {
-    let flagged = batch.fragments().iter().filter(|fragment| fragment.is_out_of_sync());
-    flagged.map(|fragment| Fault::new(DaqKind::OutOfSync, fragment.event, fragment.fed))
-}
-
-/// Those faults, and one for each uHTR of a FED in doubt, since only its data tell which boards a FED reads.
+/// The faults of sync, and one for each uHTR of a FED in doubt, since only its data tell which boards a FED reads.
 pub(crate) fn faults(batch: &Batch) -> impl Iterator<Item = Fault> {
     let in_doubt = batch.fragments_of(Subdetector::Hcal).filter(|fragment| {
         fragment.is_out_of_sync() || (fragment.has_wrong_crc() && !fragment.is_simulated())
@@ -36,7 +30,7 @@ pub(crate) fn faults(batch: &Batch) -> impl Iterator<Item = Fault> {
             ..Fault::new(DaqKind::BoardInDoubt, fragment.event, fragment.fed)
         })
     });
-    out_of_sync(batch).chain(boards)
+    batch.sync_faults().chain(boards)
 }
 
 /// The boards that an HCAL fragment lists, if it is from a uTCA crate.

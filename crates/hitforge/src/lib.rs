@@ -20,16 +20,13 @@
 //!
 //! The modules [`ecal`], [`hcal`] and [`strip`] have each step on its own, with products that stay on the device.
 
-pub mod bench;
 mod digest;
 mod doubt;
 mod error;
-pub mod inspect;
 pub mod job;
 mod matching;
 mod metadata;
 pub mod output;
-mod printable;
 mod reconstruction;
 mod stored;
 mod summary;
@@ -43,7 +40,6 @@ pub use hitforge_detectors::{Config, DetectorId, Keep, Preset};
 pub use hitforge_runtime::Device;
 pub use job::Job;
 pub use metadata::Metadata;
-pub use printable::printable;
 pub use reconstruction::{Hits, Reconstruction, Settings};
 pub use stored::Stored;
 pub use summary::{FaultGroup, Summary};

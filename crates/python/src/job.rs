@@ -1,6 +1,6 @@
 //! Whole jobs: streamed, written, and simulated.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
@@ -112,9 +112,8 @@ fn watched<T: Send>(
 /// The number of events in the files that some names stand for.
 #[pyfunction]
 pub fn count_events(py: Python<'_>, names: Vec<PathBuf>, raw_label: Option<&str>) -> Result<u64> {
-    py.detach(|| {
-        Input::resolve(names)?.iter().map(|input| Ok(hitforge::job::count_events(input, raw_label)?)).sum()
-    })
+    let count = |input: &Input| Ok(hitforge::job::index(input, raw_label, NonZeroU64::MAX)?.events);
+    py.detach(|| Input::resolve(names)?.iter().map(count).sum())
 }
 
 /// Checks an output against its checksums, and says whether it has any.

@@ -46,7 +46,7 @@ mod _native {
     /// A message without the escape codes that a file may have put into it.
     #[pyfunction]
     fn printable(text: &Bound<'_, pyo3::types::PyString>) -> String {
-        hitforge::printable(&text.to_string_lossy()).into_owned()
+        hitforge_cli::printable(&text.to_string_lossy()).into_owned()
     }
 
     /// Runs the `hitforge` command, and returns its exit status.

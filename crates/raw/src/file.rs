@@ -4,44 +4,22 @@ use std::sync::Arc;
 
 use hitforge_kernels::fed::Subdetector;
 
-use crate::edm::product::Product;
 use crate::error::{Cause, Problem, Result, contain_panic, list_some};
 use crate::frd::Frd;
-use crate::handle::{Handle, Located};
+use crate::handle::Handle;
+use crate::opened::{Events, Opened};
 use crate::records::Records;
 use crate::root::RootFile;
 use crate::storage::Storage;
-use crate::{Batch, Bookmark, Error, EventId, Format, Input, Loss, edm, hcal_local, streamer};
+use crate::{Batch, Error, EventId, Format, Input, Loss, edm, hcal_local, streamer};
 
-/// The light half of reading a format: finding one event after another.
-pub(crate) trait Events: Send {
-    fn next(&mut self) -> Result<Option<Located>>;
-
-    /// Moves past the damage on which [`next`](Self::next) has just failed.
-    fn recover(&mut self) -> Result<Loss>;
-
-    /// Moves from the start to `entry`, or to the end, if the format has an index. Returns the entry reached.
-    fn jump_towards(&mut self, _entry: u64) -> u64 {
-        0
-    }
-
-    /// Moves to the event at `byte`, if the format is a plain sequence of records.
-    fn resume_at(&mut self, _byte: u64) -> bool {
-        false
-    }
-
-    /// The share of the file that has been passed.
-    fn progress(&self) -> f64;
-
-    /// The format, for users.
-    fn describe(&self) -> String;
-}
-
-/// What opening a file gives.
-pub(crate) struct Opened {
-    pub events: Box<dyn Events>,
-    /// What else the events hold, in the formats of CMSSW.
-    pub products: Vec<Product>,
+/// A place from which a file can be read without a walk through all that comes before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bookmark {
+    /// The first event there, counted from the file's start.
+    pub entry: u64,
+    /// Its byte, or in a table its block.
+    pub place: u64,
 }
 
 pub(crate) struct EventFile {

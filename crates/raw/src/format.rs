@@ -22,6 +22,11 @@ pub enum Format {
 }
 
 impl Format {
+    /// Whether it is one that hitforge writes.
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
+
     /// The format of a file of events, or nothing for a text file.
     pub(crate) fn of(storage: &Storage) -> Result<Option<Self>> {
         let head = storage.read_up_to(0, HEAD_BYTES)?;

@@ -6,8 +6,8 @@ use hitforge_kernels::fed::Header;
 
 use crate::batch::PendingEvent;
 use crate::error::{Cause, Problem, Result};
-use crate::file::Opened;
 use crate::handle::{Located, Payload};
+use crate::opened::Opened;
 use crate::root::{Branch, Column, Entries, Entry, Layout, RootFile, Tree};
 use crate::storage::Storage;
 use crate::{EventId, limits};

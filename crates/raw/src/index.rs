@@ -6,19 +6,10 @@ use crc_fast::{CrcAlgorithm, Digest};
 
 use crate::error::Result;
 use crate::file::EventFile;
-use crate::{Error, Format, Input};
+use crate::{Bookmark, Error, Format, Input};
 
 /// The header of an event in an FRD or streamer file, with the checksum of the event, lies within so many bytes.
 const HEADER_BYTES: u64 = 1024;
-
-/// A place from which a file can be read without a walk through all that comes before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bookmark {
-    /// The first event there, counted from the file's start.
-    pub entry: u64,
-    /// Its byte, or in a table its block.
-    pub place: u64,
-}
 
 /// What the headers of a file tell.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,13 +22,14 @@ pub struct Index {
     pub checksum: u64,
 }
 
-impl Input {
+impl Index {
     /// Walks through the headers, and marks each `stretch` of events. `raw_label` is as in [`Options`](crate::Options).
-    pub fn index(&self, raw_label: Option<&str>, stretch: NonZeroU64) -> Result<Index, Error> {
-        if self.format == Format::Root {
-            return Ok(Index { events: self.count_events(raw_label)?, ..Index::default() });
+    pub fn of(input: &Input, raw_label: Option<&str>, stretch: NonZeroU64) -> Result<Self, Error> {
+        let mut file = EventFile::open(input, raw_label).map_err(|problem| problem.in_file(&input.path))?;
+        if input.format == Format::Root {
+            file.advance_to(u64::MAX).map_err(|problem| file.error(problem))?;
+            return Ok(Self { events: file.entry(), ..Self::default() });
         }
-        let mut file = EventFile::open(self, raw_label).map_err(|problem| problem.in_file(&self.path))?;
         walk(&mut file, stretch).map_err(|problem| file.error(problem))
     }
 }

@@ -1,10 +1,10 @@
 //! From what a user names to the event files themselves.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Cause, Problem, Result};
-use crate::file::EventFile;
 use crate::storage::Storage;
 use crate::{Error, Format, remote, text};
 
@@ -50,13 +50,6 @@ impl Input {
         found.into_iter().map(|(own, input)| (own, input.map_err(|problem| problem.in_file(path)))).collect()
     }
 
-    /// The number of events, from the file's headers alone. `raw_label` is as in [`Options`](crate::Options).
-    pub fn count_events(&self, raw_label: Option<&str>) -> Result<u64, Error> {
-        let mut file = EventFile::open(self, raw_label).map_err(|problem| problem.in_file(&self.path))?;
-        file.advance_to(u64::MAX).map_err(|problem| file.error(problem))?;
-        Ok(file.entry())
-    }
-
     /// The input at `path`, or nothing if that is a text file.
     fn probe(path: &Path) -> Result<Option<Self>> {
         if let Some(command) = path.to_str().and_then(remote::fetch_command).filter(|_| !path.exists()) {
@@ -73,15 +66,8 @@ impl Input {
 }
 
 /// What is the same for all names of a file. It keeps no file open, since there may be thousands.
-#[cfg(unix)]
 fn identity(path: &Path) -> std::io::Result<[u64; 2]> {
-    use std::os::unix::fs::MetadataExt;
     path.metadata().map(|file| [file.dev(), file.ino()])
-}
-
-#[cfg(not(unix))]
-fn identity(path: &Path) -> std::io::Result<PathBuf> {
-    path.canonicalize()
 }
 
 /// `name` without the `file:` that CMSSW's configurations put before a local path.
@@ -123,8 +109,9 @@ fn locate(name: &Path, list: &Path) -> Result<PathBuf> {
     let beside = list.parent().unwrap_or(list).join(name);
     match (name.canonicalize(), beside.canonicalize()) {
         (Ok(here), Ok(there)) if here != there => {
-            let (here, there) = (here.display(), there.display());
-            Err(Problem::unsupported(format!("that could be {here} or {there}. Give the whole path")))
+            let cause =
+                format!("that could be {} or {}. Give the whole path", here.display(), there.display());
+            Err(Problem::unsupported(cause))
         }
         (Err(_), Ok(_)) => Ok(beside),
         _ => Ok(name.to_owned()),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::{Problem, Result};
 use crate::file::{EventFile, table_refusal};
-use crate::{Bookmark, Error, EventId, Format, Handle, Input, Loss, Selection};
+use crate::{Bookmark, Error, EventId, Handle, Input, Loss, Selection};
 
 /// What to read, and how.
 #[derive(Clone, Debug, Default)]
@@ -13,7 +13,7 @@ pub struct Options {
     pub selection: Selection,
     /// The entries of each file to consider, before the selection. This is how a file is shared among jobs.
     pub entries: Option<Range<u64>>,
-    /// For a single input, the place in its [index](Input::index) from which to look for those entries.
+    /// For a single input, the place in its [index](crate::Index) from which to look for those entries.
     pub bookmark: Option<Bookmark>,
     /// The `FEDRawDataCollection` to read from files that have several, as `label[:instance[:process]]`.
     pub raw_label: Option<String>,
@@ -40,9 +40,7 @@ pub struct Reader {
 impl Reader {
     /// Starts before the first event.
     pub fn new(inputs: Vec<Input>, options: Options) -> Result<Self, Error> {
-        if let Some(table) =
-            inputs.iter().find(|input| matches!(input.format, Format::Parquet | Format::Arrow))
-        {
+        if let Some(table) = inputs.iter().find(|input| input.format.is_table()) {
             return Err(table_refusal().in_file(&table.path));
         }
         Ok(Self {

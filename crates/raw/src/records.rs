@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::file::Events;
 use crate::handle::Located;
+use crate::opened::Events;
 use crate::storage::Storage;
 use crate::{Loss, limits};
 

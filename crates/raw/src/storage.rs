@@ -1,8 +1,10 @@
 //! A file that many threads read at once, each at its own position.
 
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 use std::{fs, io};
 
@@ -67,14 +69,14 @@ impl Storage {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         if let Some(Kept(file)) = self.kept.get() {
-            return read_exact_at(file, offset, buffer);
+            return file.read_exact_at(buffer, offset);
         }
         let file = fs::File::open(&self.absolute)?;
         let now = file.metadata()?;
         if now.len() != self.len || now.modified()? != self.modified {
             return Err(io::Error::other("it was changed while it was being read"));
         }
-        read_exact_at(&file, offset, buffer)?;
+        file.read_exact_at(buffer, offset)?;
         self.keep_if_room(file);
         Ok(())
     }
@@ -115,20 +117,4 @@ impl Storage {
     pub fn read_up_to(&self, offset: u64, bytes: usize) -> Result<Vec<u8>> {
         self.read(offset, self.len.saturating_sub(offset).min(bytes as u64) as usize)
     }
-}
-
-#[cfg(unix)]
-fn read_exact_at(file: &fs::File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
-}
-
-#[cfg(windows)]
-fn read_exact_at(file: &fs::File, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
-    while !buffer.is_empty() {
-        match std::os::windows::fs::FileExt::seek_read(file, buffer, offset)? {
-            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-            read => (offset, buffer) = (offset + read as u64, &mut buffer[read..]),
-        }
-    }
-    Ok(())
 }

@@ -19,6 +19,7 @@ mod error;
 mod ledger;
 mod list;
 mod log;
+pub mod ordered;
 mod queue;
 mod rows;
 

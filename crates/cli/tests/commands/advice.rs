@@ -52,7 +52,7 @@ fn is_quoted(code: &str, word: &str) -> bool {
 fn nominal_constants_are_offered_for_the_records_that_have_them() {
     let folder = Folder::new();
     folder.run("conditions show ecal.pedestals").fails(1, &["-c ecal.pedestals=FILE", "--fill-nominal"]);
-    let job = "reco events.raw --detectors ecal -o hits.arrow";
+    let job = "reco events.raw --detectors ecal --preset run3 -o hits.arrow";
     folder.run(job).fails(
         1,
         &["-c RECORD=FILE", "--fill-nominal gives nominal constants for all but ecal.electronics_map"],

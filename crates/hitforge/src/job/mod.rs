@@ -5,8 +5,7 @@
 //! GPU the copies and kernels of different threads overlap.
 
 mod digi_feed;
-pub(crate) mod feed;
-pub(crate) mod ordered;
+mod feed;
 mod run;
 mod verdict;
 mod worker;
@@ -30,7 +29,7 @@ use crate::output::{
 use crate::{Device, Error, Reconstruction, Result};
 
 /// The fragments in a CPU's batch: one standard event. More would push the work out of the cache.
-pub(crate) const CPU_BATCH_BYTES: u64 = 2 << 20;
+const CPU_BATCH_BYTES: u64 = 2 << 20;
 /// The fragments in a GPU's batch. With a few batches under way, that fills the card.
 const GPU_BATCH_BYTES: u64 = 16 << 20;
 /// The most in a batch when writing Parquet. Encoding then sets the pace, and small batches share it out more evenly.
@@ -85,7 +84,14 @@ impl Job {
 
     /// Reads all the job's events into memory, as batches of about `bytes`, or of one event each for 0.
     pub fn batches(&self, bytes: u64) -> Result<Vec<Batch>> {
-        feed::batches(self, bytes)
+        let mut loader = feed::loader(self)?;
+        let mut batches = Vec::new();
+        while let Some(load) = loader.load(bytes) {
+            let mut batch = Batch::new();
+            load.read(&mut batch, &mut Vec::new())?;
+            batches.extend((!batch.is_empty()).then_some(batch));
+        }
+        Ok(batches)
     }
 
     /// Starts the job, and gives its events as Arrow tables.
@@ -136,26 +142,13 @@ pub fn default_threads() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
-/// The number of events in an input of any format. `raw_label` is as in [`Options`].
-pub fn count_events(input: &Input, raw_label: Option<&str>) -> Result<u64> {
-    if holds_digis(input) {
-        HitsFile::open(&input.path)?.count_events()
-    } else {
-        Ok(input.count_events(raw_label)?)
-    }
-}
-
-/// The same, with a bookmark for each `stretch` of events, so that jobs can share the input out.
+/// Counts the events of an input, and marks each `stretch` of them, so that jobs can share it out.
 pub fn index(input: &Input, raw_label: Option<&str>, stretch: NonZeroU64) -> Result<Index> {
-    if holds_digis(input) {
+    if input.format.is_table() {
         digi_feed::index(&HitsFile::open(&input.path)?, stretch)
     } else {
-        Ok(input.index(raw_label, stretch)?)
+        Ok(Index::of(input, raw_label, stretch)?)
     }
-}
-
-fn holds_digis(input: &Input) -> bool {
-    matches!(input.format, hitforge_raw::Format::Parquet | hitforge_raw::Format::Arrow)
 }
 
 fn drain<P: Packer>(

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use hitforge_runtime::ordered::{self, Ordered};
 
 use super::Job;
 use super::feed::Feed;
-use super::ordered::{self, Ordered};
 use super::verdict::{Unused, Verdict};
 use super::worker::{Done, Unpacked, Worker};
 use crate::output::Packer;
-use crate::{Keep, Metadata, Result, Summary, table};
+use crate::{Error, Keep, Metadata, Result, Summary, table};
 
 /// How far a job is.
 #[derive(Clone, Copy, Debug)]
@@ -147,7 +147,7 @@ impl Start {
         let packer = Arc::new(packer);
         let workers = workers.into_iter().map(|worker| (worker, packer.clone()));
         let workers = workers.map(|(mut worker, packer)| move |part: Result<_>| worker.work(part?, &*packer));
-        let parts = Some(ordered::map(self.totals.feed.clone(), workers.collect())?);
+        let parts = Some(ordered::map(self.totals.feed.clone(), workers.collect()).map_err(Error::Thread)?);
 
         let mut open = packer.open()?;
         self.first.into_iter().try_for_each(|table| packer.pack(&mut open, table))?;
@@ -163,7 +163,7 @@ fn new_worker(job: &Job) -> Result<Worker> {
 pub(super) struct Run<P: Packer> {
     totals: Totals,
     first: Option<P::Block>,
-    parts: Option<Ordered<Done<P::Block>>>,
+    parts: Option<Ordered<Done<P::Block>, Error>>,
 }
 
 impl<P: Packer> Run<P> {

@@ -15,7 +15,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use super::Cause;
 use super::checked::{ArrowFooter, Pages};
 use super::seal::{Seal, Signature};
-use crate::{Error, Metadata, Result, table};
+use crate::{Error, Metadata, Result};
 
 /// The events that are decoded from a row group at a time.
 const EVENTS_PER_TABLE: usize = 4;
@@ -151,11 +151,6 @@ impl HitsFile {
             Footer::Parquet(footer) => footer.metadata().num_row_groups(),
             Footer::Arrow(footer) => footer.blocks(),
         }
-    }
-
-    /// The number of events.
-    pub fn count_events(&self) -> Result<u64> {
-        self.tables(|column| column == table::ID_COLUMNS[0]).map(|table| Ok(table?.num_rows() as u64)).sum()
     }
 
     /// The events of one block, a few at a time, with the columns whose names are `wanted`. They end after an error.

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use hitforge::inspect::Inspection;
 use hitforge_kernels::fed::{Subdetector, check_framing};
 use hitforge_raw::{Batch, Cause, EventId, Input, Options, Reader, has_valid_crc};
+use hitforge_tools::inspect::Inspection;
 
 use crate::support::{data, text};
 
@@ -70,7 +70,11 @@ fn every_file_holds_the_events_feds_and_bytes_stated() {
             let found = [0, batch.len() - 1].map(|event| batch.events()[event].to_string());
             assert!(ends.is_none_or(|ends| ends == found), "{name}: {found:?}");
             let input = &Input::resolve([data(&format!("real/{name}"))]).unwrap()[0];
-            assert_eq!(input.count_events(None).unwrap(), batch.len() as u64, "{name}");
+            assert_eq!(
+                hitforge::job::index(input, None, std::num::NonZeroU64::MAX).unwrap().events,
+                batch.len() as u64,
+                "{name}"
+            );
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use hitforge::inspect::{Inspection, Report};
 use hitforge_kernels::fed::{FedId, Header, Subdetector};
 use hitforge_raw::{FrdWriter, Input, frame};
 use hitforge_sim::{Event, Options, Simulation};
+use hitforge_tools::inspect::{Inspection, Report};
 use tempfile::NamedTempFile;
 
 crate::tests! {

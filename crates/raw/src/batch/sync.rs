@@ -5,6 +5,7 @@
 use std::ops::RangeInclusive;
 
 use hitforge_kernels::clock::CROSSINGS_PER_ORBIT;
+use hitforge_kernels::fault::{DaqKind, Fault};
 use hitforge_kernels::fed::{Fragment, Header, Subdetector};
 
 use super::Batch;
@@ -46,6 +47,12 @@ impl Batch {
                 }
             }
         }
+    }
+
+    /// A fault for each fragment that [`check_sync`](Self::check_sync) has flagged.
+    pub fn sync_faults(&self) -> impl Iterator<Item = Fault> {
+        let flagged = self.fragments.iter().filter(|fragment| fragment.is_out_of_sync());
+        flagged.map(|fragment| Fault::new(DaqKind::OutOfSync, fragment.event, fragment.fed))
     }
 }
 

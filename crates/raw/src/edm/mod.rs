@@ -5,15 +5,14 @@
 
 mod history;
 pub(crate) mod objects;
-pub(crate) mod product;
 
 use std::collections::HashMap;
 
-use self::product::{Product, choose_raw};
 use crate::batch::PendingEvent;
 use crate::error::{Cause, Problem, Result, list_some};
-use crate::file::Opened;
 use crate::handle::{Located, Payload};
+use crate::opened::Opened;
+use crate::product::{Product, choose_raw};
 use crate::root::{Column, Entries, Entry, Layout, RootFile, Tree};
 use crate::storage::Storage;
 use crate::{Era, EventId};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::Loss;
 use crate::error::Result;
-use crate::file::Events;
 use crate::handle::Located;
+use crate::opened::Events;
 use crate::storage::Storage;
 
 /// How a kind of file spreads an event over branches.

@@ -1,6 +1,6 @@
 //! FRD files, sound and damaged.
 
-use hitforge_raw::{EventId, Input, Loss, Options, Selection};
+use hitforge_raw::{EventId, Loss, Options, Selection};
 
 use crate::{feds, file, fragment, frd_bytes, numbers, read, read_sound, refusal, salvage};
 
@@ -67,7 +67,7 @@ fn time_crossing_and_long_numbers_travel_in_the_tcds_fed() {
 fn files_joined_with_cat_are_one_file() {
     let joined = file([five_events(), frd_bytes((6..=10).map(|event| EventId::new(9, 2, event)))].concat());
     assert_eq!(numbers(&read_sound(&joined, Options::default())), [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
-    assert_eq!(Input::resolve([&joined]).unwrap()[0].count_events(None).unwrap(), 10);
+    assert_eq!(crate::count_events(&joined), 10);
 }
 
 #[test]

@@ -10,7 +10,7 @@ fn events(numbers: impl Iterator<Item = u64>) -> Vec<u8> {
 
 fn index(bytes: &[u8]) -> Index {
     let file = file(bytes);
-    Input::resolve([&file]).unwrap()[0].index(None, 4.try_into().unwrap()).unwrap()
+    Index::of(&Input::resolve([&file]).unwrap()[0], None, 4.try_into().unwrap()).unwrap()
 }
 
 #[test]

@@ -12,7 +12,7 @@ mod streamer;
 use std::path::{Path, PathBuf};
 
 use hitforge_kernels::fed::{FedId, Header};
-use hitforge_raw::{Batch, Error, EventId, FrdWriter, Input, Options, Reader, frame};
+use hitforge_raw::{Batch, Error, EventId, FrdWriter, Index, Input, Options, Reader, frame};
 use tempfile::NamedTempFile;
 
 /// A fragment of `words` words between its header and trailer.
@@ -68,6 +68,10 @@ fn read_sound(path: impl AsRef<Path>, options: Options) -> Batch {
 fn refusal(path: impl AsRef<Path>, options: Options) -> String {
     let error = read(&path, options).1.pop().expect("the file is refused").to_string();
     error.strip_prefix(path.as_ref().to_str().unwrap()).expect("the message names the file").to_owned()
+}
+
+fn count_events(path: impl AsRef<Path>) -> u64 {
+    Index::of(&Input::resolve([path]).unwrap()[0], None, std::num::NonZeroU64::MAX).unwrap().events
 }
 
 fn salvage() -> Options {

@@ -45,7 +45,7 @@ fn every_split_level_and_codec_gives_the_same_events() {
             &read_sound(fixture(name), Options { entries: Some(9..12), ..Options::default() }),
             [],
         );
-        assert_eq!(Input::resolve([fixture(name)]).unwrap()[0].count_events(None).unwrap(), 6);
+        assert_eq!(crate::count_events(fixture(name)), 6);
     }
 }
 

@@ -187,7 +187,7 @@ fn records_of_the_upgrade_are_needed_only_by_its_chips() {
         assert!(error.contains(&format!("hcal.{name} from tag has no interval")), "{error}");
         if name != "hf_windows" {
             let error = reconstructor(&new, &[], &[name], UPGRADE).unwrap_err();
-            assert!(error.contains(&format!("missing conditions: hcal.{name}.")), "{error}");
+            assert_eq!(error, format!("missing conditions: hcal.{name}"));
         }
     }
 }

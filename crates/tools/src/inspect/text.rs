@@ -3,10 +3,10 @@
 use std::fmt;
 
 use chrono::DateTime;
+use hitforge::FaultGroup;
 
 use super::tally::ranges;
 use super::{Report, Run};
-use crate::FaultGroup;
 
 /// How many ranges of FEDs or luminosity blocks a line names.
 const RANGES_NAMED: usize = 6;

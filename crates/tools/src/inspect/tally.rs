@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use arrow_array::StructArray;
+use hitforge::{Hits, Summary};
 use hitforge_kernels::clock;
 use hitforge_kernels::fault::{Fault, Severity};
 use hitforge_kernels::fed::{self, FedId};
@@ -9,8 +11,8 @@ use hitforge_raw::{EventId, Reader};
 
 use super::checks::Checked;
 use super::{FaultKind, FaultPlace, File, Report, Run, Subdetector};
-use crate::{Hits, Summary, table};
 
+#[derive(Default)]
 pub(super) struct Tally {
     runs: BTreeMap<u32, (Run, BTreeSet<u32>)>,
     /// Whether each id has been seen.
@@ -25,17 +27,7 @@ pub(super) struct Tally {
 
 impl Tally {
     pub fn new(max_faults: usize) -> Self {
-        let (runs, subdetectors, summary, errors, warnings, lost) = Default::default();
-        Self {
-            runs,
-            feds: vec![false; FedId::COUNT],
-            subdetectors,
-            summary,
-            errors,
-            warnings,
-            max_faults,
-            lost,
-        }
+        Self { feds: vec![false; FedId::COUNT], max_faults, ..Self::default() }
     }
 
     pub fn events(&self) -> u64 {
@@ -61,7 +53,7 @@ impl Tally {
                 listed.push(place(events[fault.event as usize], fault));
             }
         }
-        let table = table::events(&events, crate::Keep::default(), Vec::new(), &[]);
+        let table = StructArray::new_empty_fields(events.len(), None).into();
         self.summary.add(&Hits::new(table, findings));
     }
 

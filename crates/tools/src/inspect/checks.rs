@@ -1,5 +1,6 @@
 //! Runs the unpackers on a batch for their faults alone.
 
+use hitforge::{DetectorId, Result};
 use hitforge_detectors::{Raw, ecal, hcal, strip};
 use hitforge_kernels::ecal::dcc::format::DccHeader;
 use hitforge_kernels::fault::{DaqKind, Fault};
@@ -7,8 +8,6 @@ use hitforge_kernels::fed::{Fragment, FramingError, Subdetector, check_framing};
 use hitforge_kernels::hcal::unpack::amc13;
 use hitforge_raw::{Batch, EventId, has_valid_crc};
 use hitforge_runtime::{FaultLog, Findings, Queue};
-
-use crate::{DetectorId, Result, doubt};
 
 /// What stands in for the electronics maps.
 pub(super) struct Checks {
@@ -39,7 +38,7 @@ impl Checks {
         let has = |subdetector| batch.fragments_of(subdetector).next().is_some();
         let ((), findings) = FaultLog::record(queue, |log| {
             batch.damage().iter().for_each(|&damage| log.report(damage.into()));
-            doubt::out_of_sync(batch).for_each(|fault| log.report(fault));
+            batch.sync_faults().for_each(|fault| log.report(fault));
             let others =
                 batch.fragments().iter().filter_map(|&fragment| check_other(fragment, batch.words()));
             others.for_each(|fault| log.report(fault));

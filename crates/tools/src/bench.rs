@@ -9,60 +9,48 @@ use std::path::Path;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
+use hitforge::{DetectorId, Device, Digest, Error, ErrorKind, Hits, Job, Result};
 use hitforge_raw::Batch;
 use hitforge_runtime::Queue;
 use serde::Serialize;
-
-use crate::{DetectorId, Device, Digest, Error, ErrorKind, Hits, Job, Result};
 
 /// The least time that one repeat takes. It goes through the events as often as that needs.
 const REPEAT: Duration = Duration::from_millis(400);
 
 const ONE_AT_A_TIME: &str = "in memory, one event at a time";
 
-/// A rate, from repeated runs.
-#[derive(Clone, Debug, Serialize)]
-pub struct Rate {
-    /// What was timed.
-    pub name: String,
-    /// The threads that it ran on.
-    pub threads: usize,
-    /// The median.
-    pub events_per_second: f64,
-    /// The slowest and the fastest repeat.
-    pub range: [f64; 2],
+/// The median of repeated runs, and their range.
+#[derive(Serialize)]
+struct Rate {
+    name: &'static str,
+    threads: usize,
+    events_per_second: f64,
+    range: [f64; 2],
 }
 
-/// The time of one kernel, or of what the host does between them.
-#[derive(Clone, Debug, Serialize)]
-pub struct Stage {
-    /// The kernel's name.
-    pub name: &'static str,
+/// The same for the time of one kernel, or of what the host does between them.
+#[derive(Serialize)]
+struct Stage {
+    name: &'static str,
     /// The items that it is launched for, such as channels or modules.
-    pub items_per_event: f64,
-    /// The median.
-    pub microseconds_per_event: f64,
-    /// The fastest and the slowest repeat.
-    pub range: [f64; 2],
+    items_per_event: f64,
+    microseconds_per_event: f64,
+    range: [f64; 2],
 }
 
-/// The measurements on one device.
-#[derive(Clone, Debug, Serialize)]
+/// The measurements on one device, as text or as JSON.
+#[derive(Serialize)]
 pub struct Report {
-    /// The device.
-    pub device: String,
-    /// The number of different events.
-    pub events: usize,
-    /// The mean size of their fragments.
-    pub bytes_per_event: usize,
-    /// The digest of their output.
-    pub digest: String,
+    device: String,
+    events: usize,
+    bytes_per_event: usize,
+    digest: String,
     /// The kernels, one batch at a time on one thread.
-    pub stages: Vec<Stage>,
+    stages: Vec<Stage>,
     /// The whole job.
-    pub rates: Vec<Rate>,
-    /// On a GPU, the bytes of its memory in use afterwards.
-    pub gpu_memory: Option<usize>,
+    rates: Vec<Rate>,
+    /// The bytes that are in use afterwards.
+    gpu_memory: Option<usize>,
 }
 
 /// The median of `values`, and their range.
@@ -73,12 +61,14 @@ fn spread(mut values: Vec<f64>) -> (f64, [f64; 2]) {
 
 /// Measures `job` on its device, `repeats` times over. Its events are held in memory. Output files go to `scratch`.
 pub fn measure(job: &Job, repeats: usize, scratch: &Path) -> Result<Report> {
-    let (mut batches, mut singles) = (job.batches(job.batch_size())?, job.batches(0)?);
+    let mut batches = job.batches(job.batch_size())?;
+    let mut singles = job.batches(0)?;
     if singles.is_empty() {
         return Err(Error::Other { kind: ErrorKind::Usage, cause: "there is no event to time".into() });
     }
     let bench = Bench { job, repeats, digest: digest(job, &Device::cpu().queue()?, &mut singles)? };
-    let (events, threads) = (singles.len(), job.threads.get());
+    let events = singles.len();
+    let threads = job.threads.get();
     let bytes_per_event = singles.iter().map(|batch| size_of_val(batch.words())).sum::<usize>() / events;
 
     let stages = bench.stages(&mut batches, events)?;
@@ -95,9 +85,17 @@ pub fn measure(job: &Job, repeats: usize, scratch: &Path) -> Result<Report> {
     for (name, file) in [("file to Arrow", "hits.arrow"), ("file to Parquet", "hits.parquet")] {
         rates.push(bench.file_to_file(name, &folder.path().join(file))?);
     }
-    let (device, digest, gpu_memory) =
-        (job.device.to_string(), bench.digest.to_string(), job.device.memory_in_use()?);
-    Ok(Report { device, events, bytes_per_event, digest, stages, rates, gpu_memory })
+    let gpu_memory = job.device.memory_in_use()?;
+    let device = job.device.to_string();
+    Ok(Report {
+        device,
+        events,
+        bytes_per_event,
+        digest: bench.digest.to_string(),
+        stages,
+        rates,
+        gpu_memory,
+    })
 }
 
 fn digest(job: &Job, queue: &Queue, batches: &mut [Batch]) -> Result<Digest> {
@@ -117,7 +115,8 @@ fn events_per_second(
     batches: &mut [Batch],
     mut run: impl FnMut(&mut Batch) -> Result<Vec<Hits>>,
 ) -> Result<f64> {
-    let (start, mut events) = (Instant::now(), 0);
+    let start = Instant::now();
+    let mut events = 0;
     while start.elapsed() < REPEAT {
         for batch in batches.iter_mut() {
             run(batch)?;
@@ -135,17 +134,22 @@ struct Bench<'a> {
 
 impl Bench<'_> {
     fn check(&self, name: &str, found: Digest) -> Result<()> {
-        let (device, expected) = (&self.job.device, self.digest);
-        let wrong = || Error::Other {
-            kind: ErrorKind::Device,
-            cause: format!("{name} on {device} gives the digest {found}, and not {expected}").into(),
-        };
-        if found == expected { Ok(()) } else { Err(wrong()) }
+        if found == self.digest {
+            return Ok(());
+        }
+        let cause =
+            format!("{name} on {} gives the digest {found}, and not {}", self.job.device, self.digest);
+        Err(Error::Other { kind: ErrorKind::Device, cause: cause.into() })
     }
 
-    fn rate(&self, name: &str, threads: usize, mut repeat: impl FnMut() -> Result<f64>) -> Result<Rate> {
+    fn rate(
+        &self,
+        name: &'static str,
+        threads: usize,
+        mut repeat: impl FnMut() -> Result<f64>,
+    ) -> Result<Rate> {
         let (events_per_second, range) = spread((0..self.repeats).map(|_| repeat()).collect::<Result<_>>()?);
-        Ok(Rate { name: name.to_owned(), threads, events_per_second, range })
+        Ok(Rate { name, threads, events_per_second, range })
     }
 
     fn stages(&self, batches: &mut [Batch], events: usize) -> Result<Vec<Stage>> {
@@ -182,10 +186,12 @@ impl Bench<'_> {
     }
 
     /// From fragments in the host's memory to hits there. Each thread has a share of the batches, or copies of them.
-    fn in_memory(&self, name: &str, batches: &[Batch], threads: usize) -> Result<Rate> {
-        let (mut shares, mut found) = (Vec::new(), Digest::default());
+    fn in_memory(&self, name: &'static str, batches: &[Batch], threads: usize) -> Result<Rate> {
+        let mut shares = Vec::new();
+        let mut found = Digest::default();
         for thread in 0..threads {
-            let (queue, mut own) = (self.job.device.queue()?, Vec::new());
+            let queue = self.job.device.queue()?;
+            let mut own = Vec::new();
             for index in (thread..batches.len().max(2 * threads)).step_by(threads) {
                 let mut batch = [batches[index % batches.len()].clone()];
                 let digest = digest(self.job, &queue, &mut batch)?;
@@ -220,7 +226,7 @@ impl Bench<'_> {
     }
 
     /// A whole job but for its conditions, which are loaded already. The inputs are read several times over.
-    fn file_to_file(&self, name: &str, path: &Path) -> Result<Rate> {
+    fn file_to_file(&self, name: &'static str, path: &Path) -> Result<Rate> {
         let mut found = Digest::default();
         self.job.stream()?.try_for_each(|table| table.map(|table| found.add(&table)))?;
         self.check(name, found)?;

@@ -4,7 +4,7 @@
 //! the data describe themselves: every ECAL block, every HCAL board and every strip channel.
 //!
 //! ```no_run
-//! use hitforge::inspect::Inspection;
+//! use hitforge_tools::inspect::Inspection;
 //! use hitforge_raw::Input;
 //!
 //! let report = Inspection::new(Input::resolve(["RAW.root"])?).run(|_| std::ops::ControlFlow::Continue(()))?;
@@ -19,16 +19,18 @@ mod text;
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use checks::Checks;
-use hitforge_raw::{Batch, Input, Options, Reader};
+use hitforge::job::{Progress, default_threads};
+use hitforge::{Device, Error, Result};
+use hitforge_raw::{Batch, Input, Load, Loader, Options, Reader};
+use hitforge_runtime::ordered;
 pub use report::{FaultKind, FaultPlace, File, Report, Run, Subdetector};
 use tally::Tally;
 
-use crate::job::feed::{RawFeed, RawLoad};
-use crate::job::{CPU_BATCH_BYTES, Progress, ordered};
-use crate::{Device, Error, Result, lock};
+/// The fragments that a thread checks at a time. More would push them out of the cache.
+const BATCH_BYTES: u64 = 2 << 20;
 
 /// What to inspect.
 #[derive(Clone, Debug)]
@@ -46,37 +48,43 @@ pub struct Inspection {
 impl Inspection {
     /// An inspection of all events of `inputs`.
     pub fn new(inputs: Vec<Input>) -> Self {
-        let threads = crate::job::default_threads();
+        let threads = default_threads();
         Self { inputs, reading: Options::default(), threads, max_faults: 100_000 }
     }
 
     /// Reads and checks the events. `watch` is called as they are done, and can stop the inspection.
     pub fn run(&self, mut watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
         let reader = Reader::new(self.inputs.clone(), Options { salvage: true, ..self.reading.clone() })?;
-        let feed = Arc::new(Mutex::new(RawFeed::new(reader)));
-        let shared = feed.clone();
-        let loads = std::iter::from_fn(move || lock(&shared).load(CPU_BATCH_BYTES));
+        let loader = Arc::new(Mutex::new(Loader::new(reader)));
+        let shared = loader.clone();
+        let loads = std::iter::from_fn(move || lock(&shared).load(BATCH_BYTES));
         let checks = Arc::new(Checks::new()?);
         let worker = |_| {
-            let (checks, queue, mut batch) = (checks.clone(), Device::cpu().queue()?, Batch::new());
-            Ok(move |load: RawLoad| {
+            let checks = checks.clone();
+            let queue = Device::cpu().queue()?;
+            let mut batch = Batch::new();
+            Ok(move |load: Load| {
                 let mut lost = Vec::new();
                 load.read(&mut batch, &mut lost)?;
-                Ok((checks.run(&queue, &mut batch)?, lost))
+                Ok::<_, Error>((checks.run(&queue, &mut batch)?, lost))
             })
         };
         let workers = (0..self.threads.get()).map(worker).collect::<Result<_>>()?;
 
         let mut tally = Tally::new(self.max_faults);
-        for done in ordered::map(loads, workers)? {
+        for done in ordered::map(loads, workers).map_err(Error::Thread)? {
             let (checked, lost) = done?;
             tally.add(checked, lost);
             let progress =
-                Progress { events: tally.events(), expected_events: lock(&feed).reader.estimated_events() };
+                Progress { events: tally.events(), expected_events: lock(&loader).reader.estimated_events() };
             if watch(progress).is_break() {
                 return Err(Error::Interrupted);
             }
         }
-        Ok(tally.report(&lock(&feed).reader))
+        Ok(tally.report(&lock(&loader).reader))
     }
+}
+
+fn lock(loader: &Mutex<Loader>) -> MutexGuard<'_, Loader> {
+    loader.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,0 +1,62 @@
+//! Cuts the events of a reader into batches, which any thread may then read.
+
+use crate::{Batch, Error, Handle, Reader};
+
+/// An event counts as at least this much in a batch, because the chains keep some tables of a fixed size for each.
+const SMALLEST_EVENT_BYTES: u64 = 256 << 10;
+
+/// An event, or the damage that was passed in its place.
+type Found = Result<Handle, Error>;
+
+/// The events of one batch, not yet read.
+pub struct Load(Vec<Found>);
+
+impl Load {
+    /// Reads the events into `batch`. Damage that is being salvaged goes to `lost`.
+    pub fn read(self, batch: &mut Batch, lost: &mut Vec<String>) -> Result<(), Error> {
+        batch.clear();
+        for found in self.0 {
+            match found.and_then(|handle| handle.load(batch)) {
+                Err(error) if error.place.lost.is_some() => lost.push(error.to_string()),
+                loaded => loaded?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gives the events of a reader as [`Load`]s.
+pub struct Loader {
+    /// It may be one event ahead of the loads.
+    pub reader: Reader,
+    /// What the events of all loads so far count as.
+    pub bytes_loaded: u64,
+    /// The event that did not fit into the last load.
+    next: Option<Found>,
+}
+
+impl Loader {
+    /// Starts at the reader's next event.
+    pub fn new(reader: Reader) -> Self {
+        Self { reader, bytes_loaded: 0, next: None }
+    }
+
+    /// At least one event, and as many more as fit in `bytes` or were compressed together with the last.
+    pub fn load(&mut self, bytes: u64) -> Option<Load> {
+        let mut found = Vec::<Found>::new();
+        let mut filled = 0;
+        while let Some(next) = self.next.take().or_else(|| self.reader.next()) {
+            let weight = next.as_ref().map_or(0, Handle::size).max(SMALLEST_EVENT_BYTES);
+            let together =
+                matches!((found.last(), &next), (Some(Ok(last)), Ok(next)) if last.shares_block_with(next));
+            if !found.is_empty() && filled + weight > if together { bytes.saturating_mul(4) } else { bytes } {
+                self.next = Some(next);
+                break;
+            }
+            filled += weight;
+            found.push(next);
+        }
+        self.bytes_loaded += filled;
+        (!found.is_empty()).then_some(Load(found))
+    }
+}

@@ -1,0 +1,4 @@
+//! Tools that are built on the library.
+
+pub mod bench;
+pub mod inspect;
