@@ -53,7 +53,7 @@ impl Default for Reports {
 
 impl Reports {
     pub fn log(&mut self) -> Log<'_> {
-        Log { counts: write(&mut self.counts), faults: write(&mut self.faults) }
+        Log { counts: write(&mut self.counts).into(), faults: write(&mut self.faults) }
     }
 
     /// Asserts that each fault names the fragment, and a place within it.
@@ -65,7 +65,7 @@ impl Reports {
 }
 
 pub fn launch(items: usize, mut kernel: impl Kernel) {
-    kernel.run(One::HOST, 0..items);
+    kernel.run(One, 0..items);
 }
 
 pub fn read<T>(values: &[T]) -> In<'_, T> {

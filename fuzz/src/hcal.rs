@@ -55,11 +55,11 @@ pub fn unpack(bytes: &[u8], utca: bool) {
             filter: input.option(2),
             listed: write(&mut listed),
             extents: write(&mut extents),
-            claims: write(&mut claims),
-            count: write(&mut count),
+            claims: write(&mut claims).into(),
+            count: write(&mut count).into(),
             log: reports.log(),
         };
-        launch(items, kernel);
+        launch(items / ListHcalChannels::parts_per_item(parts), kernel);
         reports.check(&input);
         let digis = extents.iter().flat_map(|&[first, end]| &listed[first as usize..end as usize]);
         (Vec::from_iter(digis.copied()), count, reports)

@@ -42,7 +42,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         cabling,
         index: write(&mut index),
         blocks: write(&mut blocks),
-        crystal_count: write(&mut crystal_count),
+        crystal_count: write(&mut crystal_count).into(),
         losses: write(&mut losses),
         log: reports.log(),
     };
@@ -56,7 +56,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         index: read(&index),
         blocks: read(&blocks),
         cabling,
-        present: write(&mut present),
+        present: write(&mut present).into(),
         layout,
         found: write(&mut found),
         losses: write(&mut losses),

@@ -69,7 +69,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if !ElectronicsId::FEDS.contains(&input.list[0].fed) {
         input.list[0].fed = *ElectronicsId::FEDS.start();
     }
-    let plain = unpack(One::HOST, &input);
+    let plain = unpack(One, &input);
     #[cfg(target_arch = "x86_64")]
     let simd = fearless_simd::Level::new().as_avx2();
     #[cfg(target_arch = "aarch64")]

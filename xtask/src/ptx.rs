@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use crate::{Result, project, run};
@@ -29,13 +28,13 @@ const INEXACT: [&str; 10] = [
 ];
 
 pub fn update() -> Result {
-    let ptx = compile_all()?;
+    let ptx = compile()?;
     Ok(fs::write(project(COMMITTED), zstd::encode_all(ptx.as_bytes(), 15)?)?)
 }
 
 pub fn check() -> Result {
     run(cargo("clippy").args(["-D", "warnings"]))?;
-    let ptx = compile_all()?;
+    let ptx = compile()?;
     if committed()? != ptx.as_bytes() {
         return Err(format!("{COMMITTED} is stale: run `cargo xtask ptx` with Rust 1.95").into());
     }
@@ -46,12 +45,6 @@ pub fn check() -> Result {
 /// The PTX that is built into the program.
 pub fn committed() -> Result<Vec<u8>> {
     Ok(zstd::decode_all(fs::File::open(project(COMMITTED))?)?)
-}
-
-/// The PTX, if it has every kernel.
-fn compile_all() -> Result<String> {
-    let ptx = compile()?;
-    check_entries(&ptx, &project("crates/kernels/src")).map(|()| ptx)
 }
 
 /// A command of cargo's on the entry points. Arguments for the compiler can follow.
@@ -108,19 +101,4 @@ fn normalise(ptx: &str) -> String {
         out.push('\n');
     }
     out
-}
-
-/// Each kernel in the source under `path` must have an entry point. The CPU would never notice one missing.
-fn check_entries(ptx: &str, path: &Path) -> Result {
-    if path.is_dir() {
-        return fs::read_dir(path)?.try_for_each(|entry| check_entries(ptx, &entry?.path()));
-    }
-    for line in fs::read_to_string(path)?.lines() {
-        let Some(kernel) = line.strip_prefix("impl Kernel for ") else { continue };
-        let name = kernel.split(['<', ' ']).next().unwrap_or_default();
-        if !ptx.contains(&format!(".entry {name}(")) {
-            return Err(format!("list {name} of {} in crates/cuda/ptx/src/entries.rs", path.display()).into());
-        }
-    }
-    Ok(())
 }

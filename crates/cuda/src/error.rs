@@ -37,7 +37,7 @@ pub enum Error {
     #[error("the GPU is out of memory")]
     OutOfMemory,
     /// The embedded PTX is older than the source.
-    #[error("the GPU code has no kernel {0}: list it in crates/cuda/ptx and run `cargo xtask ptx`")]
+    #[error("the GPU code has no kernel {0} with the fields of the source: run `cargo xtask ptx`")]
     NoKernel(&'static str),
     /// Any other failure.
     #[error("the CUDA driver failed: {0}")]

@@ -7,9 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 use hitforge_pool::Pool;
 
-use crate::{Error, Memory, Pinned};
+use crate::{Error, Memory, Pinned, program};
 
-const PTX: &[u8] = include_bytes!("../kernels.ptx.zst");
 const OLDEST_COMPUTE_CAPABILITY: (i32, i32) = (7, 5);
 /// CUDA 11.2 brought memory that is allocated in the order of a stream.
 const OLDEST_DRIVER: i32 = 11_020;
@@ -79,8 +78,7 @@ impl Gpu {
             return Err(Error::TooOld { name, major, minor });
         }
         keep_freed_memory(&context)?;
-        let ptx = zstd::decode_all(PTX).ok().and_then(|text| CString::new(text).ok());
-        let ptx = ptx.expect("the embedded PTX is compressed text");
+        let ptx = CString::new(program::text()).expect("PTX has no zero byte");
         // SAFETY: the context is current, and the image is text that ends in a zero byte.
         let module = Handle(unsafe { result::module::load_data(ptx.as_ptr().cast()) }?);
         let keeper = context.new_stream()?;

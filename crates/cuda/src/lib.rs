@@ -1,6 +1,6 @@
 //! Runs hitforge's kernels on NVIDIA GPUs.
 //!
-//! The kernels are compiled from Rust to PTX by `cargo xtask ptx`, from the entry points in `ptx/`, and the result is
+//! The kernels are compiled from Rust to PTX by `cargo xtask ptx`, through the crate in `ptx/`, and the result is
 //! embedded here. The driver is loaded at run time, so neither building nor running needs the CUDA toolkit.
 //!
 //! A [`Gpu`] is shared by all threads. Each thread queues its work on a [`Stream`] of its own, which hands out
@@ -12,6 +12,7 @@ mod copy;
 mod error;
 mod gpu;
 mod memory;
+mod program;
 mod scan;
 #[path = "../ptx/src/shapes.rs"]
 mod shapes;
@@ -21,4 +22,5 @@ pub use copy::Download;
 pub use error::Error;
 pub use gpu::Gpu;
 pub use memory::{Memory, Pinned};
+pub use program::check_layout;
 pub use stream::Stream;

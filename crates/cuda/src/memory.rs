@@ -3,8 +3,9 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use cudarc::driver::{CudaContext, CudaStream, result, sys};
-use hitforge_kernels::kernel::Remote;
+use hitforge_kernels::kernel::{In, Out, Remote};
 use hitforge_pool::{Lease, Pool};
 use memmap2::MmapMut;
 
@@ -54,9 +55,21 @@ impl Memory {
         self.bytes
     }
 
-    /// Its first `len` elements of type `T`, for a kernel's view.
-    pub fn remote<T>(&self, len: usize) -> Remote {
-        assert!(len * size_of::<T>() <= self.bytes, "a view lies within its memory");
+    /// Its first `len` elements of type `T`, for a kernel to read.
+    pub fn read<T: Pod>(&self, len: usize) -> In<'_, T> {
+        // SAFETY: the elements lie within the allocation, which is borrowed.
+        unsafe { In::on_gpu(self.remote::<T>(len)) }
+    }
+
+    /// The same, for a kernel to write.
+    pub fn write<T: Pod>(&mut self, len: usize) -> Out<'_, T> {
+        // SAFETY: the elements lie within the allocation, which is borrowed exclusively.
+        unsafe { Out::on_gpu(self.remote::<T>(len)) }
+    }
+
+    pub(crate) fn remote<T>(&self, len: usize) -> Remote {
+        const { assert!(align_of::<T>() <= 256, "the driver aligns to 256 bytes") };
+        assert!(len <= self.bytes / size_of::<T>(), "a view lies within its memory");
         Remote { address: self.block.address, len: len as u64 }
     }
 }

@@ -5,12 +5,12 @@ use std::sync::{Arc, PoisonError};
 
 use bytemuck::Pod;
 use cudarc::driver::{CudaStream, result};
-use hitforge_kernels::kernel::{Kernel, Remote, name_of};
+use hitforge_kernels::kernel::{In, Kernel};
 use hitforge_pool::{Lease, Pool};
 
 use crate::gpu::Resident;
 use crate::memory::Block;
-use crate::{Error, Gpu, Memory, Pinned};
+use crate::{Error, Gpu, Memory, Pinned, check_layout};
 
 /// Small blocks suit kernels that need many registers.
 const THREADS_PER_BLOCK: usize = 64;
@@ -102,7 +102,7 @@ impl Stream {
     }
 
     /// The card's copy of `table`. The first stream to ask uploads it, and it is freed some time after the table.
-    pub fn resident<T: Pod + Send + Sync>(&self, table: &Arc<[T]>) -> Result<Remote, Error> {
+    pub fn resident<'a, T: Pod + Send + Sync>(&self, table: &'a Arc<[T]>) -> Result<In<'a, T>, Error> {
         let mut residents = self.gpu.residents.lock().unwrap_or_else(PoisonError::into_inner);
         let key = table.as_ptr() as usize;
         if !residents.contains_key(&key) {
@@ -120,15 +120,18 @@ impl Stream {
             let weak = Arc::downgrade(table);
             residents.insert(key, Resident { alive: Box::new(move || weak.strong_count() > 0), memory });
         }
-        Ok(residents[&key].memory.remote::<T>(table.len()))
+        // SAFETY: nothing writes to the copy, and it is kept for as long as the table is.
+        Ok(unsafe { In::on_gpu(residents[&key].memory.remote::<T>(table.len())) })
     }
 
     /// Runs `kernel` with a thread for each of `items`. Its views must be of this card's memory.
     pub fn launch<K: Kernel>(&self, items: usize, kernel: K) -> Result<(), Error> {
         const { assert!(size_of::<K>() + size_of::<u64>() <= ARGUMENT_BYTES, "pass large values as views") };
-        let (count, grid) = (items as u64, Grid::spread(items, self.gpu.schedulers));
-        // SAFETY: the entry point of each kernel takes the kernel and the number of items.
-        unsafe { self.call(name_of::<K>(), grid, [(&raw const kernel).cast(), (&raw const count).cast()]) }
+        check_layout::<K>()?;
+        let count = items as u64;
+        let grid = Grid::spread(items, self.gpu.schedulers);
+        // SAFETY: the entry point takes the kernel, whose layout it shares, and the number of items.
+        unsafe { self.call(K::NAME, grid, [(&raw const kernel).cast(), (&raw const count).cast()]) }
     }
 
     /// Runs an entry point.

@@ -1,12 +1,16 @@
-//! What the pipeline asks of each detector.
+//! The one chain that runs every detector, and what it takes.
+
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use hitforge_conditions::Snapshot;
 use hitforge_kernels::fault::Fault;
 use hitforge_kernels::kernel::In;
 use hitforge_raw::{Batch, EventId};
 use hitforge_runtime::{Buffer, Collections, FaultLog, Queue, Upload};
 
-use crate::{Error, Result};
+use crate::wiring::Wiring;
+use crate::{Detector, Error, Result};
 
 /// A batch whose fragments the kernels of a queue can read.
 pub struct Raw<'a> {
@@ -78,22 +82,93 @@ impl Keep {
     }
 }
 
-/// The reconstruction of one detector, with its configuration and the conditions of one interval of validity.
-///
-/// Each detector has a `Chain::new(config, keep, &snapshot)`. It is called again whenever the conditions change.
-pub trait Chain: Send + Sync {
-    /// Reconstructs a batch. It adds the same collections, with the same columns, whatever the batch holds.
-    fn run(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog, out: &mut Collections) -> Result<()>;
+/// What a chain starts from.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    /// Fragments.
+    Raw(&'a Raw<'a>),
+    /// The digis of an earlier job.
+    Digis(&'a StoredDigis<'a>),
+}
+
+/// The whole reconstruction of one detector, for the events of one interval of validity.
+pub struct Chain {
+    detector: Box<dyn AnyDetector>,
+    keeps_digis: bool,
+    wiring: Arc<Wiring>,
+    unpowered_modules: usize,
+}
+
+impl Chain {
+    /// That of `D`, for the events to which `snapshot` applies. If records are missing, the error names all of them.
+    pub fn new<D: Detector>(config: &D::Config, keep: Keep, snapshot: &Snapshot) -> Result<Self> {
+        snapshot.require(&D::records(config, snapshot))?;
+        Ok(Self {
+            detector: Box::new(D::new(config, keep, snapshot)?),
+            keeps_digis: keep.digis,
+            wiring: snapshot.derive(D::FEDS, |own| D::channels(own).map(Wiring::new))?,
+            unpowered_modules: D::unpowered_modules(snapshot)?,
+        })
+    }
+
+    /// Reconstructs a batch.
+    pub fn run(&self, queue: &Queue, start: Start, log: &mut FaultLog, out: &mut Collections) -> Result<()> {
+        self.detector.run(queue, start, self.keeps_digis, log, out)
+    }
 
     /// Whether the conditions have all that this channel's hits need.
-    fn has_constants(&self, det_id: u32) -> bool;
+    pub fn has_constants(&self, det_id: u32) -> bool {
+        self.detector.has_constants(det_id)
+    }
 
-    /// Does the same from stored digis.
-    fn run_stored(
+    /// The detector's map.
+    pub fn wiring(&self) -> &Wiring {
+        &self.wiring
+    }
+
+    /// The number of the detector's modules that have no power.
+    pub fn unpowered_modules(&self) -> usize {
+        self.unpowered_modules
+    }
+}
+
+/// A [`Detector`] without the type of its digis.
+trait AnyDetector: Send + Sync {
+    fn run(
         &self,
         queue: &Queue,
-        stored: &StoredDigis,
+        start: Start,
+        keeps_digis: bool,
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()>;
+    fn has_constants(&self, det_id: u32) -> bool;
+}
+
+impl<D: Detector> AnyDetector for D {
+    fn run(
+        &self,
+        queue: &Queue,
+        start: Start,
+        keeps_digis: bool,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        let (events, digis) = match start {
+            Start::Raw(raw) => (raw.batch.events(), self.unpack(queue, raw, log)?),
+            Start::Digis(stored) => (stored.events, self.load(queue, stored, log)?),
+        };
+        // They are stored before the reconstruction, which may change them.
+        let mut later = Collections::default();
+        if keeps_digis {
+            D::store(queue, &digis, if D::ARE_DIGIS_FIRST { out } else { &mut later })?;
+        }
+        self.reconstruct(queue, events, digis, log, out)?;
+        out.append(later);
+        Ok(())
+    }
+
+    fn has_constants(&self, det_id: u32) -> bool {
+        Detector::has_constants(self, det_id)
+    }
 }

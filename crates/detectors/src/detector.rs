@@ -1,75 +1,81 @@
-//! The detectors that can be reconstructed.
+//! What a detector is.
 
-use std::fmt;
-use std::str::FromStr;
-
-use hitforge_conditions::Snapshot;
+use hitforge_conditions::{Kind, RecordSet, Snapshot};
+use hitforge_kernels::collection::Schema;
 use hitforge_kernels::fed::Subdetector;
+use hitforge_raw::EventId;
+use hitforge_runtime::{Collections, FaultLog, Queue};
 
-use crate::chain::{Chain, Keep};
-use crate::config::Config;
-use crate::config::check::named;
-use crate::{Error, Result, ecal, hcal, strip};
+use crate::wiring::Channels;
+use crate::{Keep, Raw, Result, StoredDigis};
 
-/// A detector with a chain of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum DetectorId {
-    /// The electromagnetic calorimeter: EB and EE.
-    Ecal,
-    /// The hadron calorimeter: HB, HE, HF and HO.
-    Hcal,
-    /// The silicon-strip tracker.
-    Strip,
-}
+/// One detector's steps, with their settings and the conditions of one interval of validity.
+///
+/// A [`Chain`](crate::Chain) calls them in order. A step adds the same collections, with the same columns, whatever the
+/// batch holds.
+pub trait Detector: Sized + Send + Sync + 'static {
+    /// Its FEDs, which give it its name.
+    const FEDS: Subdetector;
+    /// The parts that its map must have if their FEDs have data.
+    const PARTS: &[&str] = &[];
+    /// Its settings in each preset, as TOML.
+    const PRESETS: &str;
+    /// The keys that decide which digis the unpacker gives, and so cannot be changed afterwards.
+    const UNPACKING_KEYS: &[&str] = &[];
+    /// What [`reconstruct`](Self::reconstruct) may add.
+    const HITS: &[Schema];
+    /// What [`store`](Self::store) adds.
+    const DIGIS: &[Schema];
+    /// Whether the output has its digis before its hits.
+    const ARE_DIGIS_FIRST: bool = false;
 
-impl DetectorId {
-    /// All of them, in the order of the output's columns.
-    pub const ALL: [Self; 3] = [Self::Ecal, Self::Hcal, Self::Strip];
+    /// Its settings.
+    type Config;
+    /// The digis of a batch, on the device. They may point into the fragments.
+    type Digis<'a>;
 
-    /// The name that users type.
-    pub const fn name(self) -> &'static str {
-        self.feds().name()
+    /// The records that it cannot do without.
+    fn records(config: &Self::Config, snapshot: &Snapshot) -> Vec<Kind>;
+
+    /// Builds its tables, or takes them from an earlier interval if their records are the same.
+    fn new(config: &Self::Config, keep: Keep, snapshot: &Snapshot) -> Result<Self>;
+
+    /// From fragments to digis.
+    fn unpack<'a>(&self, queue: &Queue, raw: &'a Raw, log: &mut FaultLog) -> Result<Self::Digis<'a>>;
+
+    /// Adds the digis to the output.
+    fn store(queue: &Queue, digis: &Self::Digis<'_>, out: &mut Collections) -> Result<()>;
+
+    /// The digis that [`store`](Self::store) wrote.
+    fn load<'a>(&self, queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Self::Digis<'a>>;
+
+    /// From digis to hits.
+    fn reconstruct(
+        &self,
+        queue: &Queue,
+        events: &[EventId],
+        digis: Self::Digis<'_>,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()>;
+
+    /// Whether the conditions have all that this channel's hits need.
+    fn has_constants(&self, det_id: u32) -> bool;
+
+    /// The channels of its map.
+    fn channels(snapshot: &Snapshot) -> hitforge_conditions::Result<Channels>;
+
+    /// The number of its modules that have no power.
+    fn unpowered_modules(_: &Snapshot) -> hitforge_conditions::Result<usize> {
+        Ok(0)
     }
 
-    /// The FEDs that it is read out by.
-    pub const fn feds(self) -> Subdetector {
-        [Subdetector::Ecal, Subdetector::Hcal, Subdetector::Strip][self as usize]
-    }
+    /// Adds the maps that will do, with nominal constants, for events in which it has no data.
+    fn add_stand_in_maps(records: &mut RecordSet);
 
-    /// The collections that `--keep digis` adds for it.
-    pub const fn digis(self) -> &'static [&'static str] {
-        match self {
-            Self::Ecal => &["DigiEB", "DigiEE", "EcalTrigPrim", "EcalSrFlag"],
-            Self::Hcal => &["DigiHBHE", "DigiHF", "DigiHO", "HcalTrigPrim"],
-            Self::Strip => &["SiStripDigi"],
-        }
-    }
+    /// Reports all the damage in its fragments that shows without conditions.
+    fn check(queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<()>;
 
-    /// Whether this is one of its FEDs.
-    pub fn reads(self, fed: u16) -> bool {
-        Subdetector::of(fed) == self.feds()
-    }
-
-    /// Its chain, for the events to which `snapshot` applies.
-    pub fn chain(self, config: &Config, keep: Keep, snapshot: &Snapshot) -> Result<Box<dyn Chain>> {
-        Ok(match self {
-            Self::Ecal => Box::new(ecal::Chain::new(&config.ecal, keep, snapshot)?),
-            Self::Hcal => Box::new(hcal::Chain::new(&config.hcal, keep, snapshot)?),
-            Self::Strip => Box::new(strip::Chain::new(&config.strip, keep, snapshot)?),
-        })
-    }
-}
-
-impl FromStr for DetectorId {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        named("detector", Self::ALL, Self::name, name)
-    }
-}
-
-impl fmt::Display for DetectorId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
+    /// The name of a fragment's readout mode, if its header makes sense.
+    fn readout_mode(words: &[u64]) -> Option<&'static str>;
 }

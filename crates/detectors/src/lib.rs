@@ -1,4 +1,6 @@
 //! The detectors: each one's settings, its tables of constants, and the steps that launch its kernels.
+//!
+//! Each implements [`Detector`], and has a line in `table.rs`. A [`Chain`] runs any of them.
 
 mod chain;
 pub mod config;
@@ -6,10 +8,13 @@ mod detector;
 pub mod ecal;
 mod error;
 pub mod hcal;
+mod in_turn;
 pub mod strip;
+mod table;
 pub mod wiring;
 
-pub use chain::{Chain, Keep, Raw, StoredDigis};
-pub use config::{Config, Preset};
-pub use detector::DetectorId;
+pub use chain::{Chain, Keep, Raw, Start, StoredDigis};
+pub use config::Preset;
+pub use detector::Detector;
 pub use error::{Error, Result};
+pub use table::{Config, Description, DetectorId, field, schemas};

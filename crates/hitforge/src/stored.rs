@@ -3,19 +3,11 @@
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
-use hitforge_detectors::config::Config;
+use hitforge_detectors::{Config, Description};
 use hitforge_kernels::fault::{Fault, Origin};
 use hitforge_raw::EventId;
 
 use crate::{DetectorId, Error, Metadata, Result, table};
-
-/// The keys that decide which digis the unpackers give, and so cannot be changed afterwards.
-const UNPACKING_KEYS: [(DetectorId, &str); 4] = [
-    (DetectorId::Hcal, "unpack.filter_data_quality"),
-    (DetectorId::Strip, "chain"),
-    (DetectorId::Strip, "apv_emulator_check"),
-    (DetectorId::Strip, "unpack_bad_channels"),
-];
 
 /// Events whose digis were stored, with the faults that unpacking found in them.
 #[derive(Clone, Debug)]
@@ -30,15 +22,18 @@ impl Stored {
     pub fn needs(detectors: &[DetectorId], column: &str) -> bool {
         table::ID_COLUMNS.contains(&column)
             || column == table::FAULTS
-            || detectors.iter().any(|detector| detector.digis().contains(&column))
+            || detectors
+                .iter()
+                .any(|&detector| Description::get(detector).digi_names().any(|name| name == column))
     }
 
     /// Takes the rows of an output, which must have the columns that it [`needs`](Self::needs).
     pub fn new(table: RecordBatch, detectors: &[DetectorId]) -> Result<Self> {
-        let mut columns =
-            detectors.iter().flat_map(|detector| detector.digis().iter().map(move |name| (detector, name)));
+        let mut columns = detectors
+            .iter()
+            .flat_map(|&detector| Description::get(detector).digi_names().map(move |name| (detector, name)));
         if let Some((detector, name)) = columns.find(|(_, name)| table.column_by_name(name).is_none()) {
-            return Err(Error::NoDigis { detector: *detector, collection: name });
+            return Err(Error::NoDigis { detector, collection: name });
         }
         // A fault that names no FED was found after unpacking, and will be found again if it still holds.
         let unpacked = |fault: &Fault| match fault.kind.origin() {
@@ -76,7 +71,8 @@ impl Stored {
 /// Refuses a configuration whose unpackers would have given other digis than the `stored` ones.
 pub(crate) fn check_unpacking(stored: &Metadata, config: &Config, detectors: &[DetectorId]) -> Result<()> {
     let now = config.to_table();
-    for (detector, key) in UNPACKING_KEYS.iter().filter(|(detector, _)| detectors.contains(detector)) {
+    let keys = |&detector| Description::get(detector).unpacking_keys.iter().map(move |key| (detector, key));
+    for (detector, key) in detectors.iter().flat_map(keys) {
         let value = |table: &toml::Table| {
             key.split('.').try_fold(table.get(detector.name())?, |table, name| table.get(name)).cloned()
         };

@@ -7,8 +7,7 @@ use core::fmt;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::kernel::Out;
-use crate::lanes::Lanes;
+use crate::kernel::{Counters, Out, argument};
 use crate::{ecal, hcal, strip};
 
 /// What a kind of report means for the data.
@@ -222,13 +221,14 @@ impl fmt::Display for Fault {
     }
 }
 
-/// Where a kernel reports faults and counts.
-#[repr(C)]
-pub struct Log<'a> {
-    /// A count per [`Kind::index`], then the number of faults reported, then [two for each FED](Self::count_channels).
-    pub counts: Out<'a, u32>,
-    /// The faults, in no order. If there are more than fit, the host runs the batch again with enough room.
-    pub faults: Out<'a, Fault>,
+argument! {
+    /// Where a kernel reports faults and counts.
+    pub struct Log<'a> {
+        /// A count per [`Kind::index`], then the number of faults reported, then [two for each FED](Self::count_channels).
+        pub counts: Counters<'a>,
+        /// The faults, in no order. If there are more than fit, the host runs the batch again with enough room.
+        pub faults: Out<'a, Fault>,
+    }
 }
 
 impl Log<'_> {
@@ -239,30 +239,30 @@ impl Log<'_> {
 
     /// Counts the channels that a FED sent, and those of them that the map does not know.
     #[inline(always)]
-    pub fn count_channels<L: Lanes>(&mut self, l: L, fed: u16, seen: u32, uncabled: u32) {
+    pub fn count_channels(&mut self, fed: u16, seen: u32, uncabled: u32) {
         let first = Self::FIRST_FED_COUNT + 2 * usize::from(fed);
         if seen > 0 {
-            l.atomic_add(&mut self.counts[first], seen);
+            self.counts[first].add(seen);
         }
         if uncabled > 0 {
-            l.atomic_add(&mut self.counts[first + 1], uncabled);
+            self.counts[first + 1].add(uncabled);
         }
     }
 
     /// Records an error or a warning.
     #[inline(always)]
-    pub fn report<L: Lanes>(&mut self, l: L, fault: Fault) {
-        let place = l.atomic_add(&mut self.counts[Kind::COUNT], 1);
-        if let Some(slot) = self.faults.get_mut(place as usize) {
-            *slot = fault;
+    pub fn report(&mut self, fault: Fault) {
+        let place = self.counts[Kind::COUNT].add(1) as usize;
+        if place < self.faults.len() {
+            self.faults[place] = fault;
         }
     }
 
     /// Counts something normal. All threads of a GPU share the counter, so sum within an item first.
     #[inline(always)]
-    pub fn count<L: Lanes>(&mut self, l: L, kind: impl Into<Kind>, times: u32) {
+    pub fn count(&mut self, kind: impl Into<Kind>, times: u32) {
         if times > 0 {
-            l.atomic_add(&mut self.counts[kind.into().index()], times);
+            self.counts[kind.into().index()].add(times);
         }
     }
 }

@@ -5,11 +5,10 @@
 //! register on the CPU and a thread on the GPU. Damaged data goes to a [`fault::Log`]. Each detector has a module,
 //! with a file per step.
 //!
-//! The crate allocates nothing and has no `unsafe`, and it is compiled as it is for the GPU.
+//! The crate is compiled as it is for the GPU. Its kernels allocate nothing, and only [`kernel`] has `unsafe` code.
 
 #![no_std]
-#![forbid(unsafe_code)]
-#![cfg_attr(target_arch = "nvptx64", feature(core_float_math))]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, core_float_math, stdarch_nvptx))]
 #![allow(clippy::needless_range_loop, reason = "indices keep the matrix code like its equations")]
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -17,6 +16,7 @@ extern crate std;
 
 pub mod bits;
 pub mod clock;
+pub mod collection;
 pub mod ecal;
 pub mod fault;
 pub mod fed;
@@ -26,5 +26,6 @@ pub mod lanes;
 pub mod linalg;
 pub mod math;
 pub mod nnls;
+pub mod ranked;
 pub mod strip;
 pub mod worklist;

@@ -299,7 +299,7 @@ mod tests {
             lead: 1,
             adjustable: &adjustable,
         };
-        refine(One::HOST, &problem, amplitudes, sweeps)
+        refine(One, &problem, amplitudes, sweeps)
     }
 
     /// `aᵀ C⁻¹ b` for that noise, whose innovations are `x[i] − x[i − 1] / 2` with variance 3/4.

@@ -7,17 +7,18 @@
 
 use core::ops::Range;
 
-use crate::kernel::{In, Out};
+use crate::kernel::{Counters, In, Out, argument};
 use crate::lanes::{Lanes, MAX_WIDTH};
 
-/// The digis that a launch works on. The default is all of them.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Worklist<'a> {
-    /// What a [`Backlog`] wrote, or nothing for all digis.
-    pub digis: In<'a, u32>,
-    /// Its count. The host does not know it, so the launch has an item for every digi.
-    pub len: In<'a, u32>,
+argument! {
+    /// The digis that a launch works on. The default is all of them.
+    #[derive(Clone, Copy, Default)]
+    pub struct Worklist<'a> {
+        /// What a [`Backlog`] wrote, or nothing for all digis.
+        pub digis: In<'a, u32>,
+        /// Its count. The host does not know it, so the launch has an item for every digi.
+        pub len: In<'a, u32>,
+    }
 }
 
 impl Worklist<'_> {
@@ -54,22 +55,23 @@ impl Worklist<'_> {
     }
 }
 
-/// Where a launch lists the digis that it leaves to the next. The default keeps no list.
-#[derive(Default)]
-#[repr(C)]
-pub struct Backlog<'a> {
-    /// Room for every digi.
-    pub digis: Out<'a, u32>,
-    /// One counter, at 0 before the launch.
-    pub len: Out<'a, u32>,
+argument! {
+    /// Where a launch lists the digis that it leaves to the next. The default keeps no list.
+    #[derive(Default)]
+    pub struct Backlog<'a> {
+        /// Room for every digi.
+        pub digis: Out<'a, u32>,
+        /// One counter, at 0 before the launch.
+        pub len: Counters<'a>,
+    }
 }
 
 impl Backlog<'_> {
     /// Adds a digi, which must not be on the list yet.
     #[inline(always)]
-    pub fn push<L: Lanes>(&mut self, l: L, digi: usize) {
-        if let Some(len) = self.len.first_mut() {
-            self.digis[l.atomic_add(len, 1) as usize] = digi as u32;
+    pub fn push(&mut self, digi: usize) {
+        if let Some(len) = self.len.first() {
+            self.digis[len.add(1) as usize] = digi as u32;
         }
     }
 }

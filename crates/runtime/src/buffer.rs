@@ -6,7 +6,8 @@ use std::ops::Deref;
 use bytemuck::Pod;
 use bytes::Bytes;
 use hitforge_cuda::Memory;
-use hitforge_kernels::kernel::{In, Out};
+use hitforge_kernels::kernel::rehearsal::Claims;
+use hitforge_kernels::kernel::{Counters, In, Out};
 use hitforge_pool::Lease;
 
 use crate::Result;
@@ -27,13 +28,15 @@ pub struct Buffer<T> {
     pub(crate) storage: Storage,
     claim: Claim,
     len: usize,
+    /// In a rehearsal, the elements that each item took in the last launch.
+    rehearsed: Option<Claims>,
     element: PhantomData<T>,
 }
 
 impl<T: Pod> Buffer<T> {
-    pub(crate) fn new(storage: Storage, claim: Claim, len: usize) -> Self {
+    pub(crate) fn new(storage: Storage, claim: Claim, len: usize, is_rehearsed: bool) -> Self {
         const { assert!(align_of::<T>() <= align_of::<u128>(), "elements are aligned to at most 16 bytes") };
-        Self { storage, claim, len, element: PhantomData }
+        Self { storage, claim, len, rehearsed: is_rehearsed.then(Claims::default), element: PhantomData }
     }
 
     /// The number of elements.
@@ -50,16 +53,11 @@ impl<T: Pod> Buffer<T> {
         self.len * size_of::<T>()
     }
 
-    /// Keeps at most the first `len` elements.
-    pub fn truncate(&mut self, len: usize) {
-        self.len = self.len.min(len);
-    }
-
     /// The same bytes, as elements of another type.
     pub fn cast<U: Pod>(self) -> Buffer<U> {
         assert!(self.bytes().is_multiple_of(size_of::<U>()), "a cast leaves no byte over");
         let len = self.bytes() / size_of::<U>();
-        Buffer::new(self.storage, self.claim, len)
+        Buffer::new(self.storage, self.claim, len, self.rehearsed.is_some())
     }
 
     /// A view for a kernel to read. Only a kernel can look through it.
@@ -68,19 +66,34 @@ impl<T: Pod> Buffer<T> {
             Storage::Host(block) => {
                 bytemuck::cast_slice(&bytemuck::cast_slice::<_, u8>(block)[..self.bytes()]).into()
             }
-            Storage::Gpu(memory) => In::on_gpu(memory.remote::<T>(self.len)),
+            Storage::Gpu(memory) => memory.read(self.len),
         }
     }
 
-    /// A view for a kernel to read and write.
+    /// A view for a kernel to read and write. It serves one launch.
     pub fn write(&mut self) -> Out<'_, T> {
+        self.write_as()
+    }
+
+    pub(crate) fn write_as<U: Pod>(&mut self) -> Out<'_, U> {
         let bytes = self.bytes();
-        match &mut self.storage {
+        let view = match &mut self.storage {
             Storage::Host(block) => {
                 bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<_, u8>(block)[..bytes]).into()
             }
-            Storage::Gpu(memory) => Out::on_gpu(memory.remote::<T>(self.len)),
+            Storage::Gpu(memory) => memory.write(bytes / size_of::<U>()),
+        };
+        match self.rehearsed {
+            Some(_) => view.watched(self.rehearsed.insert(Claims::default())),
+            None => view,
         }
+    }
+}
+
+impl Buffer<u32> {
+    /// A view for the items of a kernel to share.
+    pub fn counters(&mut self) -> Counters<'_> {
+        self.write().into()
     }
 }
 

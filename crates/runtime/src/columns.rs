@@ -1,134 +1,119 @@
-//! Products as Arrow columns, without a copy.
+//! Collections on a device, and their way into Arrow arrays without a copy.
 //!
-//! A chain hands its buffers over as named [`Columns`], and groups their rows by event to make a collection. All
-//! buffers then go to the host together, and become the memory of the Arrow arrays.
+//! A step allocates [`Columns`], has a kernel fill them, and adds them to the batch's [`Collections`]. All buffers then go
+//! to the host together, and become the memory of the Arrow arrays.
 
-use std::sync::Arc;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::slice::IterMut;
 
-use arrow_array::{
-    Array, ArrayRef, BooleanArray, FixedSizeListArray, ListArray, PrimitiveArray, StructArray, types,
-};
-use arrow_buffer::{BooleanBuffer, OffsetBuffer, ScalarBuffer};
-use arrow_schema::{Field, FieldRef};
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::ScalarBuffer;
 use bytemuck::Pod;
+use hitforge_kernels::collection::{Arrays, Collection, Field, Schema, Shape, Write};
+use hitforge_kernels::kernel::Out;
 
-use crate::log::{FaultLog, Findings};
-use crate::{Buffer, Error, Queue, Result};
+use crate::arrow::{array_of, bytes_of, lists, structs};
+use crate::{Buffer, Device, Error, FaultLog, Findings, Queue, Result};
 
-type Bytes = arrow_buffer::Buffer;
-/// Makes an array from the next few buffers, once they are on the host.
-type Build = Box<dyn FnOnce(&mut dyn FnMut() -> Bytes) -> ArrayRef>;
-
-/// A type that a column can hold: a number, or an array of them.
-pub trait Element: Pod {
-    /// The Arrow array of the values in `bytes`.
-    fn array(bytes: Bytes) -> ArrayRef;
+/// What [`Columns`] have room for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    /// The rows.
+    pub rows: usize,
+    /// The values of all rows, in each field that is a list.
+    pub values: usize,
+    /// The place of one collection among the schema's names, if the columns are not for all of them.
+    pub only: Option<usize>,
+    /// Whether the optional fields are there.
+    pub has_optional: bool,
 }
 
-/// A number that a column can hold.
-pub trait Number: Element + arrow_array::ArrowNativeTypeOp {
-    /// Arrow's name for it.
-    type Arrow: arrow_array::ArrowPrimitiveType<Native = Self>;
-}
+impl Extent {
+    fn collections(self, schema: Schema) -> Range<usize> {
+        self.only.map_or(0..schema.names.len(), |only| only..only + 1)
+    }
 
-macro_rules! numbers {
-    ($($number:ty: $arrow:ident),*) => {$(
-        impl Number for $number {
-            type Arrow = types::$arrow;
-        }
-
-        impl Element for $number {
-            fn array(bytes: Bytes) -> ArrayRef {
-                Arc::new(PrimitiveArray::<types::$arrow>::new(bytes.into(), None))
-            }
-        }
-    )*};
-}
-
-numbers!(u8: UInt8Type, u16: UInt16Type, u32: UInt32Type, u64: UInt64Type);
-numbers!(i8: Int8Type, i16: Int16Type, i32: Int32Type, f32: Float32Type);
-
-impl<T: Element, const N: usize> Element for [T; N] {
-    fn array(bytes: Bytes) -> ArrayRef {
-        let values = T::array(bytes);
-        Arc::new(FixedSizeListArray::new(item(&values), N as i32, values, None))
+    fn has(self, schema: Schema, field: &Field) -> bool {
+        let is_named = self.collections(schema).any(|collection| field.name(collection).is_some());
+        is_named && (self.has_optional || !field.is_optional)
     }
 }
 
-fn item(values: &ArrayRef) -> FieldRef {
-    Arc::new(Field::new_list_field(values.data_type().clone(), false))
-}
-
-/// The lists that `offsets` cut out of `values`.
-pub fn lists(offsets: ScalarBuffer<i32>, values: ArrayRef) -> ArrayRef {
-    Arc::new(ListArray::new(item(&values), OffsetBuffer::new(offsets), values, None))
-}
-
-/// The named arrays as one array of structs.
-pub fn structs(columns: impl IntoIterator<Item = (&'static str, ArrayRef)>) -> ArrayRef {
-    let field =
-        |(name, array): (_, ArrayRef)| (Arc::new(Field::new(name, array.data_type().clone(), false)), array);
-    Arc::new(StructArray::from(columns.into_iter().map(field).collect::<Vec<_>>()))
-}
-
-/// Named columns of the same length, still on the device. Use [`Buffer::cast`] for a buffer of ids.
-#[derive(Default)]
-pub struct Columns {
+/// The columns of `C` on a device. Those that its [`Extent`] leaves out are empty.
+pub struct Columns<C> {
     buffers: Vec<Buffer<u8>>,
-    /// Each column's name in each collection; the last name also holds for any further ones.
-    builds: Vec<(Vec<Option<&'static str>>, Build)>,
+    extent: Extent,
+    collection: PhantomData<C>,
 }
 
-impl Columns {
-    /// No columns yet.
-    pub fn new() -> Self {
-        Self::default()
+impl<C: Collection> Columns<C> {
+    /// Columns without lists, for a kernel to fill.
+    pub fn new(queue: &Queue, rows: usize) -> Result<Self> {
+        Self::with_extent(queue, Extent { rows, ..Extent::default() })
     }
 
-    fn push<const N: usize>(mut self, name: &'static str, buffers: [Buffer<u8>; N], build: Build) -> Self {
-        self.buffers.extend(buffers);
-        self.builds.push((vec![Some(name)], build));
-        self
+    /// Any columns, for a kernel to fill.
+    pub fn with_extent(queue: &Queue, extent: Extent) -> Result<Self> {
+        let mut buffers = Vec::new();
+        for field in C::SCHEMA.fields() {
+            let is_there = usize::from(extent.has(C::SCHEMA, field));
+            let values = match field.shape {
+                Shape::Single => extent.rows,
+                Shape::Array(len) => extent.rows * len,
+                Shape::List => {
+                    let offsets = is_there * (extent.rows + 1) * size_of::<u32>();
+                    // No kernel runs for no rows, so none would write the only offset.
+                    buffers.push(if extent.rows == 0 {
+                        queue.zeroed(offsets)?
+                    } else {
+                        queue.scratch(offsets)?
+                    });
+                    extent.values
+                }
+            };
+            buffers.push(queue.scratch(is_there * values * bytes_of(field.number))?);
+        }
+        Ok(Self { buffers, extent, collection: PhantomData })
     }
 
-    /// Adds a column of numbers, or of arrays of a fixed length.
-    pub fn with<T: Element>(self, name: &'static str, values: Buffer<T>) -> Self {
-        self.push(name, [values.cast()], Box::new(|next| T::array(next())))
+    /// Columns without lists, which `fill` writes on the host.
+    pub fn from_host(queue: &Queue, rows: usize, fill: impl FnOnce(C::With<Write>)) -> Result<Self> {
+        let mut columns = Self::new(&Device::cpu().queue()?, rows)?;
+        fill(columns.write());
+        let buffers =
+            columns.buffers.iter().map(|buffer| queue.copy(&buffer.read())).collect::<Result<_>>()?;
+        Ok(Self { buffers, ..columns })
     }
 
-    /// Adds a column that has another name in each collection, and is left out of those where it has none.
-    pub fn with_names<T: Element>(mut self, names: &[Option<&'static str>], values: Buffer<T>) -> Self {
-        self.buffers.push(values.cast());
-        self.builds.push((names.to_vec(), Box::new(|next| T::array(next()))));
-        self
+    /// A view for a kernel to read and write.
+    pub fn write(&mut self) -> C::With<Write<'_>> {
+        C::view(&mut Unviewed(self.buffers.iter_mut()))
     }
+}
 
-    /// Adds a column of booleans, which are true where the byte is not 0.
-    pub fn with_bools(self, name: &'static str, values: Buffer<u8>) -> Self {
-        let pack = |bytes: Bytes| BooleanBuffer::collect_bool(bytes.len(), |row| bytes[row] != 0);
-        self.push(name, [values], Box::new(move |next| Arc::new(BooleanArray::new(pack(next()), None))))
-    }
+struct Unviewed<'a>(IterMut<'a, Buffer<u8>>);
 
-    /// Adds a column of lists: row `i` holds `values[offsets[i]..offsets[i + 1]]`.
-    pub fn with_lists<T: Element>(self, name: &'static str, offsets: Buffer<u32>, values: Buffer<T>) -> Self {
-        self.push(
-            name,
-            [offsets.cast(), values.cast()],
-            Box::new(|next| lists(next().into(), T::array(next()))),
-        )
+impl<'a> Arrays<Write<'a>> for Unviewed<'a> {
+    fn next<T: Pod>(&mut self) -> Out<'a, T> {
+        self.0.next().expect("each field has its buffers").write_as()
     }
 }
 
 /// The collections of a batch, still on the device.
 #[derive(Default)]
-pub struct Collections(Vec<(&'static [&'static str], Buffer<u32>, Columns)>);
+pub struct Collections {
+    contents: Vec<(Schema, Extent)>,
+    /// For each of those, its offsets and then its columns.
+    buffers: Vec<Buffer<u8>>,
+}
 
 impl Collections {
     /// Does `work` under [`FaultLog::record`] with an empty output, and downloads what it added.
     pub fn record<E: From<Error>>(
         queue: &Queue,
         mut work: impl FnMut(&mut FaultLog, &mut Self) -> Result<(), E>,
-    ) -> Result<(Vec<(&'static str, ArrayRef)>, Findings), E> {
+    ) -> Result<(NamedArrays, Findings), E> {
         FaultLog::record(queue, |log| {
             let mut out = Self::default();
             work(log, &mut out)?;
@@ -136,38 +121,49 @@ impl Collections {
         })
     }
 
-    /// Adds a collection for each name. The rows of `columns` are ordered by collection and then by event, and
-    /// `offsets` has the first row of each such group, and then the number of rows.
-    pub fn add(&mut self, names: &'static [&'static str], offsets: Buffer<u32>, columns: Columns) {
-        self.0.push((names, offsets, columns));
+    /// Adds the collections of `columns`, whose rows are ordered by collection and then by event. `offsets` has the first
+    /// row of each such group, and then the number of rows.
+    pub fn add<C: Collection>(&mut self, offsets: Buffer<u32>, columns: Columns<C>) {
+        self.contents.push((C::SCHEMA, columns.extent));
+        self.buffers.push(offsets.cast());
+        self.buffers.extend(columns.buffers);
+    }
+
+    /// Adds all of `other`.
+    pub fn append(&mut self, other: Self) {
+        self.contents.extend(other.contents);
+        self.buffers.extend(other.buffers);
     }
 
     /// Moves everything to the host: each collection as an array with a list of structs per event.
-    pub fn download(self, queue: &Queue) -> Result<Vec<(&'static str, ArrayRef)>> {
-        let (mut buffers, mut plans) = (Vec::new(), Vec::new());
-        for (names, offsets, columns) in self.0 {
-            buffers.push(offsets.cast());
-            buffers.extend(columns.buffers);
-            plans.push((names, columns.builds));
-        }
-        let mut arrived = queue.download_all(buffers)?.into_iter();
-        let mut next = || arrived.next().expect("each build takes the buffers that came with it");
-
+    pub fn download(self, queue: &Queue) -> Result<NamedArrays> {
+        let mut arrived = queue.download_all(self.buffers)?.into_iter();
+        let mut next = || arrived.next().expect("each field has its buffers");
         let mut collections = Vec::new();
-        for (names, builds) in plans {
+        for (schema, extent) in self.contents {
             let offsets = ScalarBuffer::<i32>::from(next());
-            let arrays: Vec<_> = builds.into_iter().map(|(names, build)| (names, build(&mut next))).collect();
-            let events = (offsets.len() - 1) / names.len();
-            for (index, &name) in names.iter().enumerate() {
+            let mut columns = Vec::new();
+            for field in schema.fields() {
+                let list_offsets = (field.shape == Shape::List).then(&mut next);
+                let values = next();
+                if extent.has(schema, field) {
+                    columns.push((field, array_of(field, list_offsets, values)));
+                }
+            }
+            let events = (offsets.len() - 1) / extent.collections(schema).len();
+            for (index, collection) in extent.collections(schema).enumerate() {
                 let own = &offsets[index * events..][..=events];
-                let named = |(names, array): &(Vec<Option<_>>, ArrayRef)| {
-                    Some((names[index.min(names.len() - 1)]?, array.clone()))
-                };
-                let rows = structs(arrays.iter().filter_map(named))
-                    .slice(own[0] as usize, (own[events] - own[0]) as usize);
-                collections.push((name, lists(own.iter().map(|offset| offset - own[0]).collect(), rows)));
+                let named = columns
+                    .iter()
+                    .filter_map(|(field, array)| Some((field.name(collection)?, array.clone())));
+                let rows = structs(named).slice(own[0] as usize, (own[events] - own[0]) as usize);
+                let from_zero = own.iter().map(|offset| offset - own[0]).collect();
+                collections.push((schema.names[collection], lists(from_zero, rows)));
             }
         }
         Ok(collections)
     }
 }
+
+/// Collections on the host, each with its name.
+pub type NamedArrays = Vec<(&'static str, ArrayRef)>;

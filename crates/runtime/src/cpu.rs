@@ -5,7 +5,7 @@ use fearless_simd::aarch64::Neon;
 #[cfg(target_arch = "x86_64")]
 use fearless_simd::x86::{Avx2, Avx512};
 use fearless_simd::{Level, Simd};
-use hitforge_kernels::kernel::Kernel;
+use hitforge_kernels::kernel::{Kernel, rehearsal};
 use hitforge_kernels::lanes::{Lanes, One};
 
 /// A way to run kernels on this CPU.
@@ -55,23 +55,20 @@ impl Cpu {
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(wide, narrow) => match const { K::VECTOR } {
                 true => enter(wide, wide, kernel, items),
-                false => enter(narrow, One::HOST, kernel, items),
+                false => enter(narrow, One, kernel, items),
             },
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => enter_with(simd, kernel, items),
             #[cfg(target_arch = "aarch64")]
             Self::Neon(simd) => enter_with(simd, kernel, items),
-            Self::Scalar => one_lane(kernel, 0..items),
-            Self::Rehearsal => {
-                let (odd, even) = ((1..items).step_by(2), (0..items).step_by(2));
-                odd.rev().chain(even).for_each(|item| one_lane(kernel, item..item + 1));
-            }
+            Self::Scalar => one_lane(kernel, items),
+            Self::Rehearsal => rehearsal::run(kernel, items),
         }
     }
 }
 
 fn enter_with<S: Simd + Lanes, K: Kernel>(simd: S, kernel: &mut K, items: usize) {
-    if const { K::VECTOR } { enter(simd, simd, kernel, items) } else { enter(simd, One::HOST, kernel, items) }
+    if const { K::VECTOR } { enter(simd, simd, kernel, items) } else { enter(simd, One, kernel, items) }
 }
 
 /// Runs the kernel on lanes `l`, in a function that is compiled with the instructions of `simd`.
@@ -79,17 +76,18 @@ fn enter_with<S: Simd + Lanes, K: Kernel>(simd: S, kernel: &mut K, items: usize)
 fn enter<S: Simd, L: Lanes, K: Kernel>(simd: S, l: L, kernel: &mut K, items: usize) {
     simd.vectorize(
         #[inline(always)]
-        move || run(l, kernel, 0..items),
+        move || run(l, kernel, items),
     );
 }
 
 #[inline(never)]
-fn one_lane<K: Kernel>(kernel: &mut K, items: std::ops::Range<usize>) {
-    run(One::HOST, kernel, items);
+fn one_lane<K: Kernel>(kernel: &mut K, items: usize) {
+    run(One, kernel, items);
 }
 
 /// As a parameter, `kernel` is known not to overlap what its views point to, so the views stay in registers.
 #[inline(always)]
-fn run<L: Lanes, K: Kernel>(l: L, kernel: &mut K, items: std::ops::Range<usize>) {
-    kernel.run(l, items);
+fn run<L: Lanes, K: Kernel>(l: L, kernel: &mut K, items: usize) {
+    kernel.unwatch();
+    kernel.run(l, 0..items);
 }

@@ -54,7 +54,8 @@ impl Device {
     }
 
     /// The CPU with each instruction set that it has, the widest first. The last is `rehearsal`, which acts like a
-    /// GPU: it runs each item alone, on one lane, out of order, and fills scratch memory with junk.
+    /// GPU: it runs each item alone, on one lane, out of order, and fills scratch memory with junk. It
+    /// panics if two items write one element.
     pub fn cpus() -> Vec<Self> {
         Cpu::available().into_iter().map(|cpu| Self::new(Backend::Cpu(cpu))).collect()
     }

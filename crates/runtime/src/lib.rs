@@ -11,6 +11,7 @@
 //! # Ok::<_, hitforge_runtime::Error>(())
 //! ```
 
+mod arrow;
 mod buffer;
 mod columns;
 mod cpu;
@@ -21,13 +22,18 @@ mod list;
 mod log;
 pub mod ordered;
 mod queue;
+mod ranked;
 mod rows;
+mod table;
 
+pub use arrow::{lists, structs};
 pub use buffer::{Buffer, Download, HostArray, Upload};
-pub use columns::{Collections, Columns, Element, Number, lists, structs};
+pub use columns::{Collections, Columns, Extent, NamedArrays};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use list::List;
 pub use log::{Channels, FaultLog, Findings};
 pub use queue::{KernelTime, Queue};
-pub use rows::{Rows, numbers};
+pub use ranked::Ranked;
+pub use rows::{Number, Rows, numbers};
+pub use table::Table;

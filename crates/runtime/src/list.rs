@@ -23,6 +23,6 @@ impl List {
 
     /// A view for a kernel to add to the list. If there is none, it drops what it is given.
     pub fn write(list: Option<&mut Self>) -> Backlog<'_> {
-        list.map(|list| Backlog { digis: list.digis.write(), len: list.len.write() }).unwrap_or_default()
+        list.map(|list| Backlog { digis: list.digis.write(), len: list.len.counters() }).unwrap_or_default()
     }
 }

@@ -46,7 +46,7 @@ impl FaultLog {
 
     /// The log, for a kernel to report to.
     pub fn view(&mut self) -> Log<'_> {
-        Log { counts: self.counts.write(), faults: self.faults.write() }
+        Log { counts: self.counts.counters(), faults: self.faults.write() }
     }
 
     /// Records a fault that the host found.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use hitforge_cuda::Stream;
-use hitforge_kernels::kernel::{In, Kernel, name_of};
+use hitforge_kernels::kernel::{In, Kernel};
 use hitforge_pool::Pool;
 
 use crate::buffer::{Block, Source, Storage, Uploaded};
@@ -81,7 +81,12 @@ impl Queue {
     pub fn scratch<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let bytes = len * size_of::<T>();
         let claim = self.ledger.claim(bytes)?;
-        Ok(Buffer::new(self.allocate(bytes)?, claim, len))
+        Ok(Buffer::new(
+            self.allocate(bytes)?,
+            claim,
+            len,
+            matches!(self.engine, Engine::Cpu(Cpu::Rehearsal, _)),
+        ))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Storage> {
@@ -123,7 +128,8 @@ impl Queue {
     pub fn copy<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.scratch(values.len())?;
         match &mut buffer.storage {
-            Storage::Host(_) => buffer.write().copy_from_slice(values),
+            Storage::Host(block) => bytemuck::cast_slice_mut(block)[..size_of_val(values)]
+                .copy_from_slice(bytemuck::cast_slice::<_, u8>(values)),
             Storage::Gpu(memory) => self.stream().upload(bytemuck::cast_slice(values), memory)?,
         }
         Ok(buffer)
@@ -141,7 +147,7 @@ impl Queue {
     pub fn resident<'a, T: Pod + Send + Sync>(&self, table: &'a Arc<[T]>) -> Result<In<'a, T>> {
         Ok(match &self.engine {
             Engine::Cpu(..) => (**table).into(),
-            Engine::Cuda(stream) => In::on_gpu(stream.resident(table)?),
+            Engine::Cuda(stream) => stream.resident(table)?,
         })
     }
 
@@ -153,7 +159,7 @@ impl Queue {
             Engine::Cpu(cpu, _) => cpu.launch(items, &mut kernel),
             Engine::Cuda(stream) => stream.launch(items, kernel)?,
         }
-        self.end_timing(start, name_of::<K>, items)
+        self.end_timing(start, K::NAME, items)
     }
 
     /// Replaces each count by the sum of those before it. With one spare element at the end, whose value does not
@@ -161,15 +167,14 @@ impl Queue {
     pub fn prefix_sum(&self, counts: &mut Buffer<u32>) -> Result<()> {
         let (start, len) = (self.start_timing()?, counts.len());
         match &mut counts.storage {
-            Storage::Host(_) => {
-                counts
-                    .write()
+            Storage::Host(block) => {
+                bytemuck::cast_slice_mut(block)[..len]
                     .iter_mut()
                     .fold(0u32, |sum, count| sum.wrapping_add(std::mem::replace(count, sum)));
             }
             Storage::Gpu(memory) => self.stream().prefix_sum(memory, len)?,
         }
-        self.end_timing(start, || "PrefixSum", len)
+        self.end_timing(start, "PrefixSum", len)
     }
 
     /// Does [`prefix_sum`](Self::prefix_sum), waits, and returns the last element: the sum of all but the spare one.
@@ -240,10 +245,10 @@ impl Queue {
         self.profile.borrow().is_some().then(|| self.wait().map(|()| Instant::now())).transpose()
     }
 
-    fn end_timing(&self, start: Option<Instant>, name: fn() -> &'static str, items: usize) -> Result<()> {
+    fn end_timing(&self, start: Option<Instant>, name: &'static str, items: usize) -> Result<()> {
         if let (Some(start), Some(profile)) = (start, self.profile.borrow_mut().as_mut()) {
             self.wait()?;
-            profile.push(KernelTime { name: name(), items, time: start.elapsed() });
+            profile.push(KernelTime { name, items, time: start.elapsed() });
         }
         Ok(())
     }

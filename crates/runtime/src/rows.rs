@@ -1,9 +1,26 @@
-//! Reads the collections of a table.
+//! Reads any collection of a table, by the names of its fields.
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, StringArray, StructArray};
 
-use crate::{Error, Number, Result};
+use crate::{Error, Result};
+
+/// A number that a column can hold.
+pub trait Number: arrow_array::ArrowNativeTypeOp {
+    /// Arrow's name for it.
+    type Arrow: arrow_array::ArrowPrimitiveType<Native = Self>;
+}
+
+macro_rules! numbers {
+    ($($number:ty: $arrow:ident),*) => {$(
+        impl Number for $number {
+            type Arrow = arrow_array::types::$arrow;
+        }
+    )*};
+}
+
+numbers!(u8: UInt8Type, u16: UInt16Type, u32: UInt32Type, u64: UInt64Type);
+numbers!(i8: Int8Type, i16: Int16Type, i32: Int32Type, f32: Float32Type);
 
 /// The values of a column of numbers that is called `name`.
 pub fn numbers<'a, T: Number>(column: Option<&'a ArrayRef>, name: &str) -> Result<&'a [T]> {
@@ -22,12 +39,7 @@ pub struct Rows {
 impl Rows {
     /// The collection called `name`. Its values are not copied.
     pub fn of(table: &RecordBatch, name: &str) -> Result<Self> {
-        Self::of_column(table.column_by_name(name), name)
-    }
-
-    /// The same, from its column if there is one.
-    pub fn of_column(column: Option<&ArrayRef>, name: &str) -> Result<Self> {
-        let lists = column.and_then(|column| column.as_list_opt::<i32>());
+        let lists = table.column_by_name(name).and_then(|column| column.as_list_opt::<i32>());
         let (lists, all) = lists
             .and_then(|lists| Some((lists, lists.values().as_struct_opt()?)))
             .ok_or_else(|| Error::Column(name.into()))?;
@@ -46,13 +58,6 @@ impl Rows {
         let lists = self.fields.column_by_name(name).and_then(|lists| lists.as_fixed_size_list_opt());
         let values = lists.filter(|lists| lists.value_length() as usize == N).map(|lists| lists.values());
         Ok(numbers(values, name)?.as_chunks().0)
-    }
-
-    /// A field that has a list of numbers in each row: where each starts and the last ends, and the numbers.
-    pub fn lists<T: Number>(&self, name: &str) -> Result<(&[i32], &[T])> {
-        let lists = self.fields.column_by_name(name).and_then(|lists| lists.as_list_opt::<i32>());
-        let lists = lists.ok_or_else(|| Error::Column(name.into()))?;
-        Ok((lists.value_offsets(), numbers(Some(lists.values()), name)?))
     }
 
     /// A field of text.

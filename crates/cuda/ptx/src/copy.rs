@@ -2,8 +2,9 @@
 
 use core::arch::asm;
 
+use hitforge_kernels::kernel::thread;
+
 use crate::shapes::{PIECES, Piece, Word};
-use crate::thread;
 
 /// Makes each copy with `threads` threads.
 #[allow(improper_ctypes_definitions, reason = "the host passes the array's bytes")]

@@ -2,11 +2,10 @@
 
 use core::arch::{asm, global_asm};
 
-use hitforge_kernels::kernel::Remote;
+use hitforge_kernels::kernel::{Remote, thread};
 use hitforge_kernels::unroll;
 
 use crate::shapes::{SCAN_THREADS, TILE};
-use crate::thread;
 
 /// The threads that exchange values among themselves.
 const WARP: usize = 32;

@@ -5,8 +5,8 @@ use std::path::Path;
 use hitforge_raw::read_text;
 use toml::{Table, Value};
 
-use super::{BunchSpacing, Config, Preset};
-use crate::{Error, Result};
+use super::{BunchSpacing, Preset};
+use crate::{Config, Error, Result};
 
 /// The key of a file that names the preset to start from.
 const PRESET_KEY: &str = "preset";

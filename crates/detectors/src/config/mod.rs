@@ -16,34 +16,14 @@ mod spacing;
 
 pub use changes::Changes;
 pub use preset::Preset;
-use serde::{Deserialize, Serialize};
 pub use spacing::BunchSpacing;
 
-use crate::{Result, ecal, hcal, strip};
-
-/// Every setting of the three detectors.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Config {
-    /// The electromagnetic calorimeter's.
-    pub ecal: ecal::Config,
-    /// The hadron calorimeter's.
-    pub hcal: hcal::Config,
-    /// The strip tracker's.
-    pub strip: strip::Config,
-}
+use crate::Config;
 
 impl Config {
     /// The values of a preset.
     pub fn of(preset: Preset) -> Self {
         preset.table().clone().try_into().expect("a preset is a whole configuration")
-    }
-
-    /// Checks that every value is within its range.
-    pub fn validate(&self) -> Result<()> {
-        self.ecal.validate()?;
-        self.hcal.validate()?;
-        self.strip.validate()
     }
 
     /// The TOML that [`Changes::read`] takes.

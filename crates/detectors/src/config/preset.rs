@@ -8,13 +8,7 @@ use hitforge_raw::Era;
 use toml::{Table, Value};
 
 use super::check::named;
-use crate::{Error, Result};
-
-const PRESETS: [(&str, &str); 3] = [
-    ("ecal", include_str!("../ecal/presets.toml")),
-    ("hcal", include_str!("../hcal/presets.toml")),
-    ("strip", include_str!("../strip/presets.toml")),
-];
+use crate::{Description, DetectorId, Error, Result};
 
 /// A complete configuration, with the values of CMSSW's for an era.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,17 +69,17 @@ impl Preset {
     /// Its keys and values.
     pub(super) fn table(self) -> &'static Table {
         static TABLES: [OnceLock<Table>; Preset::ALL.len()] = [const { OnceLock::new() }; Preset::ALL.len()];
-        let detector = |(name, presets): (&str, &str)| {
-            let mut tables: Table = presets.parse().expect("the presets are TOML");
+        let detector = |detector: DetectorId| {
+            let mut tables: Table = Description::get(detector).presets.parse().expect("the presets are TOML");
             let mut whole = Table::new();
             for name in self.layers() {
                 if let Some(Value::Table(layer)) = tables.remove(name) {
                     merge(&mut whole, layer);
                 }
             }
-            (name.to_owned(), Value::Table(whole))
+            (detector.to_string(), Value::Table(whole))
         };
-        TABLES[self as usize].get_or_init(|| PRESETS.into_iter().map(detector).collect())
+        TABLES[self as usize].get_or_init(|| DetectorId::ALL.into_iter().map(detector).collect())
     }
 }
 

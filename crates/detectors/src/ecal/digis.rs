@@ -1,7 +1,7 @@
 //! The digis of a batch, on the device.
 
-use hitforge_kernels::ecal::{CountDigis, DigiLayout, DigiLookup, DigiOffsets, EcalId, Frame};
-use hitforge_runtime::{Buffer, Queue};
+use hitforge_kernels::ecal::{DigiLayout, DigiLookup, EcalId, Frame};
+use hitforge_runtime::{Buffer, Queue, Ranked};
 
 use crate::{Error, Result};
 
@@ -22,26 +22,22 @@ pub struct DigiOrder {
     pub offsets: Buffer<u32>,
     /// The same, on the host.
     pub host_offsets: Vec<u32>,
-    present: Buffer<u32>,
-    before: Buffer<u32>,
+    present: Ranked,
     layout: DigiLayout,
 }
 
 impl DigiOrder {
     /// The order of the crystals whose bits are set in `present`. It waits for the queue.
     pub fn new(queue: &Queue, layout: DigiLayout, present: Buffer<u32>) -> Result<Self> {
-        let mut before = queue.scratch(layout.words())?;
-        queue.launch(layout.words(), CountDigis { present: present.read(), counts: before.write() })?;
-        queue.prefix_sum(&mut before)?;
-        let mut offsets = queue.scratch(layout.groups() + 1)?;
-        let lookup = DigiLookup { present: present.read(), before: before.read(), layout };
-        queue.launch(offsets.len(), DigiOffsets { lookup, offsets: offsets.write() })?;
-        Ok(Self { host_offsets: queue.to_vec(&offsets)?, offsets, present, before, layout })
+        let present = Ranked::new(queue, present)?;
+        let first_words = Vec::from_iter((0..=layout.groups()).map(|group| layout.first_word(group) as u32));
+        let offsets = present.before(queue, &first_words)?;
+        Ok(Self { host_offsets: queue.to_vec(&offsets)?, offsets, present, layout })
     }
 
     /// A view with which a kernel finds the digi of a crystal.
     pub fn lookup(&self) -> DigiLookup<'_> {
-        DigiLookup { present: self.present.read(), before: self.before.read(), layout: self.layout }
+        DigiLookup { set: self.present.view(), layout: self.layout }
     }
 
     /// The number of events.

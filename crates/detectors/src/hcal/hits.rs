@@ -1,8 +1,9 @@
 //! The hits of a batch on the device, and their ways to the host and into the output.
 
 use bytemuck::Pod;
+use hitforge_kernels::collection::Collection as Declared;
 use hitforge_kernels::hcal::charge::Window;
-use hitforge_kernels::hcal::collect::{CollectHbhe, CollectHf, CollectHo, HcalHitOffsets, Rows};
+use hitforge_kernels::hcal::collect::{self, CollectHbhe, CollectHf, CollectHo, HcalHits};
 use hitforge_kernels::hcal::hb_minus::Damage;
 use hitforge_kernels::hcal::hbhe::HbheHit;
 use hitforge_kernels::hcal::hf::{Anode, HfHit};
@@ -51,44 +52,18 @@ impl<T: Pod> Hits<T> {
         Ok(places.windows(2).zip(slots).map(|(ends, hit)| (ends[0] < ends[1]).then_some(hit)).collect())
     }
 
-    /// The event offsets and the columns that all hits have, which `fill` writes.
+    /// Adds the columns that were filled from these slots.
     ///
-    /// The columns have a row for each slot, and the offsets say how many are used. That spares a wait for the count.
-    fn columns(
+    /// They have a row for each slot, and the offsets say how many are used. That spares a wait for the count.
+    fn add<C: Declared>(
         &self,
         queue: &Queue,
         digis: &Collection,
-        fill: impl FnOnce(Rows) -> Result<()>,
-    ) -> Result<(Buffer<u32>, Columns)> {
-        let (count, places) = (self.slots.len(), self.places.read());
-        let mut offsets = queue.scratch(digis.offsets().len())?;
-        let events = offsets.len();
-        queue.launch(
-            events,
-            HcalHitOffsets { digi_offsets: digis.view().offsets, places, offsets: offsets.write() },
-        )?;
-
-        let (mut id, mut energy, mut time) =
-            (queue.scratch(count)?, queue.scratch(count)?, queue.scratch(count)?);
-        let (mut ieta, mut iphi, mut depth) =
-            (queue.scratch(count)?, queue.scratch(count)?, queue.scratch(count)?);
-        let (mut flags, mut quality) = (queue.scratch(count)?, queue.scratch(count)?);
-        fill(Rows {
-            places,
-            id: id.write(),
-            ieta: ieta.write(),
-            iphi: iphi.write(),
-            depth: depth.write(),
-            energy: energy.write(),
-            time: time.write(),
-            flags: flags.write(),
-            quality: quality.write(),
-        })?;
-        let cell =
-            Columns::new().with("detId", id).with("ieta", ieta).with("iphi", iphi).with("depth", depth);
-        let hit =
-            cell.with("energy", energy).with("time", time).with("flags", flags).with("quality", quality);
-        Ok((offsets, hit))
+        columns: Columns<C>,
+        out: &mut Collections,
+    ) -> Result<()> {
+        out.add(queue.pick(&self.places, digis.offsets())?, columns);
+        Ok(())
     }
 }
 
@@ -102,55 +77,41 @@ impl HbheHits {
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()> {
-        let column = || queue.scratch(digis.len());
-        let (mut chi2, mut raw_energy, mut raw_time, mut tdc_time) =
-            (column()?, column()?, column()?, column()?);
-        let (offsets, columns) = self.hits.columns(queue, digis, |rows| {
-            let kernel = CollectHbhe {
-                digis: digis.view().digis,
-                hits: self.hits.slots.read(),
-                damage,
-                rows,
-                chi2: chi2.write(),
-                raw_energy: raw_energy.write(),
-                raw_time: raw_time.write(),
-                tdc_time: tdc_time.write(),
-                log: log.view(),
-            };
-            Ok(queue.launch(digis.len(), kernel)?)
-        })?;
-        let columns = columns.with("chi2", chi2).with("eraw", raw_energy).with("traw", raw_time);
-        out.add(&["RecHitHBHE"], offsets, columns.with("tdcTime", tdc_time));
-        Ok(())
+        let mut columns = Columns::<collect::HbheHits>::new(queue, digis.len())?;
+        let kernel = CollectHbhe {
+            digis: digis.view().digis,
+            hits: self.hits.slots.read(),
+            places: self.hits.places.read(),
+            damage,
+            out: columns.write(),
+            log: log.view(),
+        };
+        queue.launch(digis.len(), kernel)?;
+        self.hits.add(queue, digis, columns, out)
     }
 }
 
 impl HfHits {
     /// Adds `RecHitHF`.
     pub fn add_to(&self, queue: &Queue, digis: &Collection, out: &mut Collections) -> Result<()> {
-        let (mut charges, mut statuses) = (queue.scratch(digis.len())?, queue.scratch(digis.len())?);
-        let (offsets, columns) = self.hits.columns(queue, digis, |rows| {
-            let hits = self.hits.slots.read();
-            Ok(queue.launch(
-                digis.len(),
-                CollectHf { hits, rows, charges: charges.write(), statuses: statuses.write() },
-            )?)
-        })?;
-        out.add(&["RecHitHF"], offsets, columns.with("anodeCharge", charges).with("anodeStatus", statuses));
-        Ok(())
+        let mut columns = Columns::<collect::HfHits>::new(queue, digis.len())?;
+        let Hits { slots, places } = &self.hits;
+        queue.launch(
+            digis.len(),
+            CollectHf { hits: slots.read(), places: places.read(), out: columns.write() },
+        )?;
+        self.hits.add(queue, digis, columns, out)
     }
 }
 
 impl Hits {
     /// Adds `RecHitHO`.
     pub fn add_to(&self, queue: &Queue, digis: &Collection, out: &mut Collections) -> Result<()> {
-        let (offsets, columns) = self.columns(queue, digis, |rows| {
-            Ok(queue.launch(
-                digis.len(),
-                CollectHo { digis: digis.view().digis, hits: self.slots.read(), rows },
-            )?)
-        })?;
-        out.add(&["RecHitHO"], offsets, columns);
-        Ok(())
+        let mut columns = Columns::<HcalHits>::new(queue, digis.len())?;
+        let places = self.places.read();
+        let kernel =
+            CollectHo { digis: digis.view().digis, hits: self.slots.read(), places, out: columns.write() };
+        queue.launch(digis.len(), kernel)?;
+        self.add(queue, digis, columns, out)
     }
 }

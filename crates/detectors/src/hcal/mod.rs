@@ -1,13 +1,13 @@
 //! The hadron calorimeter, from fragments to hits.
 //!
-//! A [`Chain`] does all of it: [`unpack`] makes [`Digis`], and a [`Reconstructor`] makes hits of those. The second step
+//! [`Hcal`] does all of it: [`unpack`] makes [`Digis`], and a [`Reconstructor`] makes hits of those. The second step
 //! also works alone, on a [`DigiList`] and the plain values of a [`Calibration`].
 
 mod cabling;
 mod calibration;
-mod chain;
 mod config;
 pub mod containment;
+mod detector;
 mod digi_columns;
 mod digis;
 mod hardware;
@@ -20,8 +20,8 @@ mod windows;
 
 pub use cabling::Cabling;
 pub use calibration::Calibration;
-pub use chain::Chain;
 pub use config::{Config, HbheConfig, HfConfig, HfNoiseConfig, HoConfig, MahiConfig, TimeMethod};
+pub use detector::Hcal;
 pub use digis::{Collection, DigiList, Digis};
 pub use hits::{HbheHits, HfHits, Hits};
 pub use reconstructor::Reconstructor;

@@ -21,7 +21,7 @@ use hitforge_runtime::{Buffer, Collections, FaultLog, List, Queue};
 use super::hits::{HbheHits, HfHits, Hits};
 use super::tables::{Builder, Tables};
 use super::{Calibration, Collection, Config, Digis, TimeMethod, records};
-use crate::{Error, Result};
+use crate::{Error, Result, in_turn};
 
 /// The passes before which the fits that are still running are regrouped. Three in four need no more than three.
 const REGROUP_BEFORE: [u32; 3] = [3, 4, 6];
@@ -65,12 +65,8 @@ impl Reconstructor {
     }
 
     fn input<'a>(&'a self, queue: &Queue, digis: &'a Collection) -> Result<Input<'a>> {
-        if let Some(channels) = self.tables.period().filter(|&channels| !digis.len().is_multiple_of(channels))
-        {
-            let expected = format!(
-                "constants for {channels}: give them for each digi, for each channel of an event, or once for all"
-            );
-            return Err(Error::Count { found: digis.len(), what: "HCAL digis", expected });
+        if let Some(channels) = self.tables.period() {
+            in_turn::check("HCAL digis", digis.len(), channels)?;
         }
         let constants = self.tables.constants(queue)?;
         Ok(Input {
@@ -162,9 +158,9 @@ impl Reconstructor {
                 to_time: List::write(to_time.as_mut()),
             };
             if mahi.prefit && index == 0 {
-                queue.launch(count, MahiPrefit(passes))?;
+                queue.launch(count, MahiPrefit { passes })?;
             } else {
-                queue.launch(count, Mahi(passes))?;
+                queue.launch(count, Mahi { passes })?;
             }
             list = backlog;
         }
@@ -245,7 +241,10 @@ impl Reconstructor {
             pet_max_ratio: self.config.hf.noise.pet_max_ratio,
         };
         let mut suspects = queue.zeroed(digis.len().div_ceil(SLOTS_PER_WORD))?;
-        queue.launch(digis.len(), FindHfSuspects { tests, hits: hits.read(), suspects: suspects.write() })?;
+        queue.launch(
+            digis.len(),
+            FindHfSuspects { tests, hits: hits.read(), suspects: suspects.counters() },
+        )?;
         Ok(queue.launch(
             digis.offsets().len() - 1,
             FlagHfNoise { tests, suspects: suspects.read(), hits: hits.write() },

@@ -2,10 +2,10 @@
 
 use hitforge_kernels::fed::{Fragment, Subdetector};
 use hitforge_kernels::hcal::unpack::{
-    BOARDS_PER_FED, CountHcalClaims, Fragments, GatherHcalDigis, Group, IndexHcalBoards, ListHcalChannels,
+    BOARDS_PER_FED, Fragments, GatherHcalDigis, Group, IndexHcalBoards, ListHcalChannels, MarkHcalClaims,
     Places, SettleHcalRepeats,
 };
-use hitforge_runtime::{FaultLog, Queue};
+use hitforge_runtime::{FaultLog, Queue, Ranked};
 use serde::{Deserialize, Serialize};
 
 use super::{Cabling, Collection, Digis};
@@ -66,22 +66,24 @@ pub fn unpack<'a>(
         filter: config.filter_data_quality,
         listed: listed.write(),
         extents: extents.write(),
-        claims: claims.write(),
-        count: count.write(),
+        claims: claims.counters(),
+        count: count.counters(),
         log: log.view(),
     };
-    queue.launch(items, channels)?;
+    queue.launch(items / ListHcalChannels::parts_per_item(parts), channels)?;
 
     let per_event = map.places.count() / Places::BLOCK;
-    let (mut masks, mut ranks) = (queue.scratch(events * per_event)?, queue.scratch(events * per_event + 1)?);
-    queue.launch(
-        masks.len(),
-        CountHcalClaims { claims: claims.read(), masks: masks.write(), counts: ranks.write() },
-    )?;
-    queue.prefix_sum(&mut ranks)?;
+    let mut claimed = queue.scratch(events * per_event)?;
+    queue.launch(claimed.len(), MarkHcalClaims { claims: claims.read(), claimed: claimed.write() })?;
+    let claimed = Ranked::new(queue, claimed)?;
+    let first_blocks =
+        |event| Group::ALL.map(|group| (event * per_event + map.places.blocks(group).start) as u32);
+    let first_blocks =
+        Vec::from_iter((0..events).flat_map(first_blocks).chain([(events * per_event) as u32]));
     let count = queue.download(count)?;
-    let host_ranks = queue.to_vec(&ranks)?;
-    if count.wait()?[0] > host_ranks[masks.len()] {
+    // The claims before each collection of each event, and last all of them.
+    let before = queue.to_vec(&claimed.before(queue, &first_blocks)?)?;
+    if count.wait()?[0] > before[before.len() - 1] {
         for reports in [false, true] {
             let repeats = SettleHcalRepeats {
                 reports,
@@ -89,7 +91,7 @@ pub fn unpack<'a>(
                 parts,
                 extents: extents.read(),
                 listed: listed.read(),
-                claims: claims.write(),
+                claims: claims.counters(),
                 cabling: map,
                 log: log.view(),
             };
@@ -97,18 +99,18 @@ pub fn unpack<'a>(
         }
     }
 
-    let gather = |group| -> Result<_> {
+    let gather = |group: Group| -> Result<_> {
         let blocks = map.places.blocks(group);
         let mut offsets = vec![0];
-        for (event, first) in (0..events).map(|event| (event, event * per_event)) {
-            offsets.push(offsets[event] + host_ranks[first + blocks.end] - host_ranks[first + blocks.start]);
+        for event in 0..events {
+            let own = event * Group::ALL.len() + group as usize;
+            offsets.push(offsets[event] + before[own + 1] - before[own]);
         }
         let (mut digis, device_offsets) = (queue.scratch(offsets[events] as usize)?, queue.copy(&offsets)?);
         let kernel = GatherHcalDigis {
             listed: listed.read(),
             claims: claims.read(),
-            masks: masks.read(),
-            ranks: ranks.read(),
+            claimed: claimed.view(),
             ids: queue.resident(&cabling.sorted)?,
             first_block: blocks.start as u32,
             blocks: blocks.len() as u32,

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use hitforge_conditions::{Kind, Snapshot, strip as records};
 use hitforge_kernels::strip::calibration::{Calibration, Cuts, Level, StripCode};
-use hitforge_kernels::strip::cluster::WriteStripClusters;
+use hitforge_kernels::strip::cluster::{StripClusters, WriteStripClusters};
 use hitforge_kernels::strip::clusterizer::FindStripClusters;
 use hitforge_kernels::strip::digi::MODULE_STRIDE;
 use hitforge_kernels::strip::found::{Found, found_offset};
-use hitforge_runtime::{FaultLog, Queue};
+use hitforge_runtime::{Collections, Columns, Extent, FaultLog, Queue};
 
 use super::constants::Constants;
-use super::{Clusters, Config, Digis, Modules};
+use super::{Config, Digis, Modules};
 use crate::{Error, Result};
 
 /// The three-threshold clusterizer, with its cuts and the constants of every strip.
@@ -19,6 +19,7 @@ pub struct Clusterizer {
     constants: Arc<Constants>,
     levels: Arc<[[Level; 256]]>,
     cuts: Cuts,
+    removes_shots: bool,
 }
 
 impl Clusterizer {
@@ -43,6 +44,7 @@ impl Clusterizer {
             constants: snapshot.derive((), Constants::new)?,
             levels: [Level::table(&cuts)].into(),
             cuts,
+            removes_shots: config.remove_apv_shots,
         })
     }
 
@@ -60,14 +62,23 @@ impl Clusterizer {
         })
     }
 
-    /// Finds the clusters. The digis must be of the same [`Modules`].
-    pub fn run(&self, queue: &Queue, digis: &Digis, log: &mut FaultLog) -> Result<Clusters> {
+    /// Removes APV shots if its settings say so, and adds `SiStripCluster`. The digis must be of the same [`Modules`].
+    pub fn run(
+        &self,
+        queue: &Queue,
+        mut digis: Digis,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
         let Constants { modules, codes, loud, weights, inverse_thickness } = &*self.constants;
         if digis.modules != *modules {
             return Err(Error::argument(
                 "the strip digis",
                 "were not unpacked with the clusterizer's strip.modules",
             ));
+        }
+        if self.removes_shots {
+            digis.remove_shots(queue, log)?;
         }
         let calibration = Calibration {
             codes: queue.resident(codes)?,
@@ -96,19 +107,11 @@ impl Clusterizer {
         };
         queue.launch(spans, kernel)?;
         queue.prefix_sum(&mut span_adcs)?;
-        let (count, strips) = (queue.total(&mut span_clusters)?, queue.get(&span_adcs, spans)? as usize);
+        let rows = queue.total(&mut span_clusters)?;
+        let values = queue.get(&span_adcs, spans)? as usize;
 
-        let mut clusters = Clusters {
-            event_offsets: digis.event_rows(queue, &span_clusters)?,
-            det_id: queue.scratch(count)?,
-            first_strip: queue.scratch(count)?,
-            size: queue.scratch(count)?,
-            adc_offsets: if count == 0 { queue.zeroed(1)? } else { queue.scratch(count + 1)? },
-            adcs: queue.scratch(strips)?,
-            barycenter: queue.scratch(count)?,
-            charge: queue.scratch(count)?,
-            true_cluster: self.cuts.keep_candidates.then(|| queue.scratch(count)).transpose()?,
-        };
+        let extent = Extent { rows, values, has_optional: self.cuts.keep_candidates, only: None };
+        let mut clusters = Columns::<StripClusters>::with_extent(queue, extent)?;
         let kernel = WriteStripClusters {
             digis: digis.view(),
             calibration,
@@ -120,16 +123,10 @@ impl Clusterizer {
             },
             span_clusters: span_clusters.read(),
             span_adcs: span_adcs.read(),
-            det_id: clusters.det_id.write(),
-            first_strip: clusters.first_strip.write(),
-            size: clusters.size.write(),
-            adc_offsets: clusters.adc_offsets.write(),
-            adcs: clusters.adcs.write(),
-            barycenter: clusters.barycenter.write(),
-            charge: clusters.charge.write(),
-            true_cluster: clusters.true_cluster.as_mut().map(|flags| flags.write()).unwrap_or_default(),
+            out: clusters.write(),
         };
-        queue.launch(count, kernel)?;
-        Ok(clusters)
+        queue.launch(rows, kernel)?;
+        out.add(digis.event_rows(queue, &span_clusters)?, clusters);
+        Ok(())
     }
 }

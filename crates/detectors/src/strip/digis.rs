@@ -1,7 +1,7 @@
 //! The digis of a batch on the device, and their ways from and to plain columns.
 
 use hitforge_kernels::strip::digi::{Digi, DigiView, Spans};
-use hitforge_kernels::strip::digi_columns::{CountStripDigis, ListStripDigis, PickStripEventRows};
+use hitforge_kernels::strip::digi_columns::{CountStripDigis, ListStripDigis, StripDigis};
 use hitforge_kernels::strip::shots::RemoveApvShots;
 use hitforge_runtime::{Buffer, Collections, Columns, FaultLog, Queue};
 
@@ -62,24 +62,15 @@ impl Digis {
         let mut rows = queue.scratch(self.lens.len() + 1)?;
         queue.launch(self.lens.len(), CountStripDigis { lens: self.lens.read(), counts: rows.write() })?;
         let count = queue.total(&mut rows)?;
-        let (mut det_id, mut strip) = (queue.scratch(count)?, queue.scratch(count)?);
-        let (mut adc, mut content) = (queue.scratch(count)?, queue.scratch(count)?);
+        let mut columns = Columns::<StripDigis>::new(queue, count)?;
         let kernel = ListStripDigis {
             digis: self.view(),
             det_ids: queue.resident(&self.modules.det_ids)?,
             rows: rows.read(),
-            det_id: det_id.write(),
-            strip: strip.write(),
-            adc: adc.write(),
-            content: content.write(),
+            out: columns.write(),
         };
         queue.launch(self.span_count(), kernel)?;
-        let columns = Columns::new()
-            .with("detId", det_id)
-            .with("strip", strip)
-            .with("adc", adc)
-            .with("content", content);
-        out.add(&["SiStripDigi"], self.event_rows(queue, &rows)?, columns);
+        out.add(self.event_rows(queue, &rows)?, columns);
         Ok(())
     }
 
@@ -89,10 +80,8 @@ impl Digis {
 
     /// The first row of each event, given that of each span.
     pub(super) fn event_rows(&self, queue: &Queue, span_rows: &Buffer<u32>) -> Result<Buffer<u32>> {
-        let mut rows = queue.scratch(self.events + 1)?;
-        let kernel =
-            PickStripEventRows { spans: self.spans, span_rows: span_rows.read(), event_rows: rows.write() };
-        queue.launch(self.events + 1, kernel)?;
-        Ok(rows)
+        let first_spans =
+            Vec::from_iter((0..=self.events).map(|event| (event * self.spans.per_event()) as u32));
+        Ok(queue.pick(span_rows, &first_spans)?)
     }
 }

@@ -1,20 +1,13 @@
 //! The silicon-strip tracker, from FED buffers to clusters.
 //!
-//! The [`Chain`] is three steps, each of which can be called on its own. Their products stay on the device:
-//!
-//! | Step | Takes | Gives |
-//! |---|---|---|
-//! | [`unpack`] | fragments and a [`Cabling`] | [`Digis`] |
-//! | [`Digis::remove_shots`] | digis | the same, cleaned in place |
-//! | [`Clusterizer::run`] | digis | [`Clusters`] |
-//!
-//! Digis can also come from plain arrays:
+//! [`Strip`] has two steps: [`unpack`] makes [`Digis`], and a [`Clusterizer`] makes clusters of those. Digis can also
+//! come from plain arrays:
 //!
 //! ```
 //! use hitforge_conditions::RecordSet;
 //! use hitforge_conditions::strip::ModuleConstants;
-//! use hitforge_kernels::strip::ModuleId;
-//! use hitforge_runtime::FaultLog;
+//! use hitforge_kernels::strip::{ModuleId, cluster::StripClusters};
+//! use hitforge_runtime::{Collections, Table};
 //! use hitforge_detectors::strip::{Clusterizer, DigiArrays, Digis};
 //! use hitforge_detectors::{Config, Preset};
 //!
@@ -27,29 +20,28 @@
 //! let (det_id, strip, adc) = (&[id.raw(); 3], &[7, 8, 300], &[25, 75, 12]);
 //! let arrays = DigiArrays { event_offsets: &[0, 3], det_id, strip, adc, content: &[] };
 //! let queue = hitforge_runtime::Device::cpu().queue()?;
-//! let (clusters, _) = FaultLog::record(&queue, |log| {
+//! let (collections, _) = Collections::record(&queue, |log, out| {
 //!     let digis = Digis::from_host(&queue, clusterizer.modules(), arrays, log)?;
-//!     clusterizer.run(&queue, &digis, log)
+//!     clusterizer.run(&queue, digis, log, out)
 //! })?;
-//! assert_eq!(*clusters.download(&queue)?.wait()?.barycenter, [8.25]);
+//! let events = arrow_array::RecordBatch::try_from_iter(collections).unwrap();
+//! assert_eq!(*Table::<StripClusters>::of(&events, "SiStripCluster")?.columns().barycenter, [8.25]);
 //! # Ok::<_, hitforge_detectors::Error>(())
 //! ```
 
 mod cabling;
-mod chain;
 mod clusterizer;
-mod clusters;
 mod config;
 mod constants;
+mod detector;
 mod digis;
 mod layout;
 mod unpack;
 
 pub use cabling::{Cabling, Modules};
-pub use chain::{Chain, FromDigis};
 pub use clusterizer::Clusterizer;
-pub use clusters::{ClusterDownload, Clusters, HostClusters};
 pub use config::{Config, Path};
+pub use detector::Strip;
 pub use digis::Digis;
 pub use layout::DigiArrays;
-pub use unpack::{check, readout_mode, unpack};
+pub use unpack::unpack;

@@ -2,7 +2,6 @@
 
 use hitforge_kernels::fed::{Fragment, Subdetector};
 use hitforge_kernels::strip::MAX_PAIRS;
-use hitforge_kernels::strip::buffer::FedBuffer;
 use hitforge_kernels::strip::header::Format;
 use hitforge_kernels::strip::index::{IndexStripFeds, MeasureStripSpans, Policy};
 use hitforge_kernels::strip::unpack::UnpackStripChannels;
@@ -24,17 +23,7 @@ pub fn unpack(
     unpack_with(queue, raw, cabling, config.policy(), log)
 }
 
-/// Reports all the damage in a batch's strip FEDs that shows without conditions.
-pub fn check(queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<()> {
-    unpack_with(queue, raw, Cabling::by_fed_channel(), Policy::default(), log).map(drop)
-}
-
-/// The name of a fragment's readout mode, if its tracker header makes sense.
-pub fn readout_mode(words: &[u64]) -> Option<&'static str> {
-    FedBuffer::open(words).ok().map(|buffer| buffer.mode.name())
-}
-
-fn unpack_with(
+pub(super) fn unpack_with(
     queue: &Queue,
     raw: &Raw,
     cabling: &Cabling,

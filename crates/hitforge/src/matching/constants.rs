@@ -1,7 +1,7 @@
 //! Whether the constants cover the channels that have data.
 
-use hitforge_detectors::Chain;
-use hitforge_detectors::wiring::{Group, STRIP_SUBDETECTORS, Wiring};
+use hitforge_detectors::wiring::Group;
+use hitforge_detectors::{Chain, Description};
 use hitforge_runtime::Channels;
 
 use crate::DetectorId;
@@ -20,8 +20,8 @@ pub(crate) struct Holes {
 }
 
 impl Holes {
-    pub fn find(detector: DetectorId, wiring: &Wiring, chain: &dyn Chain) -> Self {
-        let groups = wiring.groups();
+    pub fn find(detector: DetectorId, chain: &Chain) -> Self {
+        let groups = chain.wiring().groups();
         let mut uncalibrated = Vec::new();
         for (&group, channels) in groups.iter().filter(|(group, _)| !matches!(group, Group::Board(_))) {
             if 2 * channels.iter().filter(|&&det_id| !chain.has_constants(det_id)).count() > channels.len() {
@@ -31,7 +31,7 @@ impl Holes {
         if let [Group::Subdetector(_), ..] = uncalibrated[..] {
             uncalibrated.retain(|group| matches!(group, Group::Subdetector(_)));
         }
-        let expected = STRIP_SUBDETECTORS.into_iter().filter(|_| detector == DetectorId::Strip);
+        let expected = Description::get(detector).parts.iter().copied();
         let unmapped = expected.filter(|name| !groups.contains_key(&Group::Subdetector(name))).collect();
         Self { uncalibrated, unmapped }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use hitforge_detectors::{Chain, Raw, StoredDigis};
+use hitforge_detectors::{Chain, Description, Raw, Start, StoredDigis};
 use hitforge_kernels::fault::Fault;
 use hitforge_raw::{Batch, EventId};
 use hitforge_runtime::{Collections, FaultLog, Queue};
@@ -22,13 +22,13 @@ pub(super) trait Events {
     /// The faults that were found before the chains run.
     fn host_faults(&self) -> impl Iterator<Item = Fault>;
     fn part(&self, events: Range<usize>) -> Self;
-    fn run(
-        &self,
-        chains: &[Box<dyn Chain>],
-        queue: &Queue,
-        log: &mut FaultLog,
-        out: &mut Collections,
-    ) -> Result<()>;
+    /// Gives `work` what the chains start from.
+    fn start(&self, queue: &Queue, work: impl FnOnce(Start) -> Result<()>) -> Result<()>;
+
+    fn run(&self, chains: &[Chain], queue: &Queue, log: &mut FaultLog, out: &mut Collections) -> Result<()> {
+        self.host_faults().for_each(|fault| log.report(fault));
+        self.start(queue, |start| chains.iter().try_for_each(|chain| Ok(chain.run(queue, start, log, out)?)))
+    }
 }
 
 impl Events for Batch {
@@ -57,16 +57,8 @@ impl Events for Batch {
         self.slice(events)
     }
 
-    fn run(
-        &self,
-        chains: &[Box<dyn Chain>],
-        queue: &Queue,
-        log: &mut FaultLog,
-        out: &mut Collections,
-    ) -> Result<()> {
-        self.host_faults().for_each(|fault| log.report(fault));
-        let raw = Raw::upload(queue, self)?;
-        chains.iter().try_for_each(|chain| Ok(chain.run(queue, &raw, log, out)?))
+    fn start(&self, queue: &Queue, work: impl FnOnce(Start) -> Result<()>) -> Result<()> {
+        work(Start::Raw(&Raw::upload(queue, self)?))
     }
 }
 
@@ -76,11 +68,11 @@ impl Events for Stored {
     }
 
     fn has_data(&self, event: usize) -> HasData {
-        let has_rows = |name: &&str| {
+        let has_rows = |name: &str| {
             let lists = self.table().column_by_name(name).and_then(|column| column.as_list_opt::<i32>());
             lists.is_some_and(|lists| lists.value_length(event) > 0)
         };
-        DetectorId::ALL.map(|detector| detector.digis().iter().any(has_rows))
+        DetectorId::ALL.map(|detector| Description::get(detector).digi_names().any(has_rows))
     }
 
     fn words_of(&self, _: u16) -> &[u64] {
@@ -95,15 +87,7 @@ impl Events for Stored {
         self.slice(events)
     }
 
-    fn run(
-        &self,
-        chains: &[Box<dyn Chain>],
-        queue: &Queue,
-        log: &mut FaultLog,
-        out: &mut Collections,
-    ) -> Result<()> {
-        self.host_faults().for_each(|fault| log.report(fault));
-        let digis = StoredDigis { events: self.events(), table: self.table(), faults: self.faults() };
-        chains.iter().try_for_each(|chain| Ok(chain.run_stored(queue, &digis, log, out)?))
+    fn start(&self, _: &Queue, work: impl FnOnce(Start) -> Result<()>) -> Result<()> {
+        work(Start::Digis(&StoredDigis { events: self.events(), table: self.table(), faults: self.faults() }))
     }
 }

@@ -1,13 +1,10 @@
 //! The chains for the events that share their settings and conditions.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use arrow_array::ArrayRef;
-use hitforge_conditions::strip::UnpoweredModules;
 use hitforge_conditions::{Snapshot, Validity};
-use hitforge_detectors::config::Config;
-use hitforge_detectors::wiring::Wiring;
-use hitforge_detectors::{Chain, Keep};
+use hitforge_detectors::{Chain, Config, Description, Keep};
 use hitforge_runtime::{Collections, Findings, Queue};
 
 use super::events::{Events, HasData};
@@ -22,7 +19,7 @@ pub(super) struct Interval {
     pub config: Config,
     pub validity: Validity,
     /// One for each detector of the job.
-    pub chains: Vec<Box<dyn Chain>>,
+    pub chains: Vec<Chain>,
     pub unpowered_modules: usize,
     /// The detectors that have data.
     active: Vec<Active>,
@@ -33,7 +30,6 @@ struct Active {
     detector: DetectorId,
     /// Its place among the chains.
     chain: usize,
-    wiring: Arc<Wiring>,
     holes: OnceLock<Holes>,
 }
 
@@ -47,23 +43,14 @@ impl Interval {
     ) -> Result<Self> {
         let config = setting.config(&settings.changes)?;
         let is_active = |detector: DetectorId| has_data[detector as usize];
-        let chains = chains(&settings.detectors, |detector| match is_active(detector) {
-            true => Ok(detector.chain(&config, settings.keep, snapshot)?),
-            false => Ok(detector.chain(&config, settings.keep, &absent::snapshot())?),
+        let chains = chains(&settings.detectors, |detector| {
+            let own = if is_active(detector) { snapshot } else { &absent::snapshot() };
+            Ok((Description::get(detector).chain)(&config, settings.keep, own)?)
         })?;
-        let mut active = Vec::new();
-        let mut unpowered_modules = 0;
-        for (chain, &detector) in settings.detectors.iter().enumerate().filter(|(_, own)| is_active(**own)) {
-            active.push(Active {
-                detector,
-                chain,
-                wiring: Wiring::new(detector, snapshot)?,
-                holes: OnceLock::new(),
-            });
-            if detector == DetectorId::Strip {
-                unpowered_modules = UnpoweredModules::count(snapshot)?;
-            }
-        }
+        let active = settings.detectors.iter().enumerate().filter(|(_, own)| is_active(**own));
+        let active =
+            active.map(|(chain, &detector)| Active { detector, chain, holes: OnceLock::new() }).collect();
+        let unpowered_modules = chains.iter().map(Chain::unpowered_modules).sum();
         if setting.is_real {
             snapshot.check_real_event()?;
         }
@@ -100,11 +87,15 @@ impl Interval {
         findings: Findings,
     ) -> Hits {
         let ids = events.ids();
-        doubt::mark(&mut collections, ids, &findings.faults, self.active.iter().map(|own| &*own.wiring));
-        let tallies = self.active.iter().map(|Active { detector, chain, wiring, holes }| {
+        doubt::mark(
+            &mut collections,
+            ids,
+            &findings.faults,
+            self.active.iter().map(|own| self.chains[own.chain].wiring()),
+        );
+        let tallies = self.active.iter().map(|Active { detector, chain, holes }| {
             let readout = |fed| Readout::of(fed, events.words_of(fed));
-            let holes =
-                || holes.get_or_init(|| Holes::find(*detector, wiring, &*self.chains[*chain])).clone();
+            let holes = || holes.get_or_init(|| Holes::find(*detector, &self.chains[*chain])).clone();
             (*detector, Tally::new(*detector, &findings, readout, holes))
         });
         let matching = Matching::of_run(ids[0].run, self.has_data, tallies);
@@ -116,8 +107,8 @@ impl Interval {
 /// names all of them.
 fn chains(
     detectors: &[DetectorId],
-    chain: impl Fn(DetectorId) -> Result<Box<dyn Chain>> + Sync,
-) -> Result<Vec<Box<dyn Chain>>> {
+    chain: impl Fn(DetectorId) -> Result<Chain> + Sync,
+) -> Result<Vec<Chain>> {
     // The caller holds a lock. A thread pool's wait would take up other work, which may need that lock.
     let built: Vec<_> = std::thread::scope(|scope| {
         let chain = &chain;

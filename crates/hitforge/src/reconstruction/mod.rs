@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use hitforge_conditions::{Moment, Sources};
-use hitforge_detectors::Keep;
-use hitforge_detectors::config::{Changes, Config};
+use hitforge_detectors::config::Changes;
+use hitforge_detectors::{Config, Keep};
 use hitforge_raw::{Batch, EventId};
 use hitforge_runtime::{Findings, Queue};
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use hitforge_conditions::Sources;
-use hitforge_detectors::config::{BunchSpacing, Changes, Config, Preset};
+use hitforge_detectors::Config;
+use hitforge_detectors::config::{BunchSpacing, Changes, Preset};
 use hitforge_raw::{Era, EventId};
 
 use crate::{Error, Result};

@@ -1,6 +1,6 @@
 //! One batch on several threads, for a caller who waits for that batch alone.
 
-use hitforge_detectors::{Chain, Raw};
+use hitforge_detectors::{Chain, Raw, Start};
 use hitforge_kernels::fed::Subdetector;
 use hitforge_raw::Batch;
 use hitforge_runtime::{Collections, Findings, Queue};
@@ -37,8 +37,8 @@ impl Reconstruction {
         })?;
         let raw = Raw::with_words(batch, words);
 
-        let run = |chain: &dyn Chain, queue: &Queue| {
-            let product = Collections::record(queue, |log, out| chain.run(queue, &raw, log, out));
+        let run = |chain: &Chain, queue: &Queue| {
+            let product = Collections::record(queue, |log, out| chain.run(queue, Start::Raw(&raw), log, out));
             // After an error, kernels that read the fragments may still be queued.
             queue.wait()?;
             product
@@ -46,8 +46,7 @@ impl Reconstruction {
         let mut products: Vec<_> = interval.chains.iter().map(|_| None).collect();
         rayon::in_place_scope(|scope| {
             let tasks = interval.chains.iter().zip(queues).zip(&mut products);
-            let mut tasks =
-                tasks.map(|((chain, queue), product)| move || *product = Some(run(&**chain, queue)));
+            let mut tasks = tasks.map(|((chain, queue), product)| move || *product = Some(run(chain, queue)));
             // The strips take longest, so they do not wait for a thread to wake.
             let last = tasks.next_back();
             tasks.for_each(|mut task| scope.spawn(move |_| task()));

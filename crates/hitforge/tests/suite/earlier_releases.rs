@@ -82,7 +82,10 @@ fn earlier_configurations_are_read() {
 
 /// The physics may change, and columns may be added. The digis, and which channels have hits, may not.
 fn earlier_digis_are_reconstructed(device: &Device) {
-    let digis: Vec<_> = DetectorId::ALL.iter().flat_map(|detector| detector.digis()).collect();
+    let digis: Vec<_> = DetectorId::ALL
+        .iter()
+        .flat_map(|detector| hitforge_detectors::Description::get(*detector).digi_names())
+        .collect();
     for (release, path) in outputs() {
         let then = stored(&path);
         let now = job(release, &path, device).stream().unwrap().next().unwrap().unwrap();
@@ -91,7 +94,7 @@ fn earlier_digis_are_reconstructed(device: &Device) {
             let found =
                 now.iter().find(|(own, _)| *own == column).unwrap_or_else(|| panic!("{column} is gone")).1;
             assert!(!values.is_empty() && found.data_type() == values.data_type(), "{column}");
-            if column.ends_with(".detId") || digis.iter().any(|digis| column.starts_with(**digis)) {
+            if column.ends_with(".detId") || digis.iter().any(|digis| column.starts_with(digis)) {
                 assert_eq!(found, values, "{column}");
             }
         }

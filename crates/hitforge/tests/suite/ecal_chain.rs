@@ -12,8 +12,8 @@ use hitforge_conditions::ecal::{
 use hitforge_conditions::{
     Mode, Moment, Record, RecordSet, Snapshot, Source, Sources, Table as Constants, Validity,
 };
-use hitforge_detectors::ecal::{Chain, Config, Unpacked};
-use hitforge_detectors::{Chain as _, Error, Keep, Raw};
+use hitforge_detectors::ecal::{Config, Ecal};
+use hitforge_detectors::{Chain, Detector, Error, Keep, Raw, Start, StoredDigis};
 use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_kernels::ecal::flags::rechit::{DEAD, GOOD, OUT_OF_TIME, TOWER_RECOVERED};
 use hitforge_kernels::ecal::quality::NOT_FITTED;
@@ -55,15 +55,19 @@ fn snapshot(change: impl FnOnce(&mut RecordSet)) -> Snapshot {
 /// The simulation's records that `config` needs, but for some.
 fn without(config: &Config, left_out: &[&str]) -> RecordSet {
     let (all, mut records) = (snapshot(|_| {}), RecordSet::new("part"));
-    for kind in Chain::records(config).into_iter().filter(|kind| !left_out.contains(&kind.name)) {
+    for kind in Ecal::records(config, &RecordSet::new("none").snapshot(false).unwrap())
+        .into_iter()
+        .filter(|kind| !left_out.contains(&kind.name))
+    {
         records.insert_arrays(kind, Validity::ALWAYS, &all.arrays(kind).unwrap()).unwrap();
     }
     records
 }
 
 fn run(device: &Device, config: &Config, snapshot: &Snapshot, batch: &Batch) -> (Table, Findings) {
-    let (chain, queue) = (Chain::new(config, EVERYTHING, snapshot).unwrap(), &device.queue().unwrap());
-    collect(queue, |log, out| chain.run(queue, &Raw::upload(queue, batch)?, log, out)).unwrap()
+    let (chain, queue) =
+        (Chain::new::<Ecal>(config, EVERYTHING, snapshot).unwrap(), &device.queue().unwrap());
+    collect(queue, |log, out| chain.run(queue, Start::Raw(&Raw::upload(queue, batch)?), log, out)).unwrap()
 }
 
 /// Asserts that the good hits of a first event have their true energies and, if `timed`, their true times.
@@ -141,11 +145,10 @@ fn stored_digis_give_the_same_hits(device: &Device) {
     let flags = hits_of(&stored, 1).iter().fold(0, |flags, hit| flags | hit.flags);
     assert_eq!(flags & (TOWER_RECOVERED | DEAD), TOWER_RECOVERED | DEAD);
 
-    let (chain, queue) = (Chain::new(&config, EVERYTHING, &snapshot).unwrap(), &device.queue().unwrap());
-    let again = collect(queue, |log, out| {
-        let unpacked = Unpacked::from_collections(queue, &stored.0, &findings.faults)?;
-        chain.run_unpacked(queue, batch.events(), &unpacked, log, out)
-    });
+    let (chain, queue) =
+        (Chain::new::<Ecal>(&config, EVERYTHING, &snapshot).unwrap(), &device.queue().unwrap());
+    let digis = StoredDigis { events: batch.events(), table: &stored.0, faults: &findings.faults };
+    let again = collect(queue, |log, out| chain.run(queue, Start::Digis(&digis), log, out));
     assert!(again.unwrap().0.0 == stored.0);
 }
 
@@ -264,8 +267,9 @@ fn cmssw_43795_each_method_asks_for_its_own_record() {
         ("run3", "run3-2025", ["ecal.time_calibration", "ecal.time_offset"]),
     ] {
         let records = without(&preset(other), &[]);
-        let error =
-            Chain::new(&preset(own), Keep::default(), &records.snapshot(false).unwrap()).err().unwrap();
+        let error = Chain::new::<Ecal>(&preset(own), Keep::default(), &records.snapshot(false).unwrap())
+            .err()
+            .unwrap();
         assert!(
             matches!(&error, Error::Conditions(Missing { records, .. }) if records.starts_with(&names)),
             "{error}"

@@ -86,7 +86,10 @@ impl Event {
             .for_each(|(tower, &word)| primitives[tower.index()] = TriggerPrimitive::new(word));
         for &(kind, id) in &self.losses {
             let electronics_id = self.map.channel(id).unwrap().raw();
-            TowerLosses::note(&mut losses, Fault { electronics_id, ..Fault::new(kind, 0, 0) });
+            TowerLosses::note(
+                &mut losses.as_mut_slice().into(),
+                Fault { electronics_id, ..Fault::new(kind, 0, 0) },
+            );
         }
         let frames: Vec<_> = self.energies.keys().map(|&id| (id, Frame::default())).collect();
         let fits: Vec<_> = self.energies.iter().map(|(&id, &energy)| of_amplitude(id, energy).fit).collect();

@@ -311,10 +311,11 @@ fn stored_digis_come_back_the_same(device: &Device) {
         &queue,
         &FaultLog::record(&queue, |log| unpack(&queue, &raw, &cabling, &UNFILTERED, log)).unwrap().0,
     );
-    let find = |name: &str| first.iter().find(|(own, _)| *own == name).map(|(_, array)| array);
-    assert!(stored(&queue, &Digis::from_stored(&queue, find).unwrap()) == first);
-    let swapped = |name: &str| find(if name == "DigiHO" { "DigiHBHE" } else { name });
-    assert!(Digis::from_stored(&queue, swapped).err().unwrap().to_string().contains("DigiHO"));
+    let table = |collections| arrow_array::RecordBatch::try_from_iter(collections).unwrap();
+    assert!(stored(&queue, &Digis::from_stored(&queue, &table(first.clone())).unwrap()) == first);
+    let mut swapped = first.clone();
+    swapped[1].1 = first[0].1.clone();
+    assert!(Digis::from_stored(&queue, &table(swapped)).err().unwrap().to_string().contains("DigiHO"));
 }
 
 fn simulated_events_have_their_stated_sizes(device: &Device) {

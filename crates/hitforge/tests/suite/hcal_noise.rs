@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use hitforge::Device;
 use hitforge_conditions::hcal::{Cells, ChannelQuality};
-use hitforge_detectors::hcal::{Chain, HfNoiseConfig};
-use hitforge_detectors::{Chain as _, Keep, Raw};
+use hitforge_detectors::hcal::{Hcal, HfNoiseConfig};
+use hitforge_detectors::{Chain, Keep, Raw, Start};
 use hitforge_kernels::hcal::{HcalId, Subdetector};
 use hitforge_sim::{Occupancy, Options, Random, Simulation};
 
@@ -124,10 +124,10 @@ fn the_flags_are_those_of_a_plain_calculation(device: &Device) {
     steep.hf.asymmetry_window = [-0.02, 0.02];
     let mut seen = BTreeMap::<u32, usize>::new();
     for config in [preset("run3").hcal, preset("run3-hlt").hcal, steep] {
-        let chain = Chain::new(&config, Keep::default(), &snapshot).unwrap();
+        let chain = Chain::new::<Hcal>(&config, Keep::default(), &snapshot).unwrap();
         let queue = device.queue().unwrap();
         let raw = Raw::upload(&queue, &batch).unwrap();
-        let (output, _) = collect(&queue, |log, out| chain.run(&queue, &raw, log, out)).unwrap();
+        let (output, _) = collect(&queue, |log, out| chain.run(&queue, Start::Raw(&raw), log, out)).unwrap();
         for event in 0..batch.len() {
             let hits = output.collection("RecHitHF", event);
             let flags = hits.column::<u32>("flags");

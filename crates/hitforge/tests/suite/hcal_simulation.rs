@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use hitforge::Device;
-use hitforge_detectors::hcal::Chain;
-use hitforge_detectors::{Chain as _, Keep, Raw};
+use hitforge_detectors::hcal::Hcal;
+use hitforge_detectors::{Chain, Keep, Raw, Start};
 use hitforge_sim::{Options, Simulation};
 
 use crate::support::{collect, median, preset};
@@ -14,12 +14,16 @@ crate::tests! { device: [hits_come_back_with_their_true_energies] }
 fn hits_come_back_with_their_true_energies(device: &Device) {
     let simulation = Simulation::new(Options { ecal: false, strip: false, ..Options::default() });
     let (batch, truth) = simulation.batch(0..8);
-    let chain =
-        Chain::new(&preset("run3").hcal, Keep::default(), &simulation.conditions().snapshot(false).unwrap())
-            .unwrap();
+    let chain = Chain::new::<Hcal>(
+        &preset("run3").hcal,
+        Keep::default(),
+        &simulation.conditions().snapshot(false).unwrap(),
+    )
+    .unwrap();
     let queue = device.queue().unwrap();
     let raw = Raw::upload(&queue, &batch).unwrap();
-    let (output, findings) = collect(&queue, |log, out| chain.run(&queue, &raw, log, out)).unwrap();
+    let (output, findings) =
+        collect(&queue, |log, out| chain.run(&queue, Start::Raw(&raw), log, out)).unwrap();
     assert_eq!(findings.faults, []);
 
     // HO's deposits are a few dozen photoelectrons, so their spread is the widest.

@@ -21,6 +21,7 @@ mod hcal_simulation;
 mod hcal_tables;
 mod hcal_unpack;
 mod inspect;
+mod manual;
 mod matching;
 mod mutations;
 mod queue;
@@ -64,7 +65,8 @@ fn main() -> std::process::ExitCode {
         earlier_releases::TESTS,
         events::TESTS,
         inspect::TESTS,
-        matching::TESTS,
+        manual::TESTS,
+matching::TESTS,
         mutations::TESTS,
         queue::TESTS,
         same_bits::TESTS,

@@ -1,11 +1,18 @@
 //! The services that every back end gives the chains.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use hitforge::Device;
+use hitforge_kernels::ecal::columns::EcalDigis;
+use hitforge_kernels::ecal::time::OrderRatioDigis;
 use hitforge_runtime::{Collections, Columns};
 
 use crate::support::table::Table;
 
-crate::tests! { device: [prefix_sums_of_any_length, copies_of_any_size_and_place, collections_split_by_name_and_event] }
+crate::tests! {
+    device: [prefix_sums_of_any_length, copies_of_any_size_and_place, collections_split_by_name_and_event],
+    host: [the_rehearsal_finds_two_items_that_write_one_element]
+}
 
 fn prefix_sums_of_any_length(device: &Device) {
     let queue = device.queue().unwrap();
@@ -32,16 +39,41 @@ fn copies_of_any_size_and_place(device: &Device) {
 
 fn collections_split_by_name_and_event(device: &Device) {
     let queue = device.queue().unwrap();
-    let columns = Columns::new()
-        .with("pair", queue.copy(&[[1u16, 2], [3, 4], [5, 6]]).unwrap())
-        .with_bools("good", queue.copy(&[0, 7, 0]).unwrap())
-        .with_lists("adc", queue.copy(&[0, 1, 1, 3]).unwrap(), queue.copy(&[9u8, 8, 7]).unwrap());
+    let columns = Columns::<EcalDigis>::from_host(&queue, 3, |mut out| {
+        for row in 0..3 {
+            out.crystal.iz[row] = row as i8;
+            out.samples[row] = [row as u16 + 7; 10];
+        }
+    });
     let mut collections = Collections::default();
-    collections.add(&["A", "B"], queue.copy(&[0, 0, 1, 3, 3]).unwrap(), columns);
+    collections.add(queue.copy(&[0, 0, 1, 3, 3]).unwrap(), columns.unwrap());
     let events = Table::of_collections(collections.download(&queue).unwrap());
 
-    assert_eq!((events.len(), events.collection("A", 0).len(), events.collection("B", 1).len()), (2, 0, 0));
-    assert_eq!(events.collection("A", 1).column::<[u16; 2]>("pair"), [[1, 2]]);
-    assert_eq!(events.collection("B", 0).column::<bool>("good"), [true, false]);
-    assert_eq!(events.collection("B", 0).column::<Vec<u8>>("adc"), [vec![], vec![8, 7]]);
+    assert_eq!(events.len(), 2);
+    assert_eq!([events.collection("DigiEB", 0).len(), events.collection("DigiEE", 1).len()], [0, 0]);
+    assert_eq!(events.collection("DigiEB", 1).column::<[u16; 10]>("samples"), [[7; 10]]);
+    assert_eq!(events.collection("DigiEE", 0).column::<i8>("iz"), [1, 2]);
+    assert!(events.collection("DigiEB", 1).0.column_by_name("iz").is_none());
+}
+
+/// Two digis are given one place, which on a GPU would be a race.
+fn the_rehearsal_finds_two_items_that_write_one_element() {
+    let queue = "cpu:rehearsal".parse::<Device>().unwrap().queue().unwrap();
+    let order = |places: [[u32; 2]; 3]| {
+        let places = queue.copy(&places).unwrap();
+        let starts = queue.copy(&[0]).unwrap();
+        let mut order = queue.scratch(3).unwrap();
+        queue
+            .launch(3, OrderRatioDigis { places: places.read(), starts: starts.read(), order: order.write() })
+            .unwrap();
+        queue.to_vec(&order).unwrap()
+    };
+    assert_eq!(order([[0, 2], [0, 0], [0, 1]]), [1, 2, 0]);
+    let failure = catch_unwind(AssertUnwindSafe(|| order([[0, 2], [0, 0], [0, 2]]))).unwrap_err();
+    assert!(
+        failure
+            .downcast_ref::<String>()
+            .unwrap()
+            .starts_with("OrderRatioDigis: items 0 and 2 take element 2")
+    );
 }

@@ -16,10 +16,8 @@ use super::table::Table;
 pub fn unpack(device: &Device, batch: &Batch, cabling: &Cabling) -> (Table, Findings) {
     let queue = device.queue().unwrap();
     let raw = Raw::upload(&queue, batch).unwrap();
-    collect(&queue, |log, out| {
-        ecal::unpack(&queue, &raw, cabling, Blocks::All, log)?.add_collections(&queue, out)
-    })
-    .unwrap()
+    collect(&queue, |log, out| ecal::unpack(&queue, &raw, cabling, Blocks::All, log)?.add_to(&queue, out))
+        .unwrap()
 }
 
 /// The channel of each crystal in the reference data.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hitforge_conditions::strip::{Cabling, Connection, ModuleConstants};
 use hitforge_conditions::{RecordSet, Snapshot};
 use hitforge_detectors::strip::{self, Config, DigiArrays};
-use hitforge_detectors::{Chain as _, Keep, Raw};
+use hitforge_detectors::{Chain, Keep, Raw, Start};
 use hitforge_kernels::fed::Subdetector;
 use hitforge_kernels::strip::{ElectronicsId, ModuleId};
 use hitforge_raw::{Batch, EventId};
@@ -89,8 +89,27 @@ pub fn reconstruct(
     keep: Keep,
 ) -> (Table, Findings) {
     let (chain, raw) =
-        (strip::Chain::new(config, keep, snapshot).unwrap(), Raw::upload(queue, batch).unwrap());
-    collect(queue, |log, out| chain.run(queue, &raw, log, out)).unwrap()
+        (Chain::new::<strip::Strip>(config, keep, snapshot).unwrap(), Raw::upload(queue, batch).unwrap());
+    collect(queue, |log, out| chain.run(queue, Start::Raw(&raw), log, out)).unwrap()
+}
+
+/// Clusters digis from the host, and stores them first if `keep` says so.
+pub fn clusterize(
+    queue: &Queue,
+    digis: &Digis,
+    snapshot: &Snapshot,
+    config: &Config,
+    keep: Keep,
+) -> (Table, Findings) {
+    let clusterizer = strip::Clusterizer::new(config, keep.candidates, snapshot).unwrap();
+    let clusterized = collect(queue, |log, out| {
+        let digis = strip::Digis::from_host(queue, clusterizer.modules(), digis.arrays(), log)?;
+        if keep.digis {
+            digis.add_to(queue, out)?;
+        }
+        clusterizer.run(queue, digis, log, out)
+    });
+    clusterized.unwrap()
 }
 
 /// Unpacks without cabling, so that a digi's id is `fed << 16 | channel`.

@@ -2,7 +2,7 @@
 
 use hitforge::Device;
 use hitforge_conditions::Snapshot;
-use hitforge_detectors::strip::{self, Cabling, Config, FromDigis, Path};
+use hitforge_detectors::strip::{self, Cabling, Config, Path};
 use hitforge_detectors::{Keep, Raw};
 use hitforge_raw::Batch;
 use hitforge_runtime::Queue;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::collect;
-use super::strip::{Cluster, Digis, batch, clusters, conditions, hex, json, reconstruct, table};
+use super::strip::{Cluster, Digis, batch, clusterize, clusters, conditions, hex, json, reconstruct, table};
 
 fn config(parameters: &Value) -> Config {
     let number = |name| parameters[name].as_f64().unwrap();
@@ -50,10 +50,8 @@ fn of_low_bytes(
     let (mut digis, mut wraps) = (Digis::of(&events), vec![false; batch.len()]);
     digis.rows().for_each(|(event, _, _, adc)| wraps[event as usize] |= adc > 255);
     digis.adc.iter_mut().for_each(|adc| *adc &= 0xff);
-    let rest =
-        FromDigis::new(&Config { remove_apv_shots: false, ..config.clone() }, Keep::default(), snapshot)
-            .unwrap();
-    (clusters(&collect(queue, |log, out| rest.run(queue, digis.arrays(), log, out)).unwrap().0), wraps)
+    let rest = Config { remove_apv_shots: false, ..config.clone() };
+    (clusters(&clusterize(queue, &digis, snapshot, &rest, Keep::default()).0), wraps)
 }
 
 /// Runs every parameter set, from RAW and from plain digis.

@@ -1,7 +1,7 @@
 //! The electromagnetic calorimeter.
 
+pub mod columns;
 pub mod dcc;
-mod digi_columns;
 mod electronics;
 pub mod fault;
 pub mod flags;
@@ -18,12 +18,11 @@ pub mod time;
 mod tower;
 mod trigger;
 
-pub use digi_columns::DigiColumns;
 pub use electronics::{
     CHANNELS_PER_TOWER, DCCS, Dcc, ElectronicsId, READOUT_CHANNELS, READOUT_TOWERS, TOWERS_PER_DCC,
 };
 pub use id::{BARREL_CRYSTALS, CRYSTALS, ENDCAP_CRYSTALS, EcalId, LASER_REGIONS, Position};
-pub use lookup::{CountDigis, DigiLayout, DigiLookup, DigiOffsets};
+pub use lookup::{DigiLayout, DigiLookup};
 pub use sample::{Frame, Gain, SAMPLES, Sample};
 pub use tower::{SUPERCRYSTAL_CELLS, SupercrystalId, TOWERS, TowerId};
 pub use trigger::{READOUT_UNITS, ReadoutUnit, SrFlag, TriggerPrimitive};

@@ -9,7 +9,7 @@ use super::hf::window::{Edges, Window};
 use super::qie::{Scale, to_fc};
 use super::{DigiView, Subdetector};
 use crate::fault::{Fault, Kind, Log};
-use crate::kernel::{In, group_of};
+use crate::kernel::{In, argument, group_of};
 use crate::lanes::Lanes;
 
 /// The constants of one of a channel's four capacitors.
@@ -110,20 +110,21 @@ impl Entry {
     }
 }
 
-/// The constants of all channels.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Constants<'a> {
-    /// One for each dense index if `by_cell`. Otherwise the digis take them in turn, and begin again after the last.
-    pub entries: In<'a, Entry>,
-    /// What the entries point to.
-    pub channels: In<'a, Channel>,
-    /// What their [`Curve`]s point to.
-    pub containment: In<'a, [f32; 2]>,
-    /// What their [`Window`]s point to.
-    pub edges: Edges<'a>,
-    /// How the entries are ordered.
-    pub by_cell: bool,
+argument! {
+    /// The constants of all channels.
+    #[derive(Clone, Copy)]
+    pub struct Constants<'a> {
+        /// One for each dense index if `by_cell`. Otherwise the digis take them in turn, and begin again after the last.
+        pub entries: In<'a, Entry>,
+        /// What the entries point to.
+        pub channels: In<'a, Channel>,
+        /// What their [`Curve`]s point to.
+        pub containment: In<'a, [f32; 2]>,
+        /// What their [`Window`]s point to.
+        pub edges: Edges<'a>,
+        /// How the entries are ordered.
+        pub by_cell: bool,
+    }
 }
 
 /// A digi that can be reconstructed.
@@ -138,24 +139,23 @@ pub struct Admitted<'a> {
     pub flags: u16,
 }
 
-/// A collection of digis with their constants.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Input<'a> {
-    /// The digis.
-    pub digis: DigiView<'a>,
-    /// Their constants.
-    pub constants: Constants<'a>,
-    /// Whether QIE8 and QIE11 frames that zero suppression would have dropped are left out.
-    pub drops_marked: bool,
-    /// The same for QIE10 frames.
-    pub drops_marked_qie10: bool,
+argument! {
+    /// A collection of digis with their constants.
+    #[derive(Clone, Copy)]
+    pub struct Input<'a> {
+        pub digis: DigiView<'a>,
+        pub constants: Constants<'a>,
+        /// Whether QIE8 and QIE11 frames that zero suppression would have dropped are left out.
+        pub drops_marked: bool,
+        /// The same for QIE10 frames.
+        pub drops_marked_qie10: bool,
+    }
 }
 
 impl<'a> Input<'a> {
     /// Digi `i` if it can be reconstructed. If not, the reason, which has then been logged.
     #[inline(always)]
-    pub fn admit<L: Lanes>(&self, l: L, log: &mut Log, i: usize) -> Result<Admitted<'a>, Kind> {
+    pub fn admit(&self, log: &mut Log, i: usize) -> Result<Admitted<'a>, Kind> {
         let reason = match self.check(i) {
             Ok(admitted) => return Ok(admitted),
             Err(reason) => reason,
@@ -164,10 +164,10 @@ impl<'a> Input<'a> {
             || reason == HcalKind::MarkAndPass.into()
             || reason == HcalKind::TestAnode.into()
         {
-            log.count(l, reason, 1);
+            log.count(reason, 1);
         } else {
-            log.report(l, self.fault(reason, i));
-            log.count(l, HcalKind::Uncalibrated, u32::from(reason != HcalKind::NoSampleOfInterest.into()));
+            log.report(self.fault(reason, i));
+            log.count(HcalKind::Uncalibrated, u32::from(reason != HcalKind::NoSampleOfInterest.into()));
         }
         Err(reason)
     }

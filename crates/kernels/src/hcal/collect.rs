@@ -8,153 +8,145 @@ use super::hbhe::HbheHit;
 use super::hf::HfHit;
 use super::hit::{Hit, quality};
 use super::{Digi, HcalId};
+use crate::collection::{Write, collection};
 use crate::fault::Log;
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{In, Kernel, kernel};
 use crate::lanes::Lanes;
 
-/// The columns that every collection of hits has.
-#[repr(C)]
-pub struct Rows<'a> {
-    /// For each item, and one more, the number of hits before it.
-    pub places: In<'a, u32>,
-    /// [`HcalId::raw`].
-    pub id: Out<'a, u32>,
-    /// [`HcalId::ieta`].
-    pub ieta: Out<'a, i8>,
-    /// [`HcalId::iphi`].
-    pub iphi: Out<'a, u8>,
-    /// [`HcalId::depth`].
-    pub depth: Out<'a, u8>,
-    /// [`Hit::energy`].
-    pub energy: Out<'a, f32>,
-    /// [`Hit::time`].
-    pub time: Out<'a, f32>,
-    /// [`Hit::flags`].
-    pub flags: Out<'a, u32>,
-    /// [`Hit::quality`].
-    pub quality: Out<'a, u32>,
-}
-
-impl Rows<'_> {
-    /// The row of an item. Those without a hit come after all hits, so that no part of a column is left as an earlier batch
-    /// had it.
-    #[inline(always)]
-    fn of(&self, item: usize) -> usize {
-        let (before, all) = (self.places[item] as usize, self.places[self.places.len() - 1] as usize);
-        if before < self.places[item + 1] as usize { before } else { all + item - before }
-    }
-
-    #[inline(always)]
-    fn set(&mut self, row: usize, cell: HcalId, hit: Hit) {
-        (self.id[row], self.ieta[row]) = (cell.raw(), cell.ieta() as i8);
-        (self.iphi[row], self.depth[row]) = (cell.iphi() as u8, cell.depth() as u8);
-        (self.energy[row], self.time[row]) = (hit.energy, hit.time);
-        (self.flags[row], self.quality[row]) = (hit.flags, hit.quality);
+collection! {
+    /// The hits of HO, and the columns that all other hits of HCAL start with.
+    pub struct HcalHits as ["RecHitHO"] {
+        /// CMSSW's id of the cell, in the new packing
+        det_id: u32 as "detId",
+        /// Its ring
+        ieta: i8 as "ieta",
+        /// Its sector
+        iphi: u8 as "iphi",
+        /// Its depth
+        depth: u8 as "depth",
+        /// In HB and HE it is 0 or more
+        energy: f32 as "energy" in "GeV",
+        /// −100 and below are CMSSW's codes for no time
+        time: f32 as "time" in "ns",
+        /// CMSSW's bits
+        flags: u32 as "flags",
+        /// hitforge's own bits
+        quality: u32 as "quality",
     }
 }
 
-/// Finds where each event's hits start. An item is an element of the offsets.
-#[repr(C)]
-pub struct HcalHitOffsets<'a> {
-    /// Where each event's digis start, and last their number.
-    pub digi_offsets: In<'a, u32>,
-    /// [`Rows::places`].
-    pub places: In<'a, u32>,
-    /// The same for the hits.
-    pub offsets: Out<'a, u32>,
-}
-
-impl Kernel for HcalHitOffsets<'_> {
-    #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for event in items {
-            self.offsets[event] = self.places[self.digi_offsets[event] as usize];
-        }
+collection! {
+    /// The hits of HB and HE.
+    pub struct HbheHits as ["RecHitHBHE"] {
+        ..hit: HcalHits,
+        /// MAHI's χ², or −9999 without a fit
+        chi2: f32 as "chi2",
+        /// The energy of Method 0
+        raw_energy: f32 as "eraw" in "GeV",
+        /// The time of Method 0
+        raw_time: f32 as "traw" in "ns",
+        /// Half a ns times the TDC code of the SOI, or a code. HB's TDC has only four classes, so there it is no time
+        tdc_time: f32 as "tdcTime" in "ns",
     }
 }
 
-/// Fills the columns of HB and HE.
-#[repr(C)]
-pub struct CollectHbhe<'a> {
-    /// The items.
-    pub digis: In<'a, Digi>,
-    /// One for each digi.
-    pub hits: In<'a, HbheHit>,
-    /// The cells whose energies are corrected.
-    pub damage: Damage,
-    /// The common columns.
-    pub rows: Rows<'a>,
-    /// [`HbheHit::chi2`].
-    pub chi2: Out<'a, f32>,
-    /// [`HbheHit::raw_energy`].
-    pub raw_energy: Out<'a, f32>,
-    /// [`HbheHit::raw_time`].
-    pub raw_time: Out<'a, f32>,
-    /// [`HbheHit::tdc_time`].
-    pub tdc_time: Out<'a, f32>,
-    /// Counts the fits that did not converge.
-    pub log: Log<'a>,
+collection! {
+    /// The hits of HF.
+    pub struct HfHits as ["RecHitHF"] {
+        ..hit: HcalHits,
+        /// Above the pedestal. 0 for an anode that is absent or marked bad
+        anode_charge: [f32; 2] as "anodeCharge" in "fC",
+        /// CMSSW's status of each anode
+        anode_status: [u8; 2] as "anodeStatus",
+    }
+}
+
+impl HcalHits<Write<'_>> {
+    /// Writes the hit of an item, and returns its row. `places` has the number of hits before each item, and last that of
+    /// all. Items without a hit come after all hits, so that no part of a column is left as an earlier batch had it.
+    #[inline(always)]
+    fn set(&mut self, places: &[u32], item: usize, cell: HcalId, hit: Hit) -> usize {
+        let before = places[item] as usize;
+        let all = places[places.len() - 1] as usize;
+        let row = if before < places[item + 1] as usize { before } else { all + item - before };
+        self.det_id[row] = cell.raw();
+        self.ieta[row] = cell.ieta() as i8;
+        self.iphi[row] = cell.iphi() as u8;
+        self.depth[row] = cell.depth() as u8;
+        self.energy[row] = hit.energy;
+        self.time[row] = hit.time;
+        self.flags[row] = hit.flags;
+        self.quality[row] = hit.quality;
+        row
+    }
+}
+
+kernel! {
+    /// Fills the columns of HB and HE, and counts the fits that did not converge. An item is a digi.
+    pub struct CollectHbhe<'a> {
+        pub digis: In<'a, Digi>,
+        pub hits: In<'a, HbheHit>,
+        pub places: In<'a, u32>,
+        /// The cells whose energies are corrected.
+        pub damage: Damage,
+        pub out: HbheHits<Write<'a>>,
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for CollectHbhe<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for i in items {
-            let (row, HbheHit { hit, chi2, raw_energy, raw_time, tdc_time }) =
-                (self.rows.of(i), self.hits[i]);
+            let HbheHit { hit, chi2, raw_energy, raw_time, tdc_time } = self.hits[i];
             let cell = self.digis[i].cell();
-            self.rows.set(row, cell, Hit { energy: self.damage.correct(cell, hit.energy), ..hit });
-            (self.chi2[row], self.raw_energy[row]) = (chi2, self.damage.correct(cell, raw_energy));
-            (self.raw_time[row], self.tdc_time[row]) = (raw_time, tdc_time);
-            self.log.count(
-                l,
-                HcalKind::FitNotConverged,
-                u32::from(hit.quality & quality::NOT_CONVERGED != 0),
-            );
+            let energy = self.damage.correct(cell, hit.energy);
+            let row = self.out.hit.set(&self.places, i, cell, Hit { energy, ..hit });
+            self.out.chi2[row] = chi2;
+            self.out.raw_energy[row] = self.damage.correct(cell, raw_energy);
+            self.out.raw_time[row] = raw_time;
+            self.out.tdc_time[row] = tdc_time;
+            self.log.count(HcalKind::FitNotConverged, u32::from(hit.quality & quality::NOT_CONVERGED != 0));
         }
     }
 }
 
-/// Fills the columns of HF.
-#[repr(C)]
-pub struct CollectHf<'a> {
-    /// The items.
-    pub hits: In<'a, HfHit>,
-    /// The common columns.
-    pub rows: Rows<'a>,
-    /// [`HfHit::charges`].
-    pub charges: Out<'a, [f32; 2]>,
-    /// [`HfHit::statuses`].
-    pub statuses: Out<'a, [u8; 2]>,
+kernel! {
+    /// Fills the columns of HF. An item is a slot.
+    pub struct CollectHf<'a> {
+        pub hits: In<'a, HfHit>,
+        pub places: In<'a, u32>,
+        pub out: HfHits<Write<'a>>,
+    }
 }
 
 impl Kernel for CollectHf<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for i in items {
-            let (row, HfHit { hit, id, charges, statuses }) = (self.rows.of(i), self.hits[i]);
-            self.rows.set(row, bytemuck::cast(id), hit);
-            (self.charges[row], self.statuses[row]) = (charges, [statuses[0] as u8, statuses[1] as u8]);
+            let HfHit { hit, id, charges, statuses } = self.hits[i];
+            let row = self.out.hit.set(&self.places, i, bytemuck::cast(id), hit);
+            self.out.anode_charge[row] = charges;
+            self.out.anode_status[row] = [statuses[0] as u8, statuses[1] as u8];
         }
     }
 }
 
-/// Fills the columns of HO.
-#[repr(C)]
-pub struct CollectHo<'a> {
-    /// The items.
-    pub digis: In<'a, Digi>,
-    /// One for each digi.
-    pub hits: In<'a, Hit>,
-    /// The columns.
-    pub rows: Rows<'a>,
+kernel! {
+    /// Fills the columns of HO. An item is a digi.
+    pub struct CollectHo<'a> {
+        pub digis: In<'a, Digi>,
+        pub hits: In<'a, Hit>,
+        pub places: In<'a, u32>,
+        pub out: HcalHits<Write<'a>>,
+    }
 }
 
 impl Kernel for CollectHo<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for i in items {
-            self.rows.set(self.rows.of(i), self.digis[i].cell(), self.hits[i]);
+            self.out.set(&self.places, i, self.digis[i].cell(), self.hits[i]);
         }
     }
 }

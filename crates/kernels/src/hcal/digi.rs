@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use super::frame::{self, Encoding, Frame, Sample};
 use super::{ElectronicsId, HcalId};
 use crate::bits::Field;
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{In, Kernel, Out, argument, kernel};
 use crate::lanes::Lanes;
 
 const SAMPLES: Field = Field::new(0, 8);
@@ -105,16 +105,17 @@ impl Digi {
     }
 }
 
-/// One collection of a batch, as a kernel reads it.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct DigiView<'a> {
-    /// The digis, by event and then by id. No id occurs twice in an event.
-    pub digis: In<'a, Digi>,
-    /// Where each event's digis start, and last their number.
-    pub offsets: In<'a, u32>,
-    /// The buffer that they point into.
-    pub words: In<'a, u64>,
+argument! {
+    /// One collection of a batch, as a kernel reads it.
+    #[derive(Clone, Copy)]
+    pub struct DigiView<'a> {
+        /// The digis, by event and then by id. No id occurs twice in an event.
+        pub digis: In<'a, Digi>,
+        /// Where each event's digis start, and last their number.
+        pub offsets: In<'a, u32>,
+        /// The buffer that they point into.
+        pub words: In<'a, u64>,
+    }
 }
 
 impl<'a> DigiView<'a> {
@@ -131,17 +132,18 @@ impl<'a> DigiView<'a> {
     }
 }
 
-/// Writes the words of each digi's frame from its samples. An item is a digi.
-#[repr(C)]
-pub struct WriteHcalFrames<'a> {
-    /// The digis, whose frames must not overlap.
-    pub digis: In<'a, Digi>,
-    /// Where each digi's samples start.
-    pub first_samples: In<'a, u32>,
-    /// The samples of all digis.
-    pub samples: In<'a, Sample>,
-    /// The buffer that the digis point into.
-    pub words: Out<'a, u64>,
+kernel! {
+    /// Writes the words of each digi's frame from its samples. An item is a digi.
+    pub struct WriteHcalFrames<'a> {
+        /// The digis, whose frames must not overlap.
+        pub digis: In<'a, Digi>,
+        /// Where each digi's samples start.
+        pub first_samples: In<'a, u32>,
+        /// The samples of all digis.
+        pub samples: In<'a, Sample>,
+        /// The buffer that the digis point into. No two of them share a word.
+        pub words: Out<'a, u64>,
+    }
 }
 
 impl Kernel for WriteHcalFrames<'_> {
@@ -150,7 +152,9 @@ impl Kernel for WriteHcalFrames<'_> {
         for i in items {
             let (digi, first) = (self.digis[i], self.first_samples[i] as usize);
             let samples = &self.samples[first..first + digi.format.samples()];
-            let words = &mut bytemuck::cast_slice_mut(&mut self.words)[digi.span()];
+            let span = digi.span();
+            let own = &mut self.words[span.start / 4..span.end.div_ceil(4)];
+            let words = &mut bytemuck::cast_slice_mut(own)[span.start % 4..][..span.len()];
             frame::write(digi.format.encoding(), digi.readout, digi.format.flags(), samples, words);
         }
     }

@@ -5,6 +5,7 @@
 //! `RecoLocalCalo/HcalRecAlgos/src/HcalSimpleRecAlgo.cc` (55ed5498ff47).
 
 use super::{HcalId, Subdetector};
+use crate::kernel::argument;
 use crate::lanes::Float;
 use crate::math::exp;
 
@@ -28,14 +29,15 @@ static IPHI_32: [(f32, f32); 7] = [
     (0.861, 1.0),
 ];
 
-/// Which of the two rows of cells are corrected.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Damage {
-    /// The one at iphi 6.
-    pub iphi_6: bool,
-    /// The one at iphi 32.
-    pub iphi_32: bool,
+argument! {
+    /// Which of the two rows of cells are corrected.
+    #[derive(Clone, Copy, Debug, Default)]
+    pub struct Damage {
+        /// The one at iphi 6.
+        pub iphi_6: bool,
+        /// The one at iphi 32.
+        pub iphi_32: bool,
+    }
 }
 
 impl Damage {

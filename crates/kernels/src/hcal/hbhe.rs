@@ -7,16 +7,14 @@ use bytemuck::{Pod, Zeroable};
 
 use super::channel::{Channel, Input};
 use super::charge::{Charges, Counts, SAMPLES, USUAL_SOI, Window};
-
-use super::containment;
 use super::fault::HcalKind;
 use super::frame::Frame;
 use super::hit::{Hit, NO_VALUE, quality};
 use super::mahi::Fit;
 use super::method0::Method0;
-use super::readout;
+use super::{containment, readout};
 use crate::fault::Log;
-use crate::kernel::{In, Kernel, Out, group_of};
+use crate::kernel::{In, Kernel, Out, group_of, kernel};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, each_lane};
 use crate::worklist::Backlog;
 
@@ -39,30 +37,30 @@ pub struct HbheHit {
     pub tdc_time: f32,
 }
 
-/// Makes each digi's window and Method 0, and lists the digis that are to be fitted.
-#[repr(C)]
-pub struct StartHbhe<'a> {
-    /// The digis, which are the items.
-    pub input: Input<'a>,
-    /// The energy in GeV that the sample of interest must exceed for a fit.
-    pub fit_threshold: f32,
-    /// How many samples after the sample of interest Method 0 begins.
-    pub method0_shift: i32,
-    /// The bunch crossing of each event, or 0 where it is not known. With none at all, as for simulation, CMSSW's
-    /// [`readout`] flags are not set.
-    pub bunch_crossings: In<'a, u16>,
-    /// For each digi, 1 if it has a hit and 0 if not.
-    pub kept: Out<'a, u32>,
-    /// For each digi, its window or zeros.
-    pub windows: Out<'a, Window>,
-    /// For each digi, its hit or zeros. It is complete unless the digi is to be fitted.
-    pub hits: Out<'a, HbheHit>,
-    /// For each digi that is not to be fitted, zeros.
-    pub fits: Out<'a, Fit>,
-    /// Takes the digis that are to be fitted.
-    pub to_fit: Backlog<'a>,
-    /// Where faults go.
-    pub log: Log<'a>,
+kernel! {
+    /// Makes each digi's window and Method 0, and lists the digis that are to be fitted.
+    pub struct StartHbhe<'a> {
+        /// The digis, which are the items.
+        pub input: Input<'a>,
+        /// The energy in GeV that the sample of interest must exceed for a fit.
+        pub fit_threshold: f32,
+        /// How many samples after the sample of interest Method 0 begins.
+        pub method0_shift: i32,
+        /// The bunch crossing of each event, or 0 where it is not known. With none at all, as for simulation, CMSSW's
+        /// [`readout`] flags are not set.
+        pub bunch_crossings: In<'a, u16>,
+        /// For each digi, 1 if it has a hit and 0 if not.
+        pub kept: Out<'a, u32>,
+        /// For each digi, its window or zeros.
+        pub windows: Out<'a, Window>,
+        /// For each digi, its hit or zeros. It is complete unless the digi is to be fitted.
+        pub hits: Out<'a, HbheHit>,
+        /// For each digi that is not to be fitted, zeros.
+        pub fits: Out<'a, Fit>,
+        /// Takes the digis that are to be fitted.
+        pub to_fit: Backlog<'a>,
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for StartHbhe<'_> {
@@ -82,13 +80,11 @@ impl Kernel for StartHbhe<'_> {
                     break;
                 }
                 self.input.prefetch(l, start + lane);
-                if let Some(window) = self.windows.get(start + lane + L::WIDTH) {
-                    l.prefetch_all(window);
-                }
+                self.windows.prefetch(l, start + lane + L::WIDTH);
                 while offsets[event + 1] as usize <= start + lane {
                     event += 1;
                 }
-                found[lane] = self.read(l, start + lane, event, &mut counts[lane]);
+                found[lane] = self.read(start + lane, event, &mut counts[lane]);
                 self.kept[start + lane] = found[lane].is_some().into();
                 kept |= u32::from(found[lane].is_some()) << lane;
             }
@@ -107,8 +103,8 @@ impl Kernel for StartHbhe<'_> {
 impl<'a> StartHbhe<'a> {
     /// Reads a digi's counts and begins its hit. Returns its constants, unless it is to have no hit.
     #[inline(always)]
-    fn read<L: Lanes>(&mut self, l: L, i: usize, event: usize, counts: &mut Counts) -> Option<&'a Channel> {
-        let Ok(digi) = self.input.admit(l, &mut self.log, i) else {
+    fn read(&mut self, i: usize, event: usize, counts: &mut Counts) -> Option<&'a Channel> {
+        let Ok(digi) = self.input.admit(&mut self.log, i) else {
             (self.windows[i], self.hits[i], self.fits[i]) =
                 (Window::zeroed(), HbheHit::zeroed(), Fit::zeroed());
             return None;
@@ -117,13 +113,13 @@ impl<'a> StartHbhe<'a> {
         let is_shifted = counts.soi != USUAL_SOI as u32;
         if is_shifted || counts.length < SAMPLES as u32 {
             hit.quality |= quality::UNUSUAL_WINDOW;
-            self.log.count(l, HcalKind::ShiftedSampleOfInterest, is_shifted.into());
+            self.log.count(HcalKind::ShiftedSampleOfInterest, is_shifted.into());
         }
         let mut tdc_time = NO_TDC;
         if let Frame::Qie11(frame) = digi.frame {
             tdc_time = frame.sample(digi.soi).tdc_time();
             if readout::mark(&mut hit, frame, digi.soi, self.bunch_crossings.get(event).copied()) {
-                self.log.count(l, HcalKind::DoubtfulFrame, 1);
+                self.log.count(HcalKind::DoubtfulFrame, 1);
             }
         }
         self.hits[i] = HbheHit { hit, chi2: NO_VALUE, raw_energy: 0.0, raw_time: 0.0, tdc_time };
@@ -161,7 +157,7 @@ impl<'a> StartHbhe<'a> {
             self.fits[start + lane] = Fit::zeroed();
         }
         for lane in each_lane::<L>(fitted) {
-            self.to_fit.push(l, start + lane);
+            self.to_fit.push(start + lane);
         }
     }
 }

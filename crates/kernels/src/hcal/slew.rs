@@ -4,17 +4,19 @@
 //! bias of the input stage, and are those of CMSSW's `CalibCalorimetry/HcalPlugins/python/HcalTimeSlew_cff.py`
 //! (cms-sw/cmssw ab35e01174c1).
 
+use crate::kernel::argument;
 use crate::lanes::Float;
 use crate::math::ln;
 
-/// The delay for one setting of the bias, in ns.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Slew {
-    at_one_fc: f32,
-    slope: f32,
-    /// The delay of the smallest pulses.
-    pub longest: f32,
+argument! {
+    /// The delay for one setting of the bias, in ns.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Slew {
+        at_one_fc: f32,
+        slope: f32,
+        /// The delay of the smallest pulses.
+        pub longest: f32,
+    }
 }
 
 impl Slew {

@@ -6,14 +6,13 @@
 
 use core::ops::Range;
 
-use super::SAMPLE_NS;
 use super::channel::{Admitted, Channel, Input};
-use super::containment;
 use super::hit::{Hit, flags, quality};
 use super::qie::Scale;
 use super::slew::Slew;
+use super::{SAMPLE_NS, containment};
 use crate::fault::Log;
-use crate::kernel::{Kernel, Out};
+use crate::kernel::{Kernel, Out, kernel};
 use crate::lanes::{Float, Lanes, One};
 use crate::math::exp;
 
@@ -144,7 +143,7 @@ pub(super) fn add_samples<T: Timing>(digi: &Admitted, curves: &[[f32; 2]]) -> (H
         }
         previous = own;
     }
-    let containment = containment::factor(One::HOST, curves, |_| channel.containment, charge);
+    let containment = containment::factor(One, curves, |_| channel.containment, charge);
     hit.energy = hit.finite(energy * containment);
 
     if peak > 0 && peak + 1 < length {
@@ -157,19 +156,19 @@ pub(super) fn add_samples<T: Timing>(digi: &Admitted, curves: &[[f32; 2]]) -> (H
     (hit, charge)
 }
 
-/// Makes the hit of each HO digi.
-#[repr(C)]
-pub struct HoHits<'a> {
-    /// The digis, which are the items.
-    pub input: Input<'a>,
-    /// The [`flags`] that a hit may have.
-    pub allowed_flags: u32,
-    /// For each digi, 1 if it has a hit and 0 if not.
-    pub kept: Out<'a, u32>,
-    /// For each digi, its hit or zeros.
-    pub hits: Out<'a, Hit>,
-    /// Where faults go.
-    pub log: Log<'a>,
+kernel! {
+    /// Makes the hit of each HO digi.
+    pub struct HoHits<'a> {
+        /// The digis, which are the items.
+        pub input: Input<'a>,
+        /// The [`flags`] that a hit may have.
+        pub allowed_flags: u32,
+        /// For each digi, 1 if it has a hit and 0 if not.
+        pub kept: Out<'a, u32>,
+        /// For each digi, its hit or zeros.
+        pub hits: Out<'a, Hit>,
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for HoHits<'_> {
@@ -180,7 +179,7 @@ impl Kernel for HoHits<'_> {
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for i in items {
             self.input.prefetch(l, i);
-            let admitted = self.input.admit(l, &mut self.log, i);
+            let admitted = self.input.admit(&mut self.log, i);
             self.kept[i] = u32::from(admitted.is_ok());
             self.hits[i] = match admitted {
                 Ok(digi) => {

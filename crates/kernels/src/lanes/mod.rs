@@ -15,7 +15,7 @@
 //! fn above_pedestal<L: Lanes>(l: L, adc: L::F) -> L::F {
 //!     adc.gt(l.splat(200.0)).select(adc - 200.0, l.splat(0.0))
 //! }
-//! assert_eq!(above_pedestal(One::HOST, 212.0), 12.0);
+//! assert_eq!(above_pedestal(One, 212.0), 12.0);
 //! ```
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -30,8 +30,7 @@ use core::ops::{
 };
 
 use bytemuck::Pod;
-
-pub use one::{Atomics, Exclusive, One};
+pub use one::One;
 
 /// The largest [`Lanes::WIDTH`], for sizing arrays that hold a value per lane.
 pub const MAX_WIDTH: usize = 16;
@@ -86,24 +85,6 @@ pub trait Lanes: Copy {
         )
     }
 
-    /// Adds to a counter that other items of the launch add to as well, and returns what it held before.
-    #[inline(always)]
-    fn atomic_add(self, counter: &mut u32, value: u32) -> u32 {
-        Exclusive::add(counter, value)
-    }
-
-    /// Lowers a slot that other items of the launch lower as well, and returns what it held before.
-    #[inline(always)]
-    fn atomic_min(self, slot: &mut u32, value: u32) -> u32 {
-        Exclusive::min(slot, value)
-    }
-
-    /// Sets a slot that other items of the launch may set as well. Any one of their values stays.
-    #[inline(always)]
-    fn atomic_store(self, slot: &mut u32, value: u32) {
-        Exclusive::store(slot, value);
-    }
-
     /// Asks for what is at `address` to be brought into the cache, if the processor can do that. Any address will do.
     #[inline(always)]
     fn prefetch<T>(self, _address: *const T) {}
@@ -111,8 +92,13 @@ pub trait Lanes: Copy {
     /// Asks for every cache line that `value` is on.
     #[inline(always)]
     fn prefetch_all<T: ?Sized>(self, value: &T) {
+        self.prefetch_bytes(core::ptr::from_ref(value).cast(), size_of_val(value));
+    }
+
+    /// The same for any stretch of addresses.
+    #[inline(always)]
+    fn prefetch_bytes(self, start: *const u8, bytes: usize) {
         const LINE: usize = 64;
-        let (start, bytes) = (core::ptr::from_ref(value).cast::<u8>(), size_of_val(value));
         for line in 0..bytes.div_ceil(LINE) {
             self.prefetch(start.wrapping_add(line * LINE));
         }

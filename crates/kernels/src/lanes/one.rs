@@ -1,48 +1,12 @@
 //! One lane: a GPU thread, or a CPU without SIMD.
 
-use core::marker::PhantomData;
-
 use super::{Bits, Float, Lanes, MAX_WIDTH, Mask, Select};
-
-/// How the items of one launch update a word that they share.
-pub trait Atomics: Copy {
-    /// Adds `value`, modulo 2^32, and returns the sum before.
-    fn add(counter: &mut u32, value: u32) -> u32;
-    /// Keeps the smaller of the two, and returns what it held before.
-    fn min(slot: &mut u32, value: u32) -> u32;
-    /// Replaces it.
-    fn store(slot: &mut u32, value: u32);
-}
-
-/// A launch that one thread runs from start to end, so that plain updates will do.
-#[derive(Clone, Copy, Debug)]
-pub struct Exclusive;
-
-impl Atomics for Exclusive {
-    #[inline(always)]
-    fn add(counter: &mut u32, value: u32) -> u32 {
-        core::mem::replace(counter, counter.wrapping_add(value))
-    }
-    #[inline(always)]
-    fn min(slot: &mut u32, value: u32) -> u32 {
-        core::mem::replace(slot, value.min(*slot))
-    }
-    #[inline(always)]
-    fn store(slot: &mut u32, value: u32) {
-        *slot = value;
-    }
-}
 
 /// A single lane, whose values are plain `f32`, `u32` and `bool`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct One<A = Exclusive>(PhantomData<A>);
+pub struct One;
 
-impl One {
-    /// One lane on the CPU.
-    pub const HOST: Self = Self(PhantomData);
-}
-
-impl<A: Atomics> Lanes for One<A> {
+impl Lanes for One {
     const WIDTH: usize = 1;
     type F = f32;
     type U = u32;
@@ -83,18 +47,6 @@ impl<A: Atomics> Lanes for One<A> {
     #[inline(always)]
     fn transpose<'a, const N: usize>(self, mut row: impl FnMut(usize) -> &'a [f32; N]) -> [f32; N] {
         *row(0)
-    }
-    #[inline(always)]
-    fn atomic_add(self, counter: &mut u32, value: u32) -> u32 {
-        A::add(counter, value)
-    }
-    #[inline(always)]
-    fn atomic_min(self, slot: &mut u32, value: u32) -> u32 {
-        A::min(slot, value)
-    }
-    #[inline(always)]
-    fn atomic_store(self, slot: &mut u32, value: u32) {
-        A::store(slot, value);
     }
 }
 

@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use super::APV_STRIPS;
 use super::channel::MAX_ADC;
 use super::digi::{Digi, MODULE_STRIDE};
-use crate::kernel::In;
+use crate::kernel::{In, argument};
 use crate::lanes::{Bits, Float, Lanes, Mask};
 
 /// The 8-bit code of every value from itself to 1022. The code above it stands for 1023 and more.
@@ -49,28 +49,29 @@ pub struct LoudStrip {
     pub noise_tenths: u32,
 }
 
-/// The cuts of the clusterizer.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(C)]
-pub struct Cuts {
-    /// The signal-to-noise ratio from which a strip joins a cluster.
-    pub channel: f32,
-    /// The ratio that one strip of a cluster must reach.
-    pub seed: f32,
-    /// The ratio that a cluster as a whole must reach.
-    pub cluster: f32,
-    /// The charge per cm of sensor that a cluster must exceed, if positive.
-    pub charge_per_cm: f32,
-    /// The most strips in a cluster.
-    pub max_size: u16,
-    /// The longest gap that a cluster bridges.
-    pub max_holes: u8,
-    /// The longest gap that it bridges if all strips there are bad.
-    pub max_bad: u8,
-    /// The most bad strips added at each end.
-    pub max_adjacent_bad: u8,
-    /// Whether to keep what has a seed and fails a later cut.
-    pub keep_candidates: bool,
+argument! {
+    /// The cuts of the clusterizer.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct Cuts {
+        /// The signal-to-noise ratio from which a strip joins a cluster.
+        pub channel: f32,
+        /// The ratio that one strip of a cluster must reach.
+        pub seed: f32,
+        /// The ratio that a cluster as a whole must reach.
+        pub cluster: f32,
+        /// The charge per cm of sensor that a cluster must exceed, if positive.
+        pub charge_per_cm: f32,
+        /// The most strips in a cluster.
+        pub max_size: u16,
+        /// The longest gap that a cluster bridges.
+        pub max_holes: u8,
+        /// The longest gap that it bridges if all strips there are bad.
+        pub max_bad: u8,
+        /// The most bad strips added at each end.
+        pub max_adjacent_bad: u8,
+        /// Whether to keep what has a seed and fails a later cut.
+        pub keep_candidates: bool,
+    }
 }
 
 impl Cuts {
@@ -125,22 +126,23 @@ pub(super) fn threshold<U: Bits>(noise: U::Float, ratio: f32) -> U {
     (noise * ratio).at_most(noise.like(u8::MAX.into())).to_int()
 }
 
-/// The constants of the modules, in the order of their ids, and the cuts.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Calibration<'a> {
-    /// The code of each strip, [`MODULE_STRIDE`] a module.
-    pub codes: In<'a, StripCode>,
-    /// The loud strips, by place.
-    pub loud: In<'a, LoudStrip>,
-    /// One over the gain of each APV, [`WEIGHT_STRIDE`] a module.
-    pub weights: In<'a, f32>,
-    /// One over the thickness of each module, in 1/cm.
-    pub inverse_thickness: In<'a, f32>,
-    /// [`Level::table`] of the cuts.
-    pub levels: In<'a, [Level; 256]>,
-    /// The cuts.
-    pub cuts: Cuts,
+argument! {
+    /// The constants of the modules, in the order of their ids, and the cuts.
+    #[derive(Clone, Copy)]
+    pub struct Calibration<'a> {
+        /// The code of each strip, [`MODULE_STRIDE`] a module.
+        pub codes: In<'a, StripCode>,
+        /// The loud strips, by place.
+        pub loud: In<'a, LoudStrip>,
+        /// One over the gain of each APV, [`WEIGHT_STRIDE`] a module.
+        pub weights: In<'a, f32>,
+        /// One over the thickness of each module, in 1/cm.
+        pub inverse_thickness: In<'a, f32>,
+        /// [`Level::table`] of the cuts.
+        pub levels: In<'a, [Level; 256]>,
+        /// The cuts.
+        pub cuts: Cuts,
+    }
 }
 
 impl<'a> Calibration<'a> {

@@ -7,81 +7,47 @@ use core::ops::Range;
 
 use super::APV_STRIPS;
 use super::calibration::{Calibration, Constants, apply_gain};
-
 use super::digi::{Digi, DigiView, MODULE_STRIDE};
 use super::found::{Found, Shape, found_offset};
-use crate::kernel::{In, Kernel, Out, group_of};
+use crate::collection::{Write, collection};
+use crate::kernel::{In, Kernel, group_of, kernel};
 use crate::lanes::{Bits, Lanes, Mask};
 
-/// The clusters of a batch, for a later kernel to read. They are ordered by event, module and first strip.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct ClusterView<'a> {
-    /// The first cluster of each event, and last the number of clusters.
-    pub event_offsets: In<'a, u32>,
-    /// The module of each cluster.
-    pub det_id: In<'a, u32>,
-    /// Its first strip.
-    pub first_strip: In<'a, u16>,
-    /// Its number of strips.
-    pub size: In<'a, u16>,
-    /// Where its amplitudes start in [`Self::adcs`], and last the number of amplitudes.
-    pub adc_offsets: In<'a, u32>,
-    /// The amplitudes of all clusters, in ADC counts after gain.
-    pub adcs: In<'a, u8>,
-    /// Its mean position, in strips.
-    pub barycenter: In<'a, f32>,
-    /// The sum of its amplitudes.
-    pub charge: In<'a, u32>,
-    /// 1 if it passed every cut. Empty unless rejected candidates were kept.
-    pub true_cluster: In<'a, u8>,
-}
-
-impl<'a> ClusterView<'a> {
-    /// The clusters of an event.
-    #[inline(always)]
-    pub fn of_event(&self, event: usize) -> Range<usize> {
-        self.event_offsets[event] as usize..self.event_offsets[event + 1] as usize
-    }
-
-    /// The amplitudes of a cluster.
-    #[inline(always)]
-    pub fn amplitudes(&self, cluster: usize) -> &'a [u8] {
-        &self.adcs.slice()[self.adc_offsets[cluster] as usize..self.adc_offsets[cluster + 1] as usize]
+collection! {
+    /// The clusters.
+    pub struct StripClusters as ["SiStripCluster"] {
+        /// CMSSW's id of the module
+        det_id: u32 as "detId",
+        /// From 0
+        first_strip: u16 as "firstStrip",
+        /// The cluster's width
+        size: u16 as "size" in "strips",
+        /// Each strip's amplitude, after gain
+        adcs: [u8] as "adcs" in "ADC counts",
+        /// The mean position; strip 0 spans 0 to 1
+        barycenter: f32 as "barycenter" in "strips",
+        /// The sum of `adcs`
+        charge: u32 as "charge" in "ADC counts",
+        /// Whether it passed every cut. The field is there only if the candidates that failed are kept
+        true_cluster: bool as "trueCluster" is_optional = true,
     }
 }
 
-/// Fills the columns of a [`ClusterView`]. An item is a cluster.
-#[repr(C)]
-pub struct WriteStripClusters<'a> {
-    /// The digis.
-    pub digis: DigiView<'a>,
-    /// The constants and cuts.
-    pub calibration: Calibration<'a>,
-    /// The id of each module.
-    pub det_ids: In<'a, u32>,
-    /// What the clusterizer found.
-    pub found: Found<In<'a, u32>>,
-    /// The first cluster of each span, and last the number of clusters.
-    pub span_clusters: In<'a, u32>,
-    /// The first amplitude of each span.
-    pub span_adcs: In<'a, u32>,
-    /// [`ClusterView::det_id`].
-    pub det_id: Out<'a, u32>,
-    /// [`ClusterView::first_strip`].
-    pub first_strip: Out<'a, u16>,
-    /// [`ClusterView::size`].
-    pub size: Out<'a, u16>,
-    /// [`ClusterView::adc_offsets`], but for the 0 that it starts with.
-    pub adc_offsets: Out<'a, u32>,
-    /// [`ClusterView::adcs`].
-    pub adcs: Out<'a, u8>,
-    /// [`ClusterView::barycenter`].
-    pub barycenter: Out<'a, f32>,
-    /// [`ClusterView::charge`].
-    pub charge: Out<'a, u32>,
-    /// [`ClusterView::true_cluster`].
-    pub true_cluster: Out<'a, u8>,
+kernel! {
+    /// Fills the columns. An item is a cluster.
+    pub struct WriteStripClusters<'a> {
+        pub digis: DigiView<'a>,
+        pub calibration: Calibration<'a>,
+        /// The id of each module.
+        pub det_ids: In<'a, u32>,
+        /// What the clusterizer found.
+        pub found: Found<In<'a, u32>>,
+        /// The first cluster of each span, and last the number of clusters.
+        pub span_clusters: In<'a, u32>,
+        /// The first amplitude of each span.
+        pub span_adcs: In<'a, u32>,
+        pub out: StripClusters<Write<'a>>,
+    }
 }
 
 impl Kernel for WriteStripClusters<'_> {
@@ -89,10 +55,8 @@ impl Kernel for WriteStripClusters<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        if items.start == 0
-            && let Some(first) = self.adc_offsets.first_mut()
-        {
-            *first = 0;
+        if items.start == 0 {
+            self.out.adcs.offsets[0] = 0;
         }
         let (mut next, mut span) = (items.start, group_of(&self.span_clusters, items.start));
         while next < items.end {
@@ -109,50 +73,53 @@ impl WriteStripClusters<'_> {
     /// Writes some clusters of one span.
     #[inline(always)]
     fn write<L: Lanes>(&mut self, l: L, span: usize, rows: Range<usize>) {
-        let (digis, modules) = (self.digis.of(span), self.digis.spans.locate(span).1);
-        let (constants, det_ids) = (self.calibration.of(modules.clone()), &self.det_ids[modules]);
-        let (first, len) = (
-            found_offset(self.digis.starts[span]) + rows.start - self.span_clusters[span] as usize,
-            rows.len(),
-        );
+        let digis = self.digis.of(span);
+        let modules = self.digis.spans.locate(span).1;
+        let constants = self.calibration.of(modules.clone());
+        let det_ids = &self.det_ids[modules];
+        let first = found_offset(self.digis.starts[span]) + rows.start - self.span_clusters[span] as usize;
+        let len = rows.len();
         let shapes: &[Shape] = bytemuck::cast_slice(&self.found.shapes[first..][..len]);
-        let (first_digis, offsets) =
-            (&self.found.first_digis[first..][..len], &self.found.adc_offsets[first..][..len]);
+        let first_digis = &self.found.first_digis[first..][..len];
+        let offsets = &self.found.adc_offsets[first..][..len];
         let first_adc = self.span_adcs[span];
-        let adcs =
-            &mut self.adcs[first_adc as usize..][..(offsets[len - 1] + shapes[len - 1].size()) as usize];
+        let end_adc = first_adc + offsets[len - 1] + shapes[len - 1].size();
 
-        let (charge, barycenter) =
-            (&mut self.charge[rows.start..][..len], &mut self.barycenter[rows.start..][..len]);
+        let out = &mut self.out;
+        let adcs = &mut out.adcs.values[(first_adc + offsets[0]) as usize..end_adc as usize];
+        let charge = &mut out.charge[rows.clone()][..len];
+        let barycenter = &mut out.barycenter[rows.clone()][..len];
         for i in 0..len {
-            let (digis, out) = (&digis[first_digis[i] as usize..], &mut adcs[offsets[i] as usize..]);
-            let (sum, moment) = amplitudes(l, digis, &constants, shapes[i], out);
-            (charge[i], barycenter[i]) = (sum, f32::from_bits(moment));
+            let digis = &digis[first_digis[i] as usize..];
+            let own = &mut adcs[(offsets[i] - offsets[0]) as usize..];
+            let (sum, moment) = amplitudes(l, digis, &constants, shapes[i], own);
+            charge[i] = sum;
+            barycenter[i] = f32::from_bits(moment);
         }
 
         // The rest has loops of its own, which are vectorised. Until here, a barycenter holds the bits of the moment.
-        let (first_strip, size) =
-            (&mut self.first_strip[rows.start..][..len], &mut self.size[rows.start..][..len]);
-        let ends = &mut self.adc_offsets[rows.start + 1..][..len];
+        let first_strip = &mut out.first_strip[rows.clone()][..len];
+        let size = &mut out.size[rows.clone()][..len];
+        let ends = &mut out.adcs.offsets[rows.start + 1..rows.end + 1][..len];
         for i in 0..len {
-            (first_strip[i], size[i]) =
-                ((shapes[i].address() % MODULE_STRIDE as u32) as u16, shapes[i].size() as u16);
+            first_strip[i] = (shapes[i].address() % MODULE_STRIDE as u32) as u16;
+            size[i] = shapes[i].size() as u16;
             ends[i] = first_adc + offsets[i] + shapes[i].size();
         }
         for i in 0..len {
             // Without charge, which takes a huge gain or thresholds of 0, every strip has the same weight.
             let is_empty = u32::from(charge[i] == 0);
-            let (moment, sum) =
-                (barycenter[i].to_bits() + is_empty * (u32::from(size[i]) - 1), charge[i] + 2 * is_empty);
+            let moment = barycenter[i].to_bits() + is_empty * (u32::from(size[i]) - 1);
+            let sum = charge[i] + 2 * is_empty;
             barycenter[i] = f32::from(first_strip[i]) + moment.to_float() / sum.to_float() + 0.5;
         }
-        let det_id = &mut self.det_id[rows.start..][..len];
+        let det_id = &mut out.det_id[rows.clone()][..len];
         for i in 0..len {
             det_id[i] = det_ids[shapes[i].address() as usize / MODULE_STRIDE];
         }
-        if let Some(true_cluster) = self.true_cluster.get_mut(rows.start..rows.start + len) {
-            for i in 0..len {
-                true_cluster[i] = shapes[i].is_accepted().into();
+        if !out.true_cluster.is_empty() {
+            for (verdict, shape) in out.true_cluster[rows].iter_mut().zip(shapes) {
+                *verdict = shape.is_accepted().into();
             }
         }
     }

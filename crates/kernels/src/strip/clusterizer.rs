@@ -15,26 +15,24 @@ use super::cluster::amplitudes;
 use super::digi::{Digi, DigiView, MODULE_STRIDE};
 use super::fault::StripKind;
 use super::found::{Found, FoundList, Shape, found_offset};
-use super::sieve::Sieve;
+use super::simd::sieve::Sieve;
 use crate::fault::Log;
-use crate::kernel::{Kernel, Out};
+use crate::kernel::{Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
-/// Finds the clusters. An item is a span.
-#[repr(C)]
-pub struct FindStripClusters<'a> {
-    /// The digis.
-    pub digis: DigiView<'a>,
-    /// The constants and cuts.
-    pub calibration: Calibration<'a>,
-    /// The clusters.
-    pub found: Found<Out<'a, u32>>,
-    /// The number of each span's clusters.
-    pub clusters: Out<'a, u32>,
-    /// The number of their strips.
-    pub strips: Out<'a, u32>,
-    /// Where channels without constants are counted.
-    pub log: Log<'a>,
+kernel! {
+    /// Finds the clusters. An item is a span.
+    pub struct FindStripClusters<'a> {
+        pub digis: DigiView<'a>,
+        pub calibration: Calibration<'a>,
+        pub found: Found<Out<'a, u32>>,
+        /// The number of each span's clusters.
+        pub clusters: Out<'a, u32>,
+        /// The number of their strips.
+        pub strips: Out<'a, u32>,
+        /// Where channels without constants are counted.
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for FindStripClusters<'_> {
@@ -67,7 +65,7 @@ impl Kernel for FindStripClusters<'_> {
             }
             self.clusters[span] = search.list.len() as u32;
             self.strips[span] = search.list.lay_out(l, &mut self.found.adc_offsets[room]);
-            self.log.count(l, StripKind::Uncalibrated, search.uncalibrated);
+            self.log.count(StripKind::Uncalibrated, search.uncalibrated);
         }
     }
 }

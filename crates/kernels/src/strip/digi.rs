@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use super::APV_STRIPS;
 use super::mode::Content;
 use crate::bits::Field;
-use crate::kernel::In;
+use crate::kernel::{In, argument};
 use crate::lanes::Bits;
 
 /// The distance between the [`Digi::address`]es of neighbouring modules. It leaves a gap that no cluster can bridge.
@@ -96,13 +96,14 @@ impl Digi {
     }
 }
 
-/// How the modules of each event are divided into spans.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
-pub struct Spans {
-    modules: u32,
-    size: u32,
-    per_event: u32,
+argument! {
+    /// How the modules of each event are divided into spans.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Spans {
+        modules: u32,
+        size: u32,
+        per_event: u32,
+    }
 }
 
 impl Spans {
@@ -136,19 +137,19 @@ impl Spans {
     }
 }
 
-/// The digis of a batch, by event, module and strip.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct DigiView<'a> {
-    /// Each span's digis, and unused room after them.
-    pub digis: In<'a, Digi>,
-    /// Where each span's room starts, and last where it ends. It is even, and at least the span's digis plus its runs
-    /// of neighbouring strips.
-    pub starts: In<'a, u32>,
-    /// The number of each span's digis.
-    pub lens: In<'a, u32>,
-    /// What the spans are.
-    pub spans: Spans,
+argument! {
+    /// The digis of a batch, by event, module and strip.
+    #[derive(Clone, Copy)]
+    pub struct DigiView<'a> {
+        /// Each span's digis, and unused room after them.
+        pub digis: In<'a, Digi>,
+        /// Where each span's room starts, and last where it ends. It is even, and at least the span's digis plus its runs
+        /// of neighbouring strips.
+        pub starts: In<'a, u32>,
+        /// The number of each span's digis.
+        pub lens: In<'a, u32>,
+        pub spans: Spans,
+    }
 }
 
 impl<'a> DigiView<'a> {

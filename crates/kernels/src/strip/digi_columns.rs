@@ -2,17 +2,32 @@
 
 use core::ops::Range;
 
-use super::digi::{DigiView, Spans};
-use crate::kernel::{In, Kernel, Out};
+use super::digi::DigiView;
+use crate::collection::{Write, collection};
+use crate::kernel::{In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
-/// Copies the number of each span's digis, for a prefix sum to turn into rows. An item is a span.
-#[repr(C)]
-pub struct CountStripDigis<'a> {
-    /// [`DigiView::lens`].
-    pub lens: In<'a, u32>,
-    /// The copy.
-    pub counts: Out<'a, u32>,
+collection! {
+    /// The strips that were read out.
+    pub struct StripDigis as ["SiStripDigi"] {
+        /// CMSSW's id of the module
+        det_id: u32 as "detId",
+        /// From 0. In scope mode, 1024 × the APV pair + the sample's number
+        strip: u16 as "strip",
+        /// Up to 10 bits, before shot removal and gain
+        adc: u16 as "adc" in "ADC counts",
+        /// 0 zero-suppressed, 1 virgin raw, 2 processed raw, 3 scope. Only 0 is clustered
+        content: u8 as "content",
+    }
+}
+
+kernel! {
+    /// Copies the number of each span's digis, for a prefix sum to turn into rows. An item is a span.
+    pub struct CountStripDigis<'a> {
+        /// [`DigiView::lens`].
+        pub lens: In<'a, u32>,
+        pub counts: Out<'a, u32>,
+    }
 }
 
 impl Kernel for CountStripDigis<'_> {
@@ -24,23 +39,16 @@ impl Kernel for CountStripDigis<'_> {
     }
 }
 
-/// Writes the digis as columns. An item is a span.
-#[repr(C)]
-pub struct ListStripDigis<'a> {
-    /// The digis.
-    pub digis: DigiView<'a>,
-    /// The id of each module.
-    pub det_ids: In<'a, u32>,
-    /// The row of each span's first digi.
-    pub rows: In<'a, u32>,
-    /// The module of each digi.
-    pub det_id: Out<'a, u32>,
-    /// Its strip.
-    pub strip: Out<'a, u16>,
-    /// Its value.
-    pub adc: Out<'a, u16>,
-    /// Its [`Content`](super::mode::Content).
-    pub content: Out<'a, u8>,
+kernel! {
+    /// Writes the digis as columns. An item is a span.
+    pub struct ListStripDigis<'a> {
+        pub digis: DigiView<'a>,
+        /// The id of each module.
+        pub det_ids: In<'a, u32>,
+        /// The row of each span's first digi.
+        pub rows: In<'a, u32>,
+        pub out: StripDigis<Write<'a>>,
+    }
 }
 
 impl Kernel for ListStripDigis<'_> {
@@ -49,31 +57,11 @@ impl Kernel for ListStripDigis<'_> {
         for span in items {
             let det_ids = &self.det_ids[self.digis.spans.locate(span).1];
             for (digi, row) in self.digis.of(span).iter().zip(self.rows[span] as usize..) {
-                self.det_id[row] = det_ids[digi.module()];
-                self.strip[row] = digi.strip() as u16;
-                self.adc[row] = digi.adc() as u16;
-                self.content[row] = digi.content() as u8;
+                self.out.det_id[row] = det_ids[digi.module()];
+                self.out.strip[row] = digi.strip() as u16;
+                self.out.adc[row] = digi.adc() as u16;
+                self.out.content[row] = digi.content() as u8;
             }
-        }
-    }
-}
-
-/// Picks, from the first row of each span, the first row of each event. An item is an event, or the batch's end.
-#[repr(C)]
-pub struct PickStripEventRows<'a> {
-    /// What the spans are.
-    pub spans: Spans,
-    /// The first row of each span, and last the number of rows.
-    pub span_rows: In<'a, u32>,
-    /// The same for each event.
-    pub event_rows: Out<'a, u32>,
-}
-
-impl Kernel for PickStripEventRows<'_> {
-    #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for event in items {
-            self.event_rows[event] = self.span_rows[event * self.spans.per_event()];
         }
     }
 }

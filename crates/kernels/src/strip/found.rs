@@ -3,18 +3,20 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::bits::Field;
+use crate::kernel::{Argument, argument};
 use crate::lanes::{Bits, Lanes, Mask};
 
-/// Three columns in which each span has its clusters, from its [`found_offset`].
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Found<Column> {
-    /// A cluster's first digi, among those of its span.
-    pub first_digis: Column,
-    /// Its place and size.
-    pub shapes: Column,
-    /// The strips of the span's clusters before it.
-    pub adc_offsets: Column,
+argument! {
+    /// Three columns in which each span has its clusters, from its [`found_offset`].
+    #[derive(Clone, Copy)]
+    pub struct Found<Column: Argument> {
+        /// A cluster's first digi, among those of its span.
+        pub first_digis: Column,
+        /// Its place and size.
+        pub shapes: Column,
+        /// The strips of the span's clusters before it.
+        pub adc_offsets: Column,
+    }
 }
 
 /// Where a span's clusters start, given where its digis do.

@@ -16,7 +16,7 @@ use super::{ElectronicsId, FED_CHANNELS, MAX_PAIRS, PAIR_STRIPS, UNIT_CHANNELS, 
 use crate::bits::Field;
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{In, Kernel, Out, argument, kernel};
 use crate::lanes::Lanes;
 
 /// What a FED channel is connected to.
@@ -54,16 +54,17 @@ impl Link {
     }
 }
 
-/// The cabling, for modules in the order of their ids.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Cabling<'a> {
-    /// The link of each [`ElectronicsId::index`]. No two lead to the same pair.
-    pub links: In<'a, Link>,
-    /// The id of each module.
-    pub det_ids: In<'a, u32>,
-    /// The strips of each module, at most [`MODULE_STRIDE`].
-    pub strips: In<'a, u16>,
+argument! {
+    /// The cabling, for modules in the order of their ids.
+    #[derive(Clone, Copy)]
+    pub struct Cabling<'a> {
+        /// The link of each [`ElectronicsId::index`]. No two lead to the same pair.
+        pub links: In<'a, Link>,
+        /// The id of each module.
+        pub det_ids: In<'a, u32>,
+        /// The strips of each module, at most [`MODULE_STRIDE`].
+        pub strips: In<'a, u16>,
+    }
 }
 
 /// Where the samples of one APV pair lie in a batch. All zeros is none.
@@ -126,33 +127,32 @@ pub(super) fn slots_of(spans: Spans, span: usize) -> Range<usize> {
     (first + modules.start) * MAX_PAIRS..(first + modules.end) * MAX_PAIRS
 }
 
-/// How strictly the unpacker treats damage.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
-pub struct Policy {
-    /// Drop a FED with a wrong CRC and a whole channel with unordered strips, as CMSSW's offline unpacker does.
-    pub offline: bool,
-    /// Drop the front-end units that disagree with the APV emulator.
-    pub emulator_check: bool,
-    /// Keep the channels whose status bits flag a problem.
-    pub keep_flagged: bool,
+argument! {
+    /// How strictly the unpacker treats damage.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Policy {
+        /// Drop a FED with a wrong CRC and a whole channel with unordered strips, as CMSSW's offline unpacker does.
+        pub offline: bool,
+        /// Drop the front-end units that disagree with the APV emulator.
+        pub emulator_check: bool,
+        /// Keep the channels whose status bits flag a problem.
+        pub keep_flagged: bool,
+    }
 }
 
-/// Checks the fragments, and fills the slots of their channels. An item is a fragment.
-#[repr(C)]
-pub struct IndexStripFeds<'a> {
-    /// The batch's words.
-    pub words: In<'a, u64>,
-    /// Its strip fragments.
-    pub fragments: In<'a, Fragment>,
-    /// The cabling.
-    pub cabling: Cabling<'a>,
-    /// What to drop.
-    pub policy: Policy,
-    /// The slots of every event, zeroed.
-    pub slots: Out<'a, Slot>,
-    /// Where faults go.
-    pub log: Log<'a>,
+kernel! {
+    /// Checks the fragments, and fills the slots of their channels. An item is a fragment.
+    pub struct IndexStripFeds<'a> {
+        pub words: In<'a, u64>,
+        /// Its strip fragments.
+        pub fragments: In<'a, Fragment>,
+        pub cabling: Cabling<'a>,
+        /// What to drop.
+        pub policy: Policy,
+        /// The slots of every event, zeroed.
+        pub slots: Out<'a, Slot>,
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for IndexStripFeds<'_> {
@@ -175,13 +175,13 @@ impl Kernel for IndexStripFeds<'_> {
                 links,
                 det_ids: self.cabling.det_ids.slice(),
                 policy: self.policy,
+                first_slot: fragment.event as usize * slots_per_event,
                 log: &mut self.log,
             };
-            let slots = &mut self.slots[fragment.event as usize * slots_per_event..][..slots_per_event];
             if let Err(Damage { kind, byte, channel }) =
-                fed.index(l, fragment.words(self.words.slice()), slots)
+                fed.index(fragment.words(self.words.slice()), &mut self.slots)
             {
-                fed.report(l, kind, byte, channel.map(usize::from));
+                fed.report(kind, byte, channel.map(usize::from));
             }
         }
     }
@@ -193,13 +193,15 @@ struct Fed<'a, 'b> {
     links: &'a [Link; FED_CHANNELS],
     det_ids: &'a [u32],
     policy: Policy,
+    /// That of its event.
+    first_slot: usize,
     log: &'a mut Log<'b>,
 }
 
 impl Fed<'_, '_> {
     /// Fills the fragment's slots among those of its event, unless it is damaged as a whole.
     #[inline(always)]
-    fn index<L: Lanes>(&mut self, l: L, words: &[u64], slots: &mut [Slot]) -> Result<(), Damage> {
+    fn index(&mut self, words: &[u64], slots: &mut Out<Slot>) -> Result<(), Damage> {
         let buffer = FedBuffer::open(words)?;
         buffer.check()?;
         if self.fragment.has_wrong_crc() || buffer.trailer.crc_modified() {
@@ -211,14 +213,14 @@ impl Fed<'_, '_> {
                     channel: None,
                 });
             }
-            self.report(l, StripKind::Crc, buffer.trailer_byte(), None);
+            self.report(StripKind::Crc, buffer.trailer_byte(), None);
         }
         if buffer.header.source_id() != self.fragment.fed {
-            self.report(l, StripKind::OtherFed, 0, None);
+            self.report(StripKind::OtherFed, 0, None);
         }
-        if let Err(damage) = self.file_channels(l, &buffer, slots) {
+        if let Err(damage) = self.file_channels(&buffer, slots) {
             for link in self.links.iter().filter(|link| link.is_cabled()) {
-                slots[link.slot()] = Slot::zeroed();
+                slots[self.first_slot + link.slot()] = Slot::zeroed();
             }
             return Err(damage);
         }
@@ -229,9 +231,9 @@ impl Fed<'_, '_> {
                 let trusted =
                     self.links[first..][..UNIT_CHANNELS].iter().filter(|link| link.is_trusted()).count();
                 if !buffer.is_enabled(unit) {
-                    self.log.count(l, StripKind::Disabled, trusted as u32);
+                    self.log.count(StripKind::Disabled, trusted as u32);
                 } else if trusted > 0 {
-                    self.report(l, StripKind::UnitMissing, TRACKER_HEADER_BYTE, Some(first));
+                    self.report(StripKind::UnitMissing, TRACKER_HEADER_BYTE, Some(first));
                 }
             }
         }
@@ -242,19 +244,15 @@ impl Fed<'_, '_> {
             Content::Scope => StripKind::ScopeMode,
         };
         if self.links.iter().any(|link| link.is_trusted()) {
-            self.report(l, unclustered, TRACKER_HEADER_BYTE, None);
+            self.report(unclustered, TRACKER_HEADER_BYTE, None);
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn file_channels<L: Lanes>(
-        &mut self,
-        l: L,
-        buffer: &FedBuffer,
-        slots: &mut [Slot],
-    ) -> Result<(), Damage> {
+    fn file_channels(&mut self, buffer: &FedBuffer, slots: &mut Out<Slot>) -> Result<(), Damage> {
         let (mode, links, keep_flagged) = (buffer.mode, self.links, self.policy.keep_flagged);
+        let first_slot = self.first_slot;
         let header_bytes = mode.channel_header_bytes();
         let shared = Slot::CONTENT.put(mode.content() as u32)
             | Slot::SWAPPED.put(buffer.format.swaps_inner_words().into())
@@ -279,17 +277,17 @@ impl Fed<'_, '_> {
                 let is_usual = channel.is_good
                     && channel.len < lengths
                     && usual_code.is_none_or(|code| code == channel.packet_code());
-                if let Some(packing) =
-                    if is_usual { Some(usual_packing) } else { self.judge(l, mode, channel) }
+                if let Some(packing) = if is_usual { Some(usual_packing) } else { self.judge(mode, channel) }
                 {
                     let own = Slot::PACKING.put(packing as u32)
                         | Slot::CHANNEL.put(channel.number as u32)
                         | Slot::BYTES.put(bytes as u32);
-                    slots[link.slot()] = Slot(shared + ((channel.start as u64) << Slot::START | own));
+                    slots[first_slot + link.slot()] =
+                        Slot(shared + ((channel.start as u64) << Slot::START | own));
                 }
             },
         )?;
-        self.log.count_channels(l, self.fragment.fed, seen, uncabled);
+        self.log.count_channels(self.fragment.fed, seen, uncabled);
         Ok(())
     }
 
@@ -297,13 +295,13 @@ impl Fed<'_, '_> {
     #[cold]
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
-    fn judge<L: Lanes>(&mut self, l: L, mode: Mode, channel: Channel) -> Option<Packing> {
+    fn judge(&mut self, mode: Mode, channel: Channel) -> Option<Packing> {
         let (byte, number) = (channel.start, Some(channel.number));
         if !channel.is_good {
             match (self.links[channel.number].is_trusted(), self.policy.keep_flagged) {
-                (false, _) => self.log.count(l, StripKind::KnownBad, 1),
-                (true, false) => self.report(l, StripKind::ChannelStatus, byte, number),
-                (true, true) => self.report(l, StripKind::ChannelStatusIgnored, byte, number),
+                (false, _) => self.log.count(StripKind::KnownBad, 1),
+                (true, false) => self.report(StripKind::ChannelStatus, byte, number),
+                (true, true) => self.report(StripKind::ChannelStatusIgnored, byte, number),
             }
             if !self.policy.keep_flagged {
                 return None;
@@ -313,23 +311,23 @@ impl Fed<'_, '_> {
         match packing {
             Some(_) => {}
             None if mode == Mode::VirginRaw => {
-                self.report(l, StripKind::RawPacketCode, byte, number);
+                self.report(StripKind::RawPacketCode, byte, number);
                 return None;
             }
-            None if channel.packet_code() == 0 => self.log.count(l, StripKind::ZeroPacketCode, 1),
-            None => self.report(l, StripKind::PacketCode, byte, number),
+            None if channel.packet_code() == 0 => self.log.count(StripKind::ZeroPacketCode, 1),
+            None => self.report(StripKind::PacketCode, byte, number),
         }
         let (packing, bytes) =
             (packing.unwrap_or(Packing::Byte), channel.len.saturating_sub(mode.channel_header_bytes()));
         if channel.len > Channel::MAX_BYTES || !has_whole_samples(mode.content(), packing, bytes) {
-            self.report(l, StripKind::ChannelLength, byte, number);
+            self.report(StripKind::ChannelLength, byte, number);
             return None;
         }
         Some(packing)
     }
 
     #[inline(always)]
-    fn report<L: Lanes>(&mut self, l: L, kind: StripKind, byte: usize, channel: Option<usize>) {
+    fn report(&mut self, kind: StripKind, byte: usize, channel: Option<usize>) {
         let mut fault =
             Fault { byte: byte as u32, ..Fault::new(kind, self.fragment.event, self.fragment.fed) };
         if let Some(channel) = channel {
@@ -337,7 +335,7 @@ impl Fed<'_, '_> {
             fault.det_id = if link.is_cabled() { self.det_ids[link.slot() / MAX_PAIRS] } else { 0 };
             fault.electronics_id = ElectronicsId::new(fault.fed, channel as u8).map_or(0, ElectronicsId::raw);
         }
-        self.log.report(l, fault);
+        self.log.report(fault);
     }
 }
 
@@ -351,17 +349,17 @@ fn has_whole_samples(content: Content, packing: Packing, bytes: usize) -> bool {
     }
 }
 
-/// Finds the room that each span's digis need. An item is a span.
-///
-/// A digi takes at least a byte and a run two more, so the channels' lengths bound both without being decoded.
-#[repr(C)]
-pub struct MeasureStripSpans<'a> {
-    /// What the spans are.
-    pub spans: Spans,
-    /// The filled slots.
-    pub slots: In<'a, Slot>,
-    /// The room of each span.
-    pub room: Out<'a, u32>,
+kernel! {
+    /// Finds the room that each span's digis need. An item is a span.
+    ///
+    /// A digi takes at least a byte and a run two more, so the channels' lengths bound both without being decoded.
+    pub struct MeasureStripSpans<'a> {
+        pub spans: Spans,
+        /// The filled slots.
+        pub slots: In<'a, Slot>,
+        /// The room of each span.
+        pub room: Out<'a, u32>,
+    }
 }
 
 impl Kernel for MeasureStripSpans<'_> {

@@ -22,9 +22,8 @@ pub mod header;
 mod id;
 pub mod index;
 pub mod mode;
-mod runs;
 pub mod shots;
-mod sieve;
+mod simd;
 pub mod unpack;
 
 pub use id::{ElectronicsId, ModuleId, Partition};

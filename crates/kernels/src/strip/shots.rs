@@ -11,30 +11,31 @@ use super::calibration::SATURATED;
 use super::digi::Digi;
 use super::fault::StripKind;
 use crate::fault::Log;
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
 /// An APV with more digis than this is a shot.
 const HALF: usize = APV_STRIPS / 2;
 
-/// Cleans the digis in place. An item is a span.
-#[repr(C)]
-pub struct RemoveApvShots<'a> {
-    /// Where each span's digis start.
-    pub starts: In<'a, u32>,
-    /// The digis.
-    pub digis: Out<'a, Digi>,
-    /// The number of each span's digis.
-    pub lens: Out<'a, u32>,
-    /// Where the shots are counted.
-    pub log: Log<'a>,
+kernel! {
+    /// Cleans the digis in place. An item is a span.
+    pub struct RemoveApvShots<'a> {
+        /// Where each span's digis start.
+        pub starts: In<'a, u32>,
+        pub digis: Out<'a, Digi>,
+        /// The number of each span's digis.
+        pub lens: Out<'a, u32>,
+        /// Where the shots are counted.
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for RemoveApvShots<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for span in items {
-            let digis = &mut self.digis[self.starts[span] as usize..][..self.lens[span] as usize];
+            let start = self.starts[span] as usize;
+            let digis = &mut self.digis[start..start + self.lens[span] as usize];
             let (mut read, mut kept, mut shots) = (0, 0, 0);
             while let Some(shot) = next_shot(digis, read) {
                 kept = keep(digis, read..shot.start, kept);
@@ -45,7 +46,7 @@ impl Kernel for RemoveApvShots<'_> {
             }
             if shots > 0 {
                 self.lens[span] = keep(digis, read..digis.len(), kept) as u32;
-                self.log.count(l, StripKind::ApvShots, shots);
+                self.log.count(StripKind::ApvShots, shots);
             }
         }
     }

@@ -9,36 +9,32 @@ use super::digi::{Digi, MODULE_STRIDE, Spans};
 use super::fault::StripKind;
 use super::index::{Cabling, Policy, Slot, slots_of};
 use super::mode::{Content, Packing};
-use super::runs::Runs;
+use super::simd::runs::Runs;
 use super::{APV_STRIPS, ElectronicsId, MAX_PAIRS, PAIR_STRIPS};
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
-/// Decodes the channels. An item is a span.
-#[repr(C)]
-pub struct UnpackStripChannels<'a> {
-    /// The batch's words.
-    pub words: In<'a, u64>,
-    /// Its strip fragments, by event and FED.
-    pub fragments: In<'a, Fragment>,
-    /// The cabling.
-    pub cabling: Cabling<'a>,
-    /// What to drop.
-    pub policy: Policy,
-    /// What the spans are.
-    pub spans: Spans,
-    /// The filled slots.
-    pub slots: In<'a, Slot>,
-    /// Where each span's room starts, and last where it ends.
-    pub starts: In<'a, u32>,
-    /// The digis.
-    pub digis: Out<'a, Digi>,
-    /// The number of each span's digis.
-    pub lens: Out<'a, u32>,
-    /// Where faults go.
-    pub log: Log<'a>,
+kernel! {
+    /// Decodes the channels. An item is a span.
+    pub struct UnpackStripChannels<'a> {
+        pub words: In<'a, u64>,
+        /// Its strip fragments, by event and FED.
+        pub fragments: In<'a, Fragment>,
+        pub cabling: Cabling<'a>,
+        /// What to drop.
+        pub policy: Policy,
+        pub spans: Spans,
+        /// The filled slots.
+        pub slots: In<'a, Slot>,
+        /// Where each span's room starts, and last where it ends.
+        pub starts: In<'a, u32>,
+        pub digis: Out<'a, Digi>,
+        /// The number of each span's digis.
+        pub lens: Out<'a, u32>,
+        pub log: Log<'a>,
+    }
 }
 
 /// The modules whose channels are taken together. Their slots have a bit each in a word.
@@ -68,9 +64,9 @@ impl Kernel for UnpackStripChannels<'_> {
             while first < slots.len() {
                 let group = &slots[first..slots.len().min(first + GROUP * MAX_PAIRS)];
                 if L::WIDTH == 1 {
-                    decoder.channels(l, group, first, &mut self.log);
+                    decoder.channels(group, first, &mut self.log);
                 } else if decoder.sound_channels(l, group, first, &mut runs).is_none() {
-                    out_of_line(l, &mut decoder, group, first, &mut self.log);
+                    out_of_line(&mut decoder, group, first, &mut self.log);
                 }
                 first += group.len();
             }
@@ -81,8 +77,8 @@ impl Kernel for UnpackStripChannels<'_> {
 
 /// Keeps the general decoder out of the vector loops, whose registers it would take.
 #[inline(never)]
-fn out_of_line<L: Lanes>(l: L, decoder: &mut Decoder, slots: &[Slot], first: usize, log: &mut Log) {
-    decoder.channels(l, slots, first, log);
+fn out_of_line(decoder: &mut Decoder, slots: &[Slot], first: usize, log: &mut Log) {
+    decoder.channels(slots, first, log);
 }
 
 /// The decoding of one span. Slots and modules are numbered within it.
@@ -146,15 +142,15 @@ impl Decoder<'_> {
 
     /// Appends the digis of the slots from number `first` on.
     #[inline(always)]
-    fn channels<L: Lanes>(&mut self, l: L, slots: &[Slot], first: usize, log: &mut Log) {
+    fn channels(&mut self, slots: &[Slot], first: usize, log: &mut Log) {
         for i in 0..slots.len() {
             let (slot, words) = (slots[i], self.words);
             if slot.is_ordinary() {
-                self.runs(l, Stream::new(words, false), Packing::Byte, slot, first + i, log);
+                self.runs(Stream::new(words, false), Packing::Byte, slot, first + i, log);
             } else if slot.content() == Content::ZeroSuppressed {
-                self.runs(l, Stream::new(words, slot.is_swapped()), slot.packing(), slot, first + i, log);
+                self.runs(Stream::new(words, slot.is_swapped()), slot.packing(), slot, first + i, log);
                 if slot.packing() == Packing::Dense {
-                    self.drop_hybrid_apvs(l, slot, first + i, log);
+                    self.drop_hybrid_apvs(slot, first + i, log);
                 }
             } else {
                 self.samples(Stream::new(words, slot.is_swapped()), slot, first + i);
@@ -164,15 +160,7 @@ impl Decoder<'_> {
 
     /// Appends the strips of a zero-suppressed channel.
     #[inline(always)]
-    fn runs<L: Lanes>(
-        &mut self,
-        l: L,
-        stream: Stream,
-        packing: Packing,
-        slot: Slot,
-        number: usize,
-        log: &mut Log,
-    ) {
+    fn runs(&mut self, stream: Stream, packing: Packing, slot: Slot, number: usize, log: &mut Log) {
         let (module, pair_start) = (number / MAX_PAIRS, pair_address(number));
         let (mut at, end) = (slot.start(), slot.start() + slot.bytes());
         while let Some(mut run) = stream.run(packing, at, end) {
@@ -182,10 +170,10 @@ impl Decoder<'_> {
                     if self.offline {
                         self.drop_from(pair_start + usize::from(stream.u8(slot.start())));
                     }
-                    return log.report(l, self.fault(StripKind::Unordered, slot, module, at));
+                    return log.report(self.fault(StripKind::Unordered, slot, module, at));
                 }
                 if self.drop_from(address) {
-                    log.report(l, self.fault(StripKind::ExcessStrips, slot, module, at));
+                    log.report(self.fault(StripKind::ExcessStrips, slot, module, at));
                 }
             }
             self.next_address = address + run.strips;
@@ -196,7 +184,7 @@ impl Decoder<'_> {
                 } else {
                     StripKind::ExcessStrips
                 };
-                log.report(l, self.fault(kind, slot, module, at));
+                log.report(self.fault(kind, slot, module, at));
                 run.strips = run.strips.min(module_end.saturating_sub(address));
             }
             let digis = &mut self.room[self.len..][..run.strips];
@@ -206,7 +194,7 @@ impl Decoder<'_> {
             (self.len, at) = (self.len + run.strips, run.next);
         }
         if at != end {
-            log.report(l, self.fault(StripKind::RunLength, slot, module, slot.start()));
+            log.report(self.fault(StripKind::RunLength, slot, module, slot.start()));
         }
     }
 
@@ -216,7 +204,7 @@ impl Decoder<'_> {
     /// their strips (`SiStripRawProcessingAlgorithms.cc`, cms-sw/cmssw 851bf68e2795), once it is told that the
     /// data are hybrid. Here so many must also be above any 8-bit value, which the strips of an APV shot are not.
     #[inline(always)]
-    fn drop_hybrid_apvs<L: Lanes>(&mut self, l: L, slot: Slot, number: usize, log: &mut Log) {
+    fn drop_hybrid_apvs(&mut self, slot: Slot, number: usize, log: &mut Log) {
         for apv in 0..PAIR_STRIPS / APV_STRIPS {
             let first_address = pair_address(number) + apv * APV_STRIPS;
             let start = self.start_of(first_address);
@@ -227,7 +215,7 @@ impl Decoder<'_> {
                     self.room[start + i - end] = self.room[i];
                 }
                 self.len -= end - start;
-                log.report(l, self.fault(StripKind::HybridApv, slot, number / MAX_PAIRS, slot.start()));
+                log.report(self.fault(StripKind::HybridApv, slot, number / MAX_PAIRS, slot.start()));
             }
         }
     }

@@ -1,10 +1,10 @@
 //! Strip digis to clusters.
 
 use arrow_array::RecordBatch;
-use hitforge::{Hits, Keep, Summary};
+use hitforge::{Hits, Summary};
 use hitforge_conditions::strip::{ModuleConstants, Noise};
 use hitforge_conditions::{self as conditions, Moment, RecordSet};
-use hitforge_detectors::strip::{DigiArrays, FromDigis};
+use hitforge_detectors::strip::{self, DigiArrays, Digis};
 use hitforge_kernels::strip::APV_STRIPS;
 use hitforge_runtime::Collections;
 use pyo3::prelude::*;
@@ -19,7 +19,7 @@ use crate::{ids, outcome};
 
 /// The strip steps that follow unpacking.
 #[pyclass(frozen)]
-pub struct Clusterizer(FromDigis);
+pub struct Clusterizer(strip::Clusterizer);
 
 #[pymethods]
 impl Clusterizer {
@@ -31,9 +31,14 @@ impl Clusterizer {
         candidates: bool,
         changes: &Changes,
     ) -> Result<Self> {
-        let keep = Keep { candidates, ..Keep::default() };
-        let records = hitforge_detectors::strip::Clusterizer::records(&sources.0.at(Moment::run(1)));
-        py.detach(|| Ok(Self(FromDigis::new(&changes.config()?.strip, keep, &sources.at(&records, when)?)?)))
+        let records = strip::Clusterizer::records(&sources.0.at(Moment::run(1)));
+        py.detach(|| {
+            Ok(Self(strip::Clusterizer::new(
+                &changes.config()?.strip,
+                candidates,
+                &sources.at(&records, when)?,
+            )?))
+        })
     }
 
     /// The collection `SiStripCluster` of some events, and what was counted on the way.
@@ -47,8 +52,9 @@ impl Clusterizer {
             content: &[],
         };
         queue.run(py, |queue| {
-            let (collections, findings) =
-                Collections::record(queue, |log, out| self.0.run(queue, digis, log, out))?;
+            let (collections, findings) = Collections::record(queue, |log, out| {
+                self.0.run(queue, Digis::from_host(queue, self.0.modules(), digis, log)?, log, out)
+            })?;
             let hits = Hits::new(RecordBatch::try_from_iter(collections).map_err(usage)?, findings);
             let mut summary = Summary::default();
             summary.add(&hits);

@@ -9,21 +9,6 @@ use crate::page::Page;
 use crate::part::Part;
 use crate::plot::{Colours, Plot, maps};
 
-/// The unit of a field, if it has one.
-fn unit(collection: &str, field: &str) -> Option<&'static str> {
-    match field {
-        _ if collection == super::EVENT => None,
-        "energy" | "energyError" | "eraw" => Some("GeV"),
-        "time" | "timeError" | "traw" | "tdcTime" => Some("ns"),
-        "amplitude" | "amplitudeError" | "outOfTimeAmplitudes" | "pedestal" => Some("ADC counts"),
-        "adc" | "adcs" | "charge" => Some("ADC counts"),
-        "jitter" | "jitterError" | "uncorrectedJitter" => Some("25 ns"),
-        "barycenter" | "size" => Some("strips"),
-        "anodeCharge" => Some("fC"),
-        _ => None,
-    }
-}
-
 /// Where some rows are: on the maps of a calorimeter, or by strip layer.
 fn spread(name: &str, what: &str, spread: &Spread) -> Vec<Plot> {
     let count = |index| spread.channels.get(index).filter(|&&count| count > 0).map(|&count| count as f64);
@@ -39,7 +24,8 @@ fn collection(page: &mut Page, name: &str, own: &Collection) {
     page.plots(spread(name, "rows only in A", &own.where_only[0]));
     page.plots(spread(name, "rows only in B", &own.where_only[1]));
     let label = |quantity: &str, field| {
-        unit(name, field).map_or(quantity.into(), |unit| format!("{quantity} ({unit})"))
+        let unit = hitforge_detectors::field(name, field).and_then(|field| field.unit);
+        unit.map_or(quantity.into(), |unit| format!("{quantity} ({unit})"))
     };
     for ((field, changes), part) in own.fields.iter().zip(Part::of(name).into_iter().cycle()) {
         let what = format!("mean change of {field}, where it differs");

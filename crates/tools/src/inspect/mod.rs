@@ -21,7 +21,6 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use checks::Checks;
 use hitforge::job::{Progress, default_threads};
 use hitforge::{Device, Error, Result};
 use hitforge_raw::{Batch, Input, Load, Loader, Options, Reader};
@@ -58,15 +57,13 @@ impl Inspection {
         let loader = Arc::new(Mutex::new(Loader::new(reader)));
         let shared = loader.clone();
         let loads = std::iter::from_fn(move || lock(&shared).load(BATCH_BYTES));
-        let checks = Arc::new(Checks::new()?);
         let worker = |_| {
-            let checks = checks.clone();
             let queue = Device::cpu().queue()?;
             let mut batch = Batch::new();
             Ok(move |load: Load| {
                 let mut lost = Vec::new();
                 load.read(&mut batch, &mut lost)?;
-                Ok::<_, Error>((checks.run(&queue, &mut batch)?, lost))
+                Ok::<_, Error>((checks::run(&queue, &mut batch)?, lost))
             })
         };
         let workers = (0..self.threads.get()).map(worker).collect::<Result<_>>()?;

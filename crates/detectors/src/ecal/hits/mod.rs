@@ -1,7 +1,6 @@
 //! Rechits, from fits and times. [`hitforge_kernels::ecal::hit`] has the physics.
 
 mod clock;
-mod collections;
 mod conditions;
 mod config;
 mod recovery;
@@ -9,17 +8,16 @@ mod recovery;
 use std::sync::Arc;
 
 use clock::Clock;
-pub use collections::{Buffers, Hits, add_uncalibrated};
 pub use config::{Config, Recovered, RecoveryConfig, SingleSpikes, SpikeConfig};
 use hitforge_kernels::ecal::hit::{
-    BuildHits, FlagSpikes, MergeHits, Places, Rules, STATUS_CODES, SpikeCuts, status_code,
+    BuildHits, EcalHits, FlagSpikes, MergeHits, Places, Rules, STATUS_CODES, SpikeCuts, status_code,
 };
 pub use hitforge_kernels::ecal::hit::{Calibration, LaserTimes};
 use hitforge_kernels::ecal::multifit::Fit;
 use hitforge_kernels::ecal::time::Time;
 use hitforge_kernels::ecal::{EcalId, Frame};
 use hitforge_raw::EventId;
-use hitforge_runtime::{Buffer, FaultLog, Queue};
+use hitforge_runtime::{Buffer, Columns, FaultLog, Queue};
 use recovery::Recovery;
 
 use super::time::Method;
@@ -35,6 +33,13 @@ pub struct Uncalibrated {
     pub fit: Fit,
     /// What a timing method found.
     pub time: Time,
+}
+
+/// The hits of a batch, on the device.
+pub struct Hits {
+    /// Where each hit is: in the order of [`Digis`].
+    pub(super) order: DigiOrder,
+    pub(super) columns: Columns<EcalHits>,
 }
 
 /// The tables that change with the laser measurements.
@@ -155,7 +160,7 @@ impl Builder {
         )?;
         let order = DigiOrder::new(queue, layout, present)?;
 
-        let mut columns = Buffers::new(queue, order.total())?;
+        let mut columns = Columns::<EcalHits>::new(queue, order.total())?;
         let places = Places { lookup: order.lookup(), recovered };
         let (calibrations, rules) = (queue.resident(&tables.calibrations)?, queue.resident(&self.rules)?);
         let event_times = queue.upload(&event_times)?;
@@ -177,12 +182,10 @@ impl Builder {
             recovery.fill(queue, calibrations, rules, places, columns.write())?;
         }
         if let Some([barrel, endcap]) = self.spikes {
-            let (ids, energies, flags) = (columns.ids.read(), columns.energies.read(), columns.flags.write());
-            let (lookup, offsets) = (order.lookup(), order.offsets.read());
-            queue.launch(
-                order.total(),
-                FlagSpikes { lookup, offsets, ids, energies, flags, barrel, endcap },
-            )?;
+            let offsets = order.offsets.read();
+            let kernel =
+                FlagSpikes { lookup: order.lookup(), offsets, hits: columns.write(), barrel, endcap };
+            queue.launch(order.total(), kernel)?;
         }
         Ok(Hits { order, columns })
     }

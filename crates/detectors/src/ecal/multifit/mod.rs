@@ -44,7 +44,7 @@ use hitforge_kernels::ecal::{Frame, SAMPLES};
 use hitforge_runtime::{Buffer, HostArray, Queue};
 use schedule::Schedule;
 
-use crate::{Error, Result};
+use crate::{Error, Result, in_turn};
 
 /// The multifit with its settings and constants. Threads can share it.
 pub struct Fitter {
@@ -118,20 +118,12 @@ impl Fitter {
                 format!("are too many: fit at most {} at a time", u32::MAX),
             )
         })?;
-        match self.tables.crystals.len() {
-            1 => Ok(queue.zeroed(frames)?),
-            channels if frames.is_multiple_of(channels) => {
-                Ok(queue.copy(&Vec::from_iter((0..channels as u32).cycle().take(count as usize)))?)
-            }
-            channels => Err(Error::Count {
-                found: frames,
-                what: "frames",
-                expected: format!(
-                    "constants for {channels} channels: give constants for each frame, for each channel of an event, or \
-                     once for all"
-                ),
-            }),
-        }
+        let channels = self.tables.crystals.len();
+        in_turn::check("frames", frames, channels)?;
+        Ok(match channels {
+            1 => queue.zeroed(frames)?,
+            _ => queue.copy(&Vec::from_iter((0..channels as u32).cycle().take(count as usize)))?,
+        })
     }
 
     /// Fits frames from the host, which come from the channels in turn and begin again after the last.

@@ -89,9 +89,9 @@ impl Job<'_> {
             end,
         };
         if self.schedule.extended {
-            self.queue.launch(self.digis, ExtendedMultifit(passes))?;
+            self.queue.launch(self.digis, ExtendedMultifit { passes })?;
         } else {
-            self.queue.launch(self.digis, Multifit(passes))?;
+            self.queue.launch(self.digis, Multifit { passes })?;
         }
         Ok(rest)
     }

@@ -188,7 +188,7 @@ impl Timer {
 fn ratio_order(queue: &Queue, channels: Channels, digis: usize) -> Result<Buffer<u32>> {
     let mut counts = queue.zeroed(CountRatioDigis::bins(digis) + 1)?;
     let (mut places, mut order) = (queue.scratch(digis)?, queue.scratch(digis)?);
-    queue.launch(digis, CountRatioDigis { channels, counts: counts.write(), places: places.write() })?;
+    queue.launch(digis, CountRatioDigis { channels, counts: counts.counters(), places: places.write() })?;
     queue.prefix_sum(&mut counts)?;
     queue.launch(
         digis,

@@ -1,7 +1,6 @@
 //! From DCC fragments to digis. The steps and the checks are described in [`hitforge_kernels::ecal::dcc`].
 
 mod cabling;
-mod collections;
 
 pub use cabling::Cabling;
 use hitforge_kernels::ecal::dcc::format::tower::CRYSTAL_WORDS;
@@ -66,7 +65,7 @@ pub fn unpack(
         cabling,
         index: index.write(),
         blocks: blocks.write(),
-        crystal_count: crystal_count.write(),
+        crystal_count: crystal_count.counters(),
         losses: losses.write(),
         log: log.view(),
     };
@@ -82,7 +81,7 @@ pub fn unpack(
         index: index.read(),
         blocks: blocks.read(),
         cabling,
-        present: present.write(),
+        present: present.counters(),
         layout,
         found: found.write(),
         losses: losses.write(),

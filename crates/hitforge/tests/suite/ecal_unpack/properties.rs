@@ -188,9 +188,9 @@ fn stored_collections_give_the_same_products(device: &Device) {
         let (unpacked, findings) =
             FaultLog::record(&queue, |log| ecal::unpack(&queue, &raw, &CABLING, Blocks::All, log)).unwrap();
         let mut out = Collections::default();
-        unpacked.add_collections(&queue, &mut out).unwrap();
+        unpacked.add_to(&queue, &mut out).unwrap();
         let stored = Table::of_collections(out.download(&queue).unwrap());
-        let restored = Unpacked::from_collections(&queue, &stored.0, &findings.faults).unwrap();
+        let restored = Unpacked::from_stored(&queue, &stored.0, &findings.faults).unwrap();
         assert!(on_host(&restored) == on_host(&unpacked));
     });
 }

@@ -2,13 +2,11 @@
 
 use hitforge::Device;
 use hitforge_detectors::Keep;
-use hitforge_detectors::strip::FromDigis;
 use hitforge_kernels::strip::mode::{Content, Packing};
 use hitforge_sim::strip::Readout;
 
 use super::{FEDS, PAYLOAD, Tracker, fed, kinds, pack, poke, row, shapes};
-use crate::support::collect;
-use crate::support::strip::{Digis, clusters, preset};
+use crate::support::strip::{Digis, clusterize, clusters, preset};
 
 crate::tests! {
     device: [
@@ -84,9 +82,8 @@ fn cmssw_43078_strips_beyond_the_module(device: &Device) {
     let (det_id, strip) = (vec![tracker.modules[1].id.raw(); 4], vec![510, 511, 512, 2000]);
     let digis =
         Digis { event_offsets: vec![0, 4], det_id, strip, adc: vec![41, 42, 43, 44], content: vec![] };
-    let (queue, chain) =
-        (device.queue().unwrap(), FromDigis::new(&config, Keep::default(), &tracker.snapshot()).unwrap());
-    let (events, findings) = collect(&queue, |log, out| chain.run(&queue, digis.arrays(), log, out)).unwrap();
+    let queue = device.queue().unwrap();
+    let (events, findings) = clusterize(&queue, &digis, &tracker.snapshot(), &config, Keep::default());
     assert_eq!((&clusters(&events)[0][..], kinds(&findings)), (&found[1..2], vec!["ExcessStrips"]));
 }
 

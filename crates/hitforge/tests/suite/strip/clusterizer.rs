@@ -3,10 +3,12 @@
 use hitforge::Device;
 use hitforge_detectors::strip::{self, Cabling, Clusterizer, Config, DigiArrays, Digis};
 use hitforge_detectors::{Keep, Raw};
-use hitforge_runtime::FaultLog;
+use hitforge_kernels::strip::cluster::StripClusters;
+use hitforge_runtime::{FaultLog, Table};
 use hitforge_sim::strip::Readout;
 
 use super::{Tracker, batch, pack, row};
+use crate::support::collect;
 use crate::support::strip::{FIXTURE, preset};
 
 crate::tests! {
@@ -40,16 +42,15 @@ fn the_product_keeps_its_columns_on_the_way_to_the_host(device: &Device) {
     let batch = batch(&[vec![], pack(Readout::USUAL, &strips)]);
     let (cabling, raw) = (Cabling::new(&tracker.snapshot()).unwrap(), Raw::upload(&queue, &batch).unwrap());
     let clusterizer = Clusterizer::new(&config, true, &tracker.snapshot()).unwrap();
-    let work = |log: &mut FaultLog| {
-        clusterizer.run(&queue, &strip::unpack(&queue, &raw, &cabling, &config, log)?, log)
-    };
-    let (clusters, _) = FaultLog::record(&queue, work).unwrap();
-    assert_eq!(clusters.len(), 3);
+    let (events, _) = collect(&queue, |log, out| {
+        clusterizer.run(&queue, strip::unpack(&queue, &raw, &cabling, &config, log)?, log, out)
+    })
+    .unwrap();
 
-    let clusters = clusters.download(&queue).unwrap().wait().unwrap();
-    let view = clusters.view();
-    assert_eq!((view.of_event(0), view.of_event(1)), (0..0, 0..3));
-    assert_eq!([0, 1, 2].map(|cluster| view.amplitudes(cluster)), [&[30, 90][..], &[16], &[50]]);
+    let table = Table::<StripClusters>::of(&events.0, "SiStripCluster").unwrap();
+    let view = table.columns();
+    assert_eq!(Vec::from_iter(table.events()), [0..0, 0..3]);
+    assert_eq!([0, 1, 2].map(|cluster| view.adcs.of(cluster)), [&[30, 90][..], &[16], &[50]]);
     assert_eq!(*view.det_id, [0, 0, 1].map(|module| tracker.modules[module].id.raw()));
     assert_eq!((&*view.first_strip, &*view.size), (&[255, 400, 3][..], &[2, 1, 1][..]));
     assert_eq!((&*view.barycenter, &*view.charge), (&[256.25, 400.5, 3.5][..], &[120, 16, 50][..]));
@@ -57,6 +58,9 @@ fn the_product_keeps_its_columns_on_the_way_to_the_host(device: &Device) {
 
     let (events, _) = tracker.run(device, &config, Keep::default(), &[pack(Readout::USUAL, &strips)]);
     assert!(events.collection("SiStripCluster", 0).0.column_by_name("trueCluster").is_none());
+    assert!(
+        Table::<StripClusters>::of(&events.0, "SiStripCluster").unwrap().columns().true_cluster.is_empty()
+    );
 }
 
 fn plain_digis_must_be_in_order() {

@@ -3,8 +3,8 @@
 use hitforge::Device;
 use hitforge_conditions::RecordSet;
 use hitforge_conditions::strip::{BadApvs, Cabling, Connection, StripSet};
-use hitforge_detectors::strip::{self, Chain, Config};
-use hitforge_detectors::{Keep, Raw};
+use hitforge_detectors::strip::{Config, Strip};
+use hitforge_detectors::{Chain, Detector, Keep, Raw};
 use hitforge_kernels::strip::fault::StripKind;
 use hitforge_kernels::strip::header::{self, HeaderType};
 use hitforge_kernels::strip::mode::{Content, Mode, Packing};
@@ -67,7 +67,7 @@ fn a_mode_that_cannot_be_clustered_is_named(device: &Device) {
         (Mode::Scope, "ScopeMode"),
     ] {
         let words = fed(Readout { mode, packing: Packing::Wide, ..Readout::USUAL }, &[(1, &samples)]);
-        assert_eq!(strip::readout_mode(&words), Some(mode.name()));
+        assert_eq!(Strip::readout_mode(&words), Some(mode.name()));
         let (events, findings) = Tracker::uniform().run(device, &preset("run3"), keep, &[vec![words]]);
         assert_eq!((clusters(&events).concat(), kinds(&findings)), (vec![], vec![kind]));
         let (digis, first) = (Digis::of(&events), if mode.content() == Content::Scope { 1024 } else { 256 });
@@ -132,7 +132,7 @@ fn run_lengths_that_do_not_add_up_show_without_conditions(device: &Device) {
 
         let batch = batch(&[event]);
         let raw = Raw::upload(&queue, &batch).unwrap();
-        let ((), findings) = FaultLog::record(&queue, |log| strip::check(&queue, &raw, log)).unwrap();
+        let ((), findings) = FaultLog::record(&queue, |log| Strip::check(&queue, &raw, log)).unwrap();
         assert_eq!(kinds(&findings), ["RunLength"]);
     }
 }
@@ -155,7 +155,7 @@ fn channels_without_cabling_or_constants_are_counted(device: &Device) {
 
 fn conditions_that_do_not_fit_together_are_refused() {
     let message = |records: RecordSet| {
-        Chain::new(&preset("run3"), Keep::default(), &records.snapshot(false).unwrap())
+        Chain::new::<Strip>(&preset("run3"), Keep::default(), &records.snapshot(false).unwrap())
             .err()
             .unwrap()
             .to_string()

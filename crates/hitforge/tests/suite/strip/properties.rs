@@ -2,7 +2,7 @@
 
 use hitforge::Device;
 use hitforge_detectors::Keep;
-use hitforge_detectors::strip::{Config, FromDigis};
+use hitforge_detectors::strip::Config;
 use hitforge_kernels::strip::fault::StripKind;
 use hitforge_kernels::strip::mode::{Content, Mode, Packing};
 use hitforge_raw::seal;
@@ -10,8 +10,8 @@ use hitforge_sim::Random;
 use hitforge_sim::strip::{Readout, Sample};
 
 use super::{FEDS, MODULES_PER_FED, Strips, Tracker, batch, header, pack, plain};
-use crate::support::strip::{Digis, clusters, preset, unpack_by_fed_channel};
-use crate::support::{collect, mutations};
+use crate::support::mutations;
+use crate::support::strip::{Digis, clusterize, clusters, preset, unpack_by_fed_channel};
 
 crate::tests! {
     device: [
@@ -235,9 +235,6 @@ fn results_do_not_depend_on_the_batch_or_on_starting_from_digis(device: &Device)
                 == together.0.slice(index, 1)
         );
     }
-    let (chain, digis) =
-        (FromDigis::new(&config, KEEP_ALL, &tracker.snapshot()).unwrap(), Digis::of(&together));
-    assert!(
-        collect(&queue, |log, out| chain.run(&queue, digis.arrays(), log, out)).unwrap().0.0 == together.0
-    );
+    let (again, _) = clusterize(&queue, &Digis::of(&together), &tracker.snapshot(), &config, KEEP_ALL);
+    assert!(again.0 == together.0);
 }

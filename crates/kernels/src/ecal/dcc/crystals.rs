@@ -13,8 +13,9 @@ use crate::ecal::{
 };
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{Counters, In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
+use crate::ranked::WORD;
 
 /// A crystal in a listed block.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -32,29 +33,28 @@ impl FoundCrystal {
     const DROPPED: Self = Self { start: 0, crystal: TowerCabling::NO_CRYSTAL, word: 0 };
 }
 
-/// Judges the crystals of each listed tower. There are [`TOWERS_PER_DCC`] items a fragment, a block each.
-#[repr(C)]
-pub struct CheckTowers<'a> {
-    /// The batch's words.
-    pub words: In<'a, u64>,
-    /// The fragments.
-    pub fragments: In<'a, Fragment>,
-    /// From [`IndexDcc`](super::IndexDcc).
-    pub index: In<'a, FragmentIndex>,
-    /// From [`IndexDcc`](super::IndexDcc).
-    pub blocks: In<'a, TowerBlock>,
-    /// The electronics map.
-    pub cabling: CablingView<'a>,
-    /// The bitmap of a [`DigiLookup`], zeroed.
-    pub present: Out<'a, u32>,
-    /// Its layout.
-    pub layout: DigiLayout,
-    /// The crystals of the listed blocks. It has room for one in every three words of the fragments.
-    pub found: Out<'a, FoundCrystal>,
-    /// From [`IndexDcc`](super::IndexDcc), and added to.
-    pub losses: Out<'a, TowerLosses>,
-    /// For the faults.
-    pub log: Log<'a>,
+kernel! {
+    /// Judges the crystals of each listed tower. There are [`TOWERS_PER_DCC`] items a fragment, a block each.
+    pub struct CheckTowers<'a> {
+        pub words: In<'a, u64>,
+        pub fragments: In<'a, Fragment>,
+        /// From [`IndexDcc`](super::IndexDcc).
+        pub index: In<'a, FragmentIndex>,
+        /// From [`IndexDcc`](super::IndexDcc).
+        pub blocks: In<'a, TowerBlock>,
+        /// The electronics map.
+        pub cabling: CablingView<'a>,
+        /// The bitmap of a [`DigiLookup`], zeroed.
+        pub present: Counters<'a>,
+        /// Its layout.
+        pub layout: DigiLayout,
+        /// The crystals of the listed blocks. It has room for one in every three words of the fragments.
+        pub found: Out<'a, FoundCrystal>,
+        /// From [`IndexDcc`](super::IndexDcc), and added to.
+        pub losses: Out<'a, TowerLosses>,
+        /// For the faults.
+        pub log: Log<'a>,
+    }
 }
 
 /// What the blocks of one fragment share.
@@ -77,7 +77,7 @@ impl Card {
 
 impl Kernel for CheckTowers<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for item in items.start / TOWERS_PER_DCC..items.end.div_ceil(TOWERS_PER_DCC) {
             let (fragment, index, first) = (self.fragments[item], self.index[item], item * TOWERS_PER_DCC);
             let Some(dcc) = Dcc::from_fed(fragment.fed.into()) else { continue };
@@ -94,10 +94,10 @@ impl Kernel for CheckTowers<'_> {
             for block in blocks {
                 let (ordinary, lowest_channel) = self.take_ordinary(card, block);
                 if ordinary < block.crystals.into() {
-                    self.judge_rest(l, card, block, ordinary, lowest_channel);
+                    self.judge_rest(card, block, ordinary, lowest_channel);
                 }
             }
-            self.mark(l, card, card.found(first).start..card.found(last).end);
+            self.mark(card, card.found(first).start..card.found(last).end);
         }
     }
 }
@@ -129,13 +129,13 @@ impl<'a> CheckTowers<'a> {
     /// Sets the bits of the good ones among these elements of `found`. It is a loop of its own because a store whose
     /// address waits for the map would hold up the next crystal.
     #[inline(always)]
-    fn mark<L: Lanes>(&mut self, l: L, card: Card, found: Range<usize>) {
+    fn mark(&mut self, card: Card, found: Range<usize>) {
         let origin = self.layout.origin(card.fragment.event as usize, card.dcc.is_barrel());
         for found in &mut self.found[found] {
             if found.crystal != TowerCabling::NO_CRYSTAL {
                 // A crystal comes at most once in an event, so adding its bit sets it.
                 let (word, bit) = DigiLayout::bit_from(origin, found.crystal);
-                l.atomic_add(&mut self.present[word], bit);
+                self.present[word].add(bit);
                 found.word = word as u32;
             }
         }
@@ -144,14 +144,7 @@ impl<'a> CheckTowers<'a> {
     /// Applies all the rules to the block's crystals from `first` on.
     #[cold]
     #[inline(always)]
-    fn judge_rest<L: Lanes>(
-        &mut self,
-        l: L,
-        card: Card,
-        block: &TowerBlock,
-        first: u32,
-        mut lowest_channel: u32,
-    ) {
+    fn judge_rest(&mut self, card: Card, block: &TowerBlock, first: u32, mut lowest_channel: u32) {
         let (cabling, mut uncabled) = (self.cabling_of(card, block), 0);
         let (words, found) = (self.words_of(block), &mut self.found[card.found(block)]);
         found[first as usize..].fill(FoundCrystal::DROPPED);
@@ -162,10 +155,14 @@ impl<'a> CheckTowers<'a> {
                 _ if card.unsuppressed => place,
                 Some(channel) if channel >= lowest_channel => channel,
                 _ => {
-                    self.log.report(
-                        l,
-                        fault(EcalKind::CrystalOrder, card, block, place, 0, TowerCabling::NO_CRYSTAL),
-                    );
+                    self.log.report(fault(
+                        EcalKind::CrystalOrder,
+                        card,
+                        block,
+                        place,
+                        0,
+                        TowerCabling::NO_CRYSTAL,
+                    ));
                     break;
                 }
             };
@@ -178,15 +175,15 @@ impl<'a> CheckTowers<'a> {
             match problem {
                 _ if crystal == TowerCabling::NO_CRYSTAL => uncabled += 1,
                 None => (found.start, found.crystal) = (start(block, place), crystal),
-                Some(_) if cabling.dead >> channel & 1 == 1 => self.log.count(l, EcalKind::KnownDead, 1),
+                Some(_) if cabling.dead >> channel & 1 == 1 => self.log.count(EcalKind::KnownDead, 1),
                 Some(kind) => {
                     let fault = fault(kind, card, block, place, channel, crystal);
-                    self.log.report(l, fault);
+                    self.log.report(fault);
                     TowerLosses::note(&mut self.losses, fault);
                 }
             }
         }
-        self.log.count(l, EcalKind::Uncabled, uncabled);
+        self.log.count(EcalKind::Uncabled, uncabled);
     }
 
     #[inline(always)]
@@ -218,21 +215,21 @@ fn fault(kind: EcalKind, card: Card, block: &TowerBlock, place: u32, channel: u3
     }
 }
 
-/// Copies each good frame to its place in id order. An item is an element of `found`.
-#[repr(C)]
-pub struct FillDigis<'a> {
-    /// The batch's words.
-    pub words: In<'a, u64>,
-    /// From [`CheckTowers`].
-    pub found: In<'a, FoundCrystal>,
-    /// From [`IndexDcc`](super::IndexDcc): how much of `found` is used.
-    pub crystal_count: In<'a, u32>,
-    /// The place of each digi.
-    pub lookup: DigiLookup<'a>,
-    /// The dense index of each digi's crystal.
-    pub crystals: Out<'a, u32>,
-    /// The samples of each digi.
-    pub frames: Out<'a, Frame>,
+kernel! {
+    /// Copies each good frame to its place in id order. An item is an element of `found`.
+    pub struct FillDigis<'a> {
+        pub words: In<'a, u64>,
+        /// From [`CheckTowers`].
+        pub found: In<'a, FoundCrystal>,
+        /// From [`IndexDcc`](super::IndexDcc): how much of `found` is used.
+        pub crystal_count: In<'a, u32>,
+        /// The place of each digi.
+        pub lookup: DigiLookup<'a>,
+        /// The dense index of each digi's crystal.
+        pub crystals: Out<'a, u32>,
+        /// The samples of each digi.
+        pub frames: Out<'a, Frame>,
+    }
 }
 
 impl Kernel for FillDigis<'_> {
@@ -243,7 +240,7 @@ impl Kernel for FillDigis<'_> {
             if crystal != TowerCabling::NO_CRYSTAL
                 && let Some(words) = self.words[start as usize..start as usize + CRYSTAL_WORDS].first_chunk()
             {
-                let digi = self.lookup.rank(word as usize, crystal);
+                let digi = self.lookup.set.rank(word as usize, crystal % WORD as u32);
                 self.crystals[digi] = crystal;
                 self.frames[digi] = tower::frame(words);
             }

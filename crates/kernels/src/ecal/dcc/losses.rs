@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::ecal::fault::EcalKind;
 use crate::ecal::{CHANNELS_PER_TOWER, ElectronicsId, READOUT_TOWERS};
 use crate::fault::Fault;
+use crate::kernel::Out;
 
 /// What one tower lost. A table has [`READOUT_TOWERS`] an event, by [`ElectronicsId::tower_index`].
 ///
@@ -30,7 +31,7 @@ impl TowerLosses {
 
     /// Enters `fault` in the table, if it is of those kinds.
     #[inline(always)]
-    pub fn note(table: &mut [Self], fault: Fault) {
+    pub fn note(table: &mut Out<Self>, fault: Fault) {
         let Some(channel) = ElectronicsId::from_raw(fault.electronics_id) else { return };
         let is = |kind: EcalKind| fault.kind == kind.into();
         let lost = if is(EcalKind::TowerId) || is(EcalKind::BlockLength) {
@@ -40,8 +41,9 @@ impl TowerLosses {
         } else {
             return;
         };
-        if let Some(tower) = table.get_mut(fault.event as usize * READOUT_TOWERS + channel.tower_index()) {
-            tower.0 |= lost;
+        let tower = fault.event as usize * READOUT_TOWERS + channel.tower_index();
+        if tower < table.len() {
+            table[tower].0 |= lost;
         }
     }
 }

@@ -7,24 +7,23 @@ use super::{CablingView, FragmentIndex, TowerCabling};
 use crate::ecal::tower::TOWERS_PER_RING;
 use crate::ecal::{Dcc, READOUT_UNITS, SrFlag, TOWERS, TowerId, TriggerPrimitive};
 use crate::fed::Fragment;
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
-/// Reads the listed trigger and flag blocks. There are [`Self::ITEMS_PER_FRAGMENT`] items a fragment, a block each.
-#[repr(C)]
-pub struct UnpackTrigger<'a> {
-    /// The batch's words.
-    pub words: In<'a, u64>,
-    /// The fragments.
-    pub fragments: In<'a, Fragment>,
-    /// From [`IndexDcc`](super::IndexDcc).
-    pub index: In<'a, FragmentIndex>,
-    /// The electronics map.
-    pub cabling: CablingView<'a>,
-    /// [`TOWERS`] an event, zeroed.
-    pub primitives: Out<'a, TriggerPrimitive>,
-    /// [`READOUT_UNITS`] an event, zeroed.
-    pub flags: Out<'a, SrFlag>,
+kernel! {
+    /// Reads the listed trigger and flag blocks. There are [`Self::ITEMS_PER_FRAGMENT`] items a fragment, a block each.
+    pub struct UnpackTrigger<'a> {
+        pub words: In<'a, u64>,
+        pub fragments: In<'a, Fragment>,
+        /// From [`IndexDcc`](super::IndexDcc).
+        pub index: In<'a, FragmentIndex>,
+        /// The electronics map.
+        pub cabling: CablingView<'a>,
+        /// [`TOWERS`] an event, zeroed.
+        pub primitives: Out<'a, TriggerPrimitive>,
+        /// [`READOUT_UNITS`] an event, zeroed.
+        pub flags: Out<'a, SrFlag>,
+    }
 }
 
 impl UnpackTrigger<'_> {
@@ -37,10 +36,10 @@ impl UnpackTrigger<'_> {
         // A card has four columns of towers, and in each the rings follow one another.
         for column in 1..5 {
             let Some(first) = TowerId::from_tcc(card, column) else { return };
-            let primitives = &mut self.primitives[event * TOWERS + first.index()..];
+            let first = event * TOWERS + first.index();
             for row in 0..tcc::towers(card) / 4 {
                 if let Some((word, field)) = tcc::place(dcc, version, block[0], 4 * row + column) {
-                    primitives[row as usize * TOWERS_PER_RING] =
+                    self.primitives[first + row as usize * TOWERS_PER_RING] =
                         TriggerPrimitive::new(field.get(block[word]) as u16);
                 }
             }

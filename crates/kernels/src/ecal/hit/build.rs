@@ -13,7 +13,8 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::laser::{self, LaserTimes, Place};
-use super::{Hit, HitColumns, Places, extra};
+use super::{EcalHits, Hit, Places, extra};
+use crate::collection::Write;
 use crate::ecal::BARREL_CRYSTALS;
 use crate::ecal::fault::EcalKind;
 use crate::ecal::flags::{rechit, uncalibrated};
@@ -21,7 +22,7 @@ use crate::ecal::multifit::{Fit, LOOK_AHEAD};
 use crate::ecal::quality::{LASER_FALLBACK, VALUE_REPLACED};
 use crate::ecal::time::{CLOCK_NS, Time, code};
 use crate::fault::Log;
-use crate::kernel::{In, Kernel, group_of};
+use crate::kernel::{In, Kernel, group_of, kernel};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 
 /// The number of channel status codes, which are the low bits of a status word.
@@ -76,31 +77,31 @@ impl Rules {
     }
 }
 
-/// Writes the hit of each digi that has one. An item is a digi.
-#[repr(C)]
-pub struct BuildHits<'a> {
-    /// Each digi's dense index.
-    pub crystals: In<'a, u32>,
-    /// Where each group of digis starts.
-    pub offsets: In<'a, u32>,
-    /// One for each digi.
-    pub fits: In<'a, Fit>,
-    /// One for each digi.
-    pub times: In<'a, Time>,
-    /// By dense index.
-    pub calibrations: In<'a, Calibration>,
-    /// By region; empty for no laser correction.
-    pub laser_times: In<'a, LaserTimes>,
-    /// Each event's timestamp.
-    pub event_times: In<'a, u64>,
-    /// One element.
-    pub rules: In<'a, Rules>,
-    /// Where the hits go.
-    pub places: Places<'a>,
-    /// The hits.
-    pub hits: HitColumns<'a>,
-    /// For the counts.
-    pub log: Log<'a>,
+kernel! {
+    /// Writes the hit of each digi that has one. An item is a digi.
+    pub struct BuildHits<'a> {
+        /// Each digi's dense index.
+        pub crystals: In<'a, u32>,
+        /// Where each group of digis starts.
+        pub offsets: In<'a, u32>,
+        /// One for each digi.
+        pub fits: In<'a, Fit>,
+        /// One for each digi.
+        pub times: In<'a, Time>,
+        /// By dense index.
+        pub calibrations: In<'a, Calibration>,
+        /// By region; empty for no laser correction.
+        pub laser_times: In<'a, LaserTimes>,
+        /// Each event's timestamp.
+        pub event_times: In<'a, u64>,
+        /// One element.
+        pub rules: In<'a, Rules>,
+        /// Where the hits go.
+        pub places: Places<'a>,
+        pub hits: EcalHits<Write<'a>>,
+        /// For the counts.
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for BuildHits<'_> {
@@ -201,13 +202,12 @@ impl BuildHits<'_> {
                 } else {
                     EcalKind::ExcludedStatus
                 };
-                self.log.count(l, kind, 1);
+                self.log.count(kind, 1);
                 continue;
             };
             let when = |lanes: u32, bit: u32| (lanes >> lane & 1) * bit;
-            self.log.count(l, EcalKind::LaserFallback, when(fallbacks, 1));
+            self.log.count(EcalKind::LaserFallback, when(fallbacks, 1));
             let hit = Hit {
-                id: crystal.id,
                 energy: energy.lane(lane),
                 energy_error: energy_error.lane(lane),
                 time: time.lane(lane),
@@ -226,6 +226,7 @@ impl BuildHits<'_> {
                     | when(replaced.bits(), VALUE_REPLACED),
                 extra: extra.lane(lane),
             };
+            self.hits.crystal.det_id[place] = crystal.id;
             self.hits.set(place, hit);
         }
     }

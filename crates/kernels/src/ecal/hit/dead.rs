@@ -15,7 +15,7 @@ use crate::ecal::{
     BARREL_CRYSTALS, CHANNELS_PER_TOWER, DigiLayout, READOUT_TOWERS, READOUT_UNITS, SrFlag, TOWERS,
     TriggerPrimitive,
 };
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{Counters, In, Kernel, argument, kernel};
 use crate::lanes::Lanes;
 
 /// What recovery needs to know of one crystal.
@@ -62,16 +62,17 @@ impl Health {
     }
 }
 
-/// What to do about each kind of dead channel, as sets of the bits of [`Health::DEAD`].
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Switches {
-    /// The kinds to recover in the barrel.
-    pub barrel: u32,
-    /// The kinds to recover in the endcaps.
-    pub endcap: u32,
-    /// The kinds that get a dead hit of no energy if they are not recovered.
-    pub kill: u32,
+argument! {
+    /// What to do about each kind of dead channel, as sets of the bits of [`Health::DEAD`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct Switches {
+        /// The kinds to recover in the barrel.
+        pub barrel: u32,
+        /// The kinds to recover in the endcaps.
+        pub endcap: u32,
+        /// The kinds that get a dead hit of no energy if they are not recovered.
+        pub kill: u32,
+    }
 }
 
 /// Where a dead crystal's hit comes from.
@@ -84,24 +85,25 @@ pub(super) enum Fate {
     Trigger(u16),
 }
 
-/// The dead and lost channels of a batch. An item of a kernel over it is one readout tower of one event.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Damage<'a> {
-    /// The electronics map.
-    pub cabling: CablingView<'a>,
-    /// By dense index.
-    pub health: In<'a, Health>,
-    /// For each readout tower, a bit for each channel whose crystal is [dead](Health::DEAD).
-    pub suspects: In<'a, u32>,
-    /// One an item.
-    pub losses: In<'a, TowerLosses>,
-    /// [`READOUT_UNITS`] an event.
-    pub sr_flags: In<'a, SrFlag>,
-    /// [`TOWERS`] an event.
-    pub primitives: In<'a, TriggerPrimitive>,
-    /// The configuration.
-    pub switches: Switches,
+argument! {
+    /// The dead and lost channels of a batch. An item of a kernel over it is one readout tower of one event.
+    #[derive(Clone, Copy)]
+    pub struct Damage<'a> {
+        /// The electronics map.
+        pub cabling: CablingView<'a>,
+        /// By dense index.
+        pub health: In<'a, Health>,
+        /// For each readout tower, a bit for each channel whose crystal is [dead](Health::DEAD).
+        pub suspects: In<'a, u32>,
+        /// One an item.
+        pub losses: In<'a, TowerLosses>,
+        /// [`READOUT_UNITS`] an event.
+        pub sr_flags: In<'a, SrFlag>,
+        /// [`TOWERS`] an event.
+        pub primitives: In<'a, TriggerPrimitive>,
+        /// The configuration.
+        pub switches: Switches,
+    }
 }
 
 impl Damage<'_> {
@@ -164,27 +166,28 @@ impl Damage<'_> {
     }
 }
 
-/// Marks the crystals whose hit comes from recovery.
-#[repr(C)]
-pub struct MarkDead<'a> {
-    /// What is dead.
-    pub damage: Damage<'a>,
-    /// The layout of the bitmap.
-    pub layout: DigiLayout,
-    /// The bitmap, zeroed.
-    pub recovered: Out<'a, u32>,
+kernel! {
+    /// Marks the crystals whose hit comes from recovery.
+    pub struct MarkDead<'a> {
+        /// What is dead.
+        pub damage: Damage<'a>,
+        /// The layout of the bitmap.
+        pub layout: DigiLayout,
+        /// The bitmap, zeroed.
+        pub recovered: Counters<'a>,
+    }
 }
 
 impl Kernel for MarkDead<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         self.damage.for_each(
             items,
             #[inline(always)]
             |event, crystal, _| {
                 // A crystal is on one channel only, so no bit is added twice.
                 let (word, bit) = self.layout.bit(event, crystal);
-                l.atomic_add(&mut self.recovered[word], bit);
+                self.recovered[word].add(bit);
             },
         );
     }

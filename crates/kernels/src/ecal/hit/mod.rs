@@ -10,7 +10,6 @@
 //! 4. [`FlagSpikes`] compares each large hit with its neighbours.
 
 mod build;
-mod columns;
 mod dead;
 pub mod extra;
 mod laser;
@@ -21,7 +20,6 @@ mod spike;
 use core::ops::Range;
 
 pub use build::{BuildHits, Calibration, Rules, STATUS_CODES, status_code};
-pub use columns::{Coordinates, UncalibratedColumns};
 pub use dead::{Damage, Health, MarkDead, Switches};
 pub use laser::LaserTimes;
 pub use recover::{RecoverHits, TriggerTower};
@@ -29,73 +27,46 @@ pub use shower::Footprint;
 pub use spike::{FlagSpikes, SpikeCuts};
 
 use super::DigiLookup;
-use crate::kernel::{In, Kernel, Out};
+use super::columns::Crystals;
+use crate::collection::collection;
+use crate::kernel::{In, Kernel, Out, argument, kernel};
 use crate::lanes::Lanes;
 
-/// One hit, before it is spread over the [`HitColumns`].
-#[derive(Clone, Copy, Default)]
-struct Hit {
-    id: u32,
-    energy: f32,
-    energy_error: f32,
-    time: f32,
-    time_error: f32,
-    chi2: f32,
-    flags: u32,
-    status_flags: u32,
-    quality: u32,
-    extra: u32,
-}
-
-/// The hits of a batch.
-#[repr(C)]
-pub struct HitColumns<'a> {
-    /// Raw detector ids.
-    pub ids: Out<'a, u32>,
-    /// In GeV.
-    pub energies: Out<'a, f32>,
-    /// In GeV, or 0 for none.
-    pub energy_errors: Out<'a, f32>,
-    /// In ns.
-    pub times: Out<'a, f32>,
-    /// In ns, as [`Time::error_ns`](super::time::Time::error_ns) gives them.
-    pub time_errors: Out<'a, f32>,
-    /// Of the multifit.
-    pub chi2: Out<'a, f32>,
-    /// Bits of [`flags::rechit`](super::flags::rechit).
-    pub flags: Out<'a, u32>,
-    /// The bit of [`flags::rechit`](super::flags::rechit) that the channel's status maps to.
-    pub status_flags: Out<'a, u32>,
-    /// Bits of [`quality`](super::quality).
-    pub quality: Out<'a, u32>,
-    /// CMSSW's [packed word](extra).
-    pub extra: Out<'a, u32>,
-}
-
-impl HitColumns<'_> {
-    #[inline(always)]
-    fn set(&mut self, place: usize, hit: Hit) {
-        self.ids[place] = hit.id;
-        self.energies[place] = hit.energy;
-        self.energy_errors[place] = hit.energy_error;
-        self.times[place] = hit.time;
-        self.time_errors[place] = hit.time_error;
-        self.chi2[place] = hit.chi2;
-        self.flags[place] = hit.flags;
-        self.status_flags[place] = hit.status_flags;
-        self.quality[place] = hit.quality;
-        self.extra[place] = hit.extra;
+collection! {
+    /// The calibrated hits.
+    pub struct EcalHits as ["RecHitEB", "RecHitEE"] with rows Hit {
+        ..crystal: Crystals,
+        /// Of the in-time pulse, or as recovery estimates it
+        energy: f32 as "energy" in "GeV",
+        /// Its error, or 0 if that was not computed
+        energy_error: f32 as "energyError" in "GeV",
+        /// Of the pulse, after calibration
+        time: f32 as "time" in "ns",
+        /// As CMSSW reads it from `extra`, but never 0: 10 000 for 5 ns or more, and −1 unless the method is `ratio`
+        time_error: f32 as "timeError" in "ns",
+        /// Of the multifit, or 0 if there was none
+        chi2: f32 as "chi2",
+        /// CMSSW's `EcalRecHit::Flags`
+        flags: u32 as "flags",
+        /// The bit of those that the channel's status maps to
+        status_flags: u32 as "statusFlags",
+        /// hitforge's own bits
+        quality: u32 as "quality",
+        /// CMSSW's packed word. Bits 0 to 6: χ² × 127 / 64, up to 64. Bits 8 to 17 and 18 to 20: `s` and `e` of an energy
+        /// error of `s` × 10^(`e` − 5) GeV. Bits 24 to 31: `aux`
+        extra: u32 as "extra",
     }
 }
 
-/// Where the hits of a batch go.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Places<'a> {
-    /// Every hit.
-    pub lookup: DigiLookup<'a>,
-    /// A bitmap of those that come from recovery.
-    pub recovered: In<'a, u32>,
+argument! {
+    /// Where the hits of a batch go.
+    #[derive(Clone, Copy)]
+    pub struct Places<'a> {
+        /// Every hit.
+        pub lookup: DigiLookup<'a>,
+        /// A bitmap of those that come from recovery.
+        pub recovered: In<'a, u32>,
+    }
 }
 
 impl Places<'_> {
@@ -108,17 +79,16 @@ impl Places<'_> {
     }
 }
 
-/// Makes the bitmap of all hits. An item is a word.
-#[repr(C)]
-pub struct MergeHits<'a> {
-    /// The digis.
-    pub digis: DigiLookup<'a>,
-    /// A bit for each crystal, by dense index: whether its digis give hits.
-    pub accepted: In<'a, u32>,
-    /// From [`MarkDead`].
-    pub recovered: In<'a, u32>,
-    /// The bitmap.
-    pub present: Out<'a, u32>,
+kernel! {
+    /// Makes the bitmap of all hits. An item is a word.
+    pub struct MergeHits<'a> {
+        pub digis: DigiLookup<'a>,
+        /// A bit for each crystal, by dense index: whether its digis give hits.
+        pub accepted: In<'a, u32>,
+        /// From [`MarkDead`].
+        pub recovered: In<'a, u32>,
+        pub present: Out<'a, u32>,
+    }
 }
 
 impl Kernel for MergeHits<'_> {
@@ -126,7 +96,7 @@ impl Kernel for MergeHits<'_> {
     fn run<L: Lanes>(&mut self, _: L, words: Range<usize>) {
         for word in words {
             let accepted = self.accepted[self.digis.layout.word_of_crystals(word)];
-            self.present[word] = self.digis.present[word] & accepted | self.recovered[word];
+            self.present[word] = self.digis.set.words[word] & accepted | self.recovered[word];
         }
     }
 }

@@ -12,12 +12,13 @@ use bytemuck::{Pod, Zeroable};
 
 use super::dead::Fate;
 use super::shower::{self, AROUND, Footprint};
-use super::{Calibration, Damage, Health, Hit, HitColumns, Places, Rules};
+use super::{Calibration, Damage, EcalHits, Health, Hit, Places, Rules};
+use crate::collection::Write;
 use crate::ecal::flags::rechit::{DEAD, L1_SPIKE_FLAG, NEIGHBOURS_RECOVERED, TOWER_RECOVERED, TP_SATURATED};
 use crate::ecal::quality::{NO_TIME, NOT_FITTED};
 use crate::ecal::time::code;
 use crate::ecal::{CHANNELS_PER_TOWER, EcalId, SupercrystalId, TriggerPrimitive};
-use crate::kernel::{In, Kernel};
+use crate::kernel::{In, Kernel, kernel};
 use crate::lanes::Lanes;
 
 const SATURATED: u8 = u8::MAX;
@@ -36,27 +37,27 @@ pub struct TriggerTower {
     pub primitives: f32,
 }
 
-/// Writes the hits that [`MarkDead`](super::MarkDead) made room for. It reads only hits that come from digis.
-#[repr(C)]
-pub struct RecoverHits<'a> {
-    /// What is dead.
-    pub damage: Damage<'a>,
-    /// By [index](crate::ecal::TowerId::index).
-    pub towers: In<'a, TriggerTower>,
-    /// The GeV of each code of a transverse energy.
-    pub scales: In<'a, [f32; 256]>,
-    /// From [`Footprint::all`], if isolated crystals are recovered.
-    pub footprints: In<'a, Footprint>,
-    /// The least energy of each neighbour of an isolated crystal, and of their sum, in GeV.
-    pub thresholds: [f32; 2],
-    /// By dense index.
-    pub calibrations: In<'a, Calibration>,
-    /// One element.
-    pub rules: In<'a, Rules>,
-    /// Where the hits go.
-    pub places: Places<'a>,
-    /// The hits.
-    pub hits: HitColumns<'a>,
+kernel! {
+    /// Writes the hits that [`MarkDead`](super::MarkDead) made room for. It reads only hits that come from digis.
+    pub struct RecoverHits<'a> {
+        /// What is dead.
+        pub damage: Damage<'a>,
+        /// By [index](crate::ecal::TowerId::index).
+        pub towers: In<'a, TriggerTower>,
+        /// The GeV of each code of a transverse energy.
+        pub scales: In<'a, [f32; 256]>,
+        /// From [`Footprint::all`], if isolated crystals are recovered.
+        pub footprints: In<'a, Footprint>,
+        /// The least energy of each neighbour of an isolated crystal, and of their sum, in GeV.
+        pub thresholds: [f32; 2],
+        /// By dense index.
+        pub calibrations: In<'a, Calibration>,
+        /// One element.
+        pub rules: In<'a, Rules>,
+        /// Where the hits go.
+        pub places: Places<'a>,
+        pub hits: EcalHits<Write<'a>>,
+    }
 }
 
 impl Kernel for RecoverHits<'_> {
@@ -94,7 +95,6 @@ impl Kernel for RecoverHits<'_> {
                     }
                 };
                 let hit = Hit {
-                    id: id.raw(),
                     energy,
                     time_error: code::error_ns(code::NO_ERROR),
                     flags,
@@ -102,6 +102,7 @@ impl Kernel for RecoverHits<'_> {
                     quality: NOT_FITTED | NO_TIME,
                     ..Hit::default()
                 };
+                self.hits.crystal.det_id[place] = id.raw();
                 self.hits.set(place, hit);
             },
         );
@@ -111,7 +112,7 @@ impl Kernel for RecoverHits<'_> {
 impl RecoverHits<'_> {
     #[inline(always)]
     fn measured(&self, event: usize, crystal: u32) -> Option<f32> {
-        self.places.measured(event, crystal).map(|place| self.hits.energies[place])
+        self.places.measured(event, crystal).map(|place| self.hits.energy[place])
     }
 
     /// The energy of a crystal whose eight neighbours have enough of it.

@@ -11,50 +11,47 @@
 use core::f32::consts::LOG10_E;
 use core::ops::Range;
 
+use super::EcalHits;
 use super::shower::AROUND;
+use crate::collection::Write;
 use crate::ecal::flags::rechit::{DI_WEIRD, GOOD, WEIRD};
 use crate::ecal::{DigiLookup, EcalId, Position};
-use crate::kernel::{In, Kernel, Out, group_of};
+use crate::kernel::{In, Kernel, argument, group_of, kernel};
 use crate::lanes::{Float, Lanes};
 use crate::math::ln;
 
 const CROSS: [(i8, i8); 4] = [(1, 0), (-1, 0), (0, 1), (0, -1)];
 
-/// The cuts in the barrel or in the endcaps. Energies are in GeV.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct SpikeCuts {
-    /// Hits below this count as no energy.
-    pub noise: f32,
-    /// The least energy of a spike, and that next to a crack.
-    pub single_energy: [f32; 2],
-    /// `a` and `b`.
-    pub single_ratio: [f32; 2],
-    /// What the cut on `E4 / E1` is divided by next to a crack.
-    pub crack_divisor: f32,
-    /// The least energy of a double spike, and that next to a crack; infinite to look for none.
-    pub double_energy: [f32; 2],
-    /// The cut on `E6 / E2`, and that next to a crack.
-    pub double_ratio: [f32; 2],
+argument! {
+    /// The cuts in the barrel or in the endcaps. Energies are in GeV.
+    #[derive(Clone, Copy, Debug)]
+    pub struct SpikeCuts {
+        /// Hits below this count as no energy.
+        pub noise: f32,
+        /// The least energy of a spike, and that next to a crack.
+        pub single_energy: [f32; 2],
+        /// `a` and `b`.
+        pub single_ratio: [f32; 2],
+        /// What the cut on `E4 / E1` is divided by next to a crack.
+        pub crack_divisor: f32,
+        /// The least energy of a double spike, and that next to a crack; infinite to look for none.
+        pub double_energy: [f32; 2],
+        /// The cut on `E6 / E2`, and that next to a crack.
+        pub double_ratio: [f32; 2],
+    }
 }
 
-/// Flags the spikes. An item is a hit.
-#[repr(C)]
-pub struct FlagSpikes<'a> {
-    /// The hits' places.
-    pub lookup: DigiLookup<'a>,
-    /// Where each group of hits starts.
-    pub offsets: In<'a, u32>,
-    /// The hits' raw ids.
-    pub ids: In<'a, u32>,
-    /// Their energies.
-    pub energies: In<'a, f32>,
-    /// Their flags.
-    pub flags: Out<'a, u32>,
-    /// The barrel's cuts.
-    pub barrel: SpikeCuts,
-    /// The endcaps' cuts.
-    pub endcap: SpikeCuts,
+kernel! {
+    /// Flags the spikes. An item is a hit.
+    pub struct FlagSpikes<'a> {
+        /// The hits' places.
+        pub lookup: DigiLookup<'a>,
+        /// Where each group of hits starts.
+        pub offsets: In<'a, u32>,
+        pub hits: EcalHits<Write<'a>>,
+        pub barrel: SpikeCuts,
+        pub endcap: SpikeCuts,
+    }
 }
 
 impl Kernel for FlagSpikes<'_> {
@@ -62,12 +59,12 @@ impl Kernel for FlagSpikes<'_> {
     fn run<L: Lanes>(&mut self, _: L, hits: Range<usize>) {
         let least = self.barrel.single_energy[0].at_most(self.endcap.single_energy[0]);
         for hit in hits {
-            if self.energies[hit] >= least
-                && let Some(id) = EcalId::from_raw(self.ids[hit])
+            if self.hits.energy[hit] >= least
+                && let Some(id) = EcalId::from_raw(self.hits.crystal.det_id[hit])
                 && let Some(flag) =
                     self.judge(group_of(&self.offsets, hit) % self.lookup.layout.events.max(1) as usize, id)
             {
-                self.flags[hit] = self.flags[hit] & !GOOD | flag;
+                self.hits.flags[hit] = self.hits.flags[hit] & !GOOD | flag;
             }
         }
     }
@@ -76,7 +73,7 @@ impl Kernel for FlagSpikes<'_> {
 impl FlagSpikes<'_> {
     #[inline(always)]
     fn energy(&self, event: usize, id: EcalId, cuts: &SpikeCuts) -> f32 {
-        let energy = self.lookup.find(event, id.index() as u32).map_or(0.0, |place| self.energies[place]);
+        let energy = self.lookup.find(event, id.index() as u32).map_or(0.0, |place| self.hits.energy[place]);
         if energy < cuts.noise { 0.0 } else { energy }
     }
 

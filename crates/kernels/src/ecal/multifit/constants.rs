@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{PEAK_SAMPLE, PulseCovariance, TEMPLATE_SAMPLES};
 use crate::ecal::{Frame, Gain, SAMPLES, Sample};
-use crate::kernel::In;
+use crate::kernel::{In, argument};
 use crate::lanes::{Bits, Lanes, Mask};
 
 /// The constants of one crystal. Those by gain are in the order 12, 6, 1.
@@ -171,20 +171,21 @@ impl Part {
     }
 }
 
-/// Digis and their constants.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Channels<'a> {
-    /// Each digi's samples.
-    pub frames: In<'a, Frame>,
-    /// Each digi's place in `crystals`.
-    pub rows: In<'a, u32>,
-    /// The constants of the crystals.
-    pub crystals: In<'a, Crystal>,
-    /// The pulse covariances that the crystals refer to.
-    pub covariances: In<'a, PulseCovariance>,
-    /// The barrel and the endcaps.
-    pub parts: In<'a, Part>,
+argument! {
+    /// Digis and their constants.
+    #[derive(Clone, Copy)]
+    pub struct Channels<'a> {
+        /// Each digi's samples.
+        pub frames: In<'a, Frame>,
+        /// Each digi's place in `crystals`.
+        pub rows: In<'a, u32>,
+        /// The constants of the crystals.
+        pub crystals: In<'a, Crystal>,
+        /// The pulse covariances that the crystals refer to.
+        pub covariances: In<'a, PulseCovariance>,
+        /// The barrel and the endcaps.
+        pub parts: In<'a, Part>,
+    }
 }
 
 impl<'a> Channels<'a> {

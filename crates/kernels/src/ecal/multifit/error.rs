@@ -9,7 +9,7 @@ use core::ops::Range;
 
 use super::{CROSSINGS, Fit, IN_TIME};
 use crate::ecal::quality::{ERROR_ESTIMATED, NOT_CONVERGED};
-use crate::kernel::{Kernel, Out};
+use crate::kernel::{Kernel, Out, kernel};
 use crate::lanes::{Float, Lanes};
 use crate::worklist::{Backlog, Worklist};
 
@@ -17,7 +17,7 @@ use crate::worklist::{Backlog, Worklist};
 const SMALLEST_RISE: f32 = 5e-5;
 
 /// The steps of the scan. Between two of them, the trials are fitted with [`Stage::Displaced`](super::Stage).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::NoUninit)]
 #[repr(u32)]
 pub enum Scan {
     /// Sets up a trial above each amplitude that has a width.
@@ -28,24 +28,25 @@ pub enum Scan {
     Average,
 }
 
-/// One step of the scan.
-#[repr(C)]
-pub struct ScanAmplitude<'a> {
-    /// The digis that are the items.
-    pub worklist: Worklist<'a>,
-    /// The fits, from [`Stage::AmplitudesAndWidth`](super::Stage).
-    pub fits: Out<'a, Fit>,
-    /// A fit at a displaced amplitude for each digi.
-    pub trials: Out<'a, Fit>,
-    /// Takes the digis that get a second trial.
-    pub backlog: Backlog<'a>,
-    /// Which step it is.
-    pub step: Scan,
+kernel! {
+    /// One step of the scan.
+    pub struct ScanAmplitude<'a> {
+        /// The digis that are the items.
+        pub worklist: Worklist<'a>,
+        /// The fits, from [`Stage::AmplitudesAndWidth`](super::Stage).
+        pub fits: Out<'a, Fit>,
+        /// A fit at a displaced amplitude for each digi.
+        pub trials: Out<'a, Fit>,
+        /// Takes the digis that get a second trial.
+        pub backlog: Backlog<'a>,
+        /// Which step it is.
+        pub step: Scan,
+    }
 }
 
 impl Kernel for ScanAmplitude<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for item in self.worklist.clip(items) {
             let digi = self.worklist.digi(item);
             let (fit, trial) = (&mut self.fits[digi], &mut self.trials[digi]);
@@ -66,7 +67,7 @@ impl Kernel for ScanAmplitude<'_> {
                     if amplitude > 0.5 * above {
                         trial.amplitudes[IN_TIME] = (amplitude - step).at_least(0.0);
                         trial.quality = NOT_CONVERGED;
-                        self.backlog.push(l, digi);
+                        self.backlog.push(digi);
                     }
                 }
                 Scan::Lower => {}

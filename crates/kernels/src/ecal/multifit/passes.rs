@@ -5,7 +5,7 @@ use core::ops::Range;
 use super::model::Model;
 use super::{CROSSINGS, Channels, Fit, IN_TIME, PEAK_SAMPLE};
 use crate::ecal::quality::{NOT_CONVERGED, STUCK_GAIN};
-use crate::kernel::{Kernel, Out};
+use crate::kernel::{Kernel, Out, argument, kernel};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, each_lane};
 use crate::nnls::{Minimum, Problem, Start};
 use crate::worklist::{Backlog, Worklist};
@@ -20,7 +20,7 @@ const STRICT_PASSES: u32 = 8;
 const CHI2_RESOLUTION: f32 = 1e-6;
 
 /// Which fit the passes belong to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::NoUninit)]
 #[repr(u32)]
 pub enum Stage {
     /// One pass with the in-time pulse alone. Its result stands if χ² is small, and otherwise the digi goes to the backlog.
@@ -33,41 +33,47 @@ pub enum Stage {
     Displaced,
 }
 
-/// Some passes of the fits whose quality is [`NOT_CONVERGED`]. Those that converge lose that bit.
-#[repr(C)]
-pub struct Passes<'a> {
-    /// The digis.
-    pub channels: Channels<'a>,
-    /// Which of them are the items.
-    pub worklist: Worklist<'a>,
-    /// Each digi's fit so far.
-    pub fits: Out<'a, Fit>,
-    /// Takes the digis that need more passes.
-    pub backlog: Backlog<'a>,
-    /// Which fit it is.
-    pub stage: Stage,
-    /// Bit `j` is set if crossing `j − 5` can have a pulse.
-    pub crossings: u32,
-    /// The number of the first pass to make, from 0.
-    pub first: u32,
-    /// One more than the number of the last.
-    pub end: u32,
+argument! {
+    /// Some passes of the fits whose quality is [`NOT_CONVERGED`]. Those that converge lose that bit.
+    pub struct Passes<'a> {
+        pub channels: Channels<'a>,
+        /// Which of them are the items.
+        pub worklist: Worklist<'a>,
+        /// Each digi's fit so far.
+        pub fits: Out<'a, Fit>,
+        /// Takes the digis that need more passes.
+        pub backlog: Backlog<'a>,
+        /// Which fit it is.
+        pub stage: Stage,
+        /// Bit `j` is set if crossing `j − 5` can have a pulse.
+        pub crossings: u32,
+        /// The number of the first pass to make, from 0.
+        pub first: u32,
+        /// One more than the number of the last.
+        pub end: u32,
+    }
 }
 
-/// Makes [`Passes`], if no option is [extended](super::Options::are_extended).
-#[repr(C)]
-pub struct Multifit<'a>(pub Passes<'a>);
+kernel! {
+    /// Makes [`Passes`], if no option is [extended](super::Options::are_extended).
+    pub struct Multifit<'a> {
+        pub passes: Passes<'a>,
+    }
+}
 
-/// Makes [`Passes`] with any options, at the cost of an eleventh unknown.
-#[repr(C)]
-pub struct ExtendedMultifit<'a>(pub Passes<'a>);
+kernel! {
+    /// Makes [`Passes`] with any options, at the cost of an eleventh unknown.
+    pub struct ExtendedMultifit<'a> {
+        pub passes: Passes<'a>,
+    }
+}
 
 impl Kernel for Multifit<'_> {
     const VECTOR: bool = true;
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        self.0.run::<L, CROSSINGS>(l, items);
+        self.passes.run::<L, CROSSINGS>(l, items);
     }
 }
 
@@ -76,7 +82,7 @@ impl Kernel for ExtendedMultifit<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        self.0.run::<L, { CROSSINGS + 1 }>(l, items);
+        self.passes.run::<L, { CROSSINGS + 1 }>(l, items);
     }
 }
 
@@ -133,7 +139,7 @@ impl Passes<'_> {
             // A crystal says where its covariance is, so it is asked for a group earlier.
             for digi in self.worklist.ahead(l, start + L::WIDTH..end) {
                 self.channels.prefetch_crystal(l, digi);
-                l.prefetch_all(&self.fits[digi]);
+                self.fits.prefetch(l, digi);
             }
             for digi in self.worklist.ahead(l, start..end) {
                 self.channels.prefetch_covariance(l, digi);
@@ -263,7 +269,7 @@ impl Passes<'_> {
             self.fits[digis[lane]] = fit;
         }
         for lane in each_lane::<L>((unfinished & !failed).bits()) {
-            self.backlog.push(l, digis[lane]);
+            self.backlog.push(digis[lane]);
         }
     }
 }

@@ -7,7 +7,7 @@ use super::{Channels, Crystal, Fit, IN_TIME, Options, PEAK_SAMPLE, Part, TEMPLAT
 use crate::ecal::flags::uncalibrated::{GAIN_1, GAIN_6, SATURATED};
 use crate::ecal::quality::{NOT_CONVERGED, NOT_FITTED, STUCK_GAIN, VALUE_REPLACED};
 use crate::ecal::{Frame, Gain, SAMPLES, Sample};
-use crate::kernel::{Kernel, Out};
+use crate::kernel::{Kernel, Out, kernel};
 use crate::lanes::{Float, Lanes};
 
 /// The amplitude of a pulse that saturates at its peak and not before: the whole range, at a nominal gain ratio of 12.
@@ -16,14 +16,15 @@ pub const SATURATED_AMPLITUDE: f32 = 12.0 * Sample::MAX_ADC as f32;
 /// The digis that are started in the time that memory takes to answer.
 pub(crate) const LOOK_AHEAD: usize = 32;
 
-/// Writes a [`Fit`] for each digi. Those that are yet to be fitted have the quality [`NOT_CONVERGED`], and those
-/// that are left to the [`Weights`](super::Weights) have no amplitude yet.
-#[repr(C)]
-pub struct StartMultifit<'a> {
-    /// The digis, which are the items.
-    pub channels: Channels<'a>,
-    /// One for each digi.
-    pub fits: Out<'a, Fit>,
+kernel! {
+    /// Writes a [`Fit`] for each digi. Those that are yet to be fitted have the quality [`NOT_CONVERGED`], and those
+    /// that are left to the [`Weights`](super::Weights) have no amplitude yet.
+    pub struct StartMultifit<'a> {
+        /// The digis, which are the items.
+        pub channels: Channels<'a>,
+        /// One for each digi.
+        pub fits: Out<'a, Fit>,
+    }
 }
 
 impl Kernel for StartMultifit<'_> {

@@ -20,22 +20,23 @@ use super::model::Model;
 use super::{CROSSINGS, Channels, Fit, IN_TIME};
 use crate::ecal::SAMPLES;
 use crate::ecal::quality::VALUE_REPLACED;
-use crate::kernel::{Kernel, Out};
+use crate::kernel::{Kernel, Out, kernel};
 use crate::lanes::{Float, Lanes, MAX_WIDTH, Mask, each_lane};
 use crate::worklist::Worklist;
 
 /// The samples that count. Sample 3 is at the foot of the pulse, where the template is least certain.
 const USED: [usize; 8] = [0, 1, 2, 4, 5, 6, 7, 8];
 
-/// Gives their amplitudes to the digis that [`StartMultifit`](super::StartMultifit) left to the weights.
-#[repr(C)]
-pub struct Weights<'a> {
-    /// The digis, which are the items.
-    pub channels: Channels<'a>,
-    /// One for each digi.
-    pub fits: Out<'a, Fit>,
-    /// 1 to compute the amplitude's error.
-    pub with_error: u32,
+kernel! {
+    /// Gives their amplitudes to the digis that [`StartMultifit`](super::StartMultifit) left to the weights.
+    pub struct Weights<'a> {
+        /// The digis, which are the items.
+        pub channels: Channels<'a>,
+        /// One for each digi.
+        pub fits: Out<'a, Fit>,
+        /// 1 to compute the amplitude's error.
+        pub with_error: u32,
+    }
 }
 
 impl Kernel for Weights<'_> {

@@ -16,7 +16,7 @@ use super::{CLOCK_NS, Time, Timing, code};
 use crate::ecal::SAMPLES;
 use crate::ecal::multifit::{CROSSINGS, Group, IN_TIME, TEMPLATE_PEAK, TEMPLATE_SAMPLES, signal};
 use crate::ecal::quality::TIME_AT_EDGE;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, argument, kernel};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 use crate::unroll;
 
@@ -29,27 +29,29 @@ const MAX_STEPS: usize = 60;
 /// A search that ends this near an end of its range is at the edge. Rounding errors can keep it that far from a maximum.
 const EDGE_NS: f32 = 0.1;
 
-/// Where and how closely to search. The template is advanced by the time searched for, so a delay is its negative.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Search {
-    /// The range, in ns, within ±[`MAX_SHIFT_NS`].
-    pub range: [f32; 2],
-    /// The width in ns at which the search stops, with pile-up subtraction and without.
-    pub precision: [f32; 2],
-    /// What is added to both delays, in ns.
-    pub shift: f32,
-    /// Bit 0 for the barrel and bit 1 for the endcaps: leave out the sample before a gain switch.
-    pub skips_slew: u32,
+argument! {
+    /// Where and how closely to search. The template is advanced by the time searched for, so a delay is its negative.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Search {
+        /// The range, in ns, within ±[`MAX_SHIFT_NS`].
+        pub range: [f32; 2],
+        /// The width in ns at which the search stops, with pile-up subtraction and without.
+        pub precision: [f32; 2],
+        /// What is added to both delays, in ns.
+        pub shift: f32,
+        /// Bit 0 for the barrel and bit 1 for the endcaps: leave out the sample before a gain switch.
+        pub skips_slew: u32,
+    }
 }
 
-/// Times each digi by cross-correlation.
-#[repr(C)]
-pub struct CorrelationTime<'a> {
-    /// The digis, and where their times go.
-    pub timing: Timing<'a>,
-    /// The settings.
-    pub search: Search,
+kernel! {
+    /// Times each digi by cross-correlation.
+    pub struct CorrelationTime<'a> {
+        /// The digis, and where their times go.
+        pub timing: Timing<'a>,
+        /// The settings.
+        pub search: Search,
+    }
 }
 
 impl Kernel for CorrelationTime<'_> {

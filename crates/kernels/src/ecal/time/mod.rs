@@ -20,7 +20,7 @@ use super::Sample;
 use super::flags::uncalibrated::{GAIN_1, GAIN_6, OUT_OF_TIME, SATURATED};
 use super::multifit::{Channels, Fit, Group};
 use super::quality::NO_TIME;
-use crate::kernel::{In, Out};
+use crate::kernel::{In, Out, argument};
 use crate::lanes::{Bits, Float, Lanes};
 
 /// The time between samples, and between bunch crossings.
@@ -79,19 +79,20 @@ pub struct Window {
     pub limits_after_switch: [f32; 2],
 }
 
-/// What both methods read and write. There is an item for each digi.
-#[repr(C)]
-pub struct Timing<'a> {
-    /// The digis and their constants.
-    pub channels: Channels<'a>,
-    /// One for each digi.
-    pub fits: In<'a, Fit>,
-    /// The method's calibration and offset in ns, for each row of the constants, or one for all.
-    pub shifts: In<'a, f32>,
-    /// The barrel's and the endcaps'.
-    pub windows: In<'a, Window>,
-    /// One for each digi.
-    pub times: Out<'a, Time>,
+argument! {
+    /// What both methods read and write. There is an item for each digi.
+    pub struct Timing<'a> {
+        /// The digis and their constants.
+        pub channels: Channels<'a>,
+        /// One for each digi.
+        pub fits: In<'a, Fit>,
+        /// The method's calibration and offset in ns, for each row of the constants, or one for all.
+        pub shifts: In<'a, f32>,
+        /// The barrel's and the endcaps'.
+        pub windows: In<'a, Window>,
+        /// One for each digi.
+        pub times: Out<'a, Time>,
+    }
 }
 
 /// Whether the gain drops after sample `i`. The amplifier's slew rate may then have kept that sample too low.

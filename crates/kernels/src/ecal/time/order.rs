@@ -10,22 +10,22 @@ use super::alpha_beta::MIN_COUNTS;
 use super::ratio::PEDESTAL_SIGMAS;
 use crate::ecal::SAMPLES;
 use crate::ecal::multifit::{Channels, LOOK_AHEAD};
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{Counters, In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
 /// Enough digis to fill many registers alike, and few enough for their constants to stay in the cache.
 const BLOCK: usize = 2048;
 const BINS_PER_BLOCK: usize = SAMPLES + 1;
 
-/// Puts each digi in a bin. An item is a digi.
-#[repr(C)]
-pub struct CountRatioDigis<'a> {
-    /// The digis.
-    pub channels: Channels<'a>,
-    /// The number of digis in each of the [`bins`](Self::bins), zeroed.
-    pub counts: Out<'a, u32>,
-    /// Each digi's bin, and its place in that.
-    pub places: Out<'a, [u32; 2]>,
+kernel! {
+    /// Puts each digi in a bin. An item is a digi.
+    pub struct CountRatioDigis<'a> {
+        pub channels: Channels<'a>,
+        /// The number of digis in each of the [`bins`](Self::bins), zeroed.
+        pub counts: Counters<'a>,
+        /// Each digi's bin, and its place in that.
+        pub places: Out<'a, [u32; 2]>,
+    }
 }
 
 impl CountRatioDigis<'_> {
@@ -53,20 +53,21 @@ impl Kernel for CountRatioDigis<'_> {
                 above += u16::from(words[i] > pedestal.saturating_add(MIN_COUNTS as u16));
             }
             let bin = digi / BLOCK * BINS_PER_BLOCK + usize::from(above);
-            self.places[digi] = [bin as u32, l.atomic_add(&mut self.counts[bin], 1)];
+            self.places[digi] = [bin as u32, self.counts[bin].add(1)];
         }
     }
 }
 
-/// Lists the digis bin by bin. An item is a digi.
-#[repr(C)]
-pub struct OrderRatioDigis<'a> {
-    /// From [`CountRatioDigis`].
-    pub places: In<'a, [u32; 2]>,
-    /// The prefix sum of its counts.
-    pub starts: In<'a, u32>,
-    /// The list.
-    pub order: Out<'a, u32>,
+kernel! {
+    /// Lists the digis bin by bin. An item is a digi.
+    pub struct OrderRatioDigis<'a> {
+        /// From [`CountRatioDigis`].
+        pub places: In<'a, [u32; 2]>,
+        /// The prefix sum of its counts.
+        pub starts: In<'a, u32>,
+        /// The list.
+        pub order: Out<'a, u32>,
+    }
 }
 
 impl Kernel for OrderRatioDigis<'_> {

@@ -15,7 +15,7 @@ use super::{CLOCK_NS, Time, Timing, code};
 use crate::ecal::multifit::{Group, PEAK_SAMPLE, at_gain, has_gain, signal};
 use crate::ecal::quality::NO_TIME;
 use crate::ecal::{Gain, SAMPLES, Sample};
-use crate::kernel::{In, Kernel};
+use crate::kernel::{In, Kernel, kernel};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 use crate::unroll;
 
@@ -67,19 +67,20 @@ impl RatioPart {
     }
 }
 
-/// Times each digi by the ratio method.
-#[repr(C)]
-pub struct RatioTime<'a> {
-    /// The digis, and where their times go.
-    pub timing: Timing<'a>,
-    /// Each item's digi, from [`OrderRatioDigis`](super::OrderRatioDigis).
-    pub order: In<'a, u32>,
-    /// The barrel's and the endcaps'.
-    pub parts: In<'a, RatioPart>,
-    /// What to add to a barrel time: rising amplitudes, each with its shift in ns.
-    pub barrel_bias: In<'a, [f32; 2]>,
-    /// The same for the endcaps.
-    pub endcap_bias: In<'a, [f32; 2]>,
+kernel! {
+    /// Times each digi by the ratio method.
+    pub struct RatioTime<'a> {
+        /// The digis, and where their times go.
+        pub timing: Timing<'a>,
+        /// Each item's digi, from [`OrderRatioDigis`](super::OrderRatioDigis).
+        pub order: In<'a, u32>,
+        /// The barrel's and the endcaps'.
+        pub parts: In<'a, RatioPart>,
+        /// What to add to a barrel time: rising amplitudes, each with its shift in ns.
+        pub barrel_bias: In<'a, [f32; 2]>,
+        /// The same for the endcaps.
+        pub endcap_bias: In<'a, [f32; 2]>,
+    }
 }
 
 impl Kernel for RatioTime<'_> {

@@ -25,7 +25,7 @@ use super::qie::Scale;
 use super::sum::{Forward, add_samples};
 use super::{Digi, DigiView};
 use crate::fault::Log;
-use crate::kernel::{In, Kernel, Out, group_of};
+use crate::kernel::{In, Kernel, Out, group_of, kernel};
 use crate::lanes::Lanes;
 
 /// The values of [`Anode::status`], which are CMSSW's.
@@ -118,15 +118,15 @@ impl Anode {
     }
 }
 
-/// Measures and checks each HF digi.
-#[repr(C)]
-pub struct HfAnodes<'a> {
-    /// The digis, which are the items.
-    pub input: Input<'a>,
-    /// One for each digi.
-    pub anodes: Out<'a, Anode>,
-    /// Where faults go.
-    pub log: Log<'a>,
+kernel! {
+    /// Measures and checks each HF digi.
+    pub struct HfAnodes<'a> {
+        /// The digis, which are the items.
+        pub input: Input<'a>,
+        /// One for each digi.
+        pub anodes: Out<'a, Anode>,
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for HfAnodes<'_> {
@@ -137,13 +137,13 @@ impl Kernel for HfAnodes<'_> {
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for i in items {
             self.input.prefetch(l, i);
-            self.anodes[i] = match self.input.admit(l, &mut self.log, i) {
+            self.anodes[i] = match self.input.admit(&mut self.log, i) {
                 Ok(digi) if matches!(digi.frame, Frame::Qie10(_)) => {
                     let anode = Anode::of_qie10(&digi, &self.input.constants.edges);
                     if anode.status == status::HARDWARE_ERROR {
-                        self.log.report(l, self.input.fault(HcalKind::AnodeLost, i));
+                        self.log.report(self.input.fault(HcalKind::AnodeLost, i));
                     } else if anode.hit.quality & (quality::LINK_ERROR | quality::CAPID_ERROR) != 0 {
-                        self.log.report(l, self.input.fault(HcalKind::AnodeFrameError, i));
+                        self.log.report(self.input.fault(HcalKind::AnodeFrameError, i));
                     }
                     anode
                 }
@@ -186,21 +186,22 @@ pub struct HfHit {
     pub statuses: [u16; 2],
 }
 
-/// Joins the anodes of each phototube.
-#[repr(C)]
-pub struct HfPhototubes<'a> {
-    /// The digis, which are the items.
-    pub input: Input<'a>,
-    /// One for each digi.
-    pub anodes: In<'a, Anode>,
-    /// Whether the asymmetry is checked also where an anode has failed.
-    pub checks_failed_anodes: bool,
-    /// A slot for each digi, in the order of the tubes: 1 if it holds a hit and 0 if not.
-    pub kept: Out<'a, u32>,
-    /// The same slots.
-    pub hits: Out<'a, HfHit>,
-    /// [`noise::Tests::slots`], zeroed beforehand.
-    pub slots: Out<'a, u32>,
+kernel! {
+    /// Joins the anodes of each phototube.
+    pub struct HfPhototubes<'a> {
+        /// The digis, which are the items.
+        pub input: Input<'a>,
+        /// One for each digi.
+        pub anodes: In<'a, Anode>,
+        /// Whether the asymmetry is checked also where an anode has failed.
+        pub checks_failed_anodes: bool,
+        /// A slot for each digi, in the order of the tubes: 1 if it holds a hit and 0 if not.
+        pub kept: Out<'a, u32>,
+        /// The same slots.
+        pub hits: Out<'a, HfHit>,
+        /// [`noise::Tests::slots`], zeroed beforehand.
+        pub slots: Out<'a, u32>,
+    }
 }
 
 impl Kernel for HfPhototubes<'_> {

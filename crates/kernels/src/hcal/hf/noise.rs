@@ -20,7 +20,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{HfHit, status};
 use crate::hcal::hit::flags;
 use crate::hcal::{HcalId, Subdetector};
-use crate::kernel::{In, Kernel, Out, group_of};
+use crate::kernel::{Counters, In, Kernel, Out, argument, group_of, kernel};
 use crate::lanes::Lanes;
 use crate::math::ln;
 
@@ -72,28 +72,31 @@ pub struct Ring {
     pub s9s1_qie8_slope: f32,
 }
 
-/// What the tests read, but for the hits.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Tests<'a> {
-    /// From ring 29 on.
-    pub rings: In<'a, Ring>,
-    /// The [`marks`] of each tube.
-    pub marks: In<'a, u8>,
-    /// Where each event's slots start, and last their number.
-    pub offsets: In<'a, u32>,
-    /// For each event and tube, one more than the slot of its hit, or 0.
-    pub slots: In<'a, u32>,
-    /// The lowest of all thresholds. No hit below it is ever flagged.
-    pub least_threshold: f32,
-    /// The highest ratio that passes PET.
-    pub pet_max_ratio: f32,
+argument! {
+    /// What the tests read, but for the hits.
+    #[derive(Clone, Copy)]
+    pub struct Tests<'a> {
+        /// From ring 29 on.
+        pub rings: In<'a, Ring>,
+        /// The [`marks`] of each tube.
+        pub marks: In<'a, u8>,
+        /// Where each event's slots start, and last their number.
+        pub offsets: In<'a, u32>,
+        /// For each event and tube, one more than the slot of its hit, or 0.
+        pub slots: In<'a, u32>,
+        /// The lowest of all thresholds. No hit below it is ever flagged.
+        pub least_threshold: f32,
+        /// The highest ratio that passes PET.
+        pub pet_max_ratio: f32,
+    }
 }
 
 /// The hits of one event, as the tests of one of them see the others.
 struct Surroundings<'a> {
     tests: &'a Tests<'a>,
+    /// Its slots, and the number of the first.
     hits: &'a [HfHit],
+    first: usize,
     event: usize,
     /// A hit of this energy or more does not count.
     ceiling: f32,
@@ -102,7 +105,7 @@ struct Surroundings<'a> {
 impl Surroundings<'_> {
     #[inline(always)]
     fn hit(&self, tube: usize) -> Option<&HfHit> {
-        self.hits.get((self.tests.slots[self.event * TUBES + tube] as usize).wrapping_sub(1))
+        self.hits.get((self.tests.slots[self.event * TUBES + tube] as usize).wrapping_sub(self.first + 1))
     }
 
     /// The energy of a tube, if it has a hit that counts.
@@ -194,20 +197,21 @@ impl Test {
     const IN_ORDER: [Self; 3] = [Self::Pet, Self::S8S1, Self::S9S1];
 }
 
-/// Finds the hits that would fail a test if every other hit that can be flagged were. An item is a slot.
-#[repr(C)]
-pub struct FindHfSuspects<'a> {
-    /// The tests.
-    pub tests: Tests<'a>,
-    /// The slots.
-    pub hits: In<'a, HfHit>,
-    /// A bit for each slot, zeroed beforehand.
-    pub suspects: Out<'a, u32>,
+kernel! {
+    /// Finds the hits that would fail a test if every other hit that can be flagged were. An item is a slot.
+    pub struct FindHfSuspects<'a> {
+        /// The tests.
+        pub tests: Tests<'a>,
+        /// The slots.
+        pub hits: In<'a, HfHit>,
+        /// A bit for each slot, zeroed beforehand.
+        pub suspects: Counters<'a>,
+    }
 }
 
 impl Kernel for FindHfSuspects<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         let ceiling = self.tests.least_threshold;
         for slot in items {
             let own = &self.hits[slot];
@@ -215,35 +219,38 @@ impl Kernel for FindHfSuspects<'_> {
                 continue;
             }
             let event = group_of(&self.tests.offsets, slot);
-            let around = Surroundings { tests: &self.tests, hits: &self.hits, event, ceiling };
+            let around = Surroundings { tests: &self.tests, hits: &self.hits, first: 0, event, ceiling };
             if Test::IN_ORDER.into_iter().any(|test| around.judge(test, own) != 0) {
-                l.atomic_add(&mut self.suspects[slot / SLOTS_PER_WORD], 1 << (slot % SLOTS_PER_WORD));
+                self.suspects[slot / SLOTS_PER_WORD].add(1 << (slot % SLOTS_PER_WORD));
             }
         }
     }
 }
 
-/// Tests the suspects in CMSSW's order, and flags those that fail. An item is an event.
-#[repr(C)]
-pub struct FlagHfNoise<'a> {
-    /// The tests.
-    pub tests: Tests<'a>,
-    /// A bit for each slot.
-    pub suspects: In<'a, u32>,
-    /// The slots.
-    pub hits: Out<'a, HfHit>,
+kernel! {
+    /// Tests the suspects in CMSSW's order, and flags those that fail. An item is an event.
+    pub struct FlagHfNoise<'a> {
+        /// The tests.
+        pub tests: Tests<'a>,
+        /// A bit for each slot.
+        pub suspects: In<'a, u32>,
+        /// The slots.
+        pub hits: Out<'a, HfHit>,
+    }
 }
 
 impl Kernel for FlagHfNoise<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for event in items {
+            let first = self.tests.offsets[event] as usize;
             let end = self.tests.offsets[event + 1] as usize;
             for test in Test::IN_ORDER {
-                let mut start = self.tests.offsets[event] as usize;
+                let mut start = first;
                 while let Some(slot) = first_suspect(&self.suspects, start..end) {
+                    let hits = &self.hits[first..end];
                     let around =
-                        Surroundings { tests: &self.tests, hits: &self.hits, event, ceiling: f32::INFINITY };
+                        Surroundings { tests: &self.tests, hits, first, event, ceiling: f32::INFINITY };
                     let found = around.judge(test, &self.hits[slot]);
                     self.hits[slot].hit.flags |= found;
                     start = slot + 1;

@@ -6,7 +6,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::kernel::In;
+use crate::kernel::{In, argument};
 
 /// The kind of function that an edge is, and so what its numbers mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,14 +130,15 @@ pub struct Window {
     pub edges: [u32; 2],
 }
 
-/// The edges of all windows.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Edges<'a> {
-    /// What [`Window::edges`] point to.
-    pub functions: In<'a, Function>,
-    /// What those point to.
-    pub numbers: In<'a, f64>,
+argument! {
+    /// The edges of all windows.
+    #[derive(Clone, Copy)]
+    pub struct Edges<'a> {
+        /// What [`Window::edges`] point to.
+        pub functions: In<'a, Function>,
+        /// What those point to.
+        pub numbers: In<'a, f64>,
+    }
 }
 
 impl Edges<'_> {

@@ -13,7 +13,7 @@ use crate::hcal::charge::{SAMPLES, Window};
 use crate::hcal::hbhe::HbheHit;
 use crate::hcal::hit::quality;
 use crate::hcal::slew::Slew;
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{In, Kernel, Out, kernel};
 use crate::lanes::{Float, Lanes, MAX_WIDTH, Mask};
 use crate::worklist::Worklist;
 
@@ -92,21 +92,20 @@ impl Profile {
     }
 }
 
-/// Gives each hit of a list its time, a whole number of ns.
-#[repr(C)]
-pub struct MahiCorrelationTime<'a> {
-    /// The digis that are the items.
-    pub worklist: Worklist<'a>,
-    /// What was fitted.
-    pub windows: In<'a, Window>,
-    /// One for each kind of channel.
-    pub profiles: In<'a, Profile>,
-    /// The delay of a pulse.
-    pub slew: Slew,
-    /// The fits.
-    pub fits: In<'a, Fit>,
-    /// The hits.
-    pub hits: Out<'a, HbheHit>,
+kernel! {
+    /// Gives each hit of a list its time, a whole number of ns.
+    pub struct MahiCorrelationTime<'a> {
+        /// The digis that are the items.
+        pub worklist: Worklist<'a>,
+        /// What was fitted.
+        pub windows: In<'a, Window>,
+        /// One for each kind of channel.
+        pub profiles: In<'a, Profile>,
+        /// The delay of a pulse.
+        pub slew: Slew,
+        pub fits: In<'a, Fit>,
+        pub hits: Out<'a, HbheHit>,
+    }
 }
 
 impl Kernel for MahiCorrelationTime<'_> {

@@ -12,7 +12,7 @@ use super::{Fit, Profile};
 use crate::hcal::SAMPLE_NS;
 use crate::hcal::charge::{SAMPLES, Window};
 use crate::hcal::hbhe::HbheHit;
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{In, Kernel, Out, kernel};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 use crate::linalg::dot;
 use crate::unroll;
@@ -21,21 +21,20 @@ use crate::worklist::Worklist;
 /// A derivative whose squared length falls below this is rounding error.
 const NEGLIGIBLE: f32 = 1e-16;
 
-/// Gives each hit of a list its time, held within half a sample.
-#[repr(C)]
-pub struct MahiDerivativeTime<'a> {
-    /// The digis that are the items.
-    pub worklist: Worklist<'a>,
-    /// What was fitted.
-    pub windows: In<'a, Window>,
-    /// What it was fitted with.
-    pub pulses: Pulses<'a>,
-    /// One for each kind of channel.
-    pub profiles: In<'a, Profile>,
-    /// The fits.
-    pub fits: In<'a, Fit>,
-    /// The hits.
-    pub hits: Out<'a, HbheHit>,
+kernel! {
+    /// Gives each hit of a list its time, held within half a sample.
+    pub struct MahiDerivativeTime<'a> {
+        /// The digis that are the items.
+        pub worklist: Worklist<'a>,
+        /// What was fitted.
+        pub windows: In<'a, Window>,
+        /// What it was fitted with.
+        pub pulses: Pulses<'a>,
+        /// One for each kind of channel.
+        pub profiles: In<'a, Profile>,
+        pub fits: In<'a, Fit>,
+        pub hits: Out<'a, HbheHit>,
+    }
 }
 
 impl Kernel for MahiDerivativeTime<'_> {

@@ -8,7 +8,7 @@ use super::windows::Windows;
 use crate::hcal::charge::{SAMPLES, Window};
 use crate::hcal::hbhe::HbheHit;
 use crate::hcal::hit::{NO_VALUE, flags, quality};
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{In, Kernel, Out, argument, kernel};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, each_lane};
 use crate::nnls::{self, Problem};
 use crate::unroll;
@@ -25,61 +25,69 @@ const FIRST_SWEEPS: u32 = 3;
 /// The time of a hit with less energy than a time is computed for.
 const TOO_SMALL_FOR_TIME: f32 = -999.0;
 
-/// What one launch does.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Stage {
-    /// The number of the first pass to make, from 0.
-    pub first: u32,
-    /// One more than the number of the last.
-    pub end: u32,
-    /// The passes after which a fit is given up.
-    pub limit: u32,
-    /// A fit has converged when a pass changes χ² by less than this.
-    pub chi2_step: f32,
-    /// A digi whose pre-fit ends with a higher χ² goes to the backlog.
-    pub prefit_chi2: f32,
-    /// Whether only every second crossing has collisions.
-    pub alternate_crossings: bool,
-    /// The energy in GeV that a hit needs to be given a time.
-    pub time_threshold: f32,
+argument! {
+    /// What one launch does.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Stage {
+        /// The number of the first pass to make, from 0.
+        pub first: u32,
+        /// One more than the number of the last.
+        pub end: u32,
+        /// The passes after which a fit is given up.
+        pub limit: u32,
+        /// A fit has converged when a pass changes χ² by less than this.
+        pub chi2_step: f32,
+        /// A digi whose pre-fit ends with a higher χ² goes to the backlog.
+        pub prefit_chi2: f32,
+        /// Whether only every second crossing has collisions.
+        pub alternate_crossings: bool,
+        /// The energy in GeV that a hit needs to be given a time.
+        pub time_threshold: f32,
+    }
 }
 
-/// Some passes of the fit, which complete the hits of those digis whose fit ends.
-#[repr(C)]
-pub struct Passes<'a> {
-    /// The digis that are the items.
-    pub worklist: Worklist<'a>,
-    /// What is fitted.
-    pub windows: In<'a, Window>,
-    /// What it is fitted with.
-    pub pulses: Pulses<'a>,
-    /// Which passes to make.
-    pub stage: Stage,
-    /// Each digi's fit. It is read unless the first pass is 0.
-    pub fits: Out<'a, Fit>,
-    /// Each digi's hit. Its time is 0 until a method for it has run.
-    pub hits: Out<'a, HbheHit>,
-    /// Takes the digis that need more passes, or more pulses.
-    pub backlog: Backlog<'a>,
-    /// Takes the digis that are to be given a time.
-    pub to_time: Backlog<'a>,
+argument! {
+    /// Some passes of the fit, which complete the hits of those digis whose fit ends.
+    pub struct Passes<'a> {
+        /// The digis that are the items.
+        pub worklist: Worklist<'a>,
+        /// What is fitted.
+        pub windows: In<'a, Window>,
+        /// What it is fitted with.
+        pub pulses: Pulses<'a>,
+        /// Which passes to make.
+        pub stage: Stage,
+        /// Each digi's fit. It is read unless the first pass is 0.
+        pub fits: Out<'a, Fit>,
+        /// Each digi's hit. Its time is 0 until a method for it has run.
+        pub hits: Out<'a, HbheHit>,
+        /// Takes the digis that need more passes, or more pulses.
+        pub backlog: Backlog<'a>,
+        /// Takes the digis that are to be given a time.
+        pub to_time: Backlog<'a>,
+    }
 }
 
-/// Makes [`Passes`] with a pulse in each sample.
-#[repr(C)]
-pub struct Mahi<'a>(pub Passes<'a>);
+kernel! {
+    /// Makes [`Passes`] with a pulse in each sample.
+    pub struct Mahi<'a> {
+        pub passes: Passes<'a>,
+    }
+}
 
-/// Makes [`Passes`] with the in-time pulse alone, from the first to the limit.
-#[repr(C)]
-pub struct MahiPrefit<'a>(pub Passes<'a>);
+kernel! {
+    /// Makes [`Passes`] with the in-time pulse alone, from the first to the limit.
+    pub struct MahiPrefit<'a> {
+        pub passes: Passes<'a>,
+    }
+}
 
 impl Kernel for Mahi<'_> {
     const VECTOR: bool = true;
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        self.0.run::<L, SAMPLES>(l, items);
+        self.passes.run::<L, SAMPLES>(l, items);
     }
 }
 
@@ -88,7 +96,7 @@ impl Kernel for MahiPrefit<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        self.0.run::<L, 1>(l, items);
+        self.passes.run::<L, 1>(l, items);
     }
 }
 
@@ -206,10 +214,10 @@ impl Passes<'_> {
             own.hit.quality |= quality.lane(lane);
         }
         for lane in each_lane::<L>((lanes & goes_on).bits()) {
-            self.backlog.push(l, digis[lane]);
+            self.backlog.push(digis[lane]);
         }
         for lane in each_lane::<L>((finished & has_energy & is_timed).bits()) {
-            self.to_time.push(l, digis[lane]);
+            self.to_time.push(digis[lane]);
         }
     }
 }
@@ -244,7 +252,7 @@ impl<L: Lanes, const P: usize> State<L, P> {
     }
 
     #[inline(always)]
-    fn load(l: L, fits: &[Fit], digis: &[usize; MAX_WIDTH], running: L::M) -> Self {
+    fn load(l: L, fits: &Out<Fit>, digis: &[usize; MAX_WIDTH], running: L::M) -> Self {
         let [stored @ .., chi2, older_chi2, _, passes]: [L::F; SAMPLES + 4] = l.transpose_records(
             #[inline(always)]
             |lane| &fits[digis[lane]],

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use super::windows::Windows;
 use crate::hcal::charge::{SAMPLES, USUAL_SOI};
 use crate::hcal::slew::Slew;
-use crate::kernel::In;
+use crate::kernel::{In, argument};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 use crate::linalg::Symmetric;
 use crate::unroll;
@@ -66,14 +66,15 @@ impl Row {
     }
 }
 
-/// The templates of every kind of channel.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Pulses<'a> {
-    /// A row of zeros, and then what [`Row::tabulate`] gives for each kind.
-    pub rows: In<'a, Row>,
-    /// The delay of a pulse.
-    pub slew: Slew,
+argument! {
+    /// The templates of every kind of channel.
+    #[derive(Clone, Copy)]
+    pub struct Pulses<'a> {
+        /// A row of zeros, and then what [`Row::tabulate`] gives for each kind.
+        pub rows: In<'a, Row>,
+        /// The delay of a pulse.
+        pub slew: Slew,
+    }
 }
 
 /// The `P` templates of a channel in each lane: one for each sample, or the in-time one alone.

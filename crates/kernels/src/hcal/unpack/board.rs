@@ -10,7 +10,7 @@ use crate::fed::check_framing;
 use crate::hcal::ElectronicsId;
 use crate::hcal::fault::HcalKind;
 use crate::hcal::frame::{ChannelHeader, Encoding, Qie8Sample, TriggerFrame, flags, flavor};
-use crate::kernel::{Kernel, Out};
+use crate::kernel::{Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
 /// The number of [`Board`]s that each fragment has room for.
@@ -229,29 +229,27 @@ impl Verdict {
     }
 }
 
-/// Finds and checks the boards. An item is one of the [`BOARDS_PER_FED`] boards of a fragment.
-#[repr(C)]
-pub struct IndexHcalBoards<'a> {
-    /// The fragments.
-    pub fragments: Fragments<'a>,
-    /// The map.
-    pub cabling: CablingView<'a>,
-    /// Each item's board.
-    pub boards: Out<'a, Board>,
-    /// The room that each item's digis need.
-    pub counts: Out<'a, u32>,
-    /// Where faults go.
-    pub log: Log<'a>,
+kernel! {
+    /// Finds and checks the boards. An item is one of the [`BOARDS_PER_FED`] boards of a fragment.
+    pub struct IndexHcalBoards<'a> {
+        pub fragments: Fragments<'a>,
+        pub cabling: CablingView<'a>,
+        /// Each item's board.
+        pub boards: Out<'a, Board>,
+        /// The room that each item's digis need.
+        pub counts: Out<'a, u32>,
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for IndexHcalBoards<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for item in items {
             let (fragment, n) = (self.fragments.list[item / BOARDS_PER_FED], item % BOARDS_PER_FED);
             let fault = |kind| Fault::new(kind, fragment.event, fragment.fed);
             if n == 0 && fragment.has_wrong_crc() {
-                self.log.report(l, fault(HcalKind::Crc));
+                self.log.report(fault(HcalKind::Crc));
             }
             let words = fragment.words(&self.fragments.words);
             let Verdict { mut board, finding, byte } = match check_framing(fragment.fed, words) {
@@ -262,10 +260,10 @@ impl Kernel for IndexHcalBoards<'_> {
                 Ok(_) => dcc::board(words, &fragment, n),
             };
             match finding {
-                Some(HcalKind::ServiceBoards) => self.log.count(l, HcalKind::ServiceBoards, 1),
+                Some(HcalKind::ServiceBoards) => self.log.count(HcalKind::ServiceBoards, 1),
                 Some(kind) => {
                     board.flags |= flags::DOUBTFUL_BOARD;
-                    self.log.report(l, Fault { byte, electronics_id: board.readout.raw(), ..fault(kind) })
+                    self.log.report(Fault { byte, electronics_id: board.readout.raw(), ..fault(kind) })
                 }
                 None => {}
             }

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use crate::hcal::frame::Encoding;
 use crate::hcal::{ElectronicsId, HcalId, Subdetector};
-use crate::kernel::In;
+use crate::kernel::{In, argument};
 
 /// The electronics ids of one uHTR in one chain.
 const UHTR_CHANNELS: usize = 512;
@@ -37,17 +37,18 @@ impl Group {
     }
 }
 
-/// The places of the map's cells and towers in a row that is sorted by id.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Places {
-    /// Where each [`Group`] starts, and where the last ends. Each is a multiple of [`Self::BLOCK`].
-    pub starts: [u32; 5],
+argument! {
+    /// The places of the map's cells and towers in a row that is sorted by id.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Places {
+        /// Where each [`Group`] starts, and where the last ends. Each is a multiple of [`Self::BLOCK`].
+        pub starts: [u32; 5],
+    }
 }
 
 impl Places {
     /// The places that are counted and gathered together.
-    pub const BLOCK: usize = 64;
+    pub const BLOCK: usize = crate::ranked::WORD;
     /// In place of a place: the map does not have the channel.
     pub const UNCABLED: u16 = u16::MAX;
     /// In place of a place: the channel reads no cell, but a calibration diode, the ZDC or the like.
@@ -80,20 +81,21 @@ impl Places {
     }
 }
 
-/// The map on a device. Its tables have an entry for each [`ElectronicsId::table_index`].
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct CablingView<'a> {
-    /// The id of each precision channel's cell, or 0.
-    pub cells: In<'a, u32>,
-    /// The id of each trigger channel's tower, or 0.
-    pub towers: In<'a, u32>,
-    /// The place of each precision channel's cell.
-    pub cell_places: In<'a, u16>,
-    /// The place of each trigger channel's tower.
-    pub tower_places: In<'a, u16>,
-    /// How the places are shared out.
-    pub places: Places,
+argument! {
+    /// The map on a device. Its tables have an entry for each [`ElectronicsId::table_index`].
+    #[derive(Clone, Copy)]
+    pub struct CablingView<'a> {
+        /// The id of each precision channel's cell, or 0.
+        pub cells: In<'a, u32>,
+        /// The id of each trigger channel's tower, or 0.
+        pub towers: In<'a, u32>,
+        /// The place of each precision channel's cell.
+        pub cell_places: In<'a, u16>,
+        /// The place of each trigger channel's tower.
+        pub tower_places: In<'a, u16>,
+        /// How the places are shared out.
+        pub places: Places,
+    }
 }
 
 impl<'a> CablingView<'a> {

@@ -10,7 +10,7 @@ use crate::fault::{Fault, Log};
 use crate::hcal::fault::HcalKind;
 use crate::hcal::frame::{ChannelHeader, Encoding, Frame, flags};
 use crate::hcal::{Digi, ElectronicsId, Format};
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{Counter, Counters, In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
 /// The words that a [`Template`] compares.
@@ -18,31 +18,28 @@ const WINDOW: usize = 16;
 /// The most frames that are compared before they are listed. Those after an uncabled one are compared again.
 const LOOK_AHEAD: usize = 128;
 
-/// Lists the digis of each board, and claims their places. An item is a part of a board.
-#[repr(C)]
-pub struct ListHcalChannels<'a> {
-    /// The fragments.
-    pub fragments: Fragments<'a>,
-    /// Their boards.
-    pub boards: In<'a, Board>,
-    /// The parts of each. No result depends on it.
-    pub parts: u32,
-    /// Where each board's room starts.
-    pub offsets: In<'a, u32>,
-    /// The map.
-    pub cabling: CablingView<'a>,
-    /// Whether QIE8 and QIE11 frames with a link or capacitor error are dropped.
-    pub filter: bool,
-    /// The digis in FED and byte order, without their ids, and with gaps.
-    pub listed: Out<'a, Digi>,
-    /// Where each item's digis start and end.
-    pub extents: Out<'a, [u32; 2]>,
-    /// For each event and place, one of the digis that claim it. All bits are set beforehand.
-    pub claims: Out<'a, u32>,
-    /// One counter, zeroed: the digis that are listed.
-    pub count: Out<'a, u32>,
-    /// Where faults go.
-    pub log: Log<'a>,
+kernel! {
+    /// Lists the digis of each board, and claims their places. An item is a FED, or a part of a board.
+    pub struct ListHcalChannels<'a> {
+        pub fragments: Fragments<'a>,
+        pub boards: In<'a, Board>,
+        /// The parts of each. With 1, an item has all boards of a FED. No result depends on it.
+        pub parts: u32,
+        /// Where each board's room starts.
+        pub offsets: In<'a, u32>,
+        pub cabling: CablingView<'a>,
+        /// Whether QIE8 and QIE11 frames with a link or capacitor error are dropped.
+        pub filter: bool,
+        /// The digis in FED and byte order, without their ids, and with gaps.
+        pub listed: Out<'a, Digi>,
+        /// Where each part's digis start and end.
+        pub extents: Out<'a, [u32; 2]>,
+        /// For each event and place, one of the digis that claim it. All bits are set beforehand.
+        pub claims: Counters<'a>,
+        /// One counter, zeroed: the digis that are listed.
+        pub count: Counters<'a>,
+        pub log: Log<'a>,
+    }
 }
 
 /// What becomes of a run of words.
@@ -60,18 +57,18 @@ struct Lengths {
 }
 
 /// One item's share of the outputs.
-struct Lister<'a> {
-    listed: &'a mut [Digi],
-    claims: &'a mut [u32],
+struct Lister<'a, 'b> {
+    listed: &'a mut Out<'b, Digi>,
+    claims: &'a [Counter],
     next: usize,
 }
 
-impl Lister<'_> {
+impl Lister<'_, '_> {
     /// Lists a digi, and claims its place.
     #[inline(always)]
-    fn push<L: Lanes>(&mut self, l: L, digi: Digi, place: usize) {
+    fn push(&mut self, digi: Digi, place: usize) {
         self.listed[self.next] = digi;
-        l.atomic_store(&mut self.claims[place], self.next as u32);
+        self.claims[place].replace(self.next as u32);
         self.next += 1;
     }
 }
@@ -192,28 +189,21 @@ impl Reader<'_> {
 
     /// Lists the frames that follow the sound one of `model`, in `span`, and are like it. Returns where they end.
     #[inline(always)]
-    fn list_alike<L: Lanes>(&self, l: L, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
+    fn list_alike(&self, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
         // Each call has its encoding's fields as constants, and the two of QIE11 have the same. The status of a verbose
         // frame is in how its samples relate to each other, which a template cannot tell.
         match model.format.encoding() {
             _ if span.len() >= WINDOW || !model.readout.is_utca() => span.end,
-            Encoding::Qie11He | Encoding::Qie11Hb => self.list_run(l, Encoding::Qie11He, model, span, lister),
-            Encoding::Qie10 => self.list_run(l, Encoding::Qie10, model, span, lister),
-            Encoding::Qie8Packed => self.list_run(l, Encoding::Qie8Packed, model, span, lister),
-            Encoding::TriggerUhtr => self.list_run(l, Encoding::TriggerUhtr, model, span, lister),
+            Encoding::Qie11He | Encoding::Qie11Hb => self.list_run(Encoding::Qie11He, model, span, lister),
+            Encoding::Qie10 => self.list_run(Encoding::Qie10, model, span, lister),
+            Encoding::Qie8Packed => self.list_run(Encoding::Qie8Packed, model, span, lister),
+            Encoding::TriggerUhtr => self.list_run(Encoding::TriggerUhtr, model, span, lister),
             _ => span.end,
         }
     }
 
     #[inline(always)]
-    fn list_run<L: Lanes>(
-        &self,
-        l: L,
-        encoding: Encoding,
-        model: Digi,
-        span: Range<usize>,
-        lister: &mut Lister,
-    ) -> usize {
+    fn list_run(&self, encoding: Encoding, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
         let Some(window) = self.words[span.start..].first_chunk::<WINDOW>() else { return span.end };
         let (len, places) = (span.len(), self.cabling.places.of(encoding));
         let template = Template::new(window, len);
@@ -228,16 +218,16 @@ impl Reader<'_> {
             (at, count) = (at + len, count + 1);
         }
 
-        let (claims, mut digi) =
-            (&mut lister.claims[places.clone()], Digi { start: span.end as u32, ..model });
+        let claims = &lister.claims[places.clone()];
+        let mut digi = Digi { start: span.end as u32, ..model };
         let mut next = lister.next as u32;
-        for slot in &mut lister.listed[lister.next..][..count] {
+        for slot in &mut lister.listed[lister.next..lister.next + count] {
             let (fiber, channel) = ChannelHeader(words[digi.start as usize]).fiber_and_channel(encoding);
             let on_board = ElectronicsId::utca(0, 0, fiber, channel).linear_index();
             let place = usize::from(board_places[on_board]).wrapping_sub(places.start);
-            let Some(claim) = claims.get_mut(place) else { break };
+            let Some(claim) = claims.get(place) else { break };
             *slot = Digi { readout: ElectronicsId::from_raw(first_channel.raw() + on_board as u32), ..digi };
-            l.atomic_store(claim, next);
+            claim.replace(next);
             (digi.start, next) = (digi.start + len as u32, next + 1);
         }
         lister.next = next as usize;
@@ -247,12 +237,30 @@ impl Reader<'_> {
 
 impl Kernel for ListHcalChannels<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        let (words, places) =
-            (bytemuck::cast_slice(self.fragments.words.slice()), self.cabling.places.count());
-        let mut lengths = Lengths::default();
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+        let share = Self::parts_per_item(self.parts);
         for item in items {
-            let (number, part) = ((item as u32 / self.parts) as usize, item as u32 % self.parts);
+            self.list(item * share..(item + 1) * share);
+        }
+    }
+}
+
+impl ListHcalChannels<'_> {
+    /// The parts of boards that make an item.
+    #[inline(always)]
+    pub fn parts_per_item(parts: u32) -> usize {
+        if parts == 1 { BOARDS_PER_FED } else { 1 }
+    }
+
+    /// Lists some parts of one FED's boards.
+    #[inline(always)]
+    fn list(&mut self, parts: Range<usize>) {
+        let words = bytemuck::cast_slice(self.fragments.words.slice());
+        let places = self.cabling.places.count();
+        let mut lengths = Lengths::default();
+        for index in parts {
+            let number = (index as u32 / self.parts) as usize;
+            let part = index as u32 % self.parts;
             let fragment = self.fragments.list[number / BOARDS_PER_FED];
             let (event, board) = (fragment.event as usize, self.boards[number]);
             let boards = &self.boards[number - number % BOARDS_PER_FED..=number];
@@ -261,13 +269,13 @@ impl Kernel for ListHcalChannels<'_> {
             let reader = Reader { words, boards, board, end, cabling: self.cabling, filter: self.filter };
             let mut lister = Lister {
                 listed: &mut self.listed,
-                claims: &mut self.claims[event * places..][..places],
+                claims: self.claims.part(event * places..(event + 1) * places),
                 next: first as usize,
             };
 
             // A length that was found holds for the FED's later boards. Where none was, they may have the first whole frame.
             for length in [&mut lengths.qie10, &mut lengths.qie11] {
-                *length = length.filter(|&words| words > 0 && number % BOARDS_PER_FED > 0);
+                *length = length.filter(|&words| words > 0);
             }
             let (mut seen, mut uncabled) = (0, 0);
             while at < end
@@ -280,17 +288,17 @@ impl Kernel for ListHcalChannels<'_> {
                 at = channel.span.end;
                 match reader.judge(&channel, &mut lengths) {
                     Fate::Listed(digi, place) => {
-                        lister.push(l, digi, place);
-                        at = reader.list_alike(l, digi, channel.span, &mut lister);
+                        lister.push(digi, place);
+                        at = reader.list_alike(digi, channel.span, &mut lister);
                     }
                     Fate::Counted(HcalKind::Uncabled) => uncabled += 1,
                     // A map may have only the calibration channels of a FED whose cells another crate reads.
                     Fate::Counted(HcalKind::Auxiliary) if is_channel => {
-                        self.log.count(l, HcalKind::Auxiliary, 1);
-                        self.log.count(l, HcalKind::Channels, 1);
+                        self.log.count(HcalKind::Auxiliary, 1);
+                        self.log.count(HcalKind::Channels, 1);
                         continue;
                     }
-                    Fate::Counted(kind) => self.log.count(l, kind, 1),
+                    Fate::Counted(kind) => self.log.count(kind, 1),
                     Fate::Lost(kind) => {
                         let fault = Fault {
                             byte: 2 * (channel.span.start as u32 - 4 * fragment.start),
@@ -298,7 +306,7 @@ impl Kernel for ListHcalChannels<'_> {
                             electronics_id: readout.unwrap_or(board.readout).raw(),
                             ..Fault::new(kind, fragment.event, fragment.fed)
                         };
-                        self.log.report(l, fault);
+                        self.log.report(fault);
                     }
                 }
                 if is_channel {
@@ -306,11 +314,11 @@ impl Kernel for ListHcalChannels<'_> {
                 }
             }
 
-            self.extents[item] = [first, lister.next as u32];
+            self.extents[index] = [first, lister.next as u32];
             if lister.next as u32 > first {
-                l.atomic_add(&mut self.count[0], lister.next as u32 - first);
+                self.count[0].add(lister.next as u32 - first);
             }
-            self.log.count_channels(l, fragment.fed, seen, uncabled);
+            self.log.count_channels(fragment.fed, seen, uncabled);
         }
     }
 }

@@ -6,7 +6,7 @@
 //! 1. [`IndexHcalBoards`] checks each board's headers, and finds the room that its digis need.
 //! 2. [`ListHcalChannels`] checks each frame, looks its channel up in the map, and lists a digi for it. Each cell has a
 //!    place in the order of the ids, which the digi claims for its event.
-//! 3. [`CountHcalClaims`] counts the places that are claimed. If there are more digis, [`SettleHcalRepeats`] lets the
+//! 3. [`MarkHcalClaims`] counts the places that are claimed. If there are more digis, [`SettleHcalRepeats`] lets the
 //!    first in FED and byte order win, and reports the others.
 //! 4. [`GatherHcalDigis`] collects the winners in the order of their places.
 
@@ -20,17 +20,18 @@ mod sort;
 pub use board::{BOARDS_PER_FED, Board, Channel, Content, IndexHcalBoards};
 pub use cabling::{CablingView, Group, Places};
 pub use list::ListHcalChannels;
-pub use sort::{CountHcalClaims, GatherHcalDigis, SettleHcalRepeats};
+pub use sort::{GatherHcalDigis, MarkHcalClaims, SettleHcalRepeats};
 
 use crate::fed::Fragment;
-use crate::kernel::In;
+use crate::kernel::{In, argument};
 
-/// The HCAL fragments of a batch.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Fragments<'a> {
-    /// Where they are, by event and then by FED.
-    pub list: In<'a, Fragment>,
-    /// The batch's buffer.
-    pub words: In<'a, u64>,
+argument! {
+    /// The HCAL fragments of a batch.
+    #[derive(Clone, Copy)]
+    pub struct Fragments<'a> {
+        /// Where they are, by event and then by FED.
+        pub list: In<'a, Fragment>,
+        /// The batch's buffer.
+        pub words: In<'a, u64>,
+    }
 }

@@ -5,10 +5,11 @@ mod tables;
 use std::sync::{Arc, LazyLock};
 
 use hitforge_conditions::{Result, Snapshot};
+use hitforge_kernels::collection::Write;
 use hitforge_kernels::ecal::DigiLayout;
 use hitforge_kernels::ecal::dcc::TowerLosses;
 use hitforge_kernels::ecal::hit::{
-    Calibration, Damage, Footprint, HitColumns, MarkDead, Places, RecoverHits, Rules, Switches,
+    Calibration, Damage, EcalHits, Footprint, MarkDead, Places, RecoverHits, Rules, Switches,
 };
 use hitforge_kernels::kernel::In;
 use hitforge_runtime::{Buffer, Queue};
@@ -76,17 +77,17 @@ impl Launches<'_> {
     /// Sets the bits of the crystals that get a hit.
     pub fn mark(&self, queue: &Queue, layout: DigiLayout, recovered: &mut Buffer<u32>) -> crate::Result<()> {
         Ok(queue
-            .launch(self.items, MarkDead { damage: self.damage, layout, recovered: recovered.write() })?)
+            .launch(self.items, MarkDead { damage: self.damage, layout, recovered: recovered.counters() })?)
     }
 
     /// Writes their hits, once the others are there.
-    pub fn fill(
-        &self,
+    pub fn fill<'a>(
+        &'a self,
         queue: &Queue,
-        calibrations: In<Calibration>,
-        rules: In<Rules>,
-        places: Places,
-        hits: HitColumns,
+        calibrations: In<'a, Calibration>,
+        rules: In<'a, Rules>,
+        places: Places<'a>,
+        hits: EcalHits<Write<'a>>,
     ) -> crate::Result<()> {
         let Recovery { tables, footprints, thresholds, .. } = self.recovery;
         let kernel = RecoverHits {

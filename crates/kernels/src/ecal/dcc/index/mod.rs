@@ -13,7 +13,7 @@ use crate::ecal::fault::EcalKind;
 use crate::ecal::{Dcc, ElectronicsId, TOWERS_PER_DCC};
 use crate::fault::{Fault, Log};
 use crate::fed::{Fragment, Header, check_framing};
-use crate::kernel::{In, Kernel, Out};
+use crate::kernel::{Counters, In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
 /// The sound blocks of one fragment. Places count words from its start, and 0 means that there is no such block.
@@ -46,40 +46,40 @@ pub struct TowerBlock {
     pub crystals: u8,
 }
 
-/// Lists the sound blocks of each fragment, and reports the others. An item is a fragment.
-#[repr(C)]
-pub struct IndexDcc<'a> {
-    /// The batch's words.
-    pub words: In<'a, u64>,
-    /// The fragments, no FED twice in an event.
-    pub fragments: In<'a, Fragment>,
-    /// Tells which towers are known to be dead.
-    pub cabling: CablingView<'a>,
-    /// One a fragment.
-    pub index: Out<'a, FragmentIndex>,
-    /// Room for [`TOWERS_PER_DCC`] a fragment.
-    pub blocks: Out<'a, TowerBlock>,
-    /// One counter, zeroed: the crystals in all listed blocks.
-    pub crystal_count: Out<'a, u32>,
-    /// [`READOUT_TOWERS`](crate::ecal::READOUT_TOWERS) an event, zeroed.
-    pub losses: Out<'a, TowerLosses>,
-    /// For the faults.
-    pub log: Log<'a>,
+kernel! {
+    /// Lists the sound blocks of each fragment, and reports the others. An item is a fragment.
+    pub struct IndexDcc<'a> {
+        pub words: In<'a, u64>,
+        /// The fragments, no FED twice in an event.
+        pub fragments: In<'a, Fragment>,
+        /// Tells which towers are known to be dead.
+        pub cabling: CablingView<'a>,
+        /// One a fragment.
+        pub index: Out<'a, FragmentIndex>,
+        /// Room for [`TOWERS_PER_DCC`] a fragment.
+        pub blocks: Out<'a, TowerBlock>,
+        /// One counter, zeroed: the crystals in all listed blocks.
+        pub crystal_count: Counters<'a>,
+        /// [`READOUT_TOWERS`](crate::ecal::READOUT_TOWERS) an event, zeroed.
+        pub losses: Out<'a, TowerLosses>,
+        /// For the faults.
+        pub log: Log<'a>,
+    }
 }
 
 impl Kernel for IndexDcc<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for item in items {
             let fragment = self.fragments[item];
             let words = fragment.words(self.words.slice());
             let mut index = FragmentIndex::default();
             match Dcc::from_fed(fragment.fed.into()).map(|dcc| (dcc, dcc_header(fragment, words))) {
-                None => self.log.count(l, EcalKind::OtherFeds, 1),
-                Some((_, Err(kind))) => self.log.report(l, Fault::new(kind, fragment.event, fragment.fed)),
+                None => self.log.count(EcalKind::OtherFeds, 1),
+                Some((_, Err(kind))) => self.log.report(Fault::new(kind, fragment.event, fragment.fed)),
                 Some((dcc, Ok(header))) => {
                     let at = DccHeader::WORDS;
-                    Walk { l, out: self, item, fragment, dcc, words, header, at }.blocks(&mut index);
+                    Walk { out: self, item, fragment, dcc, words, header, at }.blocks(&mut index);
                 }
             }
             self.index[item] = index;
@@ -99,8 +99,7 @@ fn dcc_header(fragment: Fragment, words: &[u64]) -> Result<DccHeader<'_>, EcalKi
 }
 
 /// The way through one fragment.
-struct Walk<'k, 'a, L> {
-    l: L,
+struct Walk<'k, 'a> {
     out: &'k mut IndexDcc<'a>,
     item: usize,
     fragment: Fragment,
@@ -111,7 +110,7 @@ struct Walk<'k, 'a, L> {
     at: usize,
 }
 
-impl<L: Lanes> Walk<'_, '_, L> {
+impl Walk<'_, '_> {
     #[inline(always)]
     fn blocks(&mut self, index: &mut FragmentIndex) {
         if self.fragment.has_wrong_crc() {
@@ -196,7 +195,7 @@ impl<L: Lanes> Walk<'_, '_, L> {
         let Fragment { event, fed, .. } = self.fragment;
         let electronics_id = ElectronicsId::in_tower(self.dcc, number, 0).map_or(0, ElectronicsId::raw);
         let fault = Fault { byte: 8 * at as u32, electronics_id, ..Fault::new(kind, event, fed) };
-        self.out.log.report(self.l, fault);
+        self.out.log.report(fault);
         TowerLosses::note(&mut self.out.losses, fault);
     }
 }

@@ -10,7 +10,6 @@ use super::{FragmentIndex, TowerBlock, Walk};
 use crate::ecal::dcc::format::{MONITORING_TOWERS, Readout, status, tower};
 use crate::ecal::fault::EcalKind;
 use crate::ecal::{SAMPLES, TOWERS_PER_DCC};
-use crate::lanes::Lanes;
 
 /// After a bad tower header, the place and number of the next good one.
 #[derive(Clone, Copy)]
@@ -49,7 +48,7 @@ impl Expected {
     }
 }
 
-impl<L: Lanes> Walk<'_, '_, L> {
+impl Walk<'_, '_> {
     #[inline(always)]
     pub(super) fn tower_blocks(&mut self, index: &mut FragmentIndex) {
         let unsuppressed = self.header.readout() == Readout::Full;
@@ -79,11 +78,11 @@ impl<L: Lanes> Walk<'_, '_, L> {
             };
             (listed, channels, self.at) = (listed + 1, channels + crystals, at + length);
         }
-        self.out.log.count(self.l, EcalKind::Channels, channels);
+        self.out.log.count(EcalKind::Channels, channels);
         if chain_is_whole {
             self.tail();
         }
-        index.first_crystal = self.l.atomic_add(&mut self.out.crystal_count[0], channels);
+        index.first_crystal = self.out.crystal_count[0].add(channels);
         (index.towers, index.unsuppressed) = (listed as u8, unsuppressed.into());
     }
 
@@ -101,7 +100,7 @@ impl<L: Lanes> Walk<'_, '_, L> {
     ) -> ControlFlow<(), Option<(usize, usize)>> {
         if status::is_error(state) {
             match self.out.cabling[self.dcc.tower_index(number)].is_dead() {
-                true => self.out.log.count(self.l, EcalKind::KnownDead, 1),
+                true => self.out.log.count(EcalKind::KnownDead, 1),
                 false => self.report(EcalKind::TowerStatus, 0, number),
             }
             return ControlFlow::Continue(None);
@@ -169,7 +168,7 @@ impl<L: Lanes> Walk<'_, '_, L> {
             let first = self.words.get(self.at).copied().unwrap_or(0);
             let is_block = first & tower::MARKER == tower::MARKER && tower::ID.get(first) == number;
             if is_block && tower::LENGTH.get(first) as usize == tower::FULL_WORDS {
-                self.out.log.count(self.l, EcalKind::MonitoringBlocks, 1);
+                self.out.log.count(EcalKind::MonitoringBlocks, 1);
                 self.at += tower::FULL_WORDS;
             }
         }

@@ -7,12 +7,12 @@
 
 use core::ops::Range;
 
-use super::calibration::{Constants, StripCode, eight_bits, noise, threshold};
-use super::clusterizer::Search;
-use super::digi::Digi;
-use super::found::Shape;
 use crate::bits::Field;
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+use crate::strip::calibration::{Constants, StripCode, eight_bits, noise, threshold};
+use crate::strip::clusterizer::Search;
+use crate::strip::digi::Digi;
+use crate::strip::found::Shape;
 
 /// The most digis that are taken at a time.
 const CHUNK: usize = 512;
@@ -33,7 +33,7 @@ const VARIANCE: Field = Field::new(0, 22);
 const MARKED: Field = Field::new(22, 10);
 
 /// The rows of a chunk. Each array has a last entry for the chunk's end, and room for a vector after it.
-pub(super) struct Sieve {
+pub(in crate::strip) struct Sieve {
     codes: [u8; CHUNK + MAX_WIDTH],
     places: [u32; CHUNK + 2 * MAX_WIDTH],
     /// The two sums over all rows before.

@@ -4,10 +4,10 @@
 //! Here the bytes of many channels are first laid end to end. One loop then takes run after run, each in a single
 //! vector. It knows only sound runs of 8-bit values, and gives up at anything else.
 
-use super::PAIR_STRIPS;
-use super::channel::{RUN_HEADER_BYTES, Stream};
-use super::digi::Digi;
 use crate::lanes::{Bits, Lanes, MAX_WIDTH};
+use crate::strip::PAIR_STRIPS;
+use crate::strip::channel::{RUN_HEADER_BYTES, Stream};
+use crate::strip::digi::Digi;
 
 /// The most bytes that are taken at a time.
 const CAPACITY: usize = 4096;
@@ -17,7 +17,7 @@ const BLOCK: usize = 64;
 const SLACK: usize = RUN_HEADER_BYTES + PAIR_STRIPS + MAX_WIDTH;
 
 /// The runs of some channels, end to end.
-pub(super) struct Runs {
+pub(in crate::strip) struct Runs {
     bytes: [u8; CAPACITY + SLACK],
     /// For each byte, a number that tells its channel and rises with it.
     pairs: [u8; CAPACITY + SLACK],

@@ -1,0 +1,139 @@
+//! The ECAL's steps in order.
+
+use std::sync::LazyLock;
+
+use hitforge_conditions::ecal::{ElectronicsMap, Wiring};
+use hitforge_conditions::{Kind, RecordSet, Snapshot, Table};
+use hitforge_kernels::collection::{Collection, Schema};
+use hitforge_kernels::ecal::columns::{EcalDigis, SrFlags, TriggerPrimitives, Uncalibrated};
+use hitforge_kernels::ecal::dcc::format::DccHeader;
+use hitforge_kernels::ecal::fault::EcalKind;
+use hitforge_kernels::ecal::hit::EcalHits;
+use hitforge_kernels::ecal::{Dcc, EcalId};
+use hitforge_kernels::fed::Subdetector;
+use hitforge_raw::EventId;
+use hitforge_runtime::{Collections, FaultLog, Queue};
+
+use super::collections::add_uncalibrated;
+use super::hits::Builder;
+use super::multifit::{self, Fitter};
+use super::time::Timer;
+use super::{Blocks, Cabling, Config, Unpacked, unpack};
+use crate::wiring::{Channels, Group};
+use crate::{Detector, Keep, Raw, Result, StoredDigis};
+
+/// The electromagnetic calorimeter.
+pub struct Ecal {
+    keep: Keep,
+    cabling: Cabling,
+    fitter: Fitter,
+    timer: Timer,
+    builder: Builder,
+}
+
+impl Detector for Ecal {
+    const FEDS: Subdetector = Subdetector::Ecal;
+    const PRESETS: &str = include_str!("presets.toml");
+    const HITS: &[Schema] = &[<EcalHits>::SCHEMA, <Uncalibrated>::SCHEMA];
+    const DIGIS: &[Schema] = &[<EcalDigis>::SCHEMA, <TriggerPrimitives>::SCHEMA, <SrFlags>::SCHEMA];
+
+    type Config = Config;
+    type Digis<'a> = Unpacked;
+
+    /// Dead front ends that are to be recovered also need the trigger's scale.
+    fn records(config: &Config, _: &Snapshot) -> Vec<Kind> {
+        let mut records = vec![Kind::of::<ElectronicsMap>()];
+        for kind in [multifit::RECORDS, &config.time.method.records(), &Builder::records(config)].concat() {
+            if !records.iter().any(|listed| listed.name == kind.name) {
+                records.push(kind);
+            }
+        }
+        records
+    }
+
+    fn new(config: &Config, keep: Keep, snapshot: &Snapshot) -> Result<Self> {
+        config.validate()?;
+        Ok(Self {
+            keep,
+            cabling: Cabling::from_conditions(snapshot)?,
+            fitter: Fitter::from_conditions(&config.fit, snapshot)?,
+            timer: Timer::from_conditions(&config.time, snapshot)?,
+            builder: Builder::from_conditions(config, snapshot)?,
+        })
+    }
+
+    fn unpack(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<Unpacked> {
+        let blocks = if self.keep.digis || self.builder.recovers() { Blocks::All } else { Blocks::Crystals };
+        unpack(queue, raw, &self.cabling, blocks, log)
+    }
+
+    fn store(queue: &Queue, unpacked: &Unpacked, out: &mut Collections) -> Result<()> {
+        unpacked.add_to(queue, out)
+    }
+
+    fn load<'a>(&self, queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Self::Digis<'a>> {
+        let unpacked = Unpacked::from_stored(queue, stored.table, stored.faults)?;
+        log.count(EcalKind::Channels, unpacked.digis.len());
+        Ok(unpacked)
+    }
+
+    fn reconstruct(
+        &self,
+        queue: &Queue,
+        events: &[EventId],
+        unpacked: Unpacked,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        let digis = &unpacked.digis;
+        let fits = self.fitter.fit(queue, &digis.frames, &digis.crystals)?;
+        let channels = self.fitter.channels(queue, &digis.frames, &digis.crystals)?;
+        let times = self.timer.time(queue, channels, &fits)?;
+        self.builder.build(queue, events, &unpacked, &fits, &times, log)?.add_to(queue, out)?;
+        if self.keep.uncalibrated {
+            add_uncalibrated(queue, digis, &fits, &times, out)?;
+        }
+        Ok(())
+    }
+
+    fn has_constants(&self, det_id: u32) -> bool {
+        EcalId::from_raw(det_id).is_some_and(|crystal| self.builder.has_constants(crystal))
+    }
+
+    fn channels(snapshot: &Snapshot) -> hitforge_conditions::Result<Channels> {
+        let map = snapshot.get::<ElectronicsMap>()?;
+        Ok(Box::new(move |take| {
+            for (crystal, channel) in EcalId::all().filter_map(|id| Some((id, map.channel(id)?))) {
+                let part = Group::Subdetector(if crystal.is_barrel() { "EB" } else { "EE" });
+                take(crystal.raw(), &[part, Group::Fed(channel.dcc().fed() as u16)]);
+            }
+        }))
+    }
+
+    /// The map must have a channel for every crystal of the endcaps.
+    fn add_stand_in_maps(records: &mut RecordSet) {
+        let cards = Dcc::all().filter(|dcc| !dcc.is_barrel());
+        let towers =
+            cards.flat_map(|dcc| (1..=dcc.last_tower()).map(move |tower| [dcc.number() as u8, tower as u8]));
+        let wiring = |[dcc, tower]: [u8; 2], place: u8| Wiring {
+            dcc,
+            tower,
+            strip: 1 + place / 5,
+            xtal: 1 + place % 5,
+            tcc: 1,
+            tcc_tower: 1,
+        };
+        let channels = towers.flat_map(|tower| (0..25).map(move |place| wiring(tower, place)));
+        let crystals = EcalId::all().filter(|crystal| !crystal.is_barrel());
+        records.insert::<ElectronicsMap>(Table::from_iter(crystals.zip(channels)));
+    }
+
+    fn check(queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<()> {
+        static CABLING: LazyLock<Cabling> = LazyLock::new(Cabling::barrel_only);
+        unpack(queue, raw, &CABLING, Blocks::Crystals, log).map(drop)
+    }
+
+    fn readout_mode(words: &[u64]) -> Option<&'static str> {
+        Some(DccHeader::of(words)?.readout().name())
+    }
+}

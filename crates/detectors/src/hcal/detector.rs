@@ -1,0 +1,110 @@
+//! The HCAL's steps in order.
+
+use std::sync::{Arc, LazyLock};
+
+use hitforge_conditions::hcal::{ElectronicsMap, Map, Target};
+use hitforge_conditions::{Kind, RecordSet, Snapshot};
+use hitforge_kernels::collection::{Collection, Schema};
+use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::hcal::HcalId;
+use hitforge_kernels::hcal::collect::{HbheHits, HcalHits, HfHits};
+use hitforge_kernels::hcal::digi_columns::HcalDigis;
+use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::unpack::{amc13, dcc};
+use hitforge_raw::EventId;
+use hitforge_runtime::{Collections, FaultLog, Queue};
+
+use super::{Cabling, Config, Digis, Reconstructor, UnpackConfig, hardware, unpack};
+use crate::wiring::{Channels, Group};
+use crate::{Detector, Keep, Raw, Result, StoredDigis};
+
+/// The hadron calorimeter.
+pub struct Hcal {
+    cabling: Arc<Cabling>,
+    unpack: UnpackConfig,
+    reconstructor: Reconstructor,
+}
+
+impl Detector for Hcal {
+    const FEDS: Subdetector = Subdetector::Hcal;
+    const PRESETS: &str = include_str!("presets.toml");
+    const UNPACKING_KEYS: &[&str] = &["unpack.filter_data_quality"];
+    const HITS: &[Schema] = &[<HbheHits>::SCHEMA, <HfHits>::SCHEMA, <HcalHits>::SCHEMA];
+    const DIGIS: &[Schema] = &[<HcalDigis>::SCHEMA];
+
+    type Config = Config;
+    type Digis<'a> = Digis<'a>;
+
+    fn records(config: &Config, snapshot: &Snapshot) -> Vec<Kind> {
+        [vec![Kind::of::<ElectronicsMap>()], hardware::needed(config, snapshot)].concat()
+    }
+
+    fn new(config: &Config, _: Keep, snapshot: &Snapshot) -> Result<Self> {
+        Ok(Self {
+            cabling: Cabling::from_conditions(snapshot)?,
+            unpack: config.unpack,
+            reconstructor: Reconstructor::from_conditions(config, snapshot)?,
+        })
+    }
+
+    fn unpack<'a>(&self, queue: &Queue, raw: &'a Raw, log: &mut FaultLog) -> Result<Digis<'a>> {
+        unpack(queue, raw, &self.cabling, &self.unpack, log)
+    }
+
+    fn store(queue: &Queue, digis: &Digis, out: &mut Collections) -> Result<()> {
+        digis.add_to(queue, out)
+    }
+
+    fn load<'a>(&self, queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Digis<'a>> {
+        let digis = Digis::from_stored(queue, stored.table)?;
+        log.count(HcalKind::Channels, digis.hbhe.len() + digis.hf.len() + digis.ho.len());
+        Ok(digis)
+    }
+
+    fn reconstruct(
+        &self,
+        queue: &Queue,
+        events: &[EventId],
+        digis: Digis,
+        log: &mut FaultLog,
+        out: &mut Collections,
+    ) -> Result<()> {
+        self.reconstructor.add_hits(queue, &digis, events, log, out)
+    }
+
+    fn has_constants(&self, det_id: u32) -> bool {
+        HcalId::from_raw(det_id).is_some_and(|cell| self.reconstructor.has_constants(cell))
+    }
+
+    fn channels(snapshot: &Snapshot) -> hitforge_conditions::Result<Channels> {
+        let map = snapshot.get::<ElectronicsMap>()?;
+        Ok(Box::new(move |take| {
+            for (channel, target) in map.iter() {
+                let Target::Cell(cell) = target else { continue };
+                let unit = match channel.is_utca() {
+                    true => Group::Crate(channel.crate_id()),
+                    false => Group::Fed(dcc::FIRST_FED + channel.dcc() as u16),
+                };
+                take(
+                    cell.raw(),
+                    &[Group::Subdetector(cell.subdetector().name()), unit, Group::board(channel)],
+                );
+            }
+        }))
+    }
+
+    fn add_stand_in_maps(records: &mut RecordSet) {
+        records.insert::<ElectronicsMap>(Map::from_iter([]));
+    }
+
+    fn check(queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<()> {
+        static CABLING: LazyLock<Cabling> =
+            LazyLock::new(|| Cabling::new(&Map::from_iter([])).expect("an empty map has no flaw"));
+        unpack(queue, raw, &CABLING, &UnpackConfig::default(), log).map(drop)
+    }
+
+    fn readout_mode(words: &[u64]) -> Option<&'static str> {
+        let [_, header, _, ..] = *words else { return None };
+        Some(if amc13::VERSION.is_set(header) { "uTCA" } else { "VME" })
+    }
+}
