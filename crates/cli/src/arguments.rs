@@ -120,11 +120,9 @@ pub struct SettingArguments {
 
 impl SettingArguments {
     pub fn reconstruction(self, sources: Sources) -> Result<Reconstruction> {
-        let (keep, changes) = (Keep::of(&self.keep)?, self.changes.changes(self.preset)?);
-        Ok(Reconstruction::new(
-            Settings { detectors: self.detectors, keep, changes, time: self.time },
-            sources,
-        )?)
+        let keep = Keep::of(&self.keep)?;
+        let changes = self.changes.changes(self.preset)?;
+        Reconstruction::new(Settings { detectors: self.detectors, keep, changes, time: self.time }, sources)
     }
 }
 

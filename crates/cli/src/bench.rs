@@ -4,12 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use hitforge::{Device, Job};
+use hitforge::{Device, Error, Job};
 use hitforge_raw::Input;
 use hitforge_sim::{Options, Simulation};
 use hitforge_tools::bench;
 
 use crate::arguments::{DeviceArguments, EventArguments, SettingArguments, SourceArguments};
+use crate::failure::system;
 use crate::terminal::print;
 use crate::{DONE, Result, signals, simulate};
 
@@ -48,7 +49,8 @@ pub struct Bench {
 
 impl Bench {
     pub fn run(self) -> Result {
-        let scratch = tempfile::tempdir_in(self.scratch.unwrap_or_else(std::env::temp_dir))?;
+        let parent = self.scratch.unwrap_or_else(std::env::temp_dir);
+        let scratch = tempfile::tempdir_in(&parent).map_err(Error::writing(&parent))?;
         signals::remove_when_stopped(scratch.path());
         let mut reading = self.events.options()?;
         let events = *reading.selection.limit.get_or_insert(EVENTS);
@@ -70,7 +72,7 @@ impl Bench {
             reports.push(report);
         }
         if self.json {
-            print(serde_json::to_string_pretty(&reports)?)?;
+            print(serde_json::to_string_pretty(&reports).map_err(system)?)?;
         }
         Ok(DONE)
     }

@@ -7,6 +7,7 @@ use hitforge::output::HitsFile;
 use hitforge_report::compare::{Comparison, Limit, Tolerances};
 
 use crate::arguments::ThreadArguments;
+use crate::failure::system;
 use crate::terminal::{print, watcher};
 use crate::{DONE, FAILED, Result};
 
@@ -58,7 +59,7 @@ impl Compare {
             None => comparison.run(watcher())?,
         };
         if self.json {
-            print(serde_json::to_string(&differences)?)?;
+            print(serde_json::to_string(&differences).map_err(system)?)?;
         } else {
             print(&differences)?;
             self.output.map_or(Ok(()), |page| print(format_args!("Wrote {}", page.display())))?;

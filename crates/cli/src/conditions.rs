@@ -45,7 +45,7 @@ pub struct List {
 
 impl List {
     fn run(self) -> Result<()> {
-        Ok(inventory(&[self.sources, self.conditions].concat())?.iter().try_for_each(print)?)
+        inventory(&[self.sources, self.conditions].concat())?.iter().try_for_each(print)
     }
 }
 
@@ -82,7 +82,7 @@ impl Show {
         let mut write =
             |line: &dyn Display| failure = failure.take().or_else(|| write_line(&mut out, line).err());
         sources.at(moment).show(self.record, &self.channel, &mut write)?;
-        Ok(failure.map_or_else(|| out.flush(), Err)?)
+        failure.map_or_else(|| out.flush(), Err).map_err(crate::failure::system)
     }
 }
 

@@ -2,31 +2,33 @@
 
 use std::io;
 
+use hitforge::output::Cause;
 use hitforge::{Error, ErrorKind, Preset, Remedy};
 use hitforge_report::Refusal;
 
 use crate::terminal::note;
 use crate::{FAILED, WRONG_USAGE, limits};
 
-/// What `?` makes of any error.
-pub struct Failure {
-    /// A reader such as `head` that has seen enough needs none.
-    message: Option<String>,
-    status: u8,
+/// The error of a call that the command makes itself, as for its standard output.
+pub fn system(cause: impl Into<Cause>) -> Error {
+    Error::Other { kind: ErrorKind::Output, cause: cause.into() }
 }
 
-impl Failure {
-    pub fn new(message: String) -> Self {
-        Self { message: Some(message), status: FAILED }
-    }
-
-    /// Prints the message, and gives the exit status.
-    pub fn tell(self) -> u8 {
-        if let Some(message) = self.message {
-            note(format_args!("error: {message}{}", limits::advice(&message)));
+/// Prints the message, and gives the exit status.
+pub fn tell(error: Error) -> u8 {
+    let mut message = error.to_string();
+    message.extend(error.remedies().into_iter().map(advice));
+    if let Error::Other { cause, .. } = &error {
+        // A reader such as `head` that has seen enough needs no message.
+        if cause.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
+            return FAILED;
         }
-        self.status
+        if let Some(Refusal::Types { .. }) = cause.downcast_ref() {
+            message += ": leave it out with --ignore";
+        }
     }
+    note(format_args!("error: {message}{}", limits::advice(&message)));
+    if error.kind() == ErrorKind::Usage { WRONG_USAGE } else { FAILED }
 }
 
 /// The words that follow the library's message.
@@ -56,37 +58,3 @@ fn advice(remedy: Remedy) -> String {
         Remedy::FewerThreads => ", or use fewer --threads".into(),
     }
 }
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let mut message = error.to_string();
-        message.extend(error.remedies().into_iter().map(advice));
-        if let Error::Other { cause, .. } = &error
-            && let Some(Refusal::Types { .. }) = cause.downcast_ref()
-        {
-            message += ": leave it out with --ignore";
-        }
-        let status = if error.kind() == ErrorKind::Usage { WRONG_USAGE } else { FAILED };
-        Self { message: Some(message), status }
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        let message = (error.kind() != io::ErrorKind::BrokenPipe).then(|| error.to_string());
-        Self { message, status: FAILED }
-    }
-}
-
-macro_rules! convert {
-    ($($cause:ty),* => $by:ty) => {$(
-        impl From<$cause> for Failure {
-            fn from(cause: $cause) -> Self {
-                <$by>::from(cause).into()
-            }
-        }
-    )*};
-}
-
-convert!(hitforge_conditions::Error, hitforge_detectors::Error, hitforge_raw::Error, hitforge_runtime::Error => Error);
-convert!(nix::Error, serde_json::Error => io::Error);

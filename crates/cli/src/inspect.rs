@@ -7,6 +7,7 @@ use hitforge_raw::Input;
 use hitforge_tools::inspect::Inspection;
 
 use crate::arguments::{EventArguments, ThreadArguments};
+use crate::failure::system;
 use crate::terminal::{note, print, watcher};
 use crate::{DONE, FAILED, Result};
 
@@ -47,7 +48,7 @@ impl Inspect {
             self.max_faults.unwrap_or(if self.json { inspection.max_faults } else { FAULTS_SHOWN });
         let report = inspection.run(watcher())?;
         if self.json {
-            print(serde_json::to_string(&report)?)?;
+            print(serde_json::to_string(&report).map_err(system)?)?;
         } else {
             let is_cut = report.fault_count > report.faults.len() as u64;
             let advice = if is_cut { ". Raise --max-faults, or look at one event with --pick" } else { "" };

@@ -22,7 +22,6 @@ use std::io::Write;
 use clap::{CommandFactory, Parser};
 use hitforge::output::RootLibrary;
 
-use crate::failure::Failure;
 pub use crate::printable::printable;
 
 /// The Python package gets it too. It takes huge pages, which suit tables of tens of megabytes that are read at scattered
@@ -35,7 +34,7 @@ const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
 
 /// What a command gives: its exit status, or why it failed.
-type Result<T = u8> = std::result::Result<T, Failure>;
+type Result<T = u8> = hitforge::Result<T>;
 
 /// Reconstructs the RAW data of the CMS detector: ECAL and HCAL rechits and silicon-strip clusters.
 #[derive(Parser)]
@@ -74,7 +73,7 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "hitforge", &mut script);
-                std::io::stdout().write_all(&script)?;
+                std::io::stdout().write_all(&script).map_err(failure::system)?;
                 Ok(DONE)
             }
         }
@@ -96,5 +95,5 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, root: Option<RootLibra
             return DONE;
         }
     };
-    signals::listen().and_then(|()| limits::within(|| command.run(root))).unwrap_or_else(Failure::tell)
+    signals::listen().and_then(|()| limits::within(|| command.run(root))).unwrap_or_else(failure::tell)
 }

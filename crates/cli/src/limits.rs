@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
+use hitforge::{Error, ErrorKind};
 use nix::errno::Errno;
 use nix::sys::resource::{RLIM_INFINITY, Resource, UsageWho, getrlimit, getrusage};
 use nix::sys::time::TimeValLike;
 use signal_hook::consts::{SIGABRT, SIGXCPU};
 
-use crate::failure::Failure;
+use crate::failure::system;
 use crate::terminal::note;
 use crate::{FAILED, Result};
 
@@ -20,13 +21,13 @@ const CLOCK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Runs a command within the limits of the process.
 pub fn within(command: impl FnOnce() -> Result) -> Result {
-    let (_, cpu_seconds) = getrlimit(Resource::RLIMIT_CPU)?;
+    let (_, cpu_seconds) = getrlimit(Resource::RLIMIT_CPU).map_err(system)?;
     if cpu_seconds != RLIM_INFINITY {
         let warn = move || warn_before(Duration::from_secs(cpu_seconds));
-        thread::Builder::new().spawn(warn).map_err(hitforge::Error::Thread)?;
+        thread::Builder::new().spawn(warn).map_err(Error::Thread)?;
     }
-    let (address_space, _) = getrlimit(Resource::RLIMIT_AS)?;
-    let (data, _) = getrlimit(Resource::RLIMIT_DATA)?;
+    let (address_space, _) = getrlimit(Resource::RLIMIT_AS).map_err(system)?;
+    let (data, _) = getrlimit(Resource::RLIMIT_DATA).map_err(system)?;
     match address_space.min(data) {
         RLIM_INFINITY => command(),
         bytes => within_memory(bytes, command),
@@ -49,15 +50,16 @@ fn warn_before(limit: Duration) {
 
 /// Where memory is refused, Rust says so and aborts, and libraries panic.
 fn within_memory(bytes: u64, command: impl FnOnce() -> Result) -> Result {
-    signal_hook::flag::register_conditional_shutdown(SIGABRT, FAILED.into(), Arc::new(true.into()))?;
+    signal_hook::flag::register_conditional_shutdown(SIGABRT, FAILED.into(), Arc::new(true.into()))
+        .map_err(system)?;
     panic::set_hook(Box::new(|panic| {
         note(format_args!("error: {}", panic.payload_as_str().unwrap_or("a thread failed")));
     }));
     panic::catch_unwind(AssertUnwindSafe(command)).unwrap_or_else(|_| {
         let megabytes = bytes / 1_000_000;
-        Err(Failure::new(format!(
-            "memory is limited to {megabytes} MB: raise that (ulimit -v), or use fewer --threads"
-        )))
+        let cause =
+            format!("memory is limited to {megabytes} MB: raise that (ulimit -v), or use fewer --threads");
+        Err(Error::Other { kind: ErrorKind::Memory, cause: cause.into() })
     })
 }
 

@@ -51,5 +51,5 @@ impl Reco {
 /// Runs a job with a progress bar, and prints its summary.
 pub fn write(job: &Job, output: &Path) -> Result<()> {
     let outcome = job.write(output, watcher())?;
-    Ok(print(format_args!("{outcome}\nWrote {}", output.display()))?)
+    print(format_args!("{outcome}\nWrote {}", output.display()))
 }

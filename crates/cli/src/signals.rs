@@ -4,7 +4,8 @@ use std::ffi::c_int;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -51,7 +52,8 @@ pub fn remove_when_stopped(folder: &Path) {
 pub fn listen() -> Result<()> {
     let ignored = ignored_signals();
     let handled = [SIGINT, SIGTERM, SIGHUP, SIGXCPU, SIGXFSZ].into_iter();
-    let mut signals = Signals::new(handled.filter(|&signal| ignored & bit(signal) == 0))?;
+    let mut signals =
+        Signals::new(handled.filter(|&signal| ignored & bit(signal) == 0)).map_err(crate::failure::system)?;
     // Once SIGXFSZ is caught, the write that caused it fails like any other.
     let listener = move || signals.forever().filter(|&signal| signal != SIGXFSZ).for_each(stop);
     thread::Builder::new().spawn(listener).map_err(hitforge::Error::Thread)?;

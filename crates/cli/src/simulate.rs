@@ -54,7 +54,7 @@ impl Simulate {
 /// Writes a simulation's files, with a progress bar.
 pub fn write(simulation: &Simulation, folder: &Path, expected_events: u64) -> Result<()> {
     let watch = watcher();
-    Ok(simulation.write(folder, expected_events, |events| watch(Progress { events, expected_events }))?)
+    simulation.write(folder, expected_events, |events| watch(Progress { events, expected_events }))
 }
 
 /// The events and the conditions in a simulation's folder.

@@ -7,12 +7,13 @@ use std::ops::ControlFlow;
 use hitforge::job::Progress;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::printable;
+use crate::failure::system;
 use crate::signals::Stoppable;
+use crate::{Result, printable};
 
 /// Writes a result to the standard output. Unlike `println!`, it does not panic when the reader has gone.
-pub fn print(text: impl Display) -> io::Result<()> {
-    write_line(io::stdout().lock(), text)
+pub fn print(text: impl Display) -> Result<()> {
+    write_line(io::stdout().lock(), text).map_err(system)
 }
 
 /// Writes a remark to the standard error.

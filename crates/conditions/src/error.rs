@@ -11,35 +11,20 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why conditions could not be supplied.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
-    Io {
-        /// The file.
-        path: PathBuf,
-        /// The operating system's reason.
-        cause: io::Error,
-    },
+    Io { path: PathBuf, cause: io::Error },
     /// A source cannot be used as it was given.
     #[error("conditions source {given}: {cause}")]
-    Source {
-        /// The source, as the user wrote it.
-        given: String,
-        /// What is wrong, and what to write instead.
-        cause: String,
-    },
+    Source { given: String, cause: String },
     /// No record has this name.
     #[error("there is no conditions record called {name}; did you mean {nearest}?")]
-    UnknownRecord {
-        /// The name that was given.
-        name: String,
-        /// The most similar name of a record.
-        nearest: &'static str,
-    },
+    UnknownRecord { name: String, nearest: &'static str },
     /// Records are needed that no source supplies.
     #[error("missing conditions: {}", records.join(", "))]
     Missing {
-        /// The names of all of them.
         records: Vec<&'static str>,
         /// Those of them that have no nominal value.
         without_nominal: Vec<&'static str>,
@@ -48,70 +33,30 @@ pub enum Error {
     #[error(
         "{record} from {origin} has no interval of validity for {moment}; supply conditions that cover it"
     )]
-    OutsideIntervals {
-        /// The record's name.
-        record: &'static str,
-        /// Its source.
-        origin: String,
-        /// The event's place in data taking.
-        moment: Moment,
-    },
+    OutsideIntervals { record: &'static str, origin: String, moment: Moment },
     /// A record changes with time, and the event has no time.
     #[error("{record} from {origin} changes with time, but no time is known for {moment}")]
-    NoTime {
-        /// The record's name.
-        record: &'static str,
-        /// Its source.
-        origin: String,
-        /// The event's place in data taking.
-        moment: Moment,
-    },
+    NoTime { record: &'static str, origin: String, moment: Moment },
     /// A record has several intervals, and nothing says which is meant.
     #[error("{record} has {intervals} intervals")]
     Ambiguous {
-        /// The record's name.
         record: &'static str,
-        /// How many it has.
         intervals: usize,
         /// Whether they differ in time, and not in the run.
         by_time: bool,
     },
     /// A record lacks what later tables have.
     #[error("{record} has the form of {form}: give a newer table, or leave it out")]
-    Obsolete {
-        /// The record's name.
-        record: &'static str,
-        /// When it had that form, and what that lacks.
-        form: &'static str,
-    },
+    Obsolete { record: &'static str, form: &'static str },
     /// The contents of a record are wrong.
     #[error("{record} from {origin}: {cause}")]
-    Invalid {
-        /// The record's name.
-        record: &'static str,
-        /// Its source.
-        origin: String,
-        /// What is wrong, and where.
-        cause: Invalid,
-    },
+    Invalid { record: &'static str, origin: String, cause: Invalid },
     /// A record can be read, but its values are implausible, or it does not suit the event.
     #[error("{record} from {origin}: {cause}")]
-    Unmatched {
-        /// The record's name.
-        record: &'static str,
-        /// Its source.
-        origin: String,
-        /// What was found, and what was expected.
-        cause: String,
-    },
+    Unmatched { record: &'static str, origin: String, cause: String },
     /// A source names a record, and would change nothing.
     #[error("conditions source {given} has no effect: {cause}")]
-    NoEffect {
-        /// The source, as the user wrote it.
-        given: String,
-        /// Why not, and what to do.
-        cause: String,
-    },
+    NoEffect { given: String, cause: String },
     /// Records that are sound one by one do not fit together, or do not fit the configuration.
     #[error("{0}")]
     Inconsistent(String),

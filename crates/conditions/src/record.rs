@@ -8,7 +8,7 @@ use crate::{Arrays, Column, Error, Invalid, Listing, Result, Snapshot, Text, eca
 
 /// A named table of conditions. The type is only a name: the constants are its [`Data`].
 ///
-/// A new record is added to the `RECORDS` of its detector's module, by which users can name it.
+/// A new record is declared with `records!`, and added to the `RECORDS` of its detector's module.
 pub trait Record: 'static {
     /// The constants, usually a [`Table`](crate::Table).
     type Data: Data;
@@ -18,7 +18,7 @@ pub trait Record: 'static {
     const ABOUT: &'static str;
     /// The members of a channel's constants, in the order that they have in memory and in text.
     const COLUMNS: &'static [Column] = &[];
-    /// The constants under `--fill-nominal`, which may depend on other records, such as a map.
+    /// The constants that may stand in for it. They may depend on other records, such as a map.
     const NOMINAL: Option<Nominal<Self::Data>> = None;
 
     /// Reads the record's text form, where that is not the plain one of its data.
@@ -31,6 +31,37 @@ pub trait Record: 'static {
         Ok(())
     }
 }
+
+/// Declares types that are a [`Record`]. The keys are the items of that trait, and all but `about` may be left out.
+macro_rules! records {
+    ($($(#[$doc:meta])* $type:ident($name:literal): $data:ty {
+        about: $about:literal,
+        $(columns: $columns:expr,)?
+        $(nominal: $nominal:expr,)?
+        $(from_text: $from_text:expr,)?
+        $(check: $check:expr,)?
+    })*) => {$(
+        #[doc = concat!("`", $name, "`: ", $about, ".\n")]
+        $(#[$doc])*
+        pub struct $type;
+
+        impl crate::Record for $type {
+            type Data = $data;
+            const NAME: &str = $name;
+            const ABOUT: &str = $about;
+            $(const COLUMNS: &[crate::Column] = $columns;)?
+            $(const NOMINAL: Option<crate::Nominal<$data>> = Some($nominal);)?
+            $(fn from_text(text: &crate::Text) -> std::result::Result<$data, crate::Invalid> {
+                let read: fn(&crate::Text) -> _ = $from_text;
+                read(text)
+            })?
+            $(fn check(data: &$data) -> std::result::Result<(), crate::Invalid> {
+                $check(data)
+            })?
+        }
+    )*};
+}
+pub(crate) use records;
 
 /// Makes the nominal constants of a record.
 pub type Nominal<D> = fn(&Snapshot) -> Result<D>;
@@ -128,7 +159,7 @@ impl Kind {
         })
     }
 
-    /// Whether `--fill-nominal` can stand in for it.
+    /// Whether nominal constants can stand in for it.
     pub fn has_nominal(&self) -> bool {
         self.nominal.is_some()
     }

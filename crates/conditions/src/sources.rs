@@ -114,12 +114,7 @@ impl Sources {
         &self.given.files
     }
 
-    /// Whether nominal constants stand in for missing records.
-    pub fn fill_nominal(&self) -> bool {
-        self.given.fill_nominal
-    }
-
-    /// Whether they do, or did when a folder among the sources was exported.
+    /// Whether nominal constants stand in for missing records, or did when a folder among the sources was exported.
     pub fn has_nominal(&self) -> bool {
         let is_nominal = |(_, supply): &(_, Supply)| matches!(supply, Supply::File { nominal: true, .. });
         let mut layers = self.given.stacks.values().flat_map(|stack| &stack.layers);

@@ -18,23 +18,14 @@ pub struct Kind {
 
 /// Why a file was not written.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
     /// The file that has the name must be kept.
     #[error("{} {reason}: choose another name for the output", path.display())]
-    Kept {
-        /// Its name.
-        path: PathBuf,
-        /// Why it is kept.
-        reason: String,
-    },
+    Kept { path: PathBuf, reason: String },
     /// The system refused.
     #[error("cannot write {}: {cause}", path.display())]
-    Write {
-        /// Its name.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
+    Write { path: PathBuf, cause: io::Error },
 }
 
 fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {

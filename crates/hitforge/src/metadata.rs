@@ -30,7 +30,7 @@ impl Metadata {
     /// The key that it is stored under.
     pub const KEY: &str = "hitforge";
     /// The [`schema_version`](Self::schema_version) that this program writes, and the latest that it reads.
-    pub const SCHEMA_VERSION: u32 = 1;
+    pub(crate) const SCHEMA_VERSION: u32 = 1;
 
     pub(crate) fn new(
         settings: &Settings,

@@ -63,7 +63,7 @@ impl Summary {
     }
 
     /// Adds the totals of other events of the same job.
-    pub fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.events += other.events;
         self.collections.resize(self.collections.len().max(other.collections.len()), Default::default());
         for (own, (name, rows)) in self.collections.iter_mut().zip(other.collections) {
@@ -135,14 +135,10 @@ impl fmt::Display for Summary {
         writeln!(f, "{FAULTS:<16}{:>12}", faults.iter().map(|(_, count)| count).sum::<u64>())?;
         faults.sort_by_key(|(kind, _)| kind.severity);
         for (kind, count) in faults {
-            let (origin, group) = (kind.kind.origin().name(), &self.faults[&kind.kind]);
-            writeln!(
-                f,
-                "  {}: {origin} {}, {count} {group}\n    {}",
-                kind.severity.name(),
-                kind.name,
-                kind.meaning
-            )?;
+            let origin = kind.kind.origin().name();
+            let group = &self.faults[&kind.kind];
+            writeln!(f, "  {}: {origin} {}, {count} {group}", kind.severity.name(), kind.name)?;
+            writeln!(f, "    {}", kind.meaning)?;
         }
         for own in normal.chunk_by(|(a, _), (b, _)| a.kind.origin() == b.kind.origin()) {
             let counts: Vec<_> = own.iter().map(|(kind, count)| format!("{} {count}", kind.name)).collect();

@@ -10,7 +10,6 @@ use serde_json::json;
 pub fn describe(outcome: &Outcome) -> String {
     let Outcome { summary, .. } = outcome;
     let warnings = [outcome.alerts.clone(), summary.alerts(), outcome.warnings.clone()].concat();
-    let unused = outcome.unused.iter().map(|unused| (&unused.message, unused.fails));
     let fields = json!({
         "events": summary.events,
         "collections": summary.collections.iter().cloned().collect::<BTreeMap<_, _>>(),
@@ -20,7 +19,7 @@ pub fn describe(outcome: &Outcome) -> String {
         "device": outcome.device,
         "threads": outcome.threads,
         "seconds": outcome.elapsed.as_secs_f64(),
-        "_unused": unused.collect::<BTreeMap<_, _>>(),
+        "_unused": outcome.unused,
         "summary": outcome.to_string(),
     });
     fields.to_string()

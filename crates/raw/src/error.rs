@@ -47,16 +47,14 @@ pub struct Loss {
 
 /// What is wrong with an input.
 #[derive(Clone, Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Cause {
     /// The system refused to open or read it.
     #[error(transparent)]
     Io(Arc<io::Error>),
     /// It names a file on the grid or the web.
     #[error("this is not a local file. Fetch it with\n    {command}")]
-    NotLocal {
-        /// The shell command that fetches it.
-        command: String,
-    },
+    NotLocal { command: String },
     /// It is not in a form that can be read. The text says what it is, and what to do.
     #[error("{0}")]
     Unsupported(String),
@@ -79,35 +77,16 @@ pub enum Cause {
     Syntax(String),
     /// It ends too soon.
     #[error("the file is truncated: it has {size} bytes, and needs at least {needed}")]
-    Truncated {
-        /// Its size.
-        size: u64,
-        /// The size that its contents call for.
-        needed: u64,
-    },
+    Truncated { size: u64, needed: u64 },
     /// Its bytes are not those that were written.
     #[error("wrong {name} checksum: the file says {stored:#010x}, and the data give {computed:#010x}")]
-    Checksum {
-        /// The algorithm.
-        name: &'static str,
-        /// The value in the file.
-        stored: u32,
-        /// The value of the bytes read.
-        computed: u32,
-    },
+    Checksum { name: &'static str, stored: u32, computed: u32 },
     /// It contradicts its own format.
     #[error("the file is damaged: {0}")]
     Malformed(String),
     /// It claims a size beyond one of the [`limits`](crate::limits).
     #[error("{what} claims {size} bytes, and the limit is {limit}")]
-    TooLarge {
-        /// What has that size.
-        what: &'static str,
-        /// The size claimed.
-        size: u64,
-        /// The largest size allowed.
-        limit: u64,
-    },
+    TooLarge { what: &'static str, size: u64, limit: u64 },
 }
 
 impl Cause {

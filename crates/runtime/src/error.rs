@@ -5,15 +5,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why work on a device fails.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
     /// A device's name is wrong.
     #[error("no device is called `{name}`: use auto, cpu, cuda, cuda:N or {}", cpus.join(", "))]
-    NoSuchDevice {
-        /// What was asked for.
-        name: String,
-        /// The names of this CPU's instruction sets.
-        cpus: Vec<String>,
-    },
+    NoSuchDevice { name: String, cpus: Vec<String> },
     /// The GPU that was asked for cannot be used.
     #[error("cannot use the GPU: {0}")]
     NoGpu(hitforge_cuda::Error),
@@ -22,10 +18,7 @@ pub enum Error {
     Gpu(#[from] hitforge_cuda::Error),
     /// The host has too little memory.
     #[error("out of memory: cannot allocate {bytes} bytes; raise the limit on memory")]
-    OutOfMemory {
-        /// What was asked for.
-        bytes: usize,
-    },
+    OutOfMemory { bytes: usize },
     /// A table lacks this column, or has it with another type.
     #[error("the input has no column {0} as hitforge writes it")]
     Column(String),

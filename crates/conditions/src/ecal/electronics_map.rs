@@ -3,10 +3,64 @@
 use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::ecal::{Dcc, ENDCAP_CRYSTALS, EcalId, ElectronicsId, READOUT_CHANNELS, TowerId};
 
+use crate::record::records;
 use crate::{Channel, Column, Data, Invalid, Record, Table, Text};
 
-/// The endcaps' electronics map. It has no nominal form.
-pub struct ElectronicsMap;
+records! {
+    /// The endcaps' electronics map. It has no nominal form.
+    ElectronicsMap("ecal.electronics_map"): Table<EcalId, Wiring> {
+        about: "read-out channel and trigger tower of each endcap crystal, as in CMSSW's EEMap.txt",
+        columns: &[
+            Column::of::<u8>("dcc"),
+            Column::of::<u8>("tower|ccu"),
+            Column::of::<u8>("strip"),
+            Column::of::<u8>("xtal|crystal"),
+            Column::of::<u8>("tcc"),
+            Column::of::<u8>("tcc_tower|tt"),
+        ],
+        from_text: read_map,
+        check: check_map,
+    }
+}
+
+/// `EEMap.txt` has a number that we do not use before our columns, and two after them.
+fn read_map(text: &Text) -> Result<Table<EcalId, Wiring>, Invalid> {
+    let headings: Vec<_> = ElectronicsMap::COLUMNS.iter().flat_map(Column::headings).collect();
+    let is_named = text.has_columns(&headings.iter().map(String::as_str).collect::<Vec<_>>());
+    if is_named || text.rows().next().is_none_or(|row| row.len() != EEMAP_FIELDS) {
+        return Data::from_text(text, ElectronicsMap::COLUMNS);
+    }
+    Table::from_rows(text.keyed_rows(EcalId::KEYS, &[""; 0])?, |row| {
+        let crystal = EcalId::read(row)?;
+        row.word("the crystal's number in its supercrystal")?;
+        let wiring = bytemuck::cast(row.read_array::<u8, 6>("a card, tower, strip or crystal number")?);
+        row.read_array::<u8, 2>("a pseudo-strip's number")?;
+        row.finish().map(|()| crystal.map(|crystal| (crystal, wiring)))
+    })
+}
+
+/// A crystal left out would look like a channel with nothing on it, and be lost in silence.
+fn check_map(map: &Table<EcalId, Wiring>) -> Result<(), Invalid> {
+    let mut crystals = vec![None; READOUT_CHANNELS];
+    for (crystal, &wiring) in map.iter() {
+        if crystal.is_barrel() {
+            return Err(Invalid::new(format!("it has a row for {crystal}, but the barrel's map is fixed")));
+        }
+        let (Some(channel), Some(_)) = (wiring.channel(), wiring.trigger_tower()) else {
+            return Err(Invalid::new(format!("{crystal} has {wiring:?}, which the endcaps do not have")));
+        };
+        if let Some(other) = crystals[channel.index()].replace(crystal) {
+            return Err(Invalid::new(format!("{other} and {crystal} are both on {channel}")));
+        }
+    }
+    match EcalId::all().find(|&crystal| !crystal.is_barrel() && map.get(crystal).is_none()) {
+        Some(first) => Err(Invalid::new(format!(
+            "it has {} of the {ENDCAP_CRYSTALS} endcap crystals; the first one missing is {first}",
+            map.len()
+        ))),
+        None => Ok(()),
+    }
+}
 
 /// How an endcap crystal is connected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -53,58 +107,3 @@ impl Table<EcalId, Wiring> {
 
 /// The fields in a row of CMSSW's `EEMap.txt`.
 const EEMAP_FIELDS: usize = 12;
-
-impl Record for ElectronicsMap {
-    type Data = Table<EcalId, Wiring>;
-    const NAME: &str = "ecal.electronics_map";
-    const ABOUT: &str = "read-out channel and trigger tower of each endcap crystal, as in CMSSW's EEMap.txt";
-    const COLUMNS: &[Column] = &[
-        Column::of::<u8>("dcc"),
-        Column::of::<u8>("tower|ccu"),
-        Column::of::<u8>("strip"),
-        Column::of::<u8>("xtal|crystal"),
-        Column::of::<u8>("tcc"),
-        Column::of::<u8>("tcc_tower|tt"),
-    ];
-
-    /// `EEMap.txt` has a number that we do not use before our columns, and two after them.
-    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-        let headings: Vec<_> = Self::COLUMNS.iter().flat_map(Column::headings).collect();
-        let is_named = text.has_columns(&headings.iter().map(String::as_str).collect::<Vec<_>>());
-        if is_named || text.rows().next().is_none_or(|row| row.len() != EEMAP_FIELDS) {
-            return Data::from_text(text, Self::COLUMNS);
-        }
-        Table::from_rows(text.keyed_rows(EcalId::KEYS, &[""; 0])?, |row| {
-            let crystal = EcalId::read(row)?;
-            row.word("the crystal's number in its supercrystal")?;
-            let wiring = bytemuck::cast(row.read_array::<u8, 6>("a card, tower, strip or crystal number")?);
-            row.read_array::<u8, 2>("a pseudo-strip's number")?;
-            row.finish().map(|()| crystal.map(|crystal| (crystal, wiring)))
-        })
-    }
-
-    /// A crystal left out would look like a channel with nothing on it, and be lost in silence.
-    fn check(map: &Self::Data) -> Result<(), Invalid> {
-        let mut crystals = vec![None; READOUT_CHANNELS];
-        for (crystal, &wiring) in map.iter() {
-            if crystal.is_barrel() {
-                return Err(Invalid::new(format!(
-                    "it has a row for {crystal}, but the barrel's map is fixed"
-                )));
-            }
-            let (Some(channel), Some(_)) = (wiring.channel(), wiring.trigger_tower()) else {
-                return Err(Invalid::new(format!("{crystal} has {wiring:?}, which the endcaps do not have")));
-            };
-            if let Some(other) = crystals[channel.index()].replace(crystal) {
-                return Err(Invalid::new(format!("{other} and {crystal} are both on {channel}")));
-            }
-        }
-        match EcalId::all().find(|&crystal| !crystal.is_barrel() && map.get(crystal).is_none()) {
-            Some(first) => Err(Invalid::new(format!(
-                "it has {} of the {ENDCAP_CRYSTALS} endcap crystals; the first one missing is {first}",
-                map.len()
-            ))),
-            None => Ok(()),
-        }
-    }
-}

@@ -4,46 +4,27 @@ use hitforge_kernels::ecal::EcalId;
 
 use super::Part;
 use super::channels::read_pair;
-use crate::{Column, Invalid, Nominal, Record, Table, Text};
+use crate::record::records;
+use crate::{Column, Table};
 
-/// The absolute energy scale.
-pub struct AdcToGev;
-
-impl Record for AdcToGev {
-    type Data = Table<Part, f32>;
-    const NAME: &str = "ecal.adc_to_gev";
-    const ABOUT: &str = "GeV per ADC count in gain 12";
-    const COLUMNS: &[Column] = &[Column::of::<f32>("adc_to_gev|value").positive()];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::of_parts([0.035, 0.060])));
-
-    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-        read_pair(text, Self::COLUMNS)
+records! {
+    AdcToGev("ecal.adc_to_gev"): Table<Part, f32> {
+        about: "GeV per ADC count in gain 12",
+        columns: &[Column::of::<f32>("adc_to_gev|value").positive()],
+        nominal: |_| Ok(Table::of_parts([0.035, 0.060])),
+        from_text: |text| read_pair(text, Self::COLUMNS),
+        check: Table::check_parts,
     }
 
-    fn check(data: &Self::Data) -> Result<(), Invalid> {
-        data.check_parts()
+    Intercalibration("ecal.intercalibration"): Table<EcalId, f32> {
+        about: "factor that evens out the crystals' responses",
+        columns: &[Column::of::<f32>("intercalibration|intercalib|ic|constant|value").positive()],
+        nominal: |_| Ok(Table::uniform(1.0, EcalId::all())),
     }
-}
 
-/// The factor that evens out the crystals' responses.
-pub struct Intercalibration;
-
-impl Record for Intercalibration {
-    type Data = Table<EcalId, f32>;
-    const NAME: &str = "ecal.intercalibration";
-    const ABOUT: &str = "factor that evens out the crystals' responses";
-    const COLUMNS: &[Column] =
-        &[Column::of::<f32>("intercalibration|intercalib|ic|constant|value").positive()];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(1.0, EcalId::all())));
-}
-
-/// CMSSW's status word, with the code in its low five bits.
-pub struct ChannelStatus;
-
-impl Record for ChannelStatus {
-    type Data = Table<EcalId, u16>;
-    const NAME: &str = "ecal.channel_status";
-    const ABOUT: &str = "status word, with the code in its low five bits";
-    const COLUMNS: &[Column] = &[Column::of::<u16>("status|code|value")];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(0, EcalId::all())));
+    ChannelStatus("ecal.channel_status"): Table<EcalId, u16> {
+        about: "status word, with the code in its low five bits",
+        columns: &[Column::of::<u16>("status|code|value")],
+        nominal: |_| Ok(Table::uniform(0, EcalId::all())),
+    }
 }

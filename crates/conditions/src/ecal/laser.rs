@@ -7,54 +7,37 @@
 use hitforge_kernels::clock::join;
 use hitforge_kernels::ecal::{EcalId, LASER_REGIONS};
 
+use crate::record::records;
 use crate::text::Width;
-use crate::{
-    Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Snapshot, Table, Text,
-};
+use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Row, Snapshot, Table, Text};
 
-/// The response of each crystal to the laser, over that of the reference diode.
-pub struct LaserRatios;
+records! {
+    /// The response of each crystal to the laser, over that of the reference diode.
+    LaserRatios("ecal.laser_ratios"): Drift {
+        about: "response to the laser at three times",
+        columns: Drift::COLUMNS,
+        nominal: Drift::none,
+    }
 
-impl Record for LaserRatios {
-    type Data = Drift;
-    const NAME: &str = "ecal.laser_ratios";
-    const ABOUT: &str = "response to the laser at three times";
-    const COLUMNS: &[Column] = Drift::COLUMNS;
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(Drift::none);
-}
+    LinearCorrections("ecal.linear_corrections"): Drift {
+        about: "further factor on the energy at three times",
+        columns: Drift::COLUMNS,
+        nominal: Drift::none,
+    }
 
-/// A further factor on the energy that changes with time.
-pub struct LinearCorrections;
+    LaserReference("ecal.laser_reference"): Table<EcalId, f32> {
+        about: "response to the laser at which the correction is 1",
+        columns: &[Column::of::<f32>("reference|ref|value").unchecked()],
+        nominal: |_| Ok(Table::uniform(1.0, EcalId::all())),
+    }
 
-impl Record for LinearCorrections {
-    type Data = Drift;
-    const NAME: &str = "ecal.linear_corrections";
-    const ABOUT: &str = "further factor on the energy at three times";
-    const COLUMNS: &[Column] = Drift::COLUMNS;
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(Drift::none);
-}
-
-/// The response to the laser at which the correction is 1.
-pub struct LaserReference;
-
-impl Record for LaserReference {
-    type Data = Table<EcalId, f32>;
-    const NAME: &str = "ecal.laser_reference";
-    const ABOUT: &str = "response to the laser at which the correction is 1";
-    const COLUMNS: &[Column] = &[Column::of::<f32>("reference|ref|value").unchecked()];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(1.0, EcalId::all())));
-}
-
-/// The exponent that relates the loss of laser light to the loss of scintillation light. A negative one is
-/// used like any other, as in `CalibCalorimetry/EcalLaserCorrection/src/EcalLaserDbService.cc` of CMSSW 2266b15d3f21.
-pub struct LaserAlpha;
-
-impl Record for LaserAlpha {
-    type Data = Table<EcalId, f32>;
-    const NAME: &str = "ecal.laser_alpha";
-    const ABOUT: &str = "exponent from the loss of laser light to that of scintillation light";
-    const COLUMNS: &[Column] = &[Column::of::<f32>("alpha|value")];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(1.55, EcalId::all())));
+    /// The exponent that relates the loss of laser light to the loss of scintillation light. A negative one is
+    /// used like any other, as in `CalibCalorimetry/EcalLaserCorrection/src/EcalLaserDbService.cc` of CMSSW 2266b15d3f21.
+    LaserAlpha("ecal.laser_alpha"): Table<EcalId, f32> {
+        about: "exponent from the loss of laser light to that of scintillation light",
+        columns: &[Column::of::<f32>("alpha|value")],
+        nominal: |_| Ok(Table::uniform(1.55, EcalId::all())),
+    }
 }
 
 /// A quantity at three points in time.

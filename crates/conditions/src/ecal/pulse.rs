@@ -6,7 +6,8 @@ use hitforge_kernels::ecal::{EcalId, SAMPLES, Sample};
 use hitforge_kernels::linalg::Ldl;
 
 use super::{Part, nominal};
-use crate::{Column, Data, Invalid, Nominal, Record, Table, Text};
+use crate::record::records;
+use crate::{Column, Data, Invalid, Record, Table, Text};
 
 /// The baseline of one gain, in its ADC counts.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -18,28 +19,85 @@ pub struct Pedestal {
     pub rms: f32,
 }
 
-/// The pedestals of gains 12, 6 and 1.
-pub struct Pedestals;
+records! {
+    Pedestals("ecal.pedestals"): Table<EcalId, [Pedestal; 3]> {
+        about: "pedestal and noise of gains 12, 6 and 1, in ADC counts",
+        columns: &[
+            mean("mean_x12|mean12|ped12|ped_x12"),
+            Column::of::<f32>("rms_x12|rms12").not_negative(),
+            mean("mean_x6|mean6|ped6|ped_x6"),
+            Column::of::<f32>("rms_x6|rms6").not_negative(),
+            mean("mean_x1|mean1|ped1|ped_x1"),
+            Column::of::<f32>("rms_x1|rms1").not_negative(),
+        ],
+        // The defaults of `CalibCalorimetry/EcalTrivialCondModules/src/EcalTrivialConditionRetriever.cc` in CMSSW
+        // 55ed5498ff47, like the nominal gain ratios, times and sample mask. The nominal energy scale and laser constants
+        // are those of that file at 057b80430c53.
+        nominal: |_| {
+            let noise = [[1.1, 0.9, 0.62], [2.5, 2.0, 1.4]];
+            Ok(Table::by_part(noise.map(|gains| gains.map(|rms| Pedestal { mean: 200.0, rms }))))
+        },
+    }
 
-impl Record for Pedestals {
-    type Data = Table<EcalId, [Pedestal; 3]>;
-    const NAME: &str = "ecal.pedestals";
-    const ABOUT: &str = "pedestal and noise of gains 12, 6 and 1, in ADC counts";
-    const COLUMNS: &[Column] = &[
-        mean("mean_x12|mean12|ped12|ped_x12"),
-        Column::of::<f32>("rms_x12|rms12").not_negative(),
-        mean("mean_x6|mean6|ped6|ped_x6"),
-        Column::of::<f32>("rms_x6|rms6").not_negative(),
-        mean("mean_x1|mean1|ped1|ped_x1"),
-        Column::of::<f32>("rms_x1|rms1").not_negative(),
-    ];
-    /// The defaults of `CalibCalorimetry/EcalTrivialCondModules/src/EcalTrivialConditionRetriever.cc` in CMSSW
-    /// 55ed5498ff47, like the nominal gain ratios, times and sample mask. The nominal energy scale and laser constants
-    /// are those of that file at 057b80430c53.
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| {
-        let noise = [[1.1, 0.9, 0.62], [2.5, 2.0, 1.4]];
-        Ok(Table::by_part(noise.map(|gains| gains.map(|rms| Pedestal { mean: 200.0, rms }))))
-    });
+    GainRatios("ecal.gain_ratios"): Table<EcalId, GainRatio> {
+        about: "gain 12 over gain 6, and gain 6 over gain 1",
+        columns: &[Column::of::<f32>("gain12_over6").positive(), Column::of::<f32>("gain6_over1").positive()],
+        nominal: |_| Ok(Table::uniform(GainRatio { gain12_over6: 2.0, gain6_over1: 6.0 }, EcalId::all())),
+    }
+
+    /// The pulse at twelve samples. The third is its peak, which falls on sample 5 of an in-time pulse.
+    PulseShapes("ecal.pulse_shapes"): Table<EcalId, [f32; TEMPLATE_SAMPLES]> {
+        about: "pulse template of 12 samples, 1 at its peak",
+        columns: &[Column::of::<f32>("template")
+            .shaped(&[TEMPLATE_SAMPLES])
+            .such_that(|template| template[TEMPLATE_PEAK] > 0.0, "above 0 at its peak, the third value")],
+        nominal: |_| Ok(Table::by_part(nominal::PULSE_SHAPES)),
+    }
+
+    PulseCovariances("ecal.pulse_covariances"): Table<EcalId, [[f32; TEMPLATE_SAMPLES]; TEMPLATE_SAMPLES]> {
+        about: "12 by 12 covariance of the pulse template",
+        columns: &[Column::of::<f32>("covariance")
+            .shaped(&[TEMPLATE_SAMPLES; 2])
+            .such_that(has_no_negative_variance, "0 or more on its diagonal")],
+        nominal: |_| Ok(Table::by_part(nominal::pulse_covariances())),
+    }
+
+    SamplesCorrelation("ecal.samples_correlation"): Table<Part, [[f32; SAMPLES]; 3]> {
+        about: "correlation of the noise by distance in samples, for each gain",
+        columns: &[
+            Column::of::<f32>("gain12").shaped(&[SAMPLES]),
+            Column::of::<f32>("gain6").shaped(&[SAMPLES]),
+            Column::of::<f32>("gain1").shaped(&[SAMPLES]),
+        ],
+        nominal: |_| Ok(Table::of_parts(nominal::NOISE_CORRELATIONS)),
+        from_text: read_correlations,
+        check: check_correlations,
+    }
+}
+
+/// CMSSW's own file has six bare rows: the barrel's three gains, then the endcaps'.
+fn read_correlations(text: &Text) -> Result<Table<Part, [[f32; SAMPLES]; 3]>, Invalid> {
+    if text.rows().next().is_none_or(|row| row.len() > 3 * SAMPLES) {
+        return Data::from_text(text, SamplesCorrelation::COLUMNS);
+    }
+    let rows =
+        text.rows().map(|mut row| row.read_array("a correlation").and_then(|all| row.finish().and(Ok(all))));
+    match rows.collect::<Result<Vec<_>, _>>()?.as_chunks() {
+        (&[barrel, endcap], []) => Ok(Table::of_parts([barrel, endcap])),
+        _ => {
+            Err(Invalid::new("there must be six rows: gains 12, 6 and 1 of the barrel, then of the endcaps"))
+        }
+    }
+}
+
+fn check_correlations(data: &Table<Part, [[f32; SAMPLES]; 3]>) -> Result<(), Invalid> {
+    data.check_parts()?;
+    match data.parts().as_flattened().iter().find(|row| !is_correlation(row)) {
+        Some(row) => Err(Invalid::new(format!(
+            "correlations start at 1 and make a positive definite matrix, unlike {row:?}"
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// A column of mean pedestals.
@@ -65,90 +123,10 @@ impl GainRatio {
     }
 }
 
-/// The ratios between the gains.
-pub struct GainRatios;
-
-impl Record for GainRatios {
-    type Data = Table<EcalId, GainRatio>;
-    const NAME: &str = "ecal.gain_ratios";
-    const ABOUT: &str = "gain 12 over gain 6, and gain 6 over gain 1";
-    const COLUMNS: &[Column] =
-        &[Column::of::<f32>("gain12_over6").positive(), Column::of::<f32>("gain6_over1").positive()];
-    const NOMINAL: Option<Nominal<Self::Data>> =
-        Some(|_| Ok(Table::uniform(GainRatio { gain12_over6: 2.0, gain6_over1: 6.0 }, EcalId::all())));
-}
-
-/// The pulse at twelve samples. The third is its peak, which falls on sample 5 of an in-time pulse.
-pub struct PulseShapes;
-
-impl Record for PulseShapes {
-    type Data = Table<EcalId, [f32; TEMPLATE_SAMPLES]>;
-    const NAME: &str = "ecal.pulse_shapes";
-    const ABOUT: &str = "pulse template of 12 samples, 1 at its peak";
-    const COLUMNS: &[Column] = &[Column::of::<f32>("template")
-        .shaped(&[TEMPLATE_SAMPLES])
-        .such_that(|template| template[TEMPLATE_PEAK] > 0.0, "above 0 at its peak, the third value")];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::by_part(nominal::PULSE_SHAPES)));
-}
-
-/// The covariance of the twelve samples of the pulse.
-pub struct PulseCovariances;
-
-impl Record for PulseCovariances {
-    type Data = Table<EcalId, [[f32; TEMPLATE_SAMPLES]; TEMPLATE_SAMPLES]>;
-    const NAME: &str = "ecal.pulse_covariances";
-    const ABOUT: &str = "12 by 12 covariance of the pulse template";
-    const COLUMNS: &[Column] = &[Column::of::<f32>("covariance")
-        .shaped(&[TEMPLATE_SAMPLES; 2])
-        .such_that(has_no_negative_variance, "0 or more on its diagonal")];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::by_part(nominal::pulse_covariances())));
-}
-
 fn has_no_negative_variance(covariance: &[f32]) -> bool {
     /// A measured variance is a difference of squares of up to 1, and that of the peak is 0.
     const ROUNDING: f32 = 1e-6;
     covariance.iter().step_by(TEMPLATE_SAMPLES + 1).all(|&variance| variance >= -ROUNDING)
-}
-
-/// The correlation of the noise by distance in samples, for gains 12, 6 and 1.
-pub struct SamplesCorrelation;
-
-impl Record for SamplesCorrelation {
-    type Data = Table<Part, [[f32; SAMPLES]; 3]>;
-    const NAME: &str = "ecal.samples_correlation";
-    const ABOUT: &str = "correlation of the noise by distance in samples, for each gain";
-    const COLUMNS: &[Column] = &[
-        Column::of::<f32>("gain12").shaped(&[SAMPLES]),
-        Column::of::<f32>("gain6").shaped(&[SAMPLES]),
-        Column::of::<f32>("gain1").shaped(&[SAMPLES]),
-    ];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::of_parts(nominal::NOISE_CORRELATIONS)));
-
-    /// CMSSW's own file has six bare rows: the barrel's three gains, then the endcaps'.
-    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-        if text.rows().next().is_none_or(|row| row.len() > 3 * SAMPLES) {
-            return Data::from_text(text, Self::COLUMNS);
-        }
-        let rows = text
-            .rows()
-            .map(|mut row| row.read_array("a correlation").and_then(|all| row.finish().and(Ok(all))));
-        match rows.collect::<Result<Vec<_>, _>>()?.as_chunks() {
-            (&[barrel, endcap], []) => Ok(Table::of_parts([barrel, endcap])),
-            _ => Err(Invalid::new(
-                "there must be six rows: gains 12, 6 and 1 of the barrel, then of the endcaps",
-            )),
-        }
-    }
-
-    fn check(data: &Self::Data) -> Result<(), Invalid> {
-        data.check_parts()?;
-        match data.parts().as_flattened().iter().find(|row| !is_correlation(row)) {
-            Some(row) => Err(Invalid::new(format!(
-                "correlations start at 1 and make a positive definite matrix, unlike {row:?}"
-            ))),
-            None => Ok(()),
-        }
-    }
 }
 
 /// Whether any noise can have these correlations.

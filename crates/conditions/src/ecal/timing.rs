@@ -4,83 +4,69 @@ use hitforge_kernels::ecal::EcalId;
 
 use super::channels::read_pair;
 use super::{Part, nominal};
+use crate::record::records;
 use crate::text::Width;
-use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Table, Text};
+use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Table, Text};
 
-macro_rules! time_records {
-    ($calibration:ident, $offset:ident, $suffix:literal, $method:literal) => {
-        #[doc = concat!("What is added to each crystal's time by ", $method, ", in ns.")]
-        pub struct $calibration;
+const TIME: &[Column] = &[Column::of::<f32>("time|calibration|constant|value")];
+const OFFSET: &[Column] = &[Column::of::<f32>("offset|value")];
+const ALL_SAMPLES: u16 = 0x3ff;
 
-        impl Record for $calibration {
-            type Data = Table<EcalId, f32>;
-            const NAME: &str = concat!("ecal.time_calibration", $suffix);
-            const ABOUT: &str = concat!("ns added to each crystal's time, for ", $method);
-            const COLUMNS: &[Column] = &[Column::of::<f32>("time|calibration|constant|value")];
-            const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::uniform(0.0, EcalId::all())));
-        }
+records! {
+    TimeCalibration("ecal.time_calibration"): Table<EcalId, f32> {
+        about: "ns added to each crystal's time, for the ratio method",
+        columns: TIME,
+        nominal: |_| Ok(Table::uniform(0.0, EcalId::all())),
+    }
 
-        #[doc = concat!("What is added to all times by ", $method, ", in ns.")]
-        pub struct $offset;
+    TimeOffset("ecal.time_offset"): Table<Part, f32> {
+        about: "ns added to all times, for the ratio method",
+        columns: OFFSET,
+        nominal: |_| Ok(Table::of_parts([0.0; 2])),
+        from_text: |text| read_pair(text, OFFSET),
+        check: Table::check_parts,
+    }
 
-        impl Record for $offset {
-            type Data = Table<Part, f32>;
-            const NAME: &str = concat!("ecal.time_offset", $suffix);
-            const ABOUT: &str = concat!("ns added to all times, for ", $method);
-            const COLUMNS: &[Column] = &[Column::of::<f32>("offset|value")];
-            const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::of_parts([0.0; 2])));
+    TimeCalibrationCc("ecal.time_calibration_cc"): Table<EcalId, f32> {
+        about: "ns added to each crystal's time, for cross-correlation",
+        columns: TIME,
+        nominal: |_| Ok(Table::uniform(0.0, EcalId::all())),
+    }
 
-            fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-                read_pair(text, Self::COLUMNS)
-            }
+    TimeOffsetCc("ecal.time_offset_cc"): Table<Part, f32> {
+        about: "ns added to all times, for cross-correlation",
+        columns: OFFSET,
+        nominal: |_| Ok(Table::of_parts([0.0; 2])),
+        from_text: |text| read_pair(text, OFFSET),
+        check: Table::check_parts,
+    }
 
-            fn check(data: &Self::Data) -> Result<(), Invalid> {
-                data.check_parts()
-            }
-        }
-    };
-}
+    /// The samples that the ratio method may use. Bit 9 is the first sample and bit 0 the last, as in
+    /// `CondFormats/EcalObjects/src/EcalSampleMask.cc` of CMSSW 55ed5498ff47.
+    SampleMask("ecal.sample_mask"): Table<Part, u16> {
+        about: "samples that the ratio method may use; bit 9 is the first",
+        columns: &[Column::of::<u16>("mask|value")],
+        nominal: |_| Ok(Table::of_parts([ALL_SAMPLES; 2])),
+        check: check_masks,
+    }
 
-time_records!(TimeCalibration, TimeOffset, "", "the ratio method");
-time_records!(TimeCalibrationCc, TimeOffsetCc, "_cc", "cross-correlation");
-
-/// The samples that the ratio method may use. Bit 9 is the first sample and bit 0 the last, as in
-/// `CondFormats/EcalObjects/src/EcalSampleMask.cc` of CMSSW 55ed5498ff47.
-pub struct SampleMask;
-
-impl SampleMask {
-    const ALL_SAMPLES: u16 = 0x3ff;
-}
-
-impl Record for SampleMask {
-    type Data = Table<Part, u16>;
-    const NAME: &str = "ecal.sample_mask";
-    const ABOUT: &str = "samples that the ratio method may use; bit 9 is the first";
-    const COLUMNS: &[Column] = &[Column::of::<u16>("mask|value")];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::of_parts([Self::ALL_SAMPLES; 2])));
-
-    fn check(data: &Self::Data) -> Result<(), Invalid> {
-        data.check_parts()?;
-        match data.parts().into_iter().find(|&mask| mask > Self::ALL_SAMPLES) {
-            Some(mask) => Err(Invalid::new(format!("the mask {mask} has more than ten bits"))),
-            None => Ok(()),
-        }
+    TimeBias("ecal.time_bias"): BiasCurves {
+        about: "ns added to the ratio method's time, by amplitude in ADC counts",
+        nominal: |_| {
+            Ok(BiasCurves([0, 1].map(|part| BiasCurve {
+                amplitudes: nominal::TIME_BIAS_AMPLITUDES[part].to_vec(),
+                shifts: nominal::TIME_BIAS_SHIFTS[part].to_vec(),
+            })))
+        },
     }
 }
 
-/// The correction of the ratio method's time for its dependence on the amplitude.
-pub struct TimeBias;
-
-impl Record for TimeBias {
-    type Data = BiasCurves;
-    const NAME: &str = "ecal.time_bias";
-    const ABOUT: &str = "ns added to the ratio method's time, by amplitude in ADC counts";
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| {
-        Ok(BiasCurves([0, 1].map(|part| BiasCurve {
-            amplitudes: nominal::TIME_BIAS_AMPLITUDES[part].to_vec(),
-            shifts: nominal::TIME_BIAS_SHIFTS[part].to_vec(),
-        })))
-    });
+fn check_masks(data: &Table<Part, u16>) -> Result<(), Invalid> {
+    data.check_parts()?;
+    match data.parts().into_iter().find(|&mask| mask > ALL_SAMPLES) {
+        Some(mask) => Err(Invalid::new(format!("the mask {mask} has more than ten bits"))),
+        None => Ok(()),
+    }
 }
 
 /// Points between which the time bias is interpolated. With no points there is no correction.

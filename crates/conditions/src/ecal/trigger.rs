@@ -6,48 +6,32 @@
 use hitforge_kernels::ecal::{TOWERS, TowerId};
 
 use super::Part;
+use crate::record::records;
 use crate::table::numbered_channel;
-use crate::{Column, Invalid, Kind, Nominal, Record, Result, Snapshot, Table};
+use crate::{Column, Kind, Result, Snapshot, Table};
 
 const STEPS: usize = 1024;
 
-/// The transverse energy at which a trigger tower saturates.
-pub struct TriggerSaturation;
-
-impl Record for TriggerSaturation {
-    type Data = Table<Part, f64>;
-    const NAME: &str = "ecal.trigger_saturation";
-    const ABOUT: &str = "transverse energy at which a trigger tower saturates, in GeV";
-    const COLUMNS: &[Column] = &[Column::of::<f64>("et|etsat|value").positive()];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(Table::of_parts([128.0; 2])));
-
-    fn check(data: &Self::Data) -> Result<(), Invalid> {
-        data.check_parts()
+records! {
+    TriggerSaturation("ecal.trigger_saturation"): Table<Part, f64> {
+        about: "transverse energy at which a trigger tower saturates, in GeV",
+        columns: &[Column::of::<f64>("et|etsat|value").positive()],
+        nominal: |_| Ok(Table::of_parts([128.0; 2])),
+        check: Table::check_parts,
     }
-}
 
-/// Which look-up table each trigger tower uses.
-pub struct TriggerLutGroups;
+    TriggerLutGroups("ecal.trigger_lut_groups"): Table<TowerId, u32> {
+        about: "which look-up table each trigger tower uses",
+        columns: &[Column::of::<u32>("group")],
+        nominal: |_| Ok(Table::uniform(0, (0..TOWERS).filter_map(TowerId::from_index))),
+    }
 
-impl Record for TriggerLutGroups {
-    type Data = Table<TowerId, u32>;
-    const NAME: &str = "ecal.trigger_lut_groups";
-    const ABOUT: &str = "which look-up table each trigger tower uses";
-    const COLUMNS: &[Column] = &[Column::of::<u32>("group")];
-    const NOMINAL: Option<Nominal<Self::Data>> =
-        Some(|_| Ok(Table::uniform(0, (0..TOWERS).filter_map(TowerId::from_index))));
-}
-
-/// The look-up tables, with the code in the low eight bits of each entry.
-pub struct TriggerLuts;
-
-impl Record for TriggerLuts {
-    type Data = Table<LutGroup, [u32; STEPS]>;
-    const NAME: &str = "ecal.trigger_luts";
-    const ABOUT: &str = "8-bit code of each of the 1024 steps of transverse energy";
-    const COLUMNS: &[Column] = &[Column::of::<u32>("code").shaped(&[STEPS])];
-    const NOMINAL: Option<Nominal<Self::Data>> =
-        Some(|_| Ok(Table::uniform(std::array::from_fn(|step| step as u32 / 4), [LutGroup(0)])));
+    /// The look-up tables, with the code in the low eight bits of each entry.
+    TriggerLuts("ecal.trigger_luts"): Table<LutGroup, [u32; STEPS]> {
+        about: "8-bit code of each of the 1024 steps of transverse energy",
+        columns: &[Column::of::<u32>("code").shaped(&[STEPS])],
+        nominal: |_| Ok(Table::uniform(std::array::from_fn(|step| step as u32 / 4), [LutGroup(0)])),
+    }
 }
 
 /// The number of a look-up table.

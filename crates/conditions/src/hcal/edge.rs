@@ -17,6 +17,8 @@ const FORMS: [(Form, &str); 5] = [
     (Form::Chebyshev, "chebyshev"),
 ];
 
+const MAX_NUMBERS: usize = 4096;
+
 /// A function of the charge. In text it is a plain number, or its form and numbers joined by colons, such as
 /// `linear:0:0:50:3.25:400:5.25`.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,9 +28,6 @@ pub struct Edge {
 }
 
 impl Edge {
-    /// The most numbers that an edge may have.
-    pub const MAX_NUMBERS: usize = 4096;
-
     /// The function with the numbers that its [`Form`] lists.
     pub fn new(form: Form, numbers: &[f64]) -> Result<Self, Invalid> {
         let rise = |points: &[f64], size| {
@@ -53,9 +52,11 @@ impl Edge {
             ),
         };
         let name = FORMS[form as usize].1;
-        if numbers.len() > Self::MAX_NUMBERS {
-            let most = Self::MAX_NUMBERS;
-            Err(Invalid::new(format!("a {name} edge has {} numbers, and the limit is {most}", numbers.len())))
+        if numbers.len() > MAX_NUMBERS {
+            Err(Invalid::new(format!(
+                "a {name} edge has {} numbers, and the limit is {MAX_NUMBERS}",
+                numbers.len()
+            )))
         } else if numbers.iter().any(|number| number.is_nan()) {
             Err(Invalid::new(format!("a {name} edge has a value that is no number")))
         } else if !fits {

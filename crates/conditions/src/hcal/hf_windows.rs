@@ -10,7 +10,8 @@ use hitforge_kernels::hcal::{HcalId, Subdetector};
 
 use super::cell::read_cells;
 use super::{Cells, Edge};
-use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Text};
+use crate::record::records;
+use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Row, Text};
 
 /// A tube's row of text. The windows are those of the first anode's time, of the second's, and of the asymmetry.
 const HEADINGS: [[&str; 3]; 3] = [
@@ -23,14 +24,12 @@ const STORED: &[Column] =
 /// The arrays with the form of each edge, with how many numbers it has, and with those of all edges.
 const EDGE_ARRAYS: [&str; 3] = ["edgeForm", "edgeSize", "edgeNumbers"];
 
-/// `hcal.hf_windows`, which is CMSSW's `HFPhase1PMTParams`.
-pub struct HfWindows;
-
-impl Record for HfWindows {
-    type Data = TubeWindows;
-    const NAME: &'static str = "hcal.hf_windows";
-    const ABOUT: &'static str = "the windows of each HF phototube's two times, in ns, and of its asymmetry";
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(|_| Ok(TubeWindows::open()));
+records! {
+    /// This is CMSSW's `HFPhase1PMTParams`.
+    HfWindows("hcal.hf_windows"): TubeWindows {
+        about: "the windows of each HF phototube's two times, in ns, and of its asymmetry",
+        nominal: |_| Ok(TubeWindows::open()),
+    }
 }
 
 /// The windows of one phototube: of the first anode's time, of the second's, and of the asymmetry.

@@ -4,7 +4,8 @@ use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::hcal::{ElectronicsId, HcalId, TriggerTowerId};
 
 use super::cell::{read_coordinates, subdetector};
-use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Record, Row, Table, Text};
+use crate::record::records;
+use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Row, Table, Text};
 
 /// The columns of CMSSW's text form. The first is a comment.
 const HEADER: [&str; 12] = [
@@ -26,13 +27,11 @@ const UNDEFINED: u32 = 0x4000_0000;
 /// A trigger tower's depth column has its version in the tens.
 const VERSION_STEP: i32 = 10;
 
-/// `hcal.electronics_map`. There is no nominal one. Its parts, such as a file for each subdetector, are joined by `+=`.
-pub struct ElectronicsMap;
-
-impl Record for ElectronicsMap {
-    type Data = Map;
-    const NAME: &'static str = "hcal.electronics_map";
-    const ABOUT: &'static str = "the cell or trigger tower of each readout channel";
+records! {
+    /// There is no nominal one. Its parts, such as a file for each subdetector, are joined by `+=`.
+    ElectronicsMap("hcal.electronics_map"): Map {
+        about: "the cell or trigger tower of each readout channel",
+    }
 }
 
 /// What a readout channel belongs to.

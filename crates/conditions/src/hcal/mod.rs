@@ -28,24 +28,6 @@ use crate::Kind;
 /// Constants by cell.
 pub type Cells<V> = crate::Table<hitforge_kernels::hcal::HcalId, V>;
 
-/// Defines records: `Type: Data, name, about, columns, nominal, { other items of the trait }`.
-macro_rules! records {
-    ($($name:ident: $data:ty, $key:literal, $about:literal, $columns:expr, $nominal:expr, { $($rest:item)* })*) => {$(
-        #[doc = concat!("`", $key, "`: ", $about, ".")]
-        pub struct $name;
-
-        impl crate::Record for $name {
-            type Data = $data;
-            const NAME: &'static str = $key;
-            const ABOUT: &'static str = $about;
-            const COLUMNS: &'static [crate::Column] = $columns;
-            const NOMINAL: Option<crate::Nominal<Self::Data>> = Some($nominal);
-            $($rest)*
-        }
-    )*};
-}
-use records;
-
 /// Every record of this detector.
 pub const RECORDS: &[Kind] = &[
     Kind::of::<ElectronicsMap>(),

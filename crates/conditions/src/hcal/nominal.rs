@@ -1,4 +1,4 @@
-//! The constants under `--fill-nominal`: those of CMSSW's `HcalDbHardcode` for a detector with no radiation damage.
+//! The nominal constants: those of CMSSW's `HcalDbHardcode` for a detector with no radiation damage.
 //!
 //! They are made for the cells of the electronics map, and depend on each cell's chip. Unless `hcal.qie_types` says which
 //! that is, the map tells: the upgraded chips came with finer segmentation. HO has kept its chips, and there

@@ -5,8 +5,9 @@ use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::hcal::Subdetector;
 
 use super::cell::read_cells;
-use super::{Cells, nominal, records};
+use super::{Cells, nominal};
 use crate::median::median;
+use crate::record::records;
 use crate::{Column, Data, Invalid, Row, Text};
 
 /// The column that tells each row's unit in our own listings.
@@ -45,24 +46,32 @@ impl Pedestal {
 }
 
 records! {
-    Pedestals: Cells<Pedestal>, "hcal.pedestals",
-    "the pedestal of each capacitor, in fC or ADC counts", MEANS, nominal::pedestals, {
-        fn from_text(text: &Text) -> Result<Self::Data, Invalid> { read_means(text) }
+    Pedestals("hcal.pedestals"): Cells<Pedestal> {
+        about: "the pedestal of each capacitor, in fC or ADC counts",
+        columns: MEANS,
+        nominal: nominal::pedestals,
+        from_text: read_means,
     }
 
-    EffectivePedestals: Cells<Pedestal>, "hcal.effective_pedestals",
-    "the pedestals with the SiPM's dark current, in fC or ADC counts", MEANS, nominal::effective_pedestals, {
-        fn from_text(text: &Text) -> Result<Self::Data, Invalid> { read_means(text) }
+    EffectivePedestals("hcal.effective_pedestals"): Cells<Pedestal> {
+        about: "the pedestals with the SiPM's dark current, in fC or ADC counts",
+        columns: MEANS,
+        nominal: nominal::effective_pedestals,
+        from_text: read_means,
     }
 
-    PedestalWidths: Cells<Pedestal>, "hcal.pedestal_widths",
-    "the noise of each capacitor, in fC or ADC counts", WIDTHS, nominal::widths, {
-        fn from_text(text: &Text) -> Result<Self::Data, Invalid> { read_widths(text) }
+    PedestalWidths("hcal.pedestal_widths"): Cells<Pedestal> {
+        about: "the noise of each capacitor, in fC or ADC counts",
+        columns: WIDTHS,
+        nominal: nominal::widths,
+        from_text: read_widths,
     }
 
-    EffectivePedestalWidths: Cells<Pedestal>, "hcal.effective_pedestal_widths",
-    "the noise with the SiPM's dark current, in fC or ADC counts", WIDTHS, nominal::effective_widths, {
-        fn from_text(text: &Text) -> Result<Self::Data, Invalid> { read_widths(text) }
+    EffectivePedestalWidths("hcal.effective_pedestal_widths"): Cells<Pedestal> {
+        about: "the noise with the SiPM's dark current, in fC or ADC counts",
+        columns: WIDTHS,
+        nominal: nominal::effective_widths,
+        from_text: read_widths,
     }
 }
 

@@ -5,7 +5,8 @@ use hitforge_kernels::bits::Field;
 
 use super::cell::read_cells;
 use super::{Cells, nominal};
-use crate::{Column, Invalid, Nominal, Record, Row, Text};
+use crate::record::records;
+use crate::{Column, Invalid, Row};
 
 // The two words are read as one.
 const PARAM1: Field = Field::new(0, 32);
@@ -40,18 +41,12 @@ const SPELLED_OUT: [Field; 16] = [
 const PHASE_STEP_NS: f32 = 0.25;
 const EARLIEST_PHASE_NS: f32 = -32.0;
 
-/// `hcal.reco_params`.
-pub struct RecoParams;
-
-impl Record for RecoParams {
-    type Data = Cells<RecoParam>;
-    const NAME: &'static str = "hcal.reco_params";
-    const ABOUT: &'static str = "the pulse shape, the samples to add, and the corrections to make";
-    const COLUMNS: &'static [Column] = &[Column::of::<u32>("param1"), Column::of::<u32>("param2")];
-    const NOMINAL: Option<Nominal<Self::Data>> = Some(nominal::reco_params);
-
-    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-        read_cells(text, Self::COLUMNS, read)
+records! {
+    RecoParams("hcal.reco_params"): Cells<RecoParam> {
+        about: "the pulse shape, the samples to add, and the corrections to make",
+        columns: &[Column::of::<u32>("param1"), Column::of::<u32>("param2")],
+        nominal: nominal::reco_params,
+        from_text: |text| read_cells(text, Self::COLUMNS, read),
     }
 }
 

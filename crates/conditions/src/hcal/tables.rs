@@ -4,61 +4,78 @@ use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::hcal::qie::Coder;
 
 use super::cell::read_cells;
-use super::{Cells, nominal, records};
+use super::{Cells, nominal};
+use crate::record::records;
 use crate::table::numbered_channel;
-use crate::{Column, Invalid, Row, Table, Text};
+use crate::{Column, Invalid, Row, Table};
 
 records! {
-    QieTypes: Cells<QieType>, "hcal.qie_types", "the chip of each cell: 0 for QIE8, 1 for QIE10, 2 for QIE11",
-    &[Column::of::<u32>("type|value")], nominal::qie_types, {
-        fn check(data: &Self::Data) -> Result<(), Invalid> {
-            match data.iter().find(|(_, chip)| chip.0 > QieType::QIE11.0) {
-                Some((cell, chip)) => Err(Invalid::new(format!("the type of {cell} is {}, not 0, 1 or 2", chip.0))),
-                None => Ok(()),
-            }
-        }
+    QieTypes("hcal.qie_types"): Cells<QieType> {
+        about: "the chip of each cell: 0 for QIE8, 1 for QIE10, 2 for QIE11",
+        columns: &[Column::of::<u32>("type|value")],
+        nominal: nominal::qie_types,
+        check: check_chips,
     }
 
-    QieData: Cells<Coder>, "hcal.qie_data", "the offset, and the slope per fC, of each capacitor and range",
-    &[Column::of::<f32>("offset").shaped(&[4, 4]), Column::of::<f32>("slope").shaped(&[4, 4]).positive()],
-    nominal::qie_data, {}
-
-    Gains: Cells<[f32; 4]>, "hcal.gains", "the gain of each capacitor, in GeV/fC",
-    &[Column::of::<f32>("gain").shaped(&[4]).not_negative()], nominal::gains, {}
-
-    ResponseCorrections: Cells<f32>, "hcal.response_corrections", "a factor on the gain",
-    &[Column::of::<f32>("factor|value").not_negative()], |snapshot| nominal::uniform(snapshot, 1.0), {}
-
-    TimeCorrections: Cells<f32>, "hcal.time_corrections", "what is taken off a hit's time, in ns",
-    &[Column::of::<f32>("time|value")], |snapshot| nominal::uniform(snapshot, 0.0), {}
-
-    ChannelQuality: Cells<u32>, "hcal.channel_quality", "the status bits of CMSSW's HcalChannelStatus",
-    &[Column::of::<u32>("status")], |snapshot| nominal::uniform(snapshot, 0), {
-        fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-            read_cells(text, Self::COLUMNS, read_status)
-        }
+    QieData("hcal.qie_data"): Cells<Coder> {
+        about: "the offset, and the slope per fC, of each capacitor and range",
+        columns: &[Column::of::<f32>("offset").shaped(&[4, 4]), Column::of::<f32>("slope").shaped(&[4, 4]).positive()],
+        nominal: nominal::qie_data,
     }
 
-    SipmParameters: Cells<SipmParameter>, "hcal.sipm_parameters", "the photodetector's type, gain and noise",
-    &[
-        Column::of::<u32>("type"),
-        Column::of::<f32>("fcByPE").not_negative(),
-        Column::of::<f32>("darkCurrent"),
-        Column::of::<i32>("auxi1"),
-        Column::of::<f32>("noiseCorrelation|auxi2"),
-    ],
-    nominal::sipm_parameters, {}
+    Gains("hcal.gains"): Cells<[f32; 4]> {
+        about: "the gain of each capacitor, in GeV/fC",
+        columns: &[Column::of::<f32>("gain").shaped(&[4]).not_negative()],
+        nominal: nominal::gains,
+    }
 
-    SipmCharacteristics: Table<SipmType, SipmCharacteristic>, "hcal.sipm_characteristics",
-    "the pixels, non-linearity and crosstalk of each type of SiPM",
-    &[
-        Column::of::<u32>("pixels"),
-        Column::of::<f32>("parLin1").positive(),
-        Column::of::<f32>("parLin2"),
-        Column::of::<f32>("parLin3"),
-        Column::of::<f32>("crossTalk").such_that(|chance| (0.0..1.0).contains(&chance[0]), "0 or more, and below 1"),
-    ],
-    |_| Ok(nominal::sipm_characteristics()), {}
+    ResponseCorrections("hcal.response_corrections"): Cells<f32> {
+        about: "a factor on the gain",
+        columns: &[Column::of::<f32>("factor|value").not_negative()],
+        nominal: |snapshot| nominal::uniform(snapshot, 1.0),
+    }
+
+    TimeCorrections("hcal.time_corrections"): Cells<f32> {
+        about: "what is taken off a hit's time, in ns",
+        columns: &[Column::of::<f32>("time|value")],
+        nominal: |snapshot| nominal::uniform(snapshot, 0.0),
+    }
+
+    ChannelQuality("hcal.channel_quality"): Cells<u32> {
+        about: "the status bits of CMSSW's HcalChannelStatus",
+        columns: &[Column::of::<u32>("status")],
+        nominal: |snapshot| nominal::uniform(snapshot, 0),
+        from_text: |text| read_cells(text, Self::COLUMNS, read_status),
+    }
+
+    SipmParameters("hcal.sipm_parameters"): Cells<SipmParameter> {
+        about: "the photodetector's type, gain and noise",
+        columns: &[
+            Column::of::<u32>("type"),
+            Column::of::<f32>("fcByPE").not_negative(),
+            Column::of::<f32>("darkCurrent"),
+            Column::of::<i32>("auxi1"),
+            Column::of::<f32>("noiseCorrelation|auxi2"),
+        ],
+        nominal: nominal::sipm_parameters,
+    }
+
+    SipmCharacteristics("hcal.sipm_characteristics"): Table<SipmType, SipmCharacteristic> {
+        about: "the pixels, non-linearity and crosstalk of each type of SiPM",
+        columns: &[
+            Column::of::<u32>("pixels"),
+            Column::of::<f32>("parLin1").positive(),
+            Column::of::<f32>("parLin2"),
+            Column::of::<f32>("parLin3"),
+            Column::of::<f32>("crossTalk").such_that(|chance| (0.0..1.0).contains(&chance[0]), "0 or more, and below 1"),
+        ],
+        nominal: |_| Ok(nominal::sipm_characteristics()),
+    }
+}
+
+fn check_chips(chips: &Cells<QieType>) -> Result<(), Invalid> {
+    let Some((cell, chip)) = chips.iter().find(|(_, chip)| chip.0 > QieType::QIE11.0) else { return Ok(()) };
+    Err(Invalid::new(format!("the type of {cell} is {}, not 0, 1 or 2", chip.0)))
 }
 
 /// A status word follows `(hex)` or `(dec)`. In the oldest tables it stands alone, and is decimal.

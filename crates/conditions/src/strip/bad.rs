@@ -7,7 +7,8 @@ use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS, ModuleId};
 use super::Apv;
 use super::key::{APV, DET_ID, module, read_apv, read_module};
 use crate::column::own_name;
-use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Nominal, Record, Row, Snapshot, Text};
+use crate::record::records;
+use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Row, Snapshot, Text};
 
 const ALL_STRIPS: u16 = MAX_STRIPS as u16;
 const RANGE_COLUMNS: [&str; 3] = [DET_ID, "firstStrip", "count"];
@@ -136,101 +137,80 @@ impl Data for StripSet {
     }
 }
 
-/// The bad strips. Text is that of a [`StripSet`], or has a row per strip.
-///
-/// Under a header `detId strip`, strips count from 0. Without one, the rows are CMSSW's `detId channel [flag]`, in
-/// which they count from 1.
-pub struct BadStrips;
+records! {
+    /// The bad strips. Text is that of a [`StripSet`], or has a row per strip.
+    ///
+    /// Under a header `detId strip`, strips count from 0. Without one, the rows are CMSSW's `detId channel [flag]`, in
+    /// which they count from 1.
+    BadStrips("strip.bad_strips"): StripSet {
+        about: "the strips that join no cluster",
+        nominal: |_| Ok(StripSet::default()),
+        from_text: read_strips,
+    }
 
-impl Record for BadStrips {
-    type Data = StripSet;
-    const NAME: &'static str = "strip.bad_strips";
-    const ABOUT: &'static str = "the strips that join no cluster";
-    const NOMINAL: Option<Nominal<StripSet>> = Some(|_| Ok(StripSet::default()));
+    /// The bad APVs, which is optional. Text is that of a [`StripSet`], or has the rows `detId apv`.
+    BadApvs("strip.bad_apvs"): StripSet {
+        about: "the APVs whose strips are all bad; optional",
+        from_text: read_apvs,
+    }
 
-    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
-        let (name, first) = if text.has_columns(&[DET_ID, "strip"]) { ("strip", 0) } else { ("channel", 1) };
-        StripSet::read(text, &[DET_ID, name], |row| {
-            let (module, number) = (read_module(row)?, row.read::<u16>(name)?);
-            match number.checked_sub(first) {
-                Some(strip @ ..ALL_STRIPS) => Ok((module, strip..strip + 1)),
-                _ => Err(row.invalid(format!(
-                    "there is no strip {number}: they count from 0 to 767 under a header `detId strip`, and from 1 to \
-                     768 without one"
-                ))),
-            }
-        })
+    /// The bad modules, which is optional. Text is that of a [`StripSet`], or has a `detId` on each row.
+    BadModules("strip.bad_modules"): StripSet {
+        about: "the modules whose strips are all bad; optional",
+        from_text: read_modules,
+    }
+
+    /// The bad strips that offline calibration found, which a global tag keeps apart. Text is that of [`BadStrips`].
+    OfflineBadStrips("strip.offline_bad_strips"): StripSet {
+        about: "more bad strips, found by offline calibration; optional",
+        from_text: read_strips,
+    }
+
+    /// The modules whose high or low voltage is off. Text is that of [`BadModules`].
+    UnpoweredModules("strip.unpowered_modules"): StripSet {
+        about: "the modules whose voltage is off; optional",
+        from_text: read_modules,
     }
 }
 
-/// The bad APVs, which is optional. Text is that of a [`StripSet`], or has the rows `detId apv`.
-pub struct BadApvs;
-
-impl Record for BadApvs {
-    type Data = StripSet;
-    const NAME: &'static str = "strip.bad_apvs";
-    const ABOUT: &'static str = "the APVs whose strips are all bad; optional";
-
-    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
-        StripSet::read(text, Apv::KEYS[0], |row| {
-            let apv = read_apv(row)?;
-            let first = (apv.number() * APV_STRIPS) as u16;
-            Ok((apv.module(), first..first + APV_STRIPS as u16))
-        })
-    }
+fn read_strips(text: &Text) -> Result<StripSet, Invalid> {
+    let (name, first) = if text.has_columns(&[DET_ID, "strip"]) { ("strip", 0) } else { ("channel", 1) };
+    StripSet::read(text, &[DET_ID, name], |row| {
+        let (module, number) = (read_module(row)?, row.read::<u16>(name)?);
+        match number.checked_sub(first) {
+            Some(strip @ ..ALL_STRIPS) => Ok((module, strip..strip + 1)),
+            _ => Err(row.invalid(format!(
+                "there is no strip {number}: they count from 0 to 767 under a header `detId strip`, and from 1 to \
+                 768 without one"
+            ))),
+        }
+    })
 }
 
-/// The bad modules, which is optional. Text is that of a [`StripSet`], or has a `detId` on each row.
-pub struct BadModules;
-
-impl Record for BadModules {
-    type Data = StripSet;
-    const NAME: &'static str = "strip.bad_modules";
-    const ABOUT: &'static str = "the modules whose strips are all bad; optional";
-
-    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
-        let has_header = text.has_columns(&[DET_ID]);
-        StripSet::read(text, &[DET_ID], |row| {
-            let module = read_module(row)?;
-            // More ids on the line, or the strips of another table, must not be passed over.
-            if !has_header && row.fields().any(|field| !field.starts_with(char::is_alphabetic)) {
-                row.finish()?;
-            }
-            Ok((module, 0..ALL_STRIPS))
-        })
-    }
+fn read_apvs(text: &Text) -> Result<StripSet, Invalid> {
+    StripSet::read(text, Apv::KEYS[0], |row| {
+        let apv = read_apv(row)?;
+        let first = (apv.number() * APV_STRIPS) as u16;
+        Ok((apv.module(), first..first + APV_STRIPS as u16))
+    })
 }
 
-/// The bad strips that offline calibration found, which a global tag keeps apart. Text is that of [`BadStrips`].
-pub struct OfflineBadStrips;
-
-impl Record for OfflineBadStrips {
-    type Data = StripSet;
-    const NAME: &'static str = "strip.offline_bad_strips";
-    const ABOUT: &'static str = "more bad strips, found by offline calibration; optional";
-
-    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
-        BadStrips::from_text(text)
-    }
+fn read_modules(text: &Text) -> Result<StripSet, Invalid> {
+    let has_header = text.has_columns(&[DET_ID]);
+    StripSet::read(text, &[DET_ID], |row| {
+        let module = read_module(row)?;
+        // More ids on the line, or the strips of another table, must not be passed over.
+        if !has_header && row.fields().any(|field| !field.starts_with(char::is_alphabetic)) {
+            row.finish()?;
+        }
+        Ok((module, 0..ALL_STRIPS))
+    })
 }
-
-/// The modules whose high or low voltage is off. Text is that of [`BadModules`].
-pub struct UnpoweredModules;
 
 impl UnpoweredModules {
     /// How many there are, which is 0 if no source has the record.
     pub fn count(snapshot: &Snapshot) -> crate::Result<usize> {
         Ok(snapshot.optional::<Self>()?.map_or(0, |set| set.0.chunk_by(|a, b| a.0 == b.0).count()))
-    }
-}
-
-impl Record for UnpoweredModules {
-    type Data = StripSet;
-    const NAME: &'static str = "strip.unpowered_modules";
-    const ABOUT: &'static str = "the modules whose voltage is off; optional";
-
-    fn from_text(text: &Text) -> Result<StripSet, Invalid> {
-        BadModules::from_text(text)
     }
 }
 

@@ -4,8 +4,9 @@ use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::strip::{ElectronicsId, MAX_PAIRS, ModuleId};
 
 use super::key::{DET_ID, read_module};
+use crate::record::records;
 use crate::text::Width;
-use crate::{Channel, Column, Invalid, Record, Table, Text};
+use crate::{Channel, Column, Invalid, Table, Text};
 
 /// The far end of a FED channel's fibre.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -32,52 +33,52 @@ impl Connection {
     }
 }
 
-/// The FED cabling. Text has the columns `fedId fedCh detId lldChannel`, and any others after them.
-///
-/// With a header they may stand in any order, and `apvPair` (0 to 2) or `i2cAddress` (32 to 37) may replace
-/// `lldChannel`. A row whose `detId` is 0 or `0xffffffff` is an unconnected channel.
-pub struct Cabling;
-
-impl Record for Cabling {
-    type Data = Table<ElectronicsId, Connection>;
-    const NAME: &'static str = "strip.cabling";
-    const ABOUT: &'static str = "the module and laser that each FED channel reads";
-    const COLUMNS: &'static [Column] = &[Column::of::<u32>("detId"), Column::of::<u32>("lldChannel")];
-
-    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-        // The name of the last column, its value for the first laser, and its step from one laser to the next.
-        const LASERS: [(&str, u32, u32); 3] =
-            [("lldChannel", 1, 1), ("apvPair", 0, 1), ("i2cAddress", Connection::FIRST_I2C_ADDRESS, 2)];
-        let (name, first, step) =
-            LASERS.into_iter().find(|(name, ..)| text.has_columns(&[DET_ID, name])).unwrap_or(LASERS[0]);
-        let columns = [ElectronicsId::KEYS[0], &[DET_ID, name]].concat();
-        let mut width = Width::default();
-        Table::from_rows(text.rows_by(&columns)?, |row| {
-            let Some(channel) = ElectronicsId::read(row)? else { return Ok(None) };
-            if matches!(row.clone().read("detId"), Ok(0 | u32::MAX)) {
-                return Ok(None);
-            }
-            let (module, value) = (read_module(row)?, row.read::<u32>(name)?);
-            width.check(row)?;
-            let last = first + step * MAX_PAIRS as u32 - 1;
-            if !(first..=last).contains(&value) {
-                return Err(row.invalid(format!("{name} is {value}, but should be from {first} to {last}")));
-            }
-            Ok(Some((channel, Connection::to_pair(module, ((value - first) / step) as usize))))
-        })
+records! {
+    /// The FED cabling. Text has the columns `fedId fedCh detId lldChannel`, and any others after them.
+    ///
+    /// With a header they may stand in any order, and `apvPair` (0 to 2) or `i2cAddress` (32 to 37) may replace
+    /// `lldChannel`. A row whose `detId` is 0 or `0xffffffff` is an unconnected channel.
+    Cabling("strip.cabling"): Table<ElectronicsId, Connection> {
+        about: "the module and laser that each FED channel reads",
+        columns: &[Column::of::<u32>("detId"), Column::of::<u32>("lldChannel")],
+        from_text: read_cabling,
+        check: check_cabling,
     }
+}
 
-    fn check(table: &Self::Data) -> Result<(), Invalid> {
-        let is_sound = |connection: &Connection| {
-            ModuleId::from_raw(connection.det_id).is_some()
-                && (1..=MAX_PAIRS as u32).contains(&connection.lld_channel)
-        };
-        match table.iter().find(|(_, connection)| !is_sound(connection)) {
-            Some((channel, Connection { det_id, lld_channel })) => Err(Invalid::new(format!(
-                "{channel} leads to laser {lld_channel} of {det_id}, which is not laser 1 to 3 of a strip module"
-            ))),
-            None => Ok(()),
+fn read_cabling(text: &Text) -> Result<Table<ElectronicsId, Connection>, Invalid> {
+    // The name of the last column, its value for the first laser, and its step from one laser to the next.
+    const LASERS: [(&str, u32, u32); 3] =
+        [("lldChannel", 1, 1), ("apvPair", 0, 1), ("i2cAddress", Connection::FIRST_I2C_ADDRESS, 2)];
+    let (name, first, step) =
+        LASERS.into_iter().find(|(name, ..)| text.has_columns(&[DET_ID, name])).unwrap_or(LASERS[0]);
+    let columns = [ElectronicsId::KEYS[0], &[DET_ID, name]].concat();
+    let mut width = Width::default();
+    Table::from_rows(text.rows_by(&columns)?, |row| {
+        let Some(channel) = ElectronicsId::read(row)? else { return Ok(None) };
+        if matches!(row.clone().read("detId"), Ok(0 | u32::MAX)) {
+            return Ok(None);
         }
+        let (module, value) = (read_module(row)?, row.read::<u32>(name)?);
+        width.check(row)?;
+        let last = first + step * MAX_PAIRS as u32 - 1;
+        if !(first..=last).contains(&value) {
+            return Err(row.invalid(format!("{name} is {value}, but should be from {first} to {last}")));
+        }
+        Ok(Some((channel, Connection::to_pair(module, ((value - first) / step) as usize))))
+    })
+}
+
+fn check_cabling(table: &Table<ElectronicsId, Connection>) -> Result<(), Invalid> {
+    let is_sound = |connection: &Connection| {
+        ModuleId::from_raw(connection.det_id).is_some()
+            && (1..=MAX_PAIRS as u32).contains(&connection.lld_channel)
+    };
+    match table.iter().find(|(_, connection)| !is_sound(connection)) {
+        Some((channel, Connection { det_id, lld_channel })) => Err(Invalid::new(format!(
+            "{channel} leads to laser {lld_channel} of {det_id}, which is not laser 1 to 3 of a strip module"
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -6,62 +6,45 @@
 
 use super::key::{APV, DET_ID, read_module};
 use super::{Apv, Modules};
-use crate::{Column, Data, Invalid, Nominal, Record, Result, Snapshot, Table, Text};
+use crate::record::records;
+use crate::{Column, Data, Invalid, Record, Result, Snapshot, Table, Text};
 
 type Gains = Table<Apv, f32>;
 
 const GAIN: &[Column] = &[Column::of::<f32>("gain").positive()];
 
-/// The gain of the optical link, CMSSW's G1.
-///
-/// Text has a row per APV, `detId apv gain`, or a row per module, `detId` and 4 or 6 gains.
-pub struct Gain;
+records! {
+    /// The gain of the optical link, CMSSW's G1.
+    ///
+    /// Text has a row per APV, `detId apv gain`, or a row per module, `detId` and 4 or 6 gains.
+    Gain("strip.gain"): Gains {
+        about: "the gain of each APV's optical link (G1)",
+        columns: GAIN,
+        nominal: |snapshot| Ok(Table::uniform(1.0, Modules::apvs(snapshot)?)),
+        from_text: read_gains,
+    }
 
-impl Record for Gain {
-    type Data = Gains;
-    const NAME: &'static str = "strip.gain";
-    const ABOUT: &'static str = "the gain of each APV's optical link (G1)";
-    const COLUMNS: &'static [Column] = GAIN;
-    const NOMINAL: Option<Nominal<Gains>> =
-        Some(|snapshot| Ok(Table::uniform(1.0, Modules::apvs(snapshot)?)));
+    /// The correction from particles, CMSSW's G2. It is optional, and its text is like that of [`Gain`].
+    ParticleGain("strip.particle_gain"): Gains {
+        about: "a second factor of each APV's gain, from particles (G2); optional",
+        columns: GAIN,
+        from_text: read_gains,
+    }
 
-    fn from_text(text: &Text) -> Result<Gains, Invalid> {
-        read_gains(text)
+    /// The heights of the tick marks, which stand in for [`Gain`] if they are given.
+    ///
+    /// Text is CMSSW's `tickheight.txt`: `detId apv height`. APVs have their online numbers, which are 0, 1, 4 and 5 in a
+    /// module of four.
+    TickHeights("strip.tick_heights"): Table<Apv, f32> {
+        about: "the height of each APV's tick mark in ADC counts, in place of strip.gain; optional",
+        columns: &[Column::of::<f32>("height|tickHeight").positive()],
     }
 }
-
-/// The correction from particles, CMSSW's G2. It is optional, and its text is like that of [`Gain`].
-pub struct ParticleGain;
-
-impl Record for ParticleGain {
-    type Data = Gains;
-    const NAME: &'static str = "strip.particle_gain";
-    const ABOUT: &'static str = "a second factor of each APV's gain, from particles (G2); optional";
-    const COLUMNS: &'static [Column] = GAIN;
-
-    fn from_text(text: &Text) -> Result<Gains, Invalid> {
-        read_gains(text)
-    }
-}
-
-/// The heights of the tick marks, which stand in for [`Gain`] if they are given.
-///
-/// Text is CMSSW's `tickheight.txt`: `detId apv height`. APVs have their online numbers, which are 0, 1, 4 and 5 in a
-/// module of four.
-pub struct TickHeights;
 
 impl TickHeights {
     /// The height of gain 1. It and the online numbers are those of
     /// `CondTools/SiStrip/plugins/SiStripApvGainFromFileBuilder.cc` in CMSSW c975a7decc4e.
     pub const UNIT_GAIN: f32 = 640.0;
-}
-
-impl Record for TickHeights {
-    type Data = Table<Apv, f32>;
-    const NAME: &'static str = "strip.tick_heights";
-    const ABOUT: &'static str =
-        "the height of each APV's tick mark in ADC counts, in place of strip.gain; optional";
-    const COLUMNS: &'static [Column] = &[Column::of::<f32>("height|tickHeight").positive()];
 }
 
 /// The gain of each APV that has a usable value in every factor.

@@ -4,46 +4,47 @@ use hitforge_kernels::strip::ModuleId;
 
 use super::Apv;
 use super::key::{DET_ID, read_module};
-use crate::{Column, Invalid, Record, Result, Snapshot, Table, Text};
+use crate::record::records;
+use crate::{Column, Invalid, Result, Snapshot, Table, Text};
 
-/// The number of each module's APVs, 4 or 6. Text is CMSSW's `SiStripDetInfo.dat`: `detId apvs`, and any other columns.
-///
-/// With a header, `apvPairs` or `strips` may replace `apvs`.
-pub struct Modules;
+records! {
+    /// The number of each module's APVs, 4 or 6. Text is CMSSW's `SiStripDetInfo.dat`: `detId apvs`, and any other columns.
+    ///
+    /// With a header, `apvPairs` or `strips` may replace `apvs`.
+    Modules("strip.modules"): Table<ModuleId, u8> {
+        about: "the number of APVs of each module",
+        columns: &[Column::of::<u8>("apvs")],
+        from_text: read_sizes,
+        check: check_sizes,
+    }
+}
+
+fn read_sizes(text: &Text) -> Result<Table<ModuleId, u8>, Invalid> {
+    // The names of the column, and its values for 4 and 6 APVs.
+    const SIZES: [(&str, [u16; 2]); 3] =
+        [("apvs|nApvs", [4, 6]), ("apvPairs|nApvPairs", [2, 3]), ("strips|nStrips", [512, 768])];
+    let (name, [small, large]) =
+        SIZES.into_iter().find(|(name, _)| text.has_columns(&[DET_ID, name])).unwrap_or(SIZES[0]);
+    Table::from_rows(text.rows_by(&[DET_ID, name])?, |row| {
+        let (module, size) = (read_module(row)?, row.read::<u16>("the size")?);
+        if size != small && size != large {
+            return Err(row.invalid(format!("the size is {size}, but should be {small} or {large}")));
+        }
+        Ok(Some((module, if size == small { 4 } else { 6 })))
+    })
+}
+
+fn check_sizes(table: &Table<ModuleId, u8>) -> Result<(), Invalid> {
+    match table.iter().find(|(_, apvs)| !matches!(apvs, 4 | 6)) {
+        Some((module, apvs)) => Err(Invalid::new(format!("module {module} has {apvs} APVs, not 4 or 6"))),
+        None => Ok(()),
+    }
+}
 
 impl Modules {
     /// Every APV of every module.
     pub(super) fn apvs(snapshot: &Snapshot) -> Result<Vec<Apv>> {
         Ok(snapshot.get::<Self>()?.iter().flat_map(|(module, &apvs)| Apv::of(module, apvs.into())).collect())
-    }
-}
-
-impl Record for Modules {
-    type Data = Table<ModuleId, u8>;
-    const NAME: &'static str = "strip.modules";
-    const ABOUT: &'static str = "the number of APVs of each module";
-    const COLUMNS: &'static [Column] = &[Column::of::<u8>("apvs")];
-
-    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-        // The names of the column, and its values for 4 and 6 APVs.
-        const SIZES: [(&str, [u16; 2]); 3] =
-            [("apvs|nApvs", [4, 6]), ("apvPairs|nApvPairs", [2, 3]), ("strips|nStrips", [512, 768])];
-        let (name, [small, large]) =
-            SIZES.into_iter().find(|(name, _)| text.has_columns(&[DET_ID, name])).unwrap_or(SIZES[0]);
-        Table::from_rows(text.rows_by(&[DET_ID, name])?, |row| {
-            let (module, size) = (read_module(row)?, row.read::<u16>("the size")?);
-            if size != small && size != large {
-                return Err(row.invalid(format!("the size is {size}, but should be {small} or {large}")));
-            }
-            Ok(Some((module, if size == small { 4 } else { 6 })))
-        })
-    }
-
-    fn check(table: &Self::Data) -> Result<(), Invalid> {
-        match table.iter().find(|(_, apvs)| !matches!(apvs, 4 | 6)) {
-            Some((module, apvs)) => Err(Invalid::new(format!("module {module} has {apvs} APVs, not 4 or 6"))),
-            None => Ok(()),
-        }
     }
 }
 

@@ -6,40 +6,39 @@ use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS};
 
 use super::key::{DET_ID, read_module};
 use super::{Apv, Modules};
+use crate::record::records;
 use crate::text::Width;
-use crate::{Channel, Column, Data, Invalid, Nominal, Record, Table, Text};
+use crate::{Channel, Column, Data, Invalid, Record, Table, Text};
 
-/// The noise of each strip before gain, in tenths of an ADC count as in CMSSW. A strip with 0 has none.
-///
-/// Text has a row per APV, `detId apv` and 128 values in tenths, or a row per strip, `detId strip noise` with strips
-/// counted from 0 and the noise in ADC counts.
-pub struct Noise;
+/// 5 ADC counts.
+const NOMINAL_TENTHS: u16 = 50;
+
+records! {
+    /// The noise of each strip before gain, in tenths of an ADC count as in CMSSW. A strip with 0 has none.
+    ///
+    /// Text has a row per APV, `detId apv` and 128 values in tenths, or a row per strip, `detId strip noise` with strips
+    /// counted from 0 and the noise in ADC counts.
+    Noise("strip.noise"): Table<Apv, [u16; APV_STRIPS]> {
+        about: "the noise of each strip, in tenths of an ADC count",
+        columns: &[Column::of::<u16>("noiseTenths").shaped(&[APV_STRIPS]).unchecked()],
+        nominal: |snapshot| Ok(Table::uniform([NOMINAL_TENTHS; APV_STRIPS], Modules::apvs(snapshot)?)),
+        from_text: read_noise,
+    }
+}
+
+fn read_noise(text: &Text) -> Result<Table<Apv, [u16; APV_STRIPS]>, Invalid> {
+    match text.rows().next() {
+        Some(row) if row.len() < APV_STRIPS => by_strip(text),
+        _ => Table::from_text(text, Noise::COLUMNS),
+    }
+}
 
 impl Noise {
-    /// The noise of every strip under `--fill-nominal`: 5 ADC counts.
-    pub const NOMINAL_TENTHS: u16 = 50;
-
     /// The nearest number of tenths to a noise in ADC counts.
     #[inline]
     pub fn tenths(counts: f32) -> u16 {
         // This is `round`, without its call to the C library.
         (f64::from(10.0 * counts) + 0.5) as u16
-    }
-}
-
-impl Record for Noise {
-    type Data = Table<Apv, [u16; APV_STRIPS]>;
-    const NAME: &'static str = "strip.noise";
-    const ABOUT: &'static str = "the noise of each strip, in tenths of an ADC count";
-    const COLUMNS: &'static [Column] = &[Column::of::<u16>("noiseTenths").shaped(&[APV_STRIPS]).unchecked()];
-    const NOMINAL: Option<Nominal<Self::Data>> =
-        Some(|snapshot| Ok(Table::uniform([Self::NOMINAL_TENTHS; APV_STRIPS], Modules::apvs(snapshot)?)));
-
-    fn from_text(text: &Text) -> Result<Self::Data, Invalid> {
-        match text.rows().next() {
-            Some(row) if row.len() < APV_STRIPS => by_strip(text),
-            _ => Table::from_text(text, Self::COLUMNS),
-        }
     }
 }
 

@@ -20,7 +20,6 @@ use arrow_schema::SchemaRef;
 use hitforge_raw::{Batch, Index, Input, Options};
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
-pub use verdict::Unused;
 use worker::Unpacked;
 
 use crate::output::{

@@ -1,5 +1,6 @@
 //! A job under way: starts the threads, and keeps the totals of what has left them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use hitforge_runtime::ordered::{self, Ordered};
 
 use super::Job;
 use super::feed::Feed;
-use super::verdict::{Unused, Verdict};
+use super::verdict::Verdict;
 use super::worker::{Done, Unpacked, Worker};
 use crate::output::Packer;
 use crate::{Error, Keep, Metadata, Result, Summary, table};
@@ -35,10 +36,11 @@ pub struct Outcome {
     pub alerts: Vec<String>,
     /// What the user should know about the conditions and the inputs.
     pub warnings: Vec<String>,
-    /// For a [part](Job::is_part) of a dataset: the detectors without data, and the records that were not read.
-    pub unused: Vec<Unused>,
+    /// For a [part](Job::is_part) of a dataset: a message for each detector without data and each record that was
+    /// not read, with whether that would fail a whole job.
+    pub unused: BTreeMap<String, bool>,
     /// The most strip modules that had no power at one time.
-    pub unpowered_modules: usize,
+    unpowered_modules: usize,
     /// The device that ran the kernels.
     pub device: String,
     /// The number of threads.
@@ -46,7 +48,7 @@ pub struct Outcome {
     /// The time since the job started.
     pub elapsed: Duration,
     /// The part of that up to the end of the first event, which includes loading the conditions.
-    pub start_up: Duration,
+    start_up: Duration,
 }
 
 impl fmt::Display for Outcome {
@@ -55,33 +57,21 @@ impl fmt::Display for Outcome {
             writeln!(f, "ATTENTION: {alert}")?;
         }
         write!(f, "{}", self.summary)?;
-        if self.unpowered_modules > 0 {
-            writeln!(
-                f,
-                "Strip modules that were unpowered, and so gave no clusters: up to {}",
-                self.unpowered_modules
-            )?;
+        if let modules @ 1.. = self.unpowered_modules {
+            writeln!(f, "Strip modules that were unpowered, and so gave no clusters: up to {modules}")?;
         }
         for warning in &self.warnings {
             writeln!(f, "Warning: {warning}")?;
         }
-        if !self.metadata.configuration.is_empty() {
-            writeln!(
-                f,
-                "Preset: {}",
-                self.metadata.configuration.keys().cloned().collect::<Vec<_>>().join(", ")
-            )?;
+        let presets: Vec<_> = self.metadata.configuration.keys().cloned().collect();
+        if !presets.is_empty() {
+            writeln!(f, "Preset: {}", presets.join(", "))?;
         }
         if let nominal @ [_, ..] = &self.metadata.nominal_records()[..] {
             writeln!(f, "Nominal constants: {}", nominal.join(", "))?;
         }
-        writeln!(
-            f,
-            "Device: {}, with {} thread{}",
-            self.device,
-            self.threads,
-            if self.threads == 1 { "" } else { "s" }
-        )?;
+        let plural = if self.threads == 1 { "" } else { "s" };
+        writeln!(f, "Device: {}, with {} thread{plural}", self.device, self.threads)?;
         let (seconds, start_up) = (self.elapsed.as_secs_f64(), self.start_up.as_secs_f64());
         let rate = self.summary.events as f64 / seconds;
         write!(f, "Time: {seconds:.2} s ({start_up:.2} s to the first event), {rate:.1} events per second")
@@ -177,11 +167,8 @@ impl<P: Packer> Run<P> {
         let mut warnings = job.reconstruction.sources().warnings();
         warnings.extend(verdict.warning());
         for input in job.inputs.iter().filter(|input| input.repeats > 0) {
-            warnings.push(format!(
-                "{} was named {} times, and read once",
-                input.path.display(),
-                input.repeats + 1
-            ));
+            let times = input.repeats + 1;
+            warnings.push(format!("{} was named {times} times, and read once", input.path.display()));
         }
         let selection = feed.selection();
         if let Some((count, first)) = selection.repeats.found() {
@@ -192,10 +179,8 @@ impl<P: Packer> Run<P> {
         if let Some(picks) = selection.picks.filter(|_| !job.is_part)
             && let Some(first) = picks.missing().next()
         {
-            warnings.push(format!(
-                "{} of the picked events were not found; the first is {first}",
-                picks.missing().count()
-            ));
+            let count = picks.missing().count();
+            warnings.push(format!("{count} of the picked events were not found; the first is {first}"));
         }
         if summary.events == 0 && !job.is_part {
             warnings.push("no event was selected".to_owned());
@@ -204,7 +189,7 @@ impl<P: Packer> Run<P> {
             summary: summary.clone(),
             metadata: Metadata { lost: lost.clone(), ..job.reconstruction.metadata() },
             alerts: [verdict.alerts(job, summary.events), job.reconstruction.alerts()].concat(),
-            unused: if job.is_part { verdict.unused(job) } else { Vec::new() },
+            unused: if job.is_part { verdict.unused(job) } else { BTreeMap::new() },
             unpowered_modules: job.reconstruction.most_unpowered_modules(),
             warnings,
             device: job.device.to_string(),

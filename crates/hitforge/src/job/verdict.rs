@@ -1,5 +1,7 @@
 //! Whether a job's conditions, detectors and data go together, and what to tell the user if they do not.
 
+use std::collections::BTreeMap;
+
 use hitforge_conditions::Kind;
 use hitforge_raw::{Input, Options, Reader};
 
@@ -9,15 +11,6 @@ use crate::{DetectorId, Error, Result};
 
 /// After so many events a record that has not been read stops the job, unless a later input is of another era.
 const EVENTS_TO_READ_RECORDS: u64 = 1000;
-
-/// Something that a job was given, and found no use for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unused {
-    /// What it is.
-    pub message: String,
-    /// Whether it fails the job.
-    pub fails: bool,
-}
 
 /// What the events so far have shown.
 #[derive(Default)]
@@ -67,14 +60,12 @@ impl Verdict {
     }
 
     /// What only all parts of a dataset together can judge.
-    pub fn unused(&self, job: &Job) -> Vec<Unused> {
+    pub fn unused(&self, job: &Job) -> BTreeMap<String, bool> {
         let sources = job.reconstruction.sources();
-        let absent = self
-            .absent_detectors(job)
-            .map(|detector| Unused { message: has_no_data(detector), fails: job.strict });
-        let records = sources.unread().into_iter().map(|kind| Unused {
-            message: format!("{} was given, and the job did not read it", kind.name),
-            fails: !sources.allows_unmatched() && !self.lacks_data_for(kind),
+        let absent = self.absent_detectors(job).map(|detector| (has_no_data(detector), job.strict));
+        let records = sources.unread().into_iter().map(|kind| {
+            let fails = !sources.allows_unmatched() && !self.lacks_data_for(kind);
+            (format!("{} was given, and the job did not read it", kind.name), fails)
         });
         absent.chain(records).collect()
     }

@@ -25,7 +25,6 @@ pub struct Largest {
     pub size: f64,
     /// The row, and of several the first.
     pub place: Place,
-    /// The values there in A and in B.
     pub values: [String; 2],
 }
 

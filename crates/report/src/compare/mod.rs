@@ -23,12 +23,11 @@ use hitforge::Result;
 use hitforge::job::Progress;
 use hitforge::output::HitsFile;
 
-pub use self::collection::Collection;
+use self::collection::Collection;
 use self::events::Matching;
-pub use self::field::{Field, Largest};
-pub use self::outcome::{Differences, Unmatched};
-pub use self::rows::Place;
-pub use self::settings::Setting;
+pub use self::outcome::Differences;
+use self::outcome::Unmatched;
+use self::settings::Setting;
 pub use self::tolerance::{Limit, Tolerances};
 use crate::Refusal;
 use crate::blocks::{self, Meter, Watch};

@@ -16,7 +16,6 @@ const SIDES: [&str; 2] = ["A", "B"];
 /// The events that only one file has.
 #[derive(Clone, Debug, Serialize)]
 pub struct Unmatched {
-    /// How many there are.
     pub count: usize,
     /// The first few, as `run:lumi:event`.
     pub first: Vec<String>,
@@ -37,20 +36,16 @@ pub struct Differences {
     /// Whether they have the same events, columns and rows, and every field is within its tolerance. The configuration
     /// and the conditions do not count.
     pub same: bool,
-    /// Their names.
-    pub files: [String; 2],
+    pub(super) files: [String; 2],
     /// The number of events that both have.
-    pub events: u64,
-    /// The events that only one has.
-    pub only_events: [Unmatched; 2],
+    pub(super) events: u64,
+    pub(super) only_events: [Unmatched; 2],
     /// The collections and fields that only one has.
-    pub only_columns: [Vec<String>; 2],
+    pub(super) only_columns: [Vec<String>; 2],
     /// The collections that both have. `Event` is there if a bunch crossing or a time differs.
-    pub collections: BTreeMap<String, Collection>,
-    /// The options and keys that differ.
-    pub configuration: Vec<Setting>,
-    /// The records that differ.
-    pub conditions: Vec<Setting>,
+    pub(super) collections: BTreeMap<String, Collection>,
+    pub(super) configuration: Vec<Setting>,
+    pub(super) conditions: Vec<Setting>,
 }
 
 impl Differences {

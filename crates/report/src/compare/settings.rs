@@ -14,7 +14,6 @@ const HASH_DIGITS: usize = 12;
 /// A key of the configuration, or a conditions record, that differs.
 #[derive(Clone, Debug, Serialize)]
 pub struct Setting {
-    /// Its name.
     pub name: String,
     /// What A has and what B has, in words.
     pub values: [String; 2],

@@ -1,5 +1,7 @@
 //! The result of an inspection. Its field names are the keys of `hitforge inspect --json`.
 
+#![expect(missing_docs, reason = "a key that says it all has none")]
+
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -9,13 +11,11 @@ use serde::Serialize;
 pub struct Report {
     /// The inputs that were opened.
     pub files: Vec<File>,
-    /// The number of events.
     pub events: u64,
     /// The runs, in order of their numbers.
     pub runs: Vec<Run>,
     /// The distinct FED ids, in order.
     pub feds: Vec<u16>,
-    /// The bytes of all fragments.
     pub fed_bytes: u64,
     /// The subdetectors that sent anything.
     pub subdetectors: Vec<Subdetector>,
@@ -34,20 +34,16 @@ pub struct Report {
 /// One input.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct File {
-    /// Its name.
     pub path: String,
     /// Its format, with the version and the collection that was read.
     pub format: String,
-    /// Its size.
     pub bytes: u64,
 }
 
 /// The events of one run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Run {
-    /// Its number.
     pub run: u32,
-    /// How many there are.
     pub events: u64,
     /// The luminosity blocks, as ranges that include both ends.
     pub lumis: Vec<[u32; 2]>,
@@ -60,13 +56,9 @@ pub struct Run {
 /// The fragments of one subdetector.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Subdetector {
-    /// Its name.
     pub name: &'static str,
-    /// Its distinct FED ids.
     pub feds: Vec<u16>,
-    /// The number of fragments.
     pub fragments: u64,
-    /// Their bytes.
     pub bytes: u64,
     /// The bytes of the largest.
     pub largest_fragment: u64,
@@ -77,15 +69,12 @@ pub struct Subdetector {
 /// The faults of one kind.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct FaultKind {
-    /// Whose kind it is.
     pub detector: &'static str,
     /// Its name, as in the output's `Faults`.
     pub kind: &'static str,
     /// `error` if reconstruction loses data by it, or else `warning`.
     pub severity: &'static str,
-    /// What it means.
     pub cause: &'static str,
-    /// How many there are.
     pub count: u64,
     /// The events that have any.
     pub events: u64,
@@ -96,22 +85,15 @@ pub struct FaultKind {
 /// One fault.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct FaultPlace {
-    /// The event's run.
     pub run: u32,
-    /// The event's luminosity block.
     pub lumi: u32,
-    /// The event's number.
     pub event: u64,
     /// The FED, where it can be told.
     pub fed: Option<u16>,
     /// The offset in the fragment or, for bytes that are in none, in the event's FED data.
     pub byte: u32,
-    /// Whose kind it is.
     pub detector: &'static str,
-    /// The name of its kind.
     pub kind: &'static str,
-    /// `error` or `warning`.
     pub severity: &'static str,
-    /// What it means.
     pub cause: &'static str,
 }

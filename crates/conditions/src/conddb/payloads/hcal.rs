@@ -90,13 +90,8 @@ stored! {
         let widths = |covariance| Pedestal::new(Pedestal::deviations(covariance), payload.unit_is_adc);
         payload.base.cells(|item| (item.m_id, widths(item.m_sigma.0)))
     };
-    Gains: Plain<HcalGain> => |payload| {
-        payload.base.cells(|item| (item.m_id, item.m_value.0))
-    };
-    ResponseCorrections: Plain<HcalCorrection> => |payload| {
-        payload.base.cells(|item| (item.m_id, item.m_value))
-    };
-    TimeCorrections: Plain<HcalCorrection> => |payload| {
+    Gains: Plain<HcalGain> => |payload| payload.base.cells(|item| (item.m_id, item.m_value.0));
+    ResponseCorrections, TimeCorrections: Plain<HcalCorrection> => |payload| {
         payload.base.cells(|item| (item.m_id, item.m_value))
     };
     ChannelQuality: Plain<HcalChannelStatus> => |payload| payload.base.cells(|item| (item.m_id, item.m_status));
