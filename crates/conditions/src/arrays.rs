@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use bytemuck::Pod;
 use safetensors::{Dtype, SafeTensors, View};
 
+use crate::error::invalid;
 use crate::{Field, Invalid, Row};
 
 /// A Rust number type that arrays and columns can hold.
@@ -170,12 +171,11 @@ impl<'a> Arrays<'a> {
     }
 
     pub(crate) fn bytes(&self, name: &str, element: Element) -> Result<Cow<'_, [u8]>, Invalid> {
-        let array = self.0.get(name).ok_or_else(|| {
-            Invalid::new(format!("there is no array called {name} among {:?}", self.0.keys()))
-        })?;
-        array
-            .convert(element)
-            .ok_or_else(|| Invalid::new(format!("array {name} holds a number that is no {element:?}")))
+        let array = self
+            .0
+            .get(name)
+            .ok_or_else(|| invalid!("there is no array called {name} among {:?}", self.0.keys()))?;
+        array.convert(element).ok_or_else(|| invalid!("array {name} holds a number that is no {element:?}"))
     }
 
     /// The bytes of a safetensors file. The same arrays always give the same bytes.
@@ -185,10 +185,10 @@ impl<'a> Arrays<'a> {
 
     pub(crate) fn decode(bytes: &'a [u8]) -> Result<Self, Invalid> {
         let file = SafeTensors::deserialize(bytes)
-            .map_err(|error| Invalid::new(format!("the safetensors file is damaged: {error}")))?;
+            .map_err(|error| invalid!("the safetensors file is damaged: {error}"))?;
         let arrays = file.iter().map(|(name, tensor)| {
             let element = Element::of_dtype(tensor.dtype())
-                .ok_or_else(|| Invalid::new(format!("array {name} has the type {}", tensor.dtype())))?;
+                .ok_or_else(|| invalid!("array {name} has the type {}", tensor.dtype()))?;
             Ok((
                 name.to_owned(),
                 Array { element, shape: tensor.shape().to_vec(), bytes: tensor.data().into() },

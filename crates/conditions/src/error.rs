@@ -93,3 +93,9 @@ impl Invalid {
         Self { line: Some(line), cause: cause.to_string() }
     }
 }
+
+/// An [`Invalid`] with the text that `format!` gives.
+macro_rules! invalid {
+    ($($text:tt)*) => { crate::Invalid::new(format_args!($($text)*)) };
+}
+pub(crate) use invalid;

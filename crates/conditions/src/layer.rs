@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::conddb::{Binding, Database, Payload};
+use crate::error::invalid;
 use crate::intervals::Intervals;
 use crate::record::Erased;
 use crate::{
@@ -86,8 +87,8 @@ impl Contribution {
 fn from_xml(kind: Kind, text: &str) -> Result<Box<Erased>, Invalid> {
     match Binding::of_kind(kind) {
         Some(binding) if text.contains("<boost_serialization") => (binding.decode)(Payload::Xml(text)),
-        Some(_) => Err(Invalid::new("the only XML that can be read is that of `conddb dump`")),
-        None => Err(Invalid::new("CondDB does not have this record, so it has no XML form")),
+        Some(_) => Err(invalid!("the only XML that can be read is that of `conddb dump`")),
+        None => Err(invalid!("CondDB does not have this record, so it has no XML form")),
     }
 }
 
@@ -135,9 +136,7 @@ impl Layer {
                 let data = database.payload(hash).and_then(|(object_type, bytes)| {
                     if !binding.reads(&object_type) {
                         let expected = binding.object_type;
-                        return Err(Invalid::new(format!(
-                            "payload {hash} is of type {object_type}, not {expected}"
-                        )));
+                        return Err(invalid!("payload {hash} is of type {object_type}, not {expected}"));
                     }
                     (binding.decode)(Payload::Binary(&bytes))
                 });
@@ -149,9 +148,9 @@ impl Layer {
                 let bytes = file::read(path)?;
                 let sha1 = file::sha1(&[&bytes]);
                 let read = match expected {
-                    Some(expected) if !expected.eq_ignore_ascii_case(&sha1) => Err(Invalid::new(format!(
+                    Some(expected) if !expected.eq_ignore_ascii_case(&sha1) => Err(invalid!(
                         "the file was changed or damaged: its SHA-1 is {sha1}, and its folder says {expected}"
-                    ))),
+                    )),
                     _ => {
                         let origin = Origin { source: path.display().to_string(), sha1, nominal: *nominal };
                         Contribution::decode(kind, &bytes, origin)

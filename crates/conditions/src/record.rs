@@ -81,7 +81,7 @@ pub trait Data: Clone + Send + Sync + 'static {
     fn from_arrays(arrays: &Arrays, columns: &[Column]) -> Result<Self, Invalid>;
 
     /// Takes over every channel that `patch` has, and keeps the others.
-    fn patch(&mut self, patch: Self) -> Result<(), Invalid>;
+    fn patch(&mut self, patch: Self);
 
     /// The raw ids of its channels, in rising order, if it is a table by channel.
     fn ids(&self) -> Vec<u32> {
@@ -111,7 +111,7 @@ pub struct Kind {
     pub(crate) list: fn(&Erased, &mut Listing),
     pub(crate) ids: fn(&Erased) -> Vec<u32>,
     pub(crate) clone: fn(&Erased) -> Box<Erased>,
-    pub(crate) patch: fn(&mut Erased, Box<Erased>) -> Result<(), Invalid>,
+    pub(crate) patch: fn(&mut Erased, Box<Erased>),
     pub(crate) check: fn(&mut Erased) -> Result<Option<String>, Invalid>,
 }
 

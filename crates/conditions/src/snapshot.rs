@@ -162,7 +162,7 @@ impl Snapshot {
             heed(doubt, &patch.origin.source)?;
             nominal = nominal.patched(&(kind.ids)(&*patch.data), &patch.nominal);
             known = known.within(patch.known);
-            (kind.patch)(&mut *data, patch.data).map_err(kind.invalid(&patch.origin.source))?;
+            (kind.patch)(&mut *data, patch.data);
             origins.push(patch.origin);
         }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use bytemuck::Pod;
 
 use crate::column::layout;
+use crate::error::invalid;
 use crate::text::Width;
 use crate::{Array, Arrays, Column, Data, Invalid, Listing, Row, Text};
 
@@ -135,7 +136,7 @@ impl<K: Channel, V: Pod> Table<K, V> {
     ) -> Result<Self, Invalid> {
         let mut rows = rows.into_iter().peekable();
         if rows.peek().is_none() {
-            return Err(Invalid::new("there are no rows of numbers"));
+            return Err(invalid!("there are no rows of numbers"));
         }
         let mut lines = Vec::new();
         let mut table = Self { entries: Vec::new(), values: Vec::new() };
@@ -228,7 +229,7 @@ impl<K: Channel, V: Pod + Send + Sync> Data for Table<K, V> {
             let bytes = arrays.bytes(name, column.element())?;
             let (found, expected) = (&arrays.0[name].shape, [&[rows], column.shape()].concat());
             if bytes.len() != rows * range.len() || found.first() != Some(&rows) {
-                return Err(Invalid::new(format!("array {name} has the shape {found:?}, not {expected:?}")));
+                return Err(invalid!("array {name} has the shape {found:?}, not {expected:?}"));
             }
             members.push((bytes, range));
         }
@@ -238,23 +239,22 @@ impl<K: Channel, V: Pod + Send + Sync> Data for Table<K, V> {
                 bytemuck::bytes_of_mut(value)[range.clone()].copy_from_slice(member);
             }
         }
-        let channels = ids.iter().map(|&raw| {
-            K::from_raw(raw).ok_or_else(|| Invalid::new(format!("{} {raw} is no channel of it", K::ID)))
-        });
+        let channels = ids
+            .iter()
+            .map(|&raw| K::from_raw(raw).ok_or_else(|| invalid!("{} {raw} is no channel of it", K::ID)));
         let table = Self::shared(values, channels.collect::<Result<Vec<_>, _>>()?.into_iter().zip(0..));
         if table.len() < ids.len() {
-            return Err(Invalid::new(format!("array {} names a channel more than once", K::ID)));
+            return Err(invalid!("array {} names a channel more than once", K::ID));
         }
         Ok(table)
     }
 
-    fn patch(&mut self, patch: Self) -> Result<(), Invalid> {
+    fn patch(&mut self, patch: Self) {
         let offset = self.values.len() as u32;
         self.entries
             .extend(patch.entries.iter().map(|&entry| Entry { value: entry.value + offset, ..entry }));
         self.values.extend(patch.values);
         self.sort();
-        Ok(())
     }
 
     fn ids(&self) -> Vec<u32> {

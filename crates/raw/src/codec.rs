@@ -2,7 +2,7 @@
 
 use liblzma::stream::{Action, Status, Stream};
 
-use crate::error::{Problem, Result};
+use crate::error::{Result, malformed};
 
 /// The memory that an LZMA stream may ask for. The strongest preset needs 65 MiB.
 const LZMA_MEMORY: u64 = 128 << 20;
@@ -30,7 +30,7 @@ impl Codec {
             Ok(written) => format!("it gives {written} bytes in place of {expected}"),
             Err(reason) => reason,
         };
-        Err(Problem::malformed(format!("{name} data cannot be decompressed ({reason})")))
+        Err(malformed!("{name} data cannot be decompressed ({reason})"))
     }
 }
 

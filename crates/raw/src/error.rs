@@ -146,15 +146,19 @@ pub(crate) struct Problem {
 
 pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 
+/// The [`Problem`] of a file that contradicts its format, with the text that `format!` gives.
+macro_rules! malformed {
+    ($($text:tt)*) => { crate::error::Problem::from(crate::Cause::Malformed(format!($($text)*))) };
+}
+
+/// The same for a file in a form that is not read.
+macro_rules! unsupported {
+    ($($text:tt)*) => { crate::error::Problem::from(crate::Cause::Unsupported(format!($($text)*))) };
+}
+pub(crate) use malformed;
+pub(crate) use unsupported;
+
 impl Problem {
-    pub fn malformed(message: impl Into<String>) -> Self {
-        Cause::Malformed(message.into()).into()
-    }
-
-    pub fn unsupported(message: impl Into<String>) -> Self {
-        Cause::Unsupported(message.into()).into()
-    }
-
     /// Places the problem at `byte`, unless it has a place already.
     pub fn at(self, byte: u64) -> Self {
         Self { byte: self.byte.or(Some(byte)), ..self }
@@ -186,10 +190,8 @@ impl From<hep_root::Error> for Problem {
     fn from(error: hep_root::Error) -> Self {
         match error {
             // Its offset counts within a decompressed record, which would mislead as a place in the file.
-            hep_root::Error::Format { message, .. } => {
-                Self::malformed(format!("in a ROOT record, {message}"))
-            }
-            other => Self::malformed(other.to_string()),
+            hep_root::Error::Format { message, .. } => malformed!("in a ROOT record, {message}"),
+            other => malformed!("{other}"),
         }
     }
 }

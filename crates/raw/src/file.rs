@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hitforge_kernels::fed::Subdetector;
 
-use crate::error::{Cause, Problem, Result, contain_panic, list_some};
+use crate::error::{Cause, Problem, Result, contain_panic, list_some, malformed};
 use crate::frd::Frd;
 use crate::handle::Handle;
 use crate::opened::{Events, Opened};
@@ -33,7 +33,7 @@ pub(crate) struct EventFile {
 impl EventFile {
     pub fn open(input: &Input, raw_label: Option<&str>) -> Result<Self> {
         Self::with(input, |storage| match input.format {
-            _ if storage.len() == 0 => Err(Problem::malformed("it is empty")),
+            _ if storage.len() == 0 => Err(malformed!("it is empty")),
             Format::Frd => {
                 Ok(Opened { events: Box::new(Records::new(storage, Frd::default())), products: Vec::new() })
             }

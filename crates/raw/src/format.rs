@@ -1,6 +1,6 @@
 //! Tells a file's format from its first bytes.
 
-use crate::error::{Cause, Problem, Result};
+use crate::error::{Cause, Result, unsupported};
 use crate::frd::{self, Frd};
 use crate::records::{HEAD_BYTES, Records};
 use crate::storage::Storage;
@@ -54,6 +54,6 @@ impl Format {
                 head[..head.len().min(16)].escape_ascii()
             ),
         };
-        Err(Problem::unsupported(refusal))
+        Err(unsupported!("{refusal}"))
     }
 }

@@ -5,7 +5,7 @@
 use hitforge_kernels::fed::Header;
 
 use crate::batch::PendingEvent;
-use crate::error::{Cause, Problem, Result};
+use crate::error::{Cause, Result, unsupported};
 use crate::handle::{Located, Payload};
 use crate::opened::Opened;
 use crate::root::{Branch, Column, Entries, Entry, Layout, RootFile, Tree};
@@ -25,8 +25,7 @@ struct HcalLocal {
 
 pub(crate) fn open(file: &RootFile, tree: &Tree) -> Result<Opened> {
     fn member<'a>(branch: &'a Branch, name: &str) -> Result<&'a Branch> {
-        let unsplit =
-            || Problem::unsupported(format!("the branch {} has no branch {name} below it", branch.name));
+        let unsplit = || unsupported!("the branch {} has no branch {name} below it", branch.name);
         branch.member(name).ok_or_else(unsplit)
     }
     let of_class = |class| tree.branches.iter().filter(move |branch| branch.class == class);
@@ -37,8 +36,7 @@ pub(crate) fn open(file: &RootFile, tree: &Tree) -> Result<Opened> {
         );
     }
     let info = of_class("CDFEventInfo").next();
-    let info =
-        info.ok_or_else(|| Problem::unsupported("it has no CDFEventInfo branch to number its events"))?;
+    let info = info.ok_or_else(|| unsupported!("it has no CDFEventInfo branch to number its events"))?;
     let column = |name| member(info, name).map(Column::new);
     let mut layout = HcalLocal {
         info: [column("fRunNumber")?, column("fEventNumber")?, column("fBunchNumber")?],

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Cause, Problem, Result};
+use crate::error::{Cause, Problem, Result, unsupported};
 use crate::storage::Storage;
 use crate::{Error, Format, remote, text};
 
@@ -84,8 +84,7 @@ fn listed_in(list: &Path) -> Result<Vec<(PathBuf, Result<Input>)>> {
         let located = locate(without_scheme(Path::new(name)), list);
         let path = located.as_ref().map_or_else(|_| name.into(), PathBuf::clone);
         let input = located.and_then(|path| Input::probe(&path));
-        let input =
-            input.and_then(|input| input.ok_or_else(|| Problem::unsupported("this is text, not events")));
+        let input = input.and_then(|input| input.ok_or_else(|| unsupported!("this is text, not events")));
         let input = input.map_err(|problem| match problem.cause {
             Cause::NotLocal { .. } => problem.on_line(line),
             cause => {
@@ -109,9 +108,7 @@ fn locate(name: &Path, list: &Path) -> Result<PathBuf> {
     let beside = list.parent().unwrap_or(list).join(name);
     match (name.canonicalize(), beside.canonicalize()) {
         (Ok(here), Ok(there)) if here != there => {
-            let cause =
-                format!("that could be {} or {}. Give the whole path", here.display(), there.display());
-            Err(Problem::unsupported(cause))
+            Err(unsupported!("that could be {} or {}. Give the whole path", here.display(), there.display()))
         }
         (Err(_), Ok(_)) => Ok(beside),
         _ => Ok(name.to_owned()),

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 use std::{fs, io};
 
-use crate::error::{Cause, Problem, Result};
+use crate::error::{Cause, Result, malformed, unsupported};
 
 /// The files that the process keeps open between reads. The events that wait for a thread may lie in thousands of small
 /// files, and the others of those are opened for each read.
@@ -40,12 +40,10 @@ impl Storage {
         // Asked before opening, which would wait for a pipe's writer.
         let metadata = fs::metadata(path)?;
         if metadata.is_dir() {
-            return Err(Problem::unsupported("this is a folder. Name the event files in it"));
+            return Err(unsupported!("this is a folder. Name the event files in it"));
         }
         if !metadata.is_file() {
-            return Err(Problem::unsupported(
-                "this is a pipe or a device. Copy its contents to a file first",
-            ));
+            return Err(unsupported!("this is a pipe or a device. Copy its contents to a file first"));
         }
         let storage = Self {
             kept: OnceLock::new(),
@@ -100,7 +98,7 @@ impl Storage {
     pub fn read_into(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.require(offset, buffer.len() as u64)?;
         self.read_at(offset, buffer).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => Problem::malformed("it became shorter while it was being read"),
+            io::ErrorKind::UnexpectedEof => malformed!("it became shorter while it was being read"),
             _ => error.into(),
         })
     }

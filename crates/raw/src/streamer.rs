@@ -12,7 +12,7 @@ use crate::batch::PendingEvent;
 use crate::checksum::Checksum;
 use crate::codec::Codec;
 use crate::edm::objects;
-use crate::error::{Problem, Result};
+use crate::error::{Result, malformed, unsupported};
 use crate::handle::{Located, Payload};
 use crate::opened::{Events, Opened};
 use crate::product::{Product, choose_raw};
@@ -98,14 +98,14 @@ impl Framing for Streamer {
         let field = |at| little_endian::<4>(&head, at).unwrap_or_default();
         let (code, length, protocol) = (head[0], field(at::LENGTH), head[5]);
         if code == INIT && offset == 0 && protocol != PROTOCOL {
-            let message =
-                format!("it has streamer protocol {protocol}, and only {PROTOCOL} (since 2015) is read");
-            return Err(Problem::unsupported(message));
+            return Err(unsupported!(
+                "it has streamer protocol {protocol}, and only {PROTOCOL} (since 2015) is read"
+            ));
         }
         if !matches!((code, protocol), (INIT | EVENT, PROTOCOL) | (END_OF_FILE, _))
             || length < EVENT_HEADER_BYTES as u64
         {
-            return Err(Problem::malformed("this is not the start of a streamer message"));
+            return Err(malformed!("this is not the start of a streamer message"));
         }
         let stored = limits::check("a streamer message", length, limits::EVENT_BYTES)?;
         storage.require(offset, length)?;
@@ -154,8 +154,7 @@ fn blob_place(message: &[u8]) -> Option<(usize, usize, Checksum)> {
 /// The serialised event in a message, checked and decompressed.
 fn unpack(message: &[u8]) -> Result<Cow<'_, [u8]>> {
     let place = blob_place(message).filter(|&(start, size, _)| start + size == message.len());
-    let (start, _, checksum) =
-        place.ok_or_else(|| Problem::malformed("an event message's lengths disagree"))?;
+    let (start, _, checksum) = place.ok_or_else(|| malformed!("an event message's lengths disagree"))?;
     let blob = &message[start..];
     checksum.verify(blob)?;
     let size = match little_endian::<4>(message, at::DECOMPRESSED_SIZE).unwrap_or_default() {
@@ -179,8 +178,7 @@ type Listed<'a> = (Product, Option<Pointee<'a>>);
 /// pointer to each, then a pointer to each one's description.
 fn send_event(bytes: &[u8]) -> Result<(EventId, Vec<Listed<'_>>)> {
     fn required<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
-        let mut pointee =
-            pointer(cursor)?.ok_or_else(|| Problem::malformed("an event lacks one of its parts"))?;
+        let mut pointee = pointer(cursor)?.ok_or_else(|| malformed!("an event lacks one of its parts"))?;
         Ok(object(&mut pointee.object)?.members)
     }
     let mut members = required(&mut Cursor::new(bytes, 0))?;
@@ -213,9 +211,7 @@ impl Payload for Message {
         let bytes = unpack(&message)?;
         let (stored_id, products) = send_event(&bytes)?;
         if (stored_id.run, stored_id.lumi, stored_id.event) != (id.run, id.lumi, id.event) {
-            return Err(Problem::malformed(format!(
-                "the message holds event {stored_id}, unlike its header"
-            )));
+            return Err(malformed!("the message holds event {stored_id}, unlike its header"));
         }
         *id = stored_id;
         let spacing = products.iter().find(|(product, _)| product.is_bunch_spacing());
@@ -227,9 +223,7 @@ impl Payload for Message {
                 objects::wrapper(&mut object(&mut wrapper.object)?.members, event)
             }
             Some((_, None)) => Ok(()),
-            None => Err(Problem::malformed(
-                "the event does not list the RAW collection of the file's first event",
-            )),
+            None => Err(malformed!("the event does not list the RAW collection of the file's first event")),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::error::{Error, Problem, Result};
+use crate::error::{Error, Result, unsupported};
 use crate::limits;
 
 /// UTF-8, unless a byte-order mark says otherwise.
@@ -23,10 +23,7 @@ pub(crate) fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limits::TEXT_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limits::TEXT_BYTES {
-        return Err(Problem::unsupported(format!(
-            "a text file may have at most {} bytes",
-            limits::TEXT_BYTES
-        )));
+        return Err(unsupported!("a text file may have at most {} bytes", limits::TEXT_BYTES));
     }
     Ok(decode(&bytes).into_owned())
 }

@@ -7,6 +7,7 @@ use hitforge_kernels::clock::join;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, OptionalExtension, Params, Row};
 
 use super::copy::{CopyEnd, has_lost_times};
+use crate::error::invalid;
 use crate::file::{self, MAX_BYTES};
 use crate::memo::lock;
 use crate::validity::Span;
@@ -225,7 +226,7 @@ impl Database {
         let (object_type, data) = self.stored_payload(hash)?;
         match file::sha1(&[object_type.as_bytes(), &data]) {
             found if found == hash => Ok((object_type, data)),
-            found => Err(Invalid::new(format!("payload {hash} is damaged: its SHA-1 is {found}"))),
+            found => Err(invalid!("payload {hash} is damaged: its SHA-1 is {found}")),
         }
     }
 
@@ -236,13 +237,11 @@ impl Database {
         let found =
             connection.query_row(sql, [hash], |row| row.try_into()).optional().map_err(Invalid::new)?;
         let (row, object_type): (i64, String) =
-            found.ok_or_else(|| Invalid::new(format!("the file lacks the payload {hash}")))?;
+            found.ok_or_else(|| invalid!("the file lacks the payload {hash}"))?;
         let blob = connection.blob_open(MAIN_DB, c"PAYLOAD", c"DATA", row, true).map_err(Invalid::new)?;
         let (size, limit) = (blob.len(), MAX_BYTES >> 20);
         if size as u64 > MAX_BYTES {
-            return Err(Invalid::new(format!(
-                "payload {hash} has {size} bytes, over the limit of {limit} MiB"
-            )));
+            return Err(invalid!("payload {hash} has {size} bytes, over the limit of {limit} MiB"));
         }
         let mut data = vec![0; size];
         blob.read_at_exact(&mut data, 0).map_err(Invalid::new)?;

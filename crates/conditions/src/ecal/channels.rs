@@ -2,6 +2,7 @@
 
 use hitforge_kernels::ecal::{EcalId, Position, TowerId};
 
+use crate::error::invalid;
 use crate::{Channel, Column, Data, Field, Invalid, Row, Table, Text};
 
 /// Raw ids have their detector in the top four bits, so no coordinate or constant is as large.
@@ -146,7 +147,7 @@ impl<V: Copy> Table<Part, V> {
 
     pub(super) fn check_parts(&self) -> Result<(), Invalid> {
         match Part::ALL.into_iter().find(|&part| self.get(part).is_none()) {
-            Some(part) => Err(Invalid::new(format!("there is no usable row for {}", part.label()))),
+            Some(part) => Err(invalid!("there is no usable row for {}", part.label())),
             None => Ok(()),
         }
     }

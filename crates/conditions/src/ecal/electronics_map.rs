@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::ecal::{Dcc, ENDCAP_CRYSTALS, EcalId, ElectronicsId, READOUT_CHANNELS, TowerId};
 
+use crate::error::invalid;
 use crate::record::records;
 use crate::{Channel, Column, Data, Invalid, Record, Table, Text};
 
@@ -44,20 +45,20 @@ fn check_map(map: &Table<EcalId, Wiring>) -> Result<(), Invalid> {
     let mut crystals = vec![None; READOUT_CHANNELS];
     for (crystal, &wiring) in map.iter() {
         if crystal.is_barrel() {
-            return Err(Invalid::new(format!("it has a row for {crystal}, but the barrel's map is fixed")));
+            return Err(invalid!("it has a row for {crystal}, but the barrel's map is fixed"));
         }
         let (Some(channel), Some(_)) = (wiring.channel(), wiring.trigger_tower()) else {
-            return Err(Invalid::new(format!("{crystal} has {wiring:?}, which the endcaps do not have")));
+            return Err(invalid!("{crystal} has {wiring:?}, which the endcaps do not have"));
         };
         if let Some(other) = crystals[channel.index()].replace(crystal) {
-            return Err(Invalid::new(format!("{other} and {crystal} are both on {channel}")));
+            return Err(invalid!("{other} and {crystal} are both on {channel}"));
         }
     }
     match EcalId::all().find(|&crystal| !crystal.is_barrel() && map.get(crystal).is_none()) {
-        Some(first) => Err(Invalid::new(format!(
+        Some(first) => Err(invalid!(
             "it has {} of the {ENDCAP_CRYSTALS} endcap crystals; the first one missing is {first}",
             map.len()
-        ))),
+        )),
         None => Ok(()),
     }
 }

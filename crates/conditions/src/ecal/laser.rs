@@ -7,6 +7,7 @@
 use hitforge_kernels::clock::join;
 use hitforge_kernels::ecal::{EcalId, LASER_REGIONS};
 
+use crate::error::invalid;
 use crate::record::records;
 use crate::text::Width;
 use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Row, Snapshot, Table, Text};
@@ -125,15 +126,15 @@ impl Data for Drift {
 
     fn from_arrays(arrays: &Arrays, columns: &[Column]) -> Result<Self, Invalid> {
         let times = bytemuck::try_pod_read_unaligned(bytemuck::cast_slice(&arrays.get::<u64>("times")?))
-            .map_err(|_| Invalid::new(format!("array times must have the shape [{LASER_REGIONS}, 3]")))?;
+            .map_err(|_| invalid!("array times must have the shape [{LASER_REGIONS}, 3]"))?;
         Ok(Self { values: Table::from_arrays(arrays, columns)?, times })
     }
 
-    fn patch(&mut self, patch: Self) -> Result<(), Invalid> {
+    fn patch(&mut self, patch: Self) {
         for (times, new) in self.times.iter_mut().zip(patch.times).filter(|(_, new)| *new != [0; 3]) {
             *times = new;
         }
-        self.values.patch(patch.values)
+        self.values.patch(patch.values);
     }
 
     fn ids(&self) -> Vec<u32> {
@@ -143,7 +144,7 @@ impl Data for Drift {
     fn check(&mut self, _: &[Column]) -> Result<Option<String>, Invalid> {
         let is_constant = || self.values.iter().all(|(_, points)| *points == [1.0; 3]);
         if self.times == [[0; 3]; LASER_REGIONS] && !is_constant() {
-            return Err(Invalid::new("it has no times; add a row `R region t1 t2 t3` for each laser region"));
+            return Err(invalid!("it has no times; add a row `R region t1 t2 t3` for each laser region"));
         }
         Ok(None)
     }

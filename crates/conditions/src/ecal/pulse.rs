@@ -6,6 +6,7 @@ use hitforge_kernels::ecal::{EcalId, SAMPLES, Sample};
 use hitforge_kernels::linalg::Ldl;
 
 use super::{Part, nominal};
+use crate::error::invalid;
 use crate::record::records;
 use crate::{Column, Data, Invalid, Record, Table, Text};
 
@@ -84,18 +85,16 @@ fn read_correlations(text: &Text) -> Result<Table<Part, [[f32; SAMPLES]; 3]>, In
         text.rows().map(|mut row| row.read_array("a correlation").and_then(|all| row.finish().and(Ok(all))));
     match rows.collect::<Result<Vec<_>, _>>()?.as_chunks() {
         (&[barrel, endcap], []) => Ok(Table::of_parts([barrel, endcap])),
-        _ => {
-            Err(Invalid::new("there must be six rows: gains 12, 6 and 1 of the barrel, then of the endcaps"))
-        }
+        _ => Err(invalid!("there must be six rows: gains 12, 6 and 1 of the barrel, then of the endcaps")),
     }
 }
 
 fn check_correlations(data: &Table<Part, [[f32; SAMPLES]; 3]>) -> Result<(), Invalid> {
     data.check_parts()?;
     match data.parts().as_flattened().iter().find(|row| !is_correlation(row)) {
-        Some(row) => Err(Invalid::new(format!(
-            "correlations start at 1 and make a positive definite matrix, unlike {row:?}"
-        ))),
+        Some(row) => {
+            Err(invalid!("correlations start at 1 and make a positive definite matrix, unlike {row:?}"))
+        }
         None => Ok(()),
     }
 }

@@ -4,6 +4,7 @@ use hitforge_kernels::ecal::EcalId;
 
 use super::channels::read_pair;
 use super::{Part, nominal};
+use crate::error::invalid;
 use crate::record::records;
 use crate::text::Width;
 use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Table, Text};
@@ -64,7 +65,7 @@ records! {
 fn check_masks(data: &Table<Part, u16>) -> Result<(), Invalid> {
     data.check_parts()?;
     match data.parts().into_iter().find(|&mask| mask > ALL_SAMPLES) {
-        Some(mask) => Err(Invalid::new(format!("the mask {mask} has more than ten bits"))),
+        Some(mask) => Err(invalid!("the mask {mask} has more than ten bits")),
         None => Ok(()),
     }
 }
@@ -124,21 +125,20 @@ impl Data for BiasCurves {
         Ok(Self([barrel?, endcap?]))
     }
 
-    fn patch(&mut self, patch: Self) -> Result<(), Invalid> {
+    fn patch(&mut self, patch: Self) {
         for (curve, new) in self.0.iter_mut().zip(patch.0).filter(|(_, new)| !new.amplitudes.is_empty()) {
             *curve = new;
         }
-        Ok(())
     }
 
     fn check(&mut self, _: &[Column]) -> Result<Option<String>, Invalid> {
         let mut warning = None;
         for (part, BiasCurve { amplitudes, shifts }) in Part::ALL.map(Part::label).iter().zip(&self.0) {
             if amplitudes.len() != shifts.len() || !amplitudes.iter().chain(shifts).all(|x| x.is_finite()) {
-                return Err(Invalid::new(format!("{part} needs one finite shift for each amplitude")));
+                return Err(invalid!("{part} needs one finite shift for each amplitude"));
             }
             if let Some([a, b]) = amplitudes.windows(2).find(|pair| pair[0] >= pair[1]) {
-                return Err(Invalid::new(format!("the amplitudes of {part} must rise, but {b} follows {a}")));
+                return Err(invalid!("the amplitudes of {part} must rise, but {b} follows {a}"));
             }
             if amplitudes.is_empty() {
                 warning = Some(format!("it has no points for {part}, whose times are not corrected"));

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use hitforge_kernels::hcal::hf::window::Form;
 
 use crate::Invalid;
+use crate::error::invalid;
 
 /// Each form with its name in text, in the order of their stored codes.
 const FORMS: [(Form, &str); 5] = [
@@ -53,14 +54,11 @@ impl Edge {
         };
         let name = FORMS[form as usize].1;
         if numbers.len() > MAX_NUMBERS {
-            Err(Invalid::new(format!(
-                "a {name} edge has {} numbers, and the limit is {MAX_NUMBERS}",
-                numbers.len()
-            )))
+            Err(invalid!("a {name} edge has {} numbers, and the limit is {MAX_NUMBERS}", numbers.len()))
         } else if numbers.iter().any(|number| number.is_nan()) {
-            Err(Invalid::new(format!("a {name} edge has a value that is no number")))
+            Err(invalid!("a {name} edge has a value that is no number"))
         } else if !fits {
-            Err(Invalid::new(format!("a {name} edge must have {expected}")))
+            Err(invalid!("a {name} edge must have {expected}"))
         } else {
             Ok(Self { form, numbers: numbers.into() })
         }
@@ -73,9 +71,7 @@ impl Edge {
 
     /// The edge whose form has the stored number `code`.
     pub(super) fn from_code(code: u8, numbers: &[f64]) -> Result<Self, Invalid> {
-        let form = FORMS
-            .get(usize::from(code))
-            .ok_or_else(|| Invalid::new(format!("no form has the code {code}")))?;
+        let form = FORMS.get(usize::from(code)).ok_or_else(|| invalid!("no form has the code {code}"))?;
         Self::new(form.0, numbers)
     }
 
@@ -130,9 +126,9 @@ impl FromStr for Edge {
         let (name, numbers) = text.split_once(':').unwrap_or((FORMS[0].1, text));
         let Some(&(form, _)) = FORMS.iter().find(|(_, known)| known.eq_ignore_ascii_case(name)) else {
             let known = FORMS.map(|(_, name)| name).join(", ");
-            return Err(Invalid::new(format!("the form is {name:?}, but should be one of {known}")));
+            return Err(invalid!("the form is {name:?}, but should be one of {known}"));
         };
-        let number = |field: &str| field.parse().map_err(|_| Invalid::new(format!("{field:?} is no number")));
+        let number = |field: &str| field.parse().map_err(|_| invalid!("{field:?} is no number"));
         Self::new(form, &numbers.split(':').map(number).collect::<Result<Vec<_>, _>>()?)
     }
 }

@@ -10,6 +10,7 @@ use hitforge_kernels::hcal::{HcalId, Subdetector};
 
 use super::cell::read_cells;
 use super::{Cells, Edge};
+use crate::error::invalid;
 use crate::record::records;
 use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Row, Text};
 
@@ -169,8 +170,7 @@ impl Data for TubeWindows {
 
     fn from_arrays(arrays: &Arrays, _: &[Column]) -> Result<Self, Invalid> {
         let [forms, sizes, numbers] = EDGE_ARRAYS;
-        let unfit =
-            || Invalid::new(format!("the arrays edge, {forms}, {sizes} and {numbers} do not fit together"));
+        let unfit = || invalid!("the arrays edge, {forms}, {sizes} and {numbers} do not fit together");
         let tubes = Cells::<Indexed>::from_arrays(arrays, STORED)?;
         let forms = arrays.get::<u8>(forms)?;
         let sizes = arrays.get::<u32>(sizes)?;
@@ -189,14 +189,14 @@ impl Data for TubeWindows {
         }
     }
 
-    fn patch(&mut self, patch: Self) -> Result<(), Invalid> {
+    fn patch(&mut self, patch: Self) {
         let offset = self.edges.len() as u32;
         let moved = |tube: &Indexed| Indexed {
             edges: tube.edges.map(|ends| ends.map(|edge| edge + offset)),
             ..*tube
         };
         self.edges.extend(patch.edges);
-        self.tubes.patch(patch.tubes.iter().map(|(id, tube)| (id, moved(tube))).collect())
+        self.tubes.patch(patch.tubes.iter().map(|(id, tube)| (id, moved(tube))).collect());
     }
 
     fn ids(&self) -> Vec<u32> {
@@ -205,9 +205,7 @@ impl Data for TubeWindows {
 
     fn check(&mut self, _: &[Column]) -> Result<Option<String>, Invalid> {
         if let Some((id, _)) = self.tubes.iter().find(|&(id, _)| !is_tube(id)) {
-            return Err(Invalid::new(format!(
-                "it has a row for {id}, but a row is for a phototube: HF at depth 1 or 2"
-            )));
+            return Err(invalid!("it has a row for {id}, but a row is for a phototube: HF at depth 1 or 2"));
         }
         self.tubes.check(STORED)
     }

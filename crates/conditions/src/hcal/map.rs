@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::hcal::{ElectronicsId, HcalId, TriggerTowerId};
 
 use super::cell::{read_coordinates, subdetector};
+use crate::error::invalid;
 use crate::record::records;
 use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Row, Table, Text};
 
@@ -226,15 +227,13 @@ impl Data for Map {
             .map(|(&id, &raw)| (ElectronicsId::from_raw(id), Target::from_raw(raw)))
             .collect();
         if ids.len() != targets.len() || map.0.len() != ids.len() {
-            return Err(Invalid::new(
-                "arrays electronicsId and detId should have one entry for each channel",
-            ));
+            return Err(invalid!("arrays electronicsId and detId should have one entry for each channel"));
         }
         Ok(map)
     }
 
-    fn patch(&mut self, patch: Self) -> Result<(), Invalid> {
-        self.0.patch(patch.0)
+    fn patch(&mut self, patch: Self) {
+        self.0.patch(patch.0);
     }
 
     fn check(&mut self, _: &[Column]) -> Result<Option<String>, Invalid> {
@@ -244,7 +243,7 @@ impl Data for Map {
             Target::Auxiliary => false,
         };
         match self.iter().find(crossed) {
-            Some((id, _)) => Err(Invalid::new(format!("{id} is mapped to an id of the other chain"))),
+            Some((id, _)) => Err(invalid!("{id} is mapped to an id of the other chain")),
             None => Ok(None),
         }
     }

@@ -6,6 +6,7 @@ use hitforge_kernels::hcal::Subdetector;
 
 use super::cell::read_cells;
 use super::{Cells, nominal};
+use crate::error::invalid;
 use crate::median::median;
 use crate::record::records;
 use crate::{Column, Data, Invalid, Row, Text};
@@ -102,7 +103,7 @@ fn stated_unit(text: &Text) -> Result<Option<bool>, Invalid> {
 }
 
 fn no_unit() -> Invalid {
-    Invalid::new("the unit is not stated; make `#U fC` or `#U ADC` the first line")
+    invalid!("the unit is not stated; make `#U fC` or `#U ADC` the first line")
 }
 
 /// Whether a table of pedestals is in ADC counts: by its unit line, or else by the size of its HF pedestals.

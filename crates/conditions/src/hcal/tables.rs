@@ -5,6 +5,7 @@ use hitforge_kernels::hcal::qie::Coder;
 
 use super::cell::read_cells;
 use super::{Cells, nominal};
+use crate::error::invalid;
 use crate::record::records;
 use crate::table::numbered_channel;
 use crate::{Column, Invalid, Row, Table};
@@ -75,7 +76,7 @@ records! {
 
 fn check_chips(chips: &Cells<QieType>) -> Result<(), Invalid> {
     let Some((cell, chip)) = chips.iter().find(|(_, chip)| chip.0 > QieType::QIE11.0) else { return Ok(()) };
-    Err(Invalid::new(format!("the type of {cell} is {}, not 0, 1 or 2", chip.0)))
+    Err(invalid!("the type of {cell} is {}, not 0, 1 or 2", chip.0))
 }
 
 /// A status word follows `(hex)` or `(dec)`. In the oldest tables it stands alone, and is decimal.

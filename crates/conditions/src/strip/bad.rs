@@ -7,6 +7,7 @@ use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS, ModuleId};
 use super::Apv;
 use super::key::{APV, DET_ID, module, read_apv, read_module};
 use crate::column::own_name;
+use crate::error::invalid;
 use crate::record::records;
 use crate::{Array, Arrays, Channel, Column, Data, Invalid, Listing, Row, Snapshot, Text};
 
@@ -58,11 +59,11 @@ impl StripSet {
             && !(columns.len() > 1 && text.has_columns(columns))
         {
             let names: Vec<_> = columns.iter().map(|name| own_name(name)).collect();
-            return Err(Invalid::new(format!(
+            return Err(invalid!(
                 "its header has the column {}, but this record takes `{}` or `detId firstStrip count`",
                 own_name(other),
                 names.join(" ")
-            )));
+            ));
         }
         text.rows_by(columns)?.map(|mut row| read_row(&mut row)).collect()
     }
@@ -124,16 +125,15 @@ impl Data for StripSet {
         let (ids, firsts, counts) =
             (arrays.get::<u32>("detId")?, arrays.get("firstStrip")?, arrays.get("count")?);
         if ids.len() != firsts.len() || ids.len() != counts.len() {
-            return Err(Invalid::new("the arrays detId, firstStrip and count differ in length"));
+            return Err(invalid!("the arrays detId, firstStrip and count differ in length"));
         }
         let range = |(id, (first, count))| Ok((module(id)?, strips(first, count)?));
         let ranges = ids.into_iter().zip(firsts.into_iter().zip(counts)).map(range);
         ranges.collect::<Result<_, String>>().map_err(Invalid::new)
     }
 
-    fn patch(&mut self, patch: Self) -> Result<(), Invalid> {
+    fn patch(&mut self, patch: Self) {
         *self = self.iter().chain(patch.0).collect();
-        Ok(())
     }
 }
 
@@ -239,7 +239,7 @@ mod tests {
         assert!(
             bad.covers(module, 256..384) && !bad.covers(module, 256..512) && !bad.covers(module, 255..300)
         );
-        bad.patch(read::<BadApvs>("369120278 3").unwrap()).unwrap();
+        bad.patch(read::<BadApvs>("369120278 3").unwrap());
         assert!(bad.covers(module, 256..512));
         assert!(read::<BadModules>("369120278").unwrap().covers(module, 0..768));
     }

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::strip::{ElectronicsId, MAX_PAIRS, ModuleId};
 
 use super::key::{DET_ID, read_module};
+use crate::error::invalid;
 use crate::record::records;
 use crate::text::Width;
 use crate::{Channel, Column, Invalid, Table, Text};
@@ -75,9 +76,9 @@ fn check_cabling(table: &Table<ElectronicsId, Connection>) -> Result<(), Invalid
             && (1..=MAX_PAIRS as u32).contains(&connection.lld_channel)
     };
     match table.iter().find(|(_, connection)| !is_sound(connection)) {
-        Some((channel, Connection { det_id, lld_channel })) => Err(Invalid::new(format!(
+        Some((channel, Connection { det_id, lld_channel })) => Err(invalid!(
             "{channel} leads to laser {lld_channel} of {det_id}, which is not laser 1 to 3 of a strip module"
-        ))),
+        )),
         None => Ok(()),
     }
 }

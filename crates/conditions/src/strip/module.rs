@@ -4,6 +4,7 @@ use hitforge_kernels::strip::ModuleId;
 
 use super::Apv;
 use super::key::{DET_ID, read_module};
+use crate::error::invalid;
 use crate::record::records;
 use crate::{Column, Invalid, Result, Snapshot, Table, Text};
 
@@ -36,7 +37,7 @@ fn read_sizes(text: &Text) -> Result<Table<ModuleId, u8>, Invalid> {
 
 fn check_sizes(table: &Table<ModuleId, u8>) -> Result<(), Invalid> {
     match table.iter().find(|(_, apvs)| !matches!(apvs, 4 | 6)) {
-        Some((module, apvs)) => Err(Invalid::new(format!("module {module} has {apvs} APVs, not 4 or 6"))),
+        Some((module, apvs)) => Err(invalid!("module {module} has {apvs} APVs, not 4 or 6")),
         None => Ok(()),
     }
 }

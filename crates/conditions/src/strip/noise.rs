@@ -6,6 +6,7 @@ use hitforge_kernels::strip::{APV_STRIPS, MAX_STRIPS};
 
 use super::key::{DET_ID, read_module};
 use super::{Apv, Modules};
+use crate::error::invalid;
 use crate::record::records;
 use crate::text::Width;
 use crate::{Channel, Column, Data, Invalid, Record, Table, Text};
@@ -66,9 +67,7 @@ fn by_strip(text: &Text) -> Result<Table<Apv, [u16; APV_STRIPS]>, Invalid> {
     for (apv, noise) in &apvs {
         if let Some(strip) = noise.iter().position(|&tenths| tenths == MISSING) {
             let (strip, label) = (apv.number() * APV_STRIPS + strip, apv.label());
-            return Err(Invalid::new(format!(
-                "APV {label} lacks strip {strip}; give whole APVs, counting strips from 0"
-            )));
+            return Err(invalid!("APV {label} lacks strip {strip}; give whole APVs, counting strips from 0"));
         }
     }
     Ok(apvs.into_iter().collect())

@@ -9,7 +9,7 @@ pub(crate) mod objects;
 use std::collections::HashMap;
 
 use crate::batch::PendingEvent;
-use crate::error::{Cause, Problem, Result, list_some};
+use crate::error::{Cause, Result, list_some, malformed, unsupported};
 use crate::handle::{Located, Payload};
 use crate::opened::Opened;
 use crate::product::{Product, choose_raw};
@@ -46,7 +46,7 @@ pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Op
         return Err(Cause::NoRaw(message).into());
     };
     if auxiliary.entries != tree.entries {
-        return Err(Problem::malformed("its tree and that tree's branches disagree on the number of events"));
+        return Err(malformed!("its tree and that tree's branches disagree on the number of events"));
     }
     let products: Vec<_> =
         tree.branches.iter().filter_map(|branch| Product::from_branch(&branch.name)).collect();
@@ -60,8 +60,7 @@ pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Op
         Some(collection) if collection.branches.is_empty() => (collection, Split::Collection),
         Some(collection) => {
             let vectors = collection.member("data_").and_then(|feds| feds.member("data_"));
-            let unknown =
-                || Problem::unsupported(format!("the branch {} is split in an unknown way", wrapper.name));
+            let unknown = || unsupported!("the branch {} is split in an unknown way", wrapper.name);
             (vectors.ok_or_else(unknown)?, Split::ByteVectors)
         }
     };

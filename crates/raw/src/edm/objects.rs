@@ -5,7 +5,7 @@
 
 use crate::EventId;
 use crate::batch::PendingEvent;
-use crate::error::{Problem, Result};
+use crate::error::{Result, malformed};
 use crate::root::object::{Cursor, last_object, object, version};
 
 /// Decodes the members of an `edm::EventAuxiliary`.
@@ -24,7 +24,7 @@ pub(crate) fn event_id(members: &mut Cursor<'_>) -> Result<EventId> {
         12 => (numbers.u32()?, numbers.u64()?),
         8 => (numbers.u32()?, numbers.u32()?.into()),
         4 => (old_lumi, numbers.u32()?.into()),
-        _ => return Err(Problem::malformed("an edm::EventID has an unknown layout")),
+        _ => return Err(malformed!("an edm::EventID has an unknown layout")),
     };
     Ok(EventId { bunch_crossing, time, is_real, trigger_type, ..EventId::new(run, lumi, event) })
 }
@@ -70,7 +70,7 @@ fn collection_members(members: &mut Cursor<'_>, event: &mut PendingEvent<'_>) ->
         let slots = elements.u32()? as usize;
         let found = if slots == 0 { 0 } else { column(&mut elements, event)? };
         if found != slots {
-            return Err(Problem::malformed(format!("a FEDRawDataCollection of {slots} FEDs holds {found}")));
+            return Err(malformed!("a FEDRawDataCollection of {slots} FEDs holds {found}"));
         }
     } else {
         for fed in 0..elements.u32()? as usize {

@@ -12,7 +12,7 @@ use self::header::{EventHeader, FileHeader};
 pub use self::writer::FrdWriter;
 use crate::batch::PendingEvent;
 use crate::checksum::Checksum;
-use crate::error::{Problem, Result};
+use crate::error::{Result, malformed};
 use crate::handle::{Located, Payload};
 use crate::records::{Framing, HEAD_BYTES, little_endian};
 use crate::storage::Storage;
@@ -41,9 +41,7 @@ impl Framing for Frd {
             storage.require(offset, header.length)?;
             if offset < self.promised {
                 let missing = std::mem::take(&mut self.promised) - offset;
-                return Err(Problem::malformed(format!(
-                    "{missing} bytes are missing before this file header"
-                )));
+                return Err(malformed!("{missing} bytes are missing before this file header"));
             }
             self.file_header = Some(header.version);
             self.promised = offset.saturating_add(header.file_size);
@@ -52,9 +50,7 @@ impl Framing for Frd {
         let Some(header) = EventHeader::parse(&head) else {
             let shortest = EventHeader::length(EventHeader::version(&head).unwrap_or(6));
             storage.require(offset, shortest)?;
-            return Err(Problem::malformed(
-                "this is no FRD event header (versions 3 to 6) or file header (1 or 2)",
-            ));
+            return Err(malformed!("this is no FRD event header (versions 3 to 6) or file header (1 or 2)"));
         };
         let size = limits::check("an event", header.size.into(), limits::EVENT_BYTES)?;
         let start = offset + EventHeader::length(header.version);

@@ -6,7 +6,7 @@ use hep_root::file::parse_key;
 
 use super::object::Cursor;
 use super::record;
-use crate::error::{Problem, Result};
+use crate::error::{Result, malformed};
 use crate::storage::Storage;
 
 pub(super) struct Basket {
@@ -33,8 +33,7 @@ impl Header {
         let has_io_bits = cursor.i32()? < 0;
         cursor.skip(has_io_bits.into())?;
         let (entries, last, flag) = (cursor.u32()? as usize, cursor.u32()? as usize, cursor.u8()?);
-        let size =
-            last.checked_sub(key_len).ok_or_else(|| Problem::malformed("a basket ends within its key"))?;
+        let size = last.checked_sub(key_len).ok_or_else(|| malformed!("a basket ends within its key"))?;
         Ok(Self { key_len, entries, size, flag })
     }
 
@@ -90,6 +89,6 @@ impl Basket {
             self.starts.get(index).map(|&start| start..end)
         };
         let entry = bytes.and_then(|bytes| self.data.get(bytes));
-        entry.ok_or_else(|| Problem::malformed("a basket's entries do not fit its data"))
+        entry.ok_or_else(|| malformed!("a basket's entries do not fit its data"))
     }
 }

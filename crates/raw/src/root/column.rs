@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::basket::Basket;
 use super::object::Cursor;
 use super::tree::{BasketPlace, Branch, Home};
-use crate::error::{Problem, Result};
+use crate::error::{Result, malformed};
 use crate::storage::Storage;
 
 pub(crate) struct Column {
@@ -41,8 +41,7 @@ impl Column {
         let shared = match self.current.take().filter(|shared| shared.place.entries.contains(&entry)) {
             Some(shared) => shared,
             None => {
-                let missing =
-                    || Problem::malformed(format!("no basket of the branch {} holds this entry", self.name));
+                let missing = || malformed!("no basket of the branch {} holds this entry", self.name);
                 let place = self.place(entry).ok_or_else(missing)?.clone();
                 Arc::new(SharedBasket { place, basket: OnceLock::new() })
             }
@@ -88,7 +87,7 @@ impl Entry {
             Home::Tree(basket) => basket,
         };
         if basket.entries() != place.entries.end - place.entries.start {
-            return Err(Problem::malformed("a basket and its branch disagree on the number of entries"));
+            return Err(malformed!("a basket and its branch disagree on the number of entries"));
         }
         basket.entry(self.index)
     }

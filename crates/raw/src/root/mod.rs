@@ -18,7 +18,7 @@ use hep_root::file::{Key, latest_cycles, parse_directory, parse_header, parse_ke
 pub(crate) use self::column::{Column, Entry};
 pub(crate) use self::entries::{Entries, Layout};
 pub(crate) use self::tree::{Branch, Tree};
-use crate::error::{Problem, Result};
+use crate::error::{Problem, Result, malformed};
 use crate::limits;
 use crate::storage::Storage;
 
@@ -39,9 +39,7 @@ impl RootFile {
         let at = header.begin + u64::from(header.nbytes_name);
         let directory = parse_directory(&storage.read_up_to(at, HEADER_BYTES)?, at)?;
         if directory.seek_keys == 0 {
-            return Err(Problem::malformed(
-                "it has no list of keys, so the job that wrote it never closed it",
-            ));
+            return Err(malformed!("it has no list of keys, so the job that wrote it never closed it"));
         }
         let size = limits::check("the list of keys", directory.nbytes_keys.into(), limits::RECORD_BYTES)?;
         let keys = parse_key_list(&storage.read(directory.seek_keys, size)?, directory.seek_keys);

@@ -3,7 +3,7 @@
 pub(crate) use hep_root::cursor::Cursor;
 use hep_root::cursor::{BYTE_COUNT_MASK, CLASS_MASK, MAP_OFFSET, NEW_CLASS_TAG, STREAMED_MEMBER_WISE};
 
-use crate::error::{Problem, Result};
+use crate::error::{Result, malformed};
 
 /// An object, or a container or string that is a member of one.
 pub(crate) struct Object<'a> {
@@ -18,9 +18,7 @@ pub(crate) struct Object<'a> {
 fn counted<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
     let count = cursor.u32()?;
     if count & (CLASS_MASK | BYTE_COUNT_MASK) != BYTE_COUNT_MASK {
-        return Err(Problem::malformed(format!(
-            "a ROOT object begins with {count:#010x}, which is no byte count"
-        )));
+        return Err(malformed!("a ROOT object begins with {count:#010x}, which is no byte count"));
     }
     let origin = cursor.displacement();
     Ok(Cursor::new(cursor.bytes((count & !BYTE_COUNT_MASK) as usize)?, origin))
@@ -62,7 +60,7 @@ pub(crate) fn last_object<'a>(members: &mut Cursor<'a>) -> Result<Object<'a>> {
             last = Some(object(members)?);
         }
     }
-    last.ok_or_else(|| Problem::malformed("a ROOT object lacks its members"))
+    last.ok_or_else(|| malformed!("a ROOT object lacks its members"))
 }
 
 /// An object that a pointer owns, whose class is named in the stream.

@@ -4,7 +4,7 @@ use hep_root::cursor::Cursor;
 use hep_root::file::parse_key;
 
 use crate::codec::Codec;
-use crate::error::{Problem, Result};
+use crate::error::{Result, malformed};
 use crate::limits;
 use crate::storage::Storage;
 
@@ -22,8 +22,7 @@ pub(super) fn read(storage: &Storage, offset: u64, bytes: u64, class: &str) -> R
     let is_expected =
         (key.seek_key, u64::from(key.nbytes), key.class_name.as_str()) == (offset, bytes, class);
     let parts = stored.split_at_checked(key.key_len.into()).filter(|_| is_expected);
-    let (header, body) =
-        parts.ok_or_else(|| Problem::malformed(format!("the key of a {class} should be here")))?;
+    let (header, body) = parts.ok_or_else(|| malformed!("the key of a {class} should be here"))?;
     let size = limits::check("a decompressed ROOT record", key.obj_len.into(), limits::RECORD_BYTES)?;
     let data = if body.len() < size { decompress(body, size)? } else { body[..size].to_vec() };
     Ok(Record { header: header.to_vec(), data })
@@ -56,7 +55,7 @@ impl<'a> Block<'a> {
                 return Ok(());
             }
             other => {
-                return Err(Problem::malformed(format!("unknown compression \"{}\"", other.escape_ascii())));
+                return Err(malformed!("unknown compression \"{}\"", other.escape_ascii()));
             }
         };
         codec.decompress(&self.bytes[Self::HEADER..], output)
@@ -66,9 +65,7 @@ impl<'a> Block<'a> {
 fn decompress(mut body: &[u8], size: usize) -> Result<Vec<u8>> {
     let blocks: Vec<_> = std::iter::from_fn(|| Block::take(&mut body)).collect();
     if blocks.iter().map(|block| block.size).sum::<usize>() != size {
-        return Err(Problem::malformed(format!(
-            "a record's compressed blocks do not add up to its {size} bytes"
-        )));
+        return Err(malformed!("a record's compressed blocks do not add up to its {size} bytes"));
     }
     let mut data = vec![0; size];
     let mut start = 0;

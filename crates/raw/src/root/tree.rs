@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::basket::Basket;
 use super::object::{Cursor, Pointee, object, pointer};
-use crate::error::{Problem, Result};
+use crate::error::{Result, malformed, unsupported};
 use crate::limits;
 
 pub(crate) struct Tree {
@@ -47,9 +47,7 @@ impl Tree {
         let tree = object(&mut record.clone())?;
         let (version, mut members) = (tree.version, tree.members);
         if !(16..=20).contains(&version) {
-            return Err(Problem::unsupported(format!(
-                "its tree has class version {version}, and 16 to 20 are read"
-            )));
+            return Err(unsupported!("its tree has class version {version}, and 16 to 20 are read"));
         }
         for _base in ["TNamed", "TAttLine", "TAttFill", "TAttMarker"] {
             object(&mut members)?;
@@ -84,9 +82,7 @@ impl Branch {
         let branch = object(cursor)?;
         let (version, mut members) = (branch.version, branch.members);
         if !(10..=13).contains(&version) {
-            return Err(Problem::unsupported(format!(
-                "a branch has class version {version}, and 10 to 13 are read"
-            )));
+            return Err(unsupported!("a branch has class version {version}, and 10 to 13 are read"));
         }
         let (name, _title) = members.tnamed()?;
         object(&mut members)?; // TAttFill
@@ -127,7 +123,7 @@ impl Branch {
 /// Takes a `TObjArray` of branches. Kinds of branch that hold no RAW data are left out.
 fn branches(cursor: &mut Cursor<'_>, record: &Cursor<'_>, depth: usize) -> Result<Vec<Branch>> {
     if depth > limits::BRANCH_DEPTH {
-        return Err(Problem::malformed(format!("branches nest more than {} deep", limits::BRANCH_DEPTH)));
+        return Err(malformed!("branches nest more than {} deep", limits::BRANCH_DEPTH));
     }
     let mut branches = Vec::new();
     for (_, mut element) in elements(cursor)? {

@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use super::{Archive, Class, Load, Name, Target, check_version};
 use crate::Invalid;
+use crate::error::invalid;
 
 const MAGIC: u8 = 0x7f;
 /// Boost's numbers for the layout. CondDB began with 9, and 19 is Boost 1.80.
@@ -23,7 +24,7 @@ const MAX_DEPTH: usize = 32;
 /// Reads a payload, which must be a `T` to its last byte.
 pub fn from_binary<T: Load>(bytes: &[u8]) -> Result<T, Invalid> {
     let Some((&MAGIC, rest)) = bytes.split_first() else {
-        return Err(Invalid::new("the payload is no portable Boost archive, which starts with 0x7f"));
+        return Err(invalid!("the payload is no portable Boost archive, which starts with 0x7f"));
     };
     let mut reader = Reader { rest, size: bytes.len(), ..Reader::default() };
     let version = reader.integer(UNNAMED)?;
@@ -171,6 +172,6 @@ impl Archive for Reader<'_> {
 
     #[cold]
     fn invalid(&self, cause: String) -> Invalid {
-        Invalid::new(format!("at byte {} of the payload, {cause}", self.size - self.rest.len()))
+        invalid!("at byte {} of the payload, {cause}", self.size - self.rest.len())
     }
 }

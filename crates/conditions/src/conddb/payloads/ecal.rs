@@ -9,6 +9,7 @@ use hitforge_kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId, LASER_REG
 use super::{Binding, stored};
 use crate::conddb::archive::{Map, Numbered};
 use crate::ecal::*;
+use crate::error::invalid;
 use crate::{Channel, Invalid, Table, payload_class};
 
 const FLOATS: &str = "EcalCondObjectContainer<float>";
@@ -125,7 +126,7 @@ stored! {
     SamplesCorrelation: EcalSamplesCorrelation => |c| {
         let row = |values: Vec<f64>| match <[f64; 10]>::try_from(values) {
             Ok(values) => Ok(values.map(|value| value as f32)),
-            Err(values) => Err(Invalid::new(format!("a gain has {} correlations, not 10", values.len()))),
+            Err(values) => Err(invalid!("a gain has {} correlations, not 10", values.len())),
         };
         Ok(Table::of_parts([
             [row(c.eb_g12_samples_correlation)?, row(c.eb_g6_samples_correlation)?, row(c.eb_g1_samples_correlation)?],
@@ -151,7 +152,7 @@ stored! {
     TriggerLutGroups: EcalTpgLutGroup => |payload| {
         let tower = |(id, group)| Some((TowerId::from_raw(id)?, group));
         let groups: Table<TowerId, u32> = payload.base.map.0.into_iter().filter_map(tower).collect();
-        if groups.is_empty() { Err(Invalid::new("it has no trigger tower")) } else { Ok(groups) }
+        if groups.is_empty() { Err(invalid!("it has no trigger tower")) } else { Ok(groups) }
     };
     TriggerLuts: EcalTpgLutIdMap => |payload| {
         Ok(payload.map.0.into_iter().map(|(group, table)| (LutGroup(group), table.lut)).collect())
@@ -167,9 +168,9 @@ impl<T> Crystals<T> {
             (BARREL_CRYSTALS, 0 | ENDCAP_CRYSTALS) => 0..counts.0 + counts.1,
             (0, ENDCAP_CRYSTALS) => BARREL_CRYSTALS..BARREL_CRYSTALS + ENDCAP_CRYSTALS,
             (barrel, endcaps) => {
-                return Err(Invalid::new(format!(
+                return Err(invalid!(
                     "it has {barrel} barrel and {endcaps} endcap crystals, not {BARREL_CRYSTALS} and {ENDCAP_CRYSTALS}"
-                )));
+                ));
             }
         };
         items.reserve_exact(endcaps.len());
@@ -184,7 +185,6 @@ impl<T> Crystals<T> {
 fn drift(points: Crystals<Points>, times: &[Times]) -> Result<Drift, Invalid> {
     let values = points.table(|points| points.p.0)?;
     let times: Vec<_> = times.iter().map(|times| [times.t1.time, times.t2.time, times.t3.time]).collect();
-    let wrong_count =
-        |times: Vec<_>| Invalid::new(format!("it has {} laser regions, not {LASER_REGIONS}", times.len()));
+    let wrong_count = |times: Vec<_>| invalid!("it has {} laser regions, not {LASER_REGIONS}", times.len());
     Ok(Drift { values, times: times.try_into().map_err(wrong_count)? })
 }

@@ -7,6 +7,7 @@ use hitforge_kernels::hcal::{ElectronicsId, HcalId};
 
 use super::{Binding, stored};
 use crate::conddb::archive::Numbered;
+use crate::error::invalid;
 use crate::hcal::*;
 use crate::{Channel, Invalid, payload_class};
 
@@ -127,5 +128,5 @@ impl<T> Container<T> {
 }
 
 fn no_cells() -> Invalid {
-    Invalid::new("it has no cell of HB, HE, HO or HF")
+    invalid!("it has no cell of HB, HE, HO or HF")
 }

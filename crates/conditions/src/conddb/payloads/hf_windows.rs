@@ -6,6 +6,7 @@ use hitforge_kernels::hcal::hf::window::Form;
 
 use super::stored;
 use crate::conddb::archive::{Archive, Load, Name, Pointee, Shared, StdArray};
+use crate::error::invalid;
 use crate::hcal::{Edge, HfWindows, Tube, TubeWindows};
 use crate::{Invalid, payload_class};
 
@@ -40,7 +41,7 @@ fn key_of(code: u32) -> Result<fn(HcalId) -> u32, Invalid> {
         3 => |id| id.subdetector() as u32,
         4 => |id| ((id.ieta() + IETA_SHIFT) * DEPTHS + id.depth()) as u32,
         5 => |id| (id.ieta().abs() * DEPTHS + id.depth()) as u32,
-        _ => return Err(Invalid::new(format!("its keys are of kind {code}, and only 0 to 5 are known"))),
+        _ => return Err(invalid!("its keys are of kind {code}, and only 0 to 5 are known")),
     })
 }
 
@@ -110,7 +111,7 @@ impl Pointee for Edge {
                 archive.claim(size_of_val(inner.numbers()))?;
                 inner.transformed(next(archive)?, next(archive)?)
             }
-            _ => Err(Invalid::new(format!("an edge is of the class {class:.60?}, which is not known"))),
+            _ => Err(invalid!("an edge is of the class {class:.60?}, which is not known")),
         };
         edge.map_err(|wrong| archive.invalid(wrong.cause))
     }

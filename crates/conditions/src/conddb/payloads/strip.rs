@@ -7,6 +7,7 @@ use hitforge_kernels::bits::Field;
 use hitforge_kernels::strip::{APV_STRIPS, ElectronicsId, MAX_PAIRS, MAX_STRIPS, ModuleId};
 
 use super::{Binding, stored};
+use crate::error::invalid;
 use crate::strip::*;
 use crate::{Invalid, Table, payload_class};
 
@@ -96,7 +97,7 @@ stored! {
     };
     Gain, ParticleGain: SiStripApvGain => |SiStripApvGain { v_gains, v_detids, v_ibegin, v_iend }| {
         if v_detids.len() != v_ibegin.len() || v_detids.len() != v_iend.len() {
-            return Err(Invalid::new("its lists of modules and of their ranges differ in length"));
+            return Err(invalid!("its lists of modules and of their ranges differ in length"));
         }
         let ranges = v_ibegin.into_iter().zip(v_iend);
         let registry = v_detids.into_iter().zip(ranges).map(|(detid, (ibegin, iend))| DetRegistry { detid, ibegin, iend });
@@ -138,7 +139,7 @@ impl SiStripFedCabling {
         };
         let connected: Vec<_> = self.connections.iter().filter_map(connect).collect();
         if connected.is_empty() {
-            Err(Invalid::new("it connects no FED channel to a module"))
+            Err(invalid!("it connects no FED channel to a module"))
         } else {
             Ok(connected)
         }
