@@ -156,7 +156,6 @@ pub struct DeviceArguments {
 }
 
 impl DeviceArguments {
-    /// A job on this hardware.
     pub fn job(&self, inputs: Vec<Input>, reconstruction: Reconstruction) -> Result<Job> {
         let mut job = Job::new(inputs, reconstruction, self.device.parse()?);
         job.device.passed_over().iter().for_each(|reason| note(format_args!("warning: {reason}")));

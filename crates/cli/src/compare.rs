@@ -49,7 +49,8 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self) -> Result {
-        let (a, b) = (HitsFile::open(&self.a)?, HitsFile::open(&self.b)?);
+        let a = HitsFile::open(&self.a)?;
+        let b = HitsFile::open(&self.b)?;
         let mut comparison = Comparison::new(&a, &b);
         comparison.option_prefix = "--";
         comparison.tolerances = Tolerances { absolute: self.atol, relative: self.rtol, ignored: self.ignore };

@@ -78,7 +78,8 @@ impl Show {
     fn run(self) -> Result<()> {
         let sources = self.sources.open()?;
         let moment = sources.moment_of(self.record, self.run.map(|run| [run, self.lumi]), self.time)?;
-        let (mut out, mut failure) = (BufWriter::new(std::io::stdout().lock()), None);
+        let mut out = BufWriter::new(std::io::stdout().lock());
+        let mut failure = None;
         let mut write =
             |line: &dyn Display| failure = failure.take().or_else(|| write_line(&mut out, line).err());
         sources.at(moment).show(self.record, &self.channel, &mut write)?;

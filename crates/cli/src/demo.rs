@@ -37,7 +37,8 @@ impl Demo {
         let hits = self.output.join("hits.parquet");
         reco::write(&self.device.job(inputs, reconstruction)?, &hits)?;
 
-        let (mut closure, mut done) = (Closure::default(), 0);
+        let mut closure = Closure::default();
+        let mut done = 0;
         for table in HitsFile::open(&hits)?.tables(Closure::reads) {
             let table = table?;
             let end = done + table.num_rows() as u64;

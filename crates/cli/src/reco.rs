@@ -41,7 +41,8 @@ pub struct Reco {
 impl Reco {
     pub fn run(self, root: Option<RootLibrary>) -> Result {
         let reconstruction = self.settings.reconstruction(self.sources.open()?)?;
-        let (inputs, reading) = (Input::resolve(&self.inputs)?, self.events.options()?);
+        let inputs = Input::resolve(&self.inputs)?;
+        let reading = self.events.options()?;
         let job = Job { reading, strict: self.strict, root, ..self.device.job(inputs, reconstruction)? };
         write(&job, &self.output)?;
         Ok(DONE)

@@ -31,7 +31,6 @@ pub struct Report {
 }
 
 impl Report {
-    /// A report with the default options.
     pub fn new(hits: PathBuf, output: PathBuf) -> Self {
         Self { hits, output, event: None, threads: ThreadArguments::default() }
     }

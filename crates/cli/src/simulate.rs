@@ -43,7 +43,8 @@ impl Simulate {
         let simulation =
             Simulation::new(Options { seed: self.seed, occupancy: self.occupancy, ecal, hcal, strip });
         write(&simulation, &self.output, self.events)?;
-        let (events, folder) = (self.events, self.output.display());
+        let events = self.events;
+        let folder = self.output.display();
         print(format_args!(
             "Wrote {events} events to {folder}: {EVENTS_FILE}, {CONDITIONS_FOLDER}/ and {TRUTH_FILE}"
         ))?;

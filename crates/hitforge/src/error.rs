@@ -27,47 +27,15 @@ pub enum Error {
     /// An earlier output cannot be read.
     #[error("cannot read {}: {cause}", path.display())]
     Hits { path: PathBuf, cause: Cause },
-    /// An earlier output lacks the digis of a detector.
-    #[error("the input has no {collection}")]
-    NoDigis { detector: DetectorId, collection: &'static str },
-    /// Stored digis depend on a key that now has another value.
-    #[error(
-        "the input's digis were unpacked with {key} = {value}, and this job has another value: start from RAW"
-    )]
-    Unpacking { key: String, value: toml::Value },
     /// The output cannot be written.
     #[error("cannot write {}: {cause}", path.display())]
     Output { path: PathBuf, cause: Cause },
-    /// The output's name asks for no format that can be written.
-    #[error("{}: {expected}", path.display())]
-    OutputName { path: PathBuf, expected: &'static str },
-    /// Some text is not a time.
-    #[error(
-        "`{0}` is not a time: write it with its zone, as in 2024-06-30T12:00:00Z, or in seconds since 1970"
-    )]
-    Time(String),
-    /// No preset was chosen, and a run tells none.
-    #[error(
-        "run {run} belongs to no era of CMS, and no global tag's name tells one, so say which settings it needs"
-    )]
-    NoEra { run: u32 },
     /// A setting, or what a step was given, is wrong.
     #[error(transparent)]
     Detector(Detector),
     /// The conditions are missing, cannot be read, or are implausible.
     #[error(transparent)]
     Conditions(#[from] Conditions),
-    /// Conditions are missing, but for the `complete` detectors.
-    #[error("{missing}")]
-    Incomplete { missing: Box<Conditions>, complete: Vec<DetectorId> },
-    /// The conditions know too few of the channels that have data.
-    #[error(
-        "the {detector} conditions do not fit these data: in run {run}, {cause}. Give the map and constants of this run"
-    )]
-    Unmatched { detector: DetectorId, run: u32, cause: String },
-    /// No event has data of a detector, and the job is strict.
-    #[error("no event has data of {0}, so it has no hits. Check the input")]
-    NoData(DetectorId),
     /// A fault lost data, and the job is strict.
     #[error("event {event}: {fault}")]
     Strict { event: EventId, fault: Fault },
@@ -80,9 +48,40 @@ pub enum Error {
     /// The job was asked to stop.
     #[error("interrupted; no output was written")]
     Interrupted,
-    /// An error with a type of its own, as of a tool that builds on the library.
+    /// The job's parts do not go together, or a tool that builds on the library failed.
     #[error("{cause}")]
     Other { kind: ErrorKind, cause: Cause },
+}
+
+/// What a job itself refuses. It is the cause of an [`Error::Other`].
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("the input has no {collection}")]
+    NoDigis { detector: DetectorId, collection: &'static str },
+    #[error(
+        "the input's digis were unpacked with {key} = {value}, and this job has another value: start from RAW"
+    )]
+    Unpacking { key: String, value: toml::Value },
+    #[error("{}: {expected}", path.display())]
+    OutputName { path: PathBuf, expected: &'static str },
+    #[error(
+        "`{0}` is not a time: write it with its zone, as in 2024-06-30T12:00:00Z, or in seconds since 1970"
+    )]
+    Time(String),
+    #[error(
+        "run {run} belongs to no era of CMS, and no global tag's name tells one, so say which settings it needs"
+    )]
+    NoEra { run: u32 },
+    #[error("{missing}")]
+    Incomplete { missing: Conditions, complete: Vec<DetectorId> },
+    #[error(
+        "the {detector} conditions do not fit these data: in run {run}, {cause}. Give the map and constants of this run"
+    )]
+    Unmatched { detector: DetectorId, run: u32, cause: String },
+    #[error("no event has data of {0}, so it has no hits. Check the input")]
+    NoData(DetectorId),
+    #[error("the input has an unknown fault: {detector} {name}")]
+    UnknownFault { detector: String, name: String },
 }
 
 /// What is at fault. It decides the command's exit status and Python's exception.
@@ -146,18 +145,10 @@ impl Error {
             Self::Detector(Detector::StoredDigis { .. }) | Self::Device(Runtime::Column(_)) => {
                 ErrorKind::Conditions
             }
-            Self::OutputName { .. }
-            | Self::Time(_)
-            | Self::NoEra { .. }
-            | Self::Detector(_)
+            Self::Detector(_)
             | Self::Conditions(Conditions::NoEffect { .. })
             | Self::Device(Runtime::NoSuchDevice { .. }) => ErrorKind::Usage,
-            Self::NoDigis { .. }
-            | Self::Unpacking { .. }
-            | Self::Conditions(_)
-            | Self::Incomplete { .. }
-            | Self::Unmatched { .. }
-            | Self::NoData(_) => ErrorKind::Conditions,
+            Self::Conditions(_) => ErrorKind::Conditions,
             Self::Strict { .. } => ErrorKind::Data,
             Self::Device(Runtime::OutOfMemory { .. }) | Self::Thread(_) => ErrorKind::Memory,
             Self::Device(_) => ErrorKind::Device,
@@ -176,16 +167,9 @@ impl Error {
                 Database => vec![Remedy::Supply(&[])],
                 _ => vec![],
             },
-            Self::NoDigis { detector, .. } => vec![Remedy::KeepDigis, Remedy::LeaveOut(*detector)],
             Self::Detector(Detector::StoredDigis { .. }) => vec![Remedy::KeepDigis],
-            Self::Unpacking { key, value } => vec![Remedy::Set(key, value)],
-            Self::NoEra { .. } => vec![Remedy::Preset],
             Self::Conditions(error) => remedies(error),
-            Self::Incomplete { missing, complete } => {
-                [remedies(missing), vec![Remedy::Only(complete)]].concat()
-            }
-            Self::Unmatched { .. } => vec![Remedy::AllowUnmatched],
-            Self::NoData(detector) => vec![Remedy::LeaveOut(*detector)],
+            Self::Other { cause, .. } => cause.downcast_ref().map_or(vec![], Refusal::remedies),
             Self::Device(Runtime::NoGpu(_)) => vec![Remedy::Cpu],
             Self::Device(Runtime::OutOfMemory { .. }) | Self::Thread(_) => vec![Remedy::FewerThreads],
             Self::Device(error) if error.is_out_of_memory() => vec![Remedy::Cpu, Remedy::FewerThreads],
@@ -201,6 +185,32 @@ impl Error {
     /// Makes the error for a failure to write `path`.
     pub fn writing<E: Into<Cause>>(path: &Path) -> impl Fn(E) -> Self {
         move |cause| Self::Output { path: path.to_owned(), cause: cause.into() }
+    }
+}
+
+impl Refusal {
+    fn remedies(&self) -> Vec<Remedy<'_>> {
+        match self {
+            Self::NoDigis { detector, .. } => vec![Remedy::KeepDigis, Remedy::LeaveOut(*detector)],
+            Self::Unpacking { key, value } => vec![Remedy::Set(key, value)],
+            Self::OutputName { .. } | Self::Time(_) | Self::UnknownFault { .. } => vec![],
+            Self::NoEra { .. } => vec![Remedy::Preset],
+            Self::Incomplete { missing, complete } => {
+                [remedies(missing), vec![Remedy::Only(complete)]].concat()
+            }
+            Self::Unmatched { .. } => vec![Remedy::AllowUnmatched],
+            Self::NoData(detector) => vec![Remedy::LeaveOut(*detector)],
+        }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        let kind = match refusal {
+            Refusal::OutputName { .. } | Refusal::Time(_) | Refusal::NoEra { .. } => ErrorKind::Usage,
+            _ => ErrorKind::Conditions,
+        };
+        Self::Other { kind, cause: refusal.into() }
     }
 }
 

@@ -7,11 +7,12 @@ use hitforge_detectors::{Config, Description};
 use hitforge_kernels::fault::{Fault, Origin};
 use hitforge_raw::EventId;
 
-use crate::{DetectorId, Error, Metadata, Result, table};
+use crate::error::Refusal;
+use crate::{DetectorId, Metadata, Result, table};
 
 /// Events whose digis were stored, with the faults that unpacking found in them.
 #[derive(Clone, Debug)]
-pub struct Stored {
+pub(crate) struct Stored {
     pub(crate) ids: Vec<EventId>,
     table: RecordBatch,
     faults: Vec<Fault>,
@@ -33,7 +34,7 @@ impl Stored {
             .iter()
             .flat_map(|&detector| Description::get(detector).digi_names().map(move |name| (detector, name)));
         if let Some((detector, name)) = columns.find(|(_, name)| table.column_by_name(name).is_none()) {
-            return Err(Error::NoDigis { detector, collection: name });
+            return Err(Refusal::NoDigis { detector, collection: name }.into());
         }
         // A fault that names no FED was found after unpacking, and will be found again if it still holds.
         let unpacked = |fault: &Fault| match fault.kind.origin() {
@@ -79,7 +80,7 @@ pub(crate) fn check_unpacking(stored: &Metadata, config: &Config, detectors: &[D
         if let Some(then) =
             stored.configuration.values().filter_map(value).find(|then| Some(then) != value(&now).as_ref())
         {
-            return Err(Error::Unpacking { key: format!("{detector}.{key}"), value: then });
+            return Err(Refusal::Unpacking { key: format!("{detector}.{key}"), value: then }.into());
         }
     }
     Ok(())

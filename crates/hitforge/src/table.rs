@@ -8,10 +8,10 @@ use arrow_array::{
 };
 use hitforge_kernels::fault::{Fault, Kind};
 use hitforge_raw::{Era, EventId};
-pub use hitforge_runtime::Rows;
-use hitforge_runtime::{Number, lists, numbers, structs};
+use hitforge_runtime::{Number, Rows, lists, numbers, structs};
 
-use crate::{Error, ErrorKind, Keep, Result};
+use crate::error::Refusal;
+use crate::{Keep, Result};
 
 /// The name of the collection of faults.
 pub const FAULTS: &str = "Faults";
@@ -123,7 +123,7 @@ pub fn read_ids(table: &RecordBatch) -> Result<Vec<EventId>> {
 }
 
 /// The faults of a table, in its order.
-pub fn read_faults(table: &RecordBatch) -> Result<Vec<Fault>> {
+pub(crate) fn read_faults(table: &RecordBatch) -> Result<Vec<Fault>> {
     let rows = Rows::of(table, FAULTS)?;
     let (detector, name, fed) = (rows.texts("detector")?, rows.texts("kind")?, rows.numbers("fed")?);
     let (byte, det_id, electronics_id) =
@@ -132,10 +132,7 @@ pub fn read_faults(table: &RecordBatch) -> Result<Vec<Fault>> {
         let (detector, name) = (detector.value(row), name.value(row));
         let kind = Kind::all().find(|kind| kind.name == name && kind.kind.origin().name() == detector);
         let kind = kind
-            .ok_or_else(|| Error::Other {
-                kind: ErrorKind::Conditions,
-                cause: format!("the input has an unknown fault: {detector} {name}").into(),
-            })?
+            .ok_or_else(|| Refusal::UnknownFault { detector: detector.to_owned(), name: name.to_owned() })?
             .kind;
         Ok(Fault {
             event,

@@ -3,7 +3,8 @@
 use chrono::DateTime;
 use hitforge_kernels::clock;
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::error::Refusal;
 
 /// The time stamp (`seconds << 32 | microseconds`) of an RFC 3339 time or a whole number of seconds since 1970.
 ///
@@ -22,5 +23,5 @@ pub fn parse_time(text: &str) -> Result<u64> {
         Some([u32::try_from(time.timestamp()).ok()?, time.timestamp_subsec_micros()])
     };
     let in_seconds = text.parse::<u32>().ok().map(|seconds| [seconds, 0]);
-    in_seconds.or_else(written).map(clock::join).ok_or_else(|| Error::Time(text.to_owned()))
+    in_seconds.or_else(written).map(clock::join).ok_or_else(|| Refusal::Time(text.to_owned()).into())
 }

@@ -10,7 +10,7 @@ pub const MAX_SIZE: usize = 12;
 
 /// Repeats `$body` with the constant `$index` going up from 0 to just below `$end`, or down with `rev`.
 ///
-/// `$end` is a constant of at most [`MAX_SIZE`](crate::linalg::MAX_SIZE), and may be the index of an enclosing
+/// `$end` is a constant of at most [`MAX_SIZE`], and may be the index of an enclosing
 /// `unroll!`. The compiler unrolls an innermost loop between constants by itself, so write that as a plain `for`.
 #[macro_export]
 macro_rules! unroll {

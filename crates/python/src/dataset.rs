@@ -4,8 +4,9 @@ use std::io::Write;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use hitforge::output::{Destination, HitsFile, Kind};
+use hitforge::output::HitsFile;
 use hitforge::{Error, table};
+use hitforge_destination::{Destination, Kind};
 use hitforge_raw::{Bookmark, Input};
 use pyo3::prelude::*;
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hitforge::{Config, Keep, Preset, Settings};
+use hitforge::{Keep, Preset, Settings};
+use hitforge_detectors::Config;
 use pyo3::prelude::*;
 
 use crate::conditions::Sources;

@@ -67,7 +67,8 @@ impl EventFile {
 
     pub fn next(&mut self) -> Result<Option<Handle>> {
         let Some(located) = contain_panic(|| self.opened.events.next())? else { return Ok(None) };
-        let (entry, previous) = (self.entry, self.previous.replace(located.id));
+        let entry = self.entry;
+        let previous = self.previous.replace(located.id);
         self.entry += 1;
         Ok(Some(Handle { storage: self.storage.clone(), located, entry, previous, salvage: false }))
     }
@@ -131,8 +132,9 @@ fn open_root(storage: Arc<Storage>, raw_label: Option<&str>) -> Result<Opened> {
         hcal_local::open(&file, &tree)
     } else {
         let objects: Vec<_> = file.contents().map(|(name, class)| format!("{name} ({class})")).collect();
-        let (events, local, objects) =
-            (edm::TREE, hcal_local::TREE, list_some(objects.iter().map(String::as_str)));
+        let events = edm::TREE;
+        let local = hcal_local::TREE;
+        let objects = list_some(objects.iter().map(String::as_str));
         Err(Cause::NoRaw(format!("there is no RAW data (no TTree {events} or {local}). It holds {objects}"))
             .into())
     }

@@ -83,7 +83,6 @@ impl<'a> Meter<'a> {
         Self { done: AtomicU64::new(0), expected_events: events as u64, watch }
     }
 
-    /// Counts one event.
     pub fn tick(&self) -> Result<()> {
         let events = self.done.fetch_add(1, Relaxed) + 1;
         let verdict = (self.watch)(Progress { events, expected_events: self.expected_events });

@@ -8,6 +8,9 @@ use hitforge::{Error, ErrorKind};
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Refusal {
+    /// The page's name is that of another format.
+    #[error("{}: the page's name must end in .html", path.display())]
+    PageName { path: PathBuf },
     /// The event to display is not in the file.
     #[error("{} has no event {event}: give RUN:LUMI:EVENT", path.display())]
     NoEvent { path: PathBuf, event: String },

@@ -4,10 +4,12 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 
-use hitforge::output::{Destination, HitsFile, Kind};
+use hitforge::output::HitsFile;
 use hitforge::{Error, Result};
+use hitforge_destination::{Destination, Kind};
 use html_escape::encode_text;
 
+use crate::Refusal;
 use crate::plot::Plot;
 
 /// How every page of every release begins. By this policy it loads nothing and runs nothing.
@@ -22,7 +24,6 @@ fn is_page(path: &Path) -> bool {
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == START.as_bytes()
 }
 
-/// A page being written.
 pub struct Page {
     title: String,
     alerts: String,
@@ -47,10 +48,7 @@ impl Page {
             .extension()
             .is_none_or(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"))
         {
-            return Err(Error::OutputName {
-                path: path.to_owned(),
-                expected: "the page's name must end in .html",
-            });
+            return Err(Refusal::PageName { path: path.to_owned() }.into());
         }
         let (destination, mut file) =
             Destination::create(path, PAGE, inputs.iter().map(|input| input.path()))?;

@@ -75,7 +75,8 @@ impl Simulation {
             .build()
             .map_err(|cause| Error::Thread(io::Error::other(cause)))?;
         let step = EVENTS_PER_THREAD * pool.current_num_threads() as u64;
-        let (mut made, mut written) = (Vec::new(), 0);
+        let mut made = Vec::new();
+        let mut written = 0;
         while written < events {
             let first = written + made.len() as u64;
             let (result, next) =

@@ -9,10 +9,12 @@ use std::path::Path;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
-use hitforge::{DetectorId, Device, Digest, Error, ErrorKind, Hits, Job, Result};
+use hitforge::{DetectorId, Device, Error, ErrorKind, Hits, Job, Result};
 use hitforge_raw::Batch;
 use hitforge_runtime::Queue;
 use serde::Serialize;
+
+use crate::Digest;
 
 /// The least time that one repeat takes. It goes through the events as often as that needs.
 const REPEAT: Duration = Duration::from_millis(400);

@@ -17,7 +17,7 @@ fn both_formats_hold_the_same_events_and_metadata() {
     assert_eq!(parquet.metadata(), arrow.metadata());
     assert_eq!(
         parquet.metadata().configuration["run3"],
-        hitforge::Config::of(hitforge::Preset::Run3).to_table()
+        hitforge_detectors::Config::of(hitforge::Preset::Run3).to_table()
     );
     assert!(
         parquet
@@ -50,7 +50,7 @@ fn a_job_over_three_runs_equals_three_jobs() {
     };
 
     assert!(reco("-o all.parquet").succeeds().contains("Preset: run1, run2, run3"));
-    let mut parts = hitforge::Digest::default();
+    let mut parts = hitforge_tools::Digest::default();
     for run in [200_000, 300_000, 380_000] {
         folder.write("mask.json", format!("{{\"{run}\": [[1, 1]]}}"));
         reco("-o part.parquet --lumi-mask mask.json").succeeds();

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use hitforge::Digest;
 use hitforge::output::HitsFile;
 use hitforge_raw::FrdWriter;
 use hitforge_sim::{Event, Options, Simulation};
+use hitforge_tools::Digest;
 use tempfile::TempDir;
 
 /// The number of events in [`simulated`].

@@ -34,7 +34,9 @@ impl Channel for EcalId {
                 .map(Some)
                 .ok_or_else(|| row.invalid(format!("{raw} is no crystal's id")));
         }
-        let (u, v, iz) = (row.read("ieta or ix (or a raw id)")?, row.read("iphi or iy")?, row.read("iz")?);
+        let u = row.read("ieta or ix (or a raw id)")?;
+        let v = row.read("iphi or iy")?;
+        let iz = row.read("iz")?;
         let id = if iz == 0 { Self::barrel(u, v) } else { Self::endcap(u, v, iz) };
         let hint = "a row starts with ieta iphi 0 in the barrel, ix iy ±1 in the endcaps, or a raw id";
         id.map(Some).ok_or_else(|| row.invalid(format!("there is no crystal at {u} {v} {iz}; {hint}")))

@@ -96,7 +96,8 @@ impl Drift {
 
 impl Data for Drift {
     fn from_text(text: &Text, _: &[Column]) -> Result<Self, Invalid> {
-        let (mut times, mut width) = ([[0; 3]; LASER_REGIONS], Width::default());
+        let mut times = [[0; 3]; LASER_REGIONS];
+        let mut width = Width::default();
         let values = Table::from_rows(text.keyed_rows(EcalId::KEYS, &["p1", "p2", "p3"])?, |row| {
             match row.peek() {
                 Some("R" | "r" | "T" | "t") => return Self::read_times(&mut times, row).map(|()| None),
@@ -157,7 +158,8 @@ mod tests {
 
     #[test]
     fn nominal_drifts_correct_nothing_whatever_the_reference() {
-        let (mut records, crystal) = (RecordSet::new("test"), EcalId::all().next().unwrap());
+        let mut records = RecordSet::new("test");
+        let crystal = EcalId::all().next().unwrap();
         records.insert::<LaserReference>(Table::uniform(0.9, EcalId::all()));
         let snapshot = records.snapshot(true).unwrap();
         assert_eq!(snapshot.get::<LaserRatios>().unwrap().values.get(crystal), Some(&[0.9; 3]));

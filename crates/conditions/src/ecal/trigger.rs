@@ -51,7 +51,8 @@ pub fn trigger_scale(snapshot: &Snapshot) -> Result<Table<TowerId, [f32; 256]>> 
         Kind::of::<TriggerLuts>(),
     ])?;
     let saturation = snapshot.get::<TriggerSaturation>()?.parts();
-    let (groups, luts) = (snapshot.get::<TriggerLutGroups>()?, snapshot.get::<TriggerLuts>()?);
+    let groups = snapshot.get::<TriggerLutGroups>()?;
+    let luts = snapshot.get::<TriggerLuts>()?;
     let scales = groups.iter().filter_map(|(tower, &group)| {
         let step_gev = saturation[usize::from(!tower.is_barrel())] / STEPS as f64;
         let mut scale = [0.0; 256];

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use hitforge_kernels::hcal::hf::window::Form;
+use hitforge_kernels::hcal::hf_window::Form;
 
 use crate::Invalid;
 use crate::error::invalid;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use bytemuck::{Pod, Zeroable};
 use hitforge_kernels::hcal::hf::Cuts;
-use hitforge_kernels::hcal::hf::window::{Form, Window};
+use hitforge_kernels::hcal::hf_window::{Form, Window};
 use hitforge_kernels::hcal::{HcalId, Subdetector};
 
 use super::cell::read_cells;

@@ -100,8 +100,9 @@ fn strips(first: u16, count: u16) -> Result<Range<u16>, String> {
 impl Data for StripSet {
     fn from_text(text: &Text, _: &[Column]) -> Result<Self, Invalid> {
         let read = |mut row: Row| {
-            let (module, first, count) =
-                (read_module(&mut row)?, row.read("firstStrip")?, row.read("count")?);
+            let module = read_module(&mut row)?;
+            let first = row.read("firstStrip")?;
+            let count = row.read("count")?;
             Ok((module, strips(first, count).map_err(|cause| row.invalid(cause))?))
         };
         text.rows_by(&RANGE_COLUMNS)?.map(read).collect()
@@ -122,8 +123,9 @@ impl Data for StripSet {
     }
 
     fn from_arrays(arrays: &Arrays, _: &[Column]) -> Result<Self, Invalid> {
-        let (ids, firsts, counts) =
-            (arrays.get::<u32>("detId")?, arrays.get("firstStrip")?, arrays.get("count")?);
+        let ids = arrays.get::<u32>("detId")?;
+        let firsts = arrays.get("firstStrip")?;
+        let counts = arrays.get("count")?;
         if ids.len() != firsts.len() || ids.len() != counts.len() {
             return Err(invalid!("the arrays detId, firstStrip and count differ in length"));
         }
@@ -176,7 +178,8 @@ records! {
 fn read_strips(text: &Text) -> Result<StripSet, Invalid> {
     let (name, first) = if text.has_columns(&[DET_ID, "strip"]) { ("strip", 0) } else { ("channel", 1) };
     StripSet::read(text, &[DET_ID, name], |row| {
-        let (module, number) = (read_module(row)?, row.read::<u16>(name)?);
+        let module = read_module(row)?;
+        let number = row.read::<u16>(name)?;
         match number.checked_sub(first) {
             Some(strip @ ..ALL_STRIPS) => Ok((module, strip..strip + 1)),
             _ => Err(row.invalid(format!(

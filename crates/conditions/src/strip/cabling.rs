@@ -60,7 +60,8 @@ fn read_cabling(text: &Text) -> Result<Table<ElectronicsId, Connection>, Invalid
         if matches!(row.clone().read("detId"), Ok(0 | u32::MAX)) {
             return Ok(None);
         }
-        let (module, value) = (read_module(row)?, row.read::<u32>(name)?);
+        let module = read_module(row)?;
+        let value = row.read::<u32>(name)?;
         width.check(row)?;
         let last = first + step * MAX_PAIRS as u32 - 1;
         if !(first..=last).contains(&value) {

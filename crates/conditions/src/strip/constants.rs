@@ -24,7 +24,8 @@ impl ModuleConstants {
     /// Sets the records [`Modules`], [`Noise`], [`Gain`] and [`BadStrips`] to those of `modules`.
     pub fn insert_all(modules: &[Self], records: &mut RecordSet) -> Result<()> {
         for Self { id, noise_tenths, gains, .. } in modules {
-            let (strips, apvs) = (noise_tenths.len(), gains.len());
+            let strips = noise_tenths.len();
+            let apvs = gains.len();
             if !matches!(apvs, 4 | 6) || strips != apvs * APV_STRIPS {
                 return Err(Error::Inconsistent(format!(
                     "module {id} has {strips} noise values and {apvs} gains, not 512 and 4 or 768 and 6"

@@ -82,7 +82,8 @@ fn read_gains(text: &Text) -> Result<Gains, Invalid> {
         if !is_whole_module(row.len()) {
             return Err(row.invalid(format!("there are {} gains, not 4 or 6", row.len() - 1)));
         }
-        let (module, mut gains) = (read_module(row)?, [f32::NAN; 6]);
+        let module = read_module(row)?;
+        let mut gains = [f32::NAN; 6];
         for gain in &mut gains[..row.remaining()] {
             *gain = row.read("gain")?;
         }

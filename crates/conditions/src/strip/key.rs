@@ -21,7 +21,8 @@ pub(super) fn read_module(row: &mut Row) -> Result<ModuleId, Invalid> {
 
 /// Takes a module's id and an APV's number from a row.
 pub(super) fn read_apv(row: &mut Row) -> Result<Apv, Invalid> {
-    let (module, number) = (read_module(row)?, row.read("apv")?);
+    let module = read_module(row)?;
+    let number = row.read("apv")?;
     Apv::new(module, number).ok_or_else(|| row.invalid(format!("apv is {number}, but should be from 0 to 5")))
 }
 
@@ -108,7 +109,8 @@ impl Channel for ElectronicsId {
     }
 
     fn read(row: &mut Row) -> Result<Option<Self>, Invalid> {
-        let (fed, channel) = (row.read("fedId")?, row.read("fedCh")?);
+        let fed = row.read("fedId")?;
+        let channel = row.read("fedCh")?;
         let cause =
             || format!("FED {fed} channel {channel} is not channel 0 to 95 of a strip FED, 50 to 489");
         Self::new(fed, channel).map(Some).ok_or_else(|| row.invalid(cause()))

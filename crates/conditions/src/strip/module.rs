@@ -27,7 +27,8 @@ fn read_sizes(text: &Text) -> Result<Table<ModuleId, u8>, Invalid> {
     let (name, [small, large]) =
         SIZES.into_iter().find(|(name, _)| text.has_columns(&[DET_ID, name])).unwrap_or(SIZES[0]);
     Table::from_rows(text.rows_by(&[DET_ID, name])?, |row| {
-        let (module, size) = (read_module(row)?, row.read::<u16>("the size")?);
+        let module = read_module(row)?;
+        let size = row.read::<u16>("the size")?;
         if size != small && size != large {
             return Err(row.invalid(format!("the size is {size}, but should be {small} or {large}")));
         }

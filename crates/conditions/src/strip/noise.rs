@@ -48,8 +48,9 @@ fn by_strip(text: &Text) -> Result<Table<Apv, [u16; APV_STRIPS]>, Invalid> {
     let mut apvs = BTreeMap::new();
     let mut width = Width::default();
     for mut row in text.rows_by(&[DET_ID, "strip", "noise"])? {
-        let (module, strip, noise) =
-            (read_module(&mut row)?, row.read::<usize>("strip")?, row.read::<f32>("noise")?);
+        let module = read_module(&mut row)?;
+        let strip = row.read::<usize>("strip")?;
+        let noise = row.read::<f32>("noise")?;
         row.check_decimals()?;
         width.check(&row)?;
         let apv = Apv::new(module, strip / APV_STRIPS).ok_or_else(|| {
@@ -58,15 +59,16 @@ fn by_strip(text: &Text) -> Result<Table<Apv, [u16; APV_STRIPS]>, Invalid> {
         if !(0.0..1024.0).contains(&noise) {
             return Err(row.invalid(format!("noise is {noise}, but should be from 0 to 1023")));
         }
-        let (tenths, cell) =
-            (Noise::tenths(noise), &mut apvs.entry(apv).or_insert([MISSING; APV_STRIPS])[strip % APV_STRIPS]);
+        let tenths = Noise::tenths(noise);
+        let cell = &mut apvs.entry(apv).or_insert([MISSING; APV_STRIPS])[strip % APV_STRIPS];
         if ![MISSING, tenths].contains(&std::mem::replace(cell, tenths)) {
             return Err(row.invalid(format!("strip {strip} of module {module} already has another noise")));
         }
     }
     for (apv, noise) in &apvs {
         if let Some(strip) = noise.iter().position(|&tenths| tenths == MISSING) {
-            let (strip, label) = (apv.number() * APV_STRIPS + strip, apv.label());
+            let strip = apv.number() * APV_STRIPS + strip;
+            let label = apv.label();
             return Err(invalid!("APV {label} lacks strip {strip}; give whole APVs, counting strips from 0"));
         }
     }

@@ -42,11 +42,6 @@ impl Preset {
         [Self::Run1, Self::Run2, Self::Run3, Self::Run3_2025][era as usize]
     }
 
-    /// The offline preset for a real run. Test stands have run numbers that tell no era.
-    pub fn of_run(run: u32) -> Option<Self> {
-        Era::of_run(run).map(Self::of_era)
-    }
-
     /// Whether CMSSW had these settings in `era`, offline or in the trigger.
     pub fn suits(self, era: Era) -> bool {
         match self {

@@ -1,6 +1,6 @@
 //! The electromagnetic calorimeter, from fragments to hits.
 //!
-//! [`Ecal`] runs four steps, each of which can also be used alone: [`unpack`], the [`multifit`], a method for the
+//! [`Ecal`] runs four steps, each of which can also be used alone: [`unpack()`], the [`multifit`], a method for the
 //! [`time`], and the builder of [`hits`].
 
 mod collections;

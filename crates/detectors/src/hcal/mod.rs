@@ -1,6 +1,6 @@
 //! The hadron calorimeter, from fragments to hits.
 //!
-//! [`Hcal`] does all of it: [`unpack`] makes [`Digis`], and a [`Reconstructor`] makes hits of those. The second step
+//! [`Hcal`] does all of it: [`unpack()`] makes [`Digis`], and a [`Reconstructor`] makes hits of those. The second step
 //! also works alone, on a [`DigiList`] and the plain values of a [`Calibration`].
 
 mod cabling;

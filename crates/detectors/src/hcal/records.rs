@@ -10,7 +10,7 @@ use hitforge_conditions::hcal::{
 };
 use hitforge_conditions::{Error, Result, Snapshot, Table};
 use hitforge_kernels::hcal::fault::HcalKind;
-use hitforge_kernels::hcal::hf::window::Window;
+use hitforge_kernels::hcal::hf_window::Window;
 use hitforge_kernels::hcal::qie::{Coder, Scale};
 use hitforge_kernels::hcal::{HcalId, Subdetector};
 

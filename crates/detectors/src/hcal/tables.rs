@@ -10,7 +10,7 @@ use hitforge_kernels::hcal::channel::{Capacitor, Channel, Constants, Entry};
 use hitforge_kernels::hcal::containment::Curve;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::hf::noise::{Ring, TUBES, tube_index};
-use hitforge_kernels::hcal::hf::window::{Edges, Function, Window};
+use hitforge_kernels::hcal::hf_window::{Edges, Function, Window};
 use hitforge_kernels::hcal::mahi::{Profile, Row};
 use hitforge_kernels::hcal::pulse::Shape;
 use hitforge_kernels::hcal::{HcalId, Subdetector};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use hitforge_conditions::hcal::Edge;
 use hitforge_kernels::hcal::hf::Cuts;
-use hitforge_kernels::hcal::hf::window::{Function, Window};
+use hitforge_kernels::hcal::hf_window::{Function, Window};
 
 /// Collects the edges of all windows.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! The silicon-strip tracker, from FED buffers to clusters.
 //!
-//! [`Strip`] has two steps: [`unpack`] makes [`Digis`], and a [`Clusterizer`] makes clusters of those. Digis can also
+//! [`Strip`] has two steps: [`unpack()`] makes [`Digis`], and a [`Clusterizer`] makes clusters of those. Digis can also
 //! come from plain arrays:
 //!
 //! ```

@@ -78,7 +78,6 @@ impl Feed {
         }
     }
 
-    /// The selection as it stands.
     pub fn selection(&self) -> Selection {
         match &*crate::lock(&self.0) {
             Inputs::Raw(loader, _) => loader.reader.selection().clone(),

@@ -72,7 +72,8 @@ impl fmt::Display for Outcome {
         }
         let plural = if self.threads == 1 { "" } else { "s" };
         writeln!(f, "Device: {}, with {} thread{plural}", self.device, self.threads)?;
-        let (seconds, start_up) = (self.elapsed.as_secs_f64(), self.start_up.as_secs_f64());
+        let seconds = self.elapsed.as_secs_f64();
+        let start_up = self.start_up.as_secs_f64();
         let rate = self.summary.events as f64 / seconds;
         write!(f, "Time: {seconds:.2} s ({start_up:.2} s to the first event), {rate:.1} events per second")
     }
@@ -107,10 +108,12 @@ pub(super) struct Start {
 
 impl Start {
     pub fn new(job: &Job, part_bytes: u64) -> Result<Self> {
-        let (began, feed) = (Instant::now(), Feed::new(job, part_bytes)?);
+        let began = Instant::now();
+        let feed = Feed::new(job, part_bytes)?;
         let (summary, verdict, lost, start_up) = Default::default();
         let mut totals = Totals { job: job.clone(), summary, verdict, lost, feed, began, start_up };
-        let (mut worker, mut first) = (new_worker(job)?, Vec::new());
+        let mut worker = new_worker(job)?;
+        let mut first = Vec::new();
         while first.is_empty()
             && let Some(part) = totals.feed.next()
         {

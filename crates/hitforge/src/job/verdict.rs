@@ -6,8 +6,9 @@ use hitforge_conditions::Kind;
 use hitforge_raw::{Input, Options, Reader};
 
 use super::Job;
+use crate::error::Refusal;
 use crate::matching::Matching;
-use crate::{DetectorId, Error, Result};
+use crate::{DetectorId, Result};
 
 /// After so many events a record that has not been read stops the job, unless a later input is of another era.
 const EVENTS_TO_READ_RECORDS: u64 = 1000;
@@ -42,7 +43,7 @@ impl Verdict {
         }
         self.check_records(job)?;
         match self.absent_detectors(job).next() {
-            Some(detector) if job.strict => Err(Error::NoData(detector)),
+            Some(detector) if job.strict => Err(Refusal::NoData(detector).into()),
             _ => Ok(()),
         }
     }
@@ -50,7 +51,7 @@ impl Verdict {
     /// The `ATTENTION` lines.
     pub fn alerts(&self, job: &Job, events: u64) -> Vec<String> {
         let absent = self.absent_detectors(job).filter(|_| events > 0 && !job.is_part);
-        self.matching.mismatches().iter().map(Error::to_string).chain(absent.map(has_no_data)).collect()
+        self.matching.mismatches().iter().map(Refusal::to_string).chain(absent.map(has_no_data)).collect()
     }
 
     pub fn warning(&self) -> Option<String> {
@@ -85,11 +86,13 @@ impl Verdict {
 }
 
 fn has_no_data(detector: DetectorId) -> String {
-    format!("{}, or leave it out of the job's detectors", Error::NoData(detector))
+    format!("{}, or leave it out of the job's detectors", Refusal::NoData(detector))
 }
 
-fn refuse(job: &Job, mismatch: Option<Error>) -> Result<()> {
-    mismatch.filter(|_| !job.reconstruction.sources().allows_unmatched()).map_or(Ok(()), Err)
+fn refuse(job: &Job, mismatch: Option<Refusal>) -> Result<()> {
+    mismatch
+        .filter(|_| !job.reconstruction.sources().allows_unmatched())
+        .map_or(Ok(()), |mismatch| Err(mismatch.into()))
 }
 
 /// Whether an input's first event is known to take a preset that the job has used already.

@@ -36,7 +36,9 @@ impl Worker {
     /// Reconstructs the batches of a part one by one, and packs each while it is in the cache.
     pub fn work<P: Packer>(&mut self, part: Part, packer: &P) -> Result<Done<P::Block>> {
         let Self { reconstruction, queue, strict, batch } = self;
-        let (mut summary, mut lost, mut open) = (Summary::default(), Vec::new(), packer.open()?);
+        let mut summary = Summary::default();
+        let mut lost = Vec::new();
+        let mut open = packer.open()?;
         let mut matching = Matching::default();
         let mut pack = |pieces: Vec<Hits>| {
             pieces.into_iter().try_for_each(|hits| {
@@ -56,7 +58,8 @@ impl Worker {
                 }
             }
             Part::Digis(load) => {
-                let (earlier, detectors) = (load.file.metadata(), &reconstruction.settings().detectors);
+                let earlier = load.file.metadata();
+                let detectors = &reconstruction.settings().detectors;
                 load.read(detectors, &mut lost, |stored| {
                     pack(reconstruction.run_stored(queue, stored, earlier)?)
                 })?;

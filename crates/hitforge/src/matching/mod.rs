@@ -12,7 +12,8 @@ use hitforge_runtime::{Channels, Findings};
 
 pub(crate) use self::constants::Holes;
 pub(crate) use self::maps::Readout;
-use crate::{DetectorId, Error};
+use crate::DetectorId;
+use crate::error::Refusal;
 
 /// While a job goes on, fewer lost channels than this may be chance.
 pub(crate) const EVIDENCE: u64 = 50;
@@ -36,7 +37,8 @@ impl Tally {
     ) -> Self {
         let origin = Origin::ALL.into_iter().find(|origin| origin.name() == detector.name());
         let kinds = Kind::all().filter(|kind| Some(kind.kind.origin()) == origin);
-        let (mut all, mut uncabled) = (Channels::default(), 0);
+        let mut all = Channels::default();
+        let mut uncabled = 0;
         for (kind, count) in kinds.map(|kind| (kind, findings.count(kind.kind))) {
             match (kind.severity, kind.name) {
                 (Severity::Seen, _) => all.seen += count,
@@ -92,7 +94,7 @@ impl Matching {
     }
 
     /// Adds other events, and tells what in their runs has now been shown not to fit.
-    pub fn merge(&mut self, other: Self) -> Option<Error> {
+    pub fn merge(&mut self, other: Self) -> Option<Refusal> {
         let mut mismatch = None;
         for (key, tally) in other.runs {
             let own = self.runs.entry(key).or_default();
@@ -106,7 +108,7 @@ impl Matching {
     }
 
     /// What does not fit, when there will be no more events: the first such run of each detector.
-    pub fn mismatches(&self) -> Vec<Error> {
+    pub fn mismatches(&self) -> Vec<Refusal> {
         let first = |detector| {
             let mut runs = self.runs.iter().filter(|((_, own), _)| *own == detector);
             runs.find_map(|(&key, tally)| Some(unmatched(key, tally.mismatch(1)?)))
@@ -125,6 +127,6 @@ impl Matching {
     }
 }
 
-fn unmatched((run, detector): (u32, DetectorId), cause: String) -> Error {
-    Error::Unmatched { detector, run, cause }
+fn unmatched((run, detector): (u32, DetectorId), cause: String) -> Refusal {
+    Refusal::Unmatched { detector, run, cause }
 }

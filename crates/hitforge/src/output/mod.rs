@@ -10,7 +10,7 @@ mod seal;
 use std::path::Path;
 
 use arrow_array::RecordBatch;
-pub use hitforge_destination::{Destination, Kind};
+pub(crate) use hitforge_destination::{Destination, Kind};
 pub use read::HitsFile;
 pub use root::{RootLibrary, RootTree};
 
@@ -18,7 +18,8 @@ pub(crate) use self::arrow::ArrowFile;
 pub(crate) use self::parquet::ParquetFile;
 pub(crate) use self::root::RootFile;
 pub(crate) use self::seal::Damaged;
-use crate::{Error, Metadata, Result};
+use crate::error::Refusal;
+use crate::{Metadata, Result};
 
 /// Why a file format's library failed.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -45,7 +46,7 @@ impl Format {
             (_, Some(_)) => "the output's name must end in .parquet, .arrow or .root",
             (_, None) => "the output's name must end in .parquet or .arrow",
         };
-        Err(Error::OutputName { path: path.to_owned(), expected })
+        Err(Refusal::OutputName { path: path.to_owned(), expected }.into())
     }
 
     /// The files that an output in this format may replace.

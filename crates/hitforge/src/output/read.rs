@@ -180,7 +180,8 @@ impl HitsFile {
                 .with_batch_size(EVENTS_PER_TABLE);
             Ok(Box::new(builder.build()?))
         })?;
-        let (path, mut failed) = (self.path.clone(), false);
+        let path = self.path.clone();
+        let mut failed = false;
         // A decoder that has failed may fail for ever.
         Ok(Box::new(std::iter::from_fn(move || {
             let table =

@@ -10,6 +10,7 @@ use hitforge_runtime::{Collections, Findings, Queue};
 use super::events::{Events, HasData};
 use super::setting::Setting;
 use super::{Hits, Settings, absent};
+use crate::error::Refusal;
 use crate::matching::{Holes, Matching, Readout, Tally};
 use crate::{DetectorId, Error, Result, doubt, table};
 
@@ -140,6 +141,6 @@ fn chains(
     match complete.len() {
         all if all == detectors.len() => Ok(chains),
         0 => Err(missing.into()),
-        _ => Err(Error::Incomplete { missing: missing.into(), complete }),
+        _ => Err(Refusal::Incomplete { missing, complete }.into()),
     }
 }

@@ -121,7 +121,12 @@ impl Reconstruction {
     }
 
     /// Does the same from the digis of an `earlier` job. With its conditions and settings, the hits are the same.
-    pub fn run_stored(&self, queue: &Queue, mut stored: Stored, earlier: &Metadata) -> Result<Vec<Hits>> {
+    pub(crate) fn run_stored(
+        &self,
+        queue: &Queue,
+        mut stored: Stored,
+        earlier: &Metadata,
+    ) -> Result<Vec<Hits>> {
         stored.ids.iter_mut().for_each(|id| id.time = id.time.or(self.settings.time));
         self.run_by_interval(queue, &stored, |config| {
             check_unpacking(earlier, config, &self.settings.detectors)
@@ -156,14 +161,14 @@ impl Reconstruction {
     }
 
     /// Where a preset that was asked for met real data of another era.
-    pub fn alerts(&self) -> Vec<String> {
+    pub(crate) fn alerts(&self) -> Vec<String> {
         let alerts: BTreeSet<_> =
             crate::lock(&self.known).configs.keys().filter_map(|own| own.alert()).collect();
         alerts.into_iter().collect()
     }
 
     /// The most strip modules that had no power at one time.
-    pub fn most_unpowered_modules(&self) -> usize {
+    pub(crate) fn most_unpowered_modules(&self) -> usize {
         crate::lock(&self.known).most_unpowered_modules
     }
 

@@ -7,7 +7,8 @@ use hitforge_detectors::Config;
 use hitforge_detectors::config::{BunchSpacing, Changes, Preset};
 use hitforge_raw::{Era, EventId};
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::error::Refusal;
 
 /// Events that agree in this have the same configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +61,7 @@ fn preset_without_era(id: &EventId, sources: &Sources) -> Result<Preset> {
     match of_tag.or(id.simulated_era).or(Era::of_run(id.run)) {
         Some(era) => Ok(Preset::of_era(era)),
         None if sources.has_nominal() => Ok(Preset::Run3),
-        None => Err(Error::NoEra { run: id.run }),
+        None => Err(Refusal::NoEra { run: id.run }.into()),
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use hitforge::{Config, DetectorId, Device, IN_DOUBT, Preset};
+use hitforge::{DetectorId, Device, IN_DOUBT, Preset};
 use hitforge_conditions::ecal::AdcToGev;
 use hitforge_conditions::{RecordSet, Source, Validity};
+use hitforge_detectors::Config;
 use hitforge_detectors::config::Changes;
 use hitforge_kernels::fed::{Header, Subdetector, Trailer};
 use hitforge_raw::{Batch, Era, EventId};

@@ -4,12 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use hitforge::table::Rows;
-use hitforge::{Device, Digest, Hits, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge::{Device, Hits, Job, Keep, Preset, Reconstruction, Settings};
 use hitforge_conditions::{Source, Sources};
 use hitforge_kernels::fed::{Fragment, Subdetector};
 use hitforge_raw::{Batch, EventId, Input};
+use hitforge_runtime::Rows;
 use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation};
+use hitforge_tools::Digest;
 
 use crate::support::simulated;
 

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use hitforge::{DetectorId, Device, Digest, Job, Keep, Preset, Reconstruction, Settings};
+use hitforge::{DetectorId, Device, Job, Keep, Preset, Reconstruction, Settings};
 use hitforge_conditions::{Source, Sources};
 use hitforge_raw::{FrdWriter, Input, seal};
 use hitforge_sim::{CONDITIONS_FOLDER, Options, Random, Simulation};
+use hitforge_tools::Digest;
 
 use crate::support::jobs::explanation;
 use crate::support::simulated;

@@ -52,8 +52,8 @@ pub fn read<T: serde::de::DeserializeOwned>(value: &serde_json::Value) -> T {
 }
 
 /// The configuration of a preset.
-pub fn preset(name: &str) -> hitforge::Config {
-    hitforge::Config::of(name.parse().unwrap())
+pub fn preset(name: &str) -> hitforge_detectors::Config {
+    hitforge_detectors::Config::of(name.parse().unwrap())
 }
 
 /// A text file of the reference data, unpacked if its name ends in `.zst`.

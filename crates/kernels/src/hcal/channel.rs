@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::containment::Curve;
 use super::fault::HcalKind;
 use super::frame::{Frame, Sample, flags};
-use super::hf::window::{Edges, Window};
+use super::hf_window::{Edges, Window};
 use super::qie::{Scale, to_fc};
 use super::{DigiView, Subdetector};
 use crate::fault::{Fault, Kind, Log};

@@ -13,6 +13,7 @@ mod geometry;
 pub mod hb_minus;
 pub mod hbhe;
 pub mod hf;
+pub mod hf_window;
 pub mod hit;
 mod id;
 pub mod mahi;

@@ -1,6 +1,6 @@
 //! One strip FED's fragment: its checks, its status bits, and where its channels lie.
 //!
-//! After the [`header`](super::header)s come the channels of each front-end unit that sent data. A channel starts with
+//! After the [`header`]s come the channels of each front-end unit that sent data. A channel starts with
 //! its length, and a unit is padded to a whole word. The verdicts are those of CMSSW's `FEDBuffer`.
 
 use super::channel::{Channel, Stream};

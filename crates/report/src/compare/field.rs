@@ -18,7 +18,6 @@ use crate::tally::{Mean, Merge, at, merge_fields};
 
 pub(super) const SIZES: Bins = Bins::decades(-12, 10, 5);
 
-/// The largest difference in a field.
 #[derive(Clone, Debug, Serialize)]
 pub struct Largest {
     /// Its magnitude. It is infinite between texts, between lists of different lengths, and from what is not a number.

@@ -6,8 +6,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{UInt16Type, UInt32Type};
 use arrow_array::{Array, StructArray};
 use hitforge::Result;
-use hitforge::table::Rows;
 use hitforge_raw::EventId;
+use hitforge_runtime::Rows;
 use serde::{Serialize, Serializer};
 
 use super::EVENT;

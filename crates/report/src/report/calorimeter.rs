@@ -1,9 +1,9 @@
 //! The maps and spectra of one part of a calorimeter.
 
 use hitforge::Result;
-use hitforge::table::Rows;
 use hitforge_kernels::ecal::flags::rechit::{DEAD, NEIGHBOURS_RECOVERED, SATURATED, TOWER_RECOVERED};
 use hitforge_kernels::ecal::quality::{NO_TIME, TIME_AT_EDGE};
+use hitforge_runtime::Rows;
 
 use crate::histogram::{Bins, Histogram, spectrum};
 use crate::page::Page;

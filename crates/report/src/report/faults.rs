@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hitforge::table::Rows;
 use hitforge::{FaultGroup, Result};
 use hitforge_kernels::fault::{Fault, Severity};
+use hitforge_runtime::Rows;
 
 use crate::page::Page;
 use crate::plot::Plot;
@@ -15,7 +15,6 @@ const FEDS_SHOWN: usize = 22;
 
 merge_fields!(FaultGroup: events, feds);
 
-/// The faults of a file.
 #[derive(Default)]
 pub struct Faults {
     /// By severity, detector and kind.

@@ -17,7 +17,8 @@ use arrow_array::RecordBatch;
 use hitforge::Result;
 use hitforge::job::Progress;
 use hitforge::output::HitsFile;
-use hitforge::table::{FAULTS, Rows};
+use hitforge::table::FAULTS;
+use hitforge_runtime::Rows;
 
 use self::calorimeter::Calorimeter;
 use self::faults::Faults;

@@ -3,7 +3,6 @@
 //! An output has no templates, so the pulses are drawn with the nominal one.
 
 use arrow_array::RecordBatch;
-use hitforge::table::Rows;
 use hitforge::{Device, Metadata, Result};
 use hitforge_conditions::RecordSet;
 use hitforge_conditions::ecal::nominal::PULSE_SHAPES;
@@ -12,6 +11,7 @@ use hitforge_kernels::ecal::multifit::{CROSSINGS, IN_TIME, PEAK_SAMPLE, TEMPLATE
 use hitforge_kernels::ecal::quality::NOT_FITTED;
 use hitforge_kernels::ecal::time::CLOCK_NS;
 use hitforge_kernels::ecal::{EcalId, Frame, SAMPLES};
+use hitforge_runtime::Rows;
 
 use super::rows;
 use crate::page::Page;

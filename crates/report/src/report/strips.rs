@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use arrow_array::cast::AsArray;
 use hitforge::Result;
-use hitforge::table::Rows;
+use hitforge_runtime::Rows;
 
 use crate::histogram::{Bins, Histogram, spectrum};
 use crate::layers::{Layer, bars};

@@ -44,7 +44,8 @@ fn check_other(fragment: Fragment, buffer: &[u64]) -> Option<Fault> {
     if Description::of_fed(fragment.fed).is_some() {
         return None;
     }
-    let (words, trailer) = (fragment.words(buffer), 8 * (fragment.len - 1));
+    let words = fragment.words(buffer);
+    let trailer = 8 * (fragment.len - 1);
     let (kind, byte) = match check_framing(fragment.fed, words) {
         // FEDs that are made by software often leave the CRC at 0.
         Ok((_, last)) if last.crc() == 0 || has_valid_crc(words) => return None,

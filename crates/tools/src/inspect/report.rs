@@ -31,7 +31,6 @@ pub struct Report {
     pub missing_picks: Vec<String>,
 }
 
-/// One input.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct File {
     pub path: String,
@@ -40,7 +39,6 @@ pub struct File {
     pub bytes: u64,
 }
 
-/// The events of one run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Run {
     pub run: u32,
@@ -53,20 +51,17 @@ pub struct Run {
     pub times: Option<[u32; 2]>,
 }
 
-/// The fragments of one subdetector.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Subdetector {
     pub name: &'static str,
     pub feds: Vec<u16>,
     pub fragments: u64,
     pub bytes: u64,
-    /// The bytes of the largest.
     pub largest_fragment: u64,
     /// The number of fragments in each readout mode.
     pub modes: BTreeMap<&'static str, u64>,
 }
 
-/// The faults of one kind.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct FaultKind {
     pub detector: &'static str,
@@ -82,7 +77,6 @@ pub struct FaultKind {
     pub feds: BTreeMap<u16, u64>,
 }
 
-/// One fault.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct FaultPlace {
     pub run: u32,

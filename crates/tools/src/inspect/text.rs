@@ -41,7 +41,9 @@ impl Report {
             )?;
         }
         for own in &self.subdetectors {
-            let (name, feds, mean) = (own.name, own.feds.len(), own.bytes / self.events);
+            let name = own.name;
+            let feds = own.feds.len();
+            let mean = own.bytes / self.events;
             let ids = spans(&ranges(own.feds.iter().map(|&fed| fed.into())));
             writeln!(f, "{name:<12}{feds:>5}{mean:>13}{:>10}  {ids}", own.largest_fragment)?;
             for (mode, fragments) in &own.modes {
@@ -82,7 +84,8 @@ impl Report {
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (plural, numbers) = (if self.events == 1 { "" } else { "s" }, spans(&[self.event_numbers]));
+        let plural = if self.events == 1 { "" } else { "s" };
+        let numbers = spans(&[self.event_numbers]);
         write!(
             f,
             "Run {}: {} event{plural} ({numbers}), luminosity blocks {}",

@@ -2,7 +2,7 @@
 //! `CondFormats/HcalObjects/interface` of cms-sw/cmssw, at the commits named below.
 
 use hitforge_kernels::hcal::HcalId;
-use hitforge_kernels::hcal::hf::window::Form;
+use hitforge_kernels::hcal::hf_window::Form;
 
 use super::stored;
 use crate::conddb::archive::{Archive, Load, Name, Pointee, Shared, StdArray};

@@ -4,7 +4,7 @@
 //!
 //! 1. [`IndexDcc`] follows the chain of blocks in each fragment, and lists the sound ones.
 //! 2. [`CheckTowers`] judges each crystal of each listed tower, and marks the good ones in a bitmap by crystal.
-//! 3. [`CountDigis`](super::CountDigis) and a prefix sum turn the bitmap into each digi's place in id order.
+//! 3. [`CountMembers`](crate::ranked::CountMembers) and a prefix sum turn the bitmap into each digi's place in id order.
 //! 4. [`FillDigis`] copies each good frame to its place.
 //!
 //! [`UnpackTrigger`] reads the trigger primitives and selective-readout flags, and needs only the first step.

@@ -9,17 +9,16 @@
 //! 1688ce32bd7e) and `HFSimpleTimeCheck.cc` (1d4d3178219e).
 
 pub mod noise;
-pub mod window;
 
 use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
 use self::noise::{TUBES, tube_index};
-use self::window::{Edges, Window};
 use super::channel::{Admitted, Input};
 use super::fault::HcalKind;
 use super::frame::{Frame, Sample};
+use super::hf_window::{Edges, Window};
 use super::hit::{Hit, flags, quality};
 use super::qie::Scale;
 use super::sum::{Forward, add_samples};

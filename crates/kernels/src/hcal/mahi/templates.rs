@@ -34,7 +34,7 @@ struct Pair([[[f32; 2]; 3]; 2]);
 impl Row {
     /// The delay from one row to the next, in ns. The mean time and its spread must be multiples of it.
     pub const STEP_NS: f32 = 0.5;
-    /// How much earlier than on time, in ns, a pulse can come before it needs a longer [`LEAD`].
+    /// How much earlier than on time, in ns, a pulse can come before it needs a longer `LEAD`.
     pub const EARLIEST_NS: f32 = 18.0;
 
     /// The rows of one kind of channel, whose pulses arrive at `mean_ns` with a spread of `sigma_ns`.

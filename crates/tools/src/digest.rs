@@ -43,7 +43,8 @@ fn hash(array: &dyn Array, hasher: &mut XxHash3_64) {
             let lists = array.as_list::<i32>();
             let lengths: Vec<u32> = lists.offsets().lengths().map(|length| length as u32).collect();
             hasher.write(bytemuck::cast_slice(&lengths));
-            let (first, end) = (lists.offsets()[0] as usize, lists.offsets()[lists.len()] as usize);
+            let first = lists.offsets()[0] as usize;
+            let end = lists.offsets()[lists.len()] as usize;
             hash(&lists.values().slice(first, end - first), hasher);
         }
         DataType::Utf8 => {
@@ -53,8 +54,8 @@ fn hash(array: &dyn Array, hasher: &mut XxHash3_64) {
             array.as_boolean().values().iter().for_each(|value| hasher.write_u8(value.into()))
         }
         number => {
-            let (data, width) =
-                (array.to_data(), number.primitive_width().expect("all other columns are numbers"));
+            let data = array.to_data();
+            let width = number.primitive_width().expect("all other columns are numbers");
             hasher.write(&data.buffers()[0][data.offset() * width..][..data.len() * width]);
         }
     }
