@@ -8,7 +8,7 @@ use hitforge_kernels::kernel::Kernel;
 use crate::Error;
 
 /// What the PTX has before the name of a kernel, where it gives the digest of that kernel's layout.
-const LAYOUT: &str = ".visible .global .align 8 .u64 layout_of_";
+const LAYOUT: &str = ".visible .global .align 8 .b8 layout_of_";
 
 pub(crate) fn text() -> String {
     let bytes = zstd::decode_all(&include_bytes!("../kernels.ptx.zst")[..]).ok();
@@ -17,17 +17,21 @@ pub(crate) fn text() -> String {
 
 /// Checks that the PTX has the kernel `K`, and lays it out as the host does. That needs no GPU.
 pub fn check_layout<K: Kernel>() -> Result<(), Error> {
-    static LAYOUTS: LazyLock<HashMap<String, i64>> = LazyLock::new(|| layouts(&text()));
+    static LAYOUTS: LazyLock<HashMap<String, u64>> = LazyLock::new(|| layouts(&text()));
     match LAYOUTS.get(K::NAME) {
-        Some(layout) if layout.cast_unsigned() == K::LAYOUT => Ok(()),
+        Some(&layout) if layout == K::LAYOUT => Ok(()),
         _ => Err(Error::NoKernel(K::NAME)),
     }
 }
 
-fn layouts(ptx: &str) -> HashMap<String, i64> {
+fn layouts(ptx: &str) -> HashMap<String, u64> {
     let layout = |line: &str| {
-        let (kernel, digest) = line.strip_prefix(LAYOUT)?.strip_suffix(';')?.split_once(" = ")?;
-        Some((kernel.to_owned(), digest.parse().ok()?))
+        let (kernel, digest) = line.strip_prefix(LAYOUT)?.strip_suffix("};")?.split_once("[8] = {")?;
+        let mut bytes = [0; 8];
+        for (byte, number) in bytes.iter_mut().zip(digest.split(", ")) {
+            *byte = number.parse().ok()?;
+        }
+        Some((kernel.to_owned(), u64::from_le_bytes(bytes)))
     };
     ptx.lines().filter_map(layout).collect()
 }

@@ -9,6 +9,7 @@ pub mod ecal;
 mod error;
 pub mod hcal;
 mod in_turn;
+mod schedule;
 pub mod strip;
 mod table;
 pub mod wiring;

@@ -17,6 +17,7 @@ extern crate std;
 pub mod bits;
 pub mod clock;
 pub mod collection;
+pub mod driver;
 pub mod ecal;
 pub mod fault;
 pub mod fed;

@@ -9,8 +9,8 @@
 //!    reaches zero on the way, it is bound there. If none does, all bound amplitudes that would lower χ² are freed,
 //!    and when there are none the minimum is found. χ² never rises, so the rounds cannot cycle.
 //!
-//! Everything is computed as a correction to the amplitudes that the caller starts from. Both fits call [`refine`]
-//! repeatedly, since their `C` depends on `a`, and so each call also removes the rounding errors of the one before.
+//! Everything is computed as a correction to the amplitudes that the caller starts from. Both fits make several
+//! [passes](crate::driver), since their `C` depends on `a`, and each also removes the rounding errors of the one before.
 //! That is why single precision is enough.
 
 use crate::lanes::{Float, Lanes, Mask};
@@ -25,22 +25,24 @@ const MAX_ROUNDS: u32 = 40;
 const RESOLUTION: f32 = 1e-6;
 
 /// What is fitted: `S` samples, with `P` pulses.
-pub struct Problem<'a, L: Lanes, const S: usize, const P: usize> {
-    /// The measured samples.
-    pub samples: &'a [L::F; S],
-    /// Their covariance.
-    pub covariance: &'a Symmetric<L::F, S>,
+pub(crate) struct Problem<L: Lanes, const S: usize, const P: usize> {
+    pub samples: [L::F; S],
+    pub covariance: Symmetric<L::F, S>,
     /// Each pulse's samples at amplitude 1. A pulse may be all zero.
-    pub pulses: &'a [[L::F; S]; P],
+    pub pulses: [[L::F; S]; P],
     /// Pulse `j` is zero before sample `j − lead`, and those samples are not read. It must be a constant.
     pub lead: usize,
     /// The amplitudes that are fitted. The others keep their values.
-    pub adjustable: &'a [L::M; P],
+    pub adjustable: [L::M; P],
+    /// They change the time taken, and the result only by rounding. About 6 are best from a poor seed, and 0 from the
+    /// minimum of a similar problem. To give the same bits on every back end, their number must not depend on other lanes.
+    pub sweeps: u32,
 }
 
-/// What [`refine`] found, besides the amplitudes.
-pub struct Minimum<L: Lanes, const P: usize> {
-    /// χ² at the minimum. It is resolved to a millionth of χ² at the start, and never given as less than that.
+/// The solution. If an input is not finite, χ² is not, and the amplitudes mean nothing.
+pub(crate) struct Minimum<L: Lanes, const P: usize> {
+    pub amplitudes: [L::F; P],
+    /// It is resolved to a millionth of χ² at the start, and never given as less than that.
     pub chi2: L::F,
     /// For each pulse, `pᵀ C⁻¹ p`: the inverse variance of its amplitude if all others were known.
     pub curvature: [L::F; P],
@@ -48,25 +50,8 @@ pub struct Minimum<L: Lanes, const P: usize> {
     pub exact: L::M,
 }
 
-/// Moves `amplitudes`, which must not be negative, to the minimum of χ².
-///
-/// `sweeps` changes the time taken, and the result only by rounding. About 6 are best from a poor start, and 0 from the
-/// minimum of a similar problem. To give the same bits on every back end, it must not depend on other lanes.
-/// If an input is not finite, [`Minimum::chi2`] is not, and the amplitudes mean nothing.
-#[inline(always)]
-pub fn refine<L: Lanes, const S: usize, const P: usize>(
-    l: L,
-    problem: &Problem<L, S, P>,
-    amplitudes: &mut [L::F; P],
-    sweeps: u32,
-) -> Minimum<L, P> {
-    let minimum;
-    (*amplitudes, minimum) = Start::new(l, problem, *amplitudes).refine(l, problem, sweeps);
-    minimum
-}
-
-/// The first fifth of the work of [`refine`], for a caller that may need no more than χ² at the start.
-pub struct Start<L: Lanes, const S: usize, const P: usize> {
+/// A problem at the amplitudes that it is solved from, which must not be negative. This is a fifth of the work.
+pub(crate) struct Start<L: Lanes, const S: usize, const P: usize> {
     amplitudes: [L::F; P],
     covariance: Ldl<L::F, S>,
     definite: L::M,
@@ -82,7 +67,7 @@ impl<L: Lanes, const S: usize, const P: usize> Start<L, S, P> {
     pub fn new(l: L, problem: &Problem<L, S, P>, amplitudes: [L::F; P]) -> Self {
         let mut definite = l.first(L::WIDTH);
         let covariance = Ldl::new(
-            problem.covariance,
+            &problem.covariance,
             #[inline(always)]
             |i, pivot| {
                 let variance = problem.covariance[i][i];
@@ -92,7 +77,7 @@ impl<L: Lanes, const S: usize, const P: usize> Start<L, S, P> {
             },
         );
         // The largest pulse is usually in the middle. Taking it off first leaves less to round in the other steps.
-        let mut residuals = *problem.samples;
+        let mut residuals = problem.samples;
         unroll!(TURN in 0..P => for i in 0..S {
             let j = (TURN + P.div_ceil(2)) % P;
             if i + problem.lead >= j {
@@ -104,49 +89,50 @@ impl<L: Lanes, const S: usize, const P: usize> Start<L, S, P> {
         Self { amplitudes, covariance, definite, residuals, chi2 }
     }
 
-    /// The rest of [`refine`], for the same problem. It gives the amplitudes too.
+    /// Moves the amplitudes to the minimum of χ², for the same problem.
     #[inline(always)]
-    pub fn refine(self, l: L, problem: &Problem<L, S, P>, sweeps: u32) -> ([L::F; P], Minimum<L, P>) {
-        let mut bowl = self.bowl(problem);
-        let start_slope = bowl.slope;
-        let mut adjustable = *problem.adjustable;
+    pub fn minimise(self, l: L, problem: &Problem<L, S, P>) -> Minimum<L, P> {
+        let mut equations = self.normal_equations(problem);
+        let start_slope = equations.slope;
+        let mut adjustable = problem.adjustable;
         let mut curvature = start_slope;
         for j in 0..P {
-            curvature[j] = bowl.curvature[j][j];
+            curvature[j] = equations.curvature[j][j];
             adjustable[j] &= curvature[j].gt(l.splat(0.0));
         }
-        if sweeps > 0 {
-            bowl.sweep(l, &adjustable, sweeps);
+        if problem.sweeps > 0 {
+            equations.sweep(l, &adjustable, problem.sweeps);
         }
-        let exact = self.definite & bowl.descend(l, &adjustable);
+        let exact = self.definite & equations.descend(l, &adjustable);
 
         // The slope of a quadratic is linear, so the mean of its two ends gives the drop exactly.
         let mut chi2 = self.chi2;
         for j in 0..P {
-            chi2 = (self.amplitudes[j] - bowl.amplitudes[j]).mul_add(start_slope[j] + bowl.slope[j], chi2);
+            chi2 = (self.amplitudes[j] - equations.amplitudes[j])
+                .mul_add(start_slope[j] + equations.slope[j], chi2);
         }
-        (bowl.amplitudes, Minimum { chi2: (self.chi2 * RESOLUTION).at_least(chi2.abs()), curvature, exact })
+        let chi2 = (self.chi2 * RESOLUTION).at_least(chi2.abs());
+        Minimum { amplitudes: equations.amplitudes, chi2, curvature, exact }
     }
 
-    /// The normal equations.
     #[inline(always)]
-    fn bowl(&self, problem: &Problem<L, S, P>) -> Bowl<L, P> {
+    fn normal_equations(&self, problem: &Problem<L, S, P>) -> NormalEquations<L, P> {
         let amplitudes = self.amplitudes;
-        let mut bowl = Bowl { curvature: [amplitudes; P], amplitudes, slope: amplitudes };
-        let mut pulses = *problem.pulses;
+        let mut equations = NormalEquations { curvature: [amplitudes; P], amplitudes, slope: amplitudes };
+        let mut pulses = problem.pulses;
         unroll!(J in 0..P => {
             let first = J.saturating_sub(problem.lead);
             pulses[J] = self.covariance.decorrelate(pulses[J], first);
             let weighted = self.covariance.weigh(pulses[J]);
-            bowl.slope[J] = dot(&weighted, &self.residuals, first);
-            unroll!(K in 0..J + 1 => bowl.curvature[J][K] = dot(&weighted, &pulses[K], first));
+            equations.slope[J] = dot(&weighted, &self.residuals, first);
+            unroll!(K in 0..J + 1 => equations.curvature[J][K] = dot(&weighted, &pulses[K], first));
         });
-        bowl
+        equations
     }
 }
 
-/// χ² as a quadratic function of the amplitudes, and a point on it.
-struct Bowl<L: Lanes, const P: usize> {
+/// `Pᵀ C⁻¹ P δ = Pᵀ C⁻¹ (y − P a)`, for the step `δ` from the amplitudes `a` to their unconstrained minimum.
+struct NormalEquations<L: Lanes, const P: usize> {
     /// `Pᵀ C⁻¹ P`.
     curvature: Symmetric<L::F, P>,
     amplitudes: [L::F; P],
@@ -154,14 +140,14 @@ struct Bowl<L: Lanes, const P: usize> {
     slope: [L::F; P],
 }
 
-impl<L: Lanes, const P: usize> Bowl<L, P> {
+impl<L: Lanes, const P: usize> NormalEquations<L, P> {
     /// Minimises along one amplitude after the other, `count` times over.
     #[inline(always)]
     fn sweep(&mut self, l: L, adjustable: &[L::M; P], count: u32) {
         let zero = l.splat(0.0);
-        let mut reach = [zero; P];
+        let mut step_sizes = [zero; P];
         for j in 0..P {
-            reach[j] = adjustable[j].select(l.splat(OVER_RELAXATION) / self.curvature[j][j], zero);
+            step_sizes[j] = adjustable[j].select(l.splat(OVER_RELAXATION) / self.curvature[j][j], zero);
         }
         let mut step = [zero; P];
         for _ in 0..count {
@@ -171,7 +157,7 @@ impl<L: Lanes, const P: usize> Bowl<L, P> {
                 for k in J..J + P {
                     slope = (-step[k % P]).mul_add(element(&self.curvature, J, k % P), slope);
                 }
-                step[J] = slope.mul_add(reach[J], step[J]).at_least(-self.amplitudes[J]);
+                step[J] = slope.mul_add(step_sizes[J], step[J]).at_least(-self.amplitudes[J]);
             });
         }
         self.take(&step);
@@ -247,16 +233,17 @@ impl<L: Lanes, const P: usize> Bowl<L, P> {
     #[inline(always)]
     fn stop_at_first_bound(&self, l: L, blocked: L::M, step: &mut [L::F; P], free: &mut [L::M; P]) {
         // The smallest ratio of an amplitude to its fall, found without a division for each.
-        let (mut room, mut fall) = (l.splat(1.0), l.splat(1.0));
+        let mut height = l.splat(1.0);
+        let mut fall = l.splat(1.0);
         for j in 0..P {
-            let sooner = (self.amplitudes[j] * fall).lt(-step[j] * room);
-            room = sooner.select(self.amplitudes[j], room);
+            let sooner = (self.amplitudes[j] * fall).lt(-step[j] * height);
+            height = sooner.select(self.amplitudes[j], height);
             fall = sooner.select(-step[j], fall);
         }
-        let fraction = room / fall;
+        let fraction = height / fall;
         for j in 0..P {
             let amplitude = self.amplitudes[j];
-            let stops = blocked & step[j].lt(l.splat(0.0)) & (amplitude * fall).le(-step[j] * room);
+            let stops = blocked & step[j].lt(l.splat(0.0)) & (amplitude * fall).le(-step[j] * height);
             free[j] &= !stops;
             let shorter = stops.select(-amplitude, (step[j] * fraction).at_least(-amplitude));
             step[j] = blocked.select(shorter, step[j]);
@@ -287,19 +274,13 @@ mod tests {
         samples: [f32; N],
         pulses: [[f32; N]; N],
         adjustable: [bool; N],
-        amplitudes: &mut [f32; N],
+        amplitudes: [f32; N],
         sweeps: u32,
     ) -> Minimum<One, N> {
         let covariance =
             core::array::from_fn(|i| core::array::from_fn(|j| 1.0 / (1 << i.abs_diff(j)) as f32));
-        let problem = Problem {
-            samples: &samples,
-            covariance: &covariance,
-            pulses: &pulses,
-            lead: 1,
-            adjustable: &adjustable,
-        };
-        refine(One, &problem, amplitudes, sweeps)
+        let problem = Problem { samples, covariance, pulses, lead: 1, adjustable, sweeps };
+        Start::new(One, &problem, amplitudes).minimise(One, &problem)
     }
 
     /// `aᵀ C⁻¹ b` for that noise, whose innovations are `x[i] − x[i − 1] / 2` with variance 3/4.
@@ -310,11 +291,12 @@ mod tests {
 
     #[test]
     fn meets_the_conditions_for_a_minimum_from_any_start() {
-        let (mut seed, pulses) = (1, pulses());
+        let mut seed = 1;
+        let pulses = pulses();
         for trial in 0..2000 {
             let samples = [(); N].map(|()| 10.0 * random(&mut seed) - 3.0);
-            let mut amplitudes = [(); N].map(|()| (10.0 * random(&mut seed) - 5.0).at_least(0.0));
-            let minimum = fit(samples, pulses, [true; N], &mut amplitudes, trial % 7);
+            let start = [(); N].map(|()| (10.0 * random(&mut seed) - 5.0).at_least(0.0));
+            let minimum @ Minimum { amplitudes, .. } = &fit(samples, pulses, [true; N], start, trial % 7);
             let residuals: [f32; N] = core::array::from_fn(|i| {
                 samples[i] - (0..N).map(|j| amplitudes[j] * pulses[j][i]).sum::<f32>()
             });
@@ -334,23 +316,24 @@ mod tests {
         let mut pulses = pulses();
         pulses[6] = [0.0; N];
         let samples = core::array::from_fn(|i| 5.0 * pulses[2][i] + 9.0 * pulses[4][i]);
-        let mut amplitudes = [0.0, 0.0, 5.0, 0.0, 0.0, 0.0, 0.0, 0.0];
-        let minimum = fit(samples, pulses, core::array::from_fn(|j| j != 2), &mut amplitudes, 6);
+        let start = [0.0, 0.0, 5.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+        let Minimum { amplitudes, chi2, .. } =
+            fit(samples, pulses, core::array::from_fn(|j| j != 2), start, 6);
         assert_eq!((amplitudes[2], amplitudes[6]), (5.0, 0.0));
-        assert!((amplitudes[4] - 9.0).abs() < 1e-4 && minimum.chi2 < 1e-3, "{amplitudes:?}");
+        assert!((amplitudes[4] - 9.0).abs() < 1e-4 && chi2 < 1e-3, "{amplitudes:?}");
     }
 
     #[test]
     fn identical_pulses_share_their_amplitude() {
         let mut pulses = pulses();
         pulses[2] = pulses[3];
-        let mut amplitudes = [0.0; N];
-        let minimum = fit(pulses[3].map(|value| 7.0 * value), pulses, [true; N], &mut amplitudes, 2);
-        assert!(minimum.exact && (amplitudes[2] + amplitudes[3] - 7.0).abs() < 1e-3, "{amplitudes:?}");
+        let samples = pulses[3].map(|value| 7.0 * value);
+        let Minimum { amplitudes, exact, .. } = fit(samples, pulses, [true; N], [0.0; N], 2);
+        assert!(exact && (amplitudes[2] + amplitudes[3] - 7.0).abs() < 1e-3, "{amplitudes:?}");
     }
 
     #[test]
     fn a_sample_that_is_not_a_number_shows_in_chi2() {
-        assert!(fit([f32::NAN; N], pulses(), [true; N], &mut [0.0; N], 6).chi2.is_nan());
+        assert!(fit([f32::NAN; N], pulses(), [true; N], [0.0; N], 6).chi2.is_nan());
     }
 }

@@ -8,7 +8,7 @@
 use core::ops::Range;
 
 use crate::kernel::{Counters, In, Out, argument};
-use crate::lanes::{Lanes, MAX_WIDTH};
+use crate::lanes::{Lanes, MAX_WIDTH, Mask};
 
 argument! {
     /// The digis that a launch works on. The default is all of them.
@@ -21,7 +21,7 @@ argument! {
     }
 }
 
-impl Worklist<'_> {
+impl<'a> Worklist<'a> {
     /// Those of `items` that stand for a digi.
     #[inline(always)]
     pub fn clip(&self, items: Range<usize>) -> Range<usize> {
@@ -34,32 +34,75 @@ impl Worklist<'_> {
         self.digis.get(item).map_or(item, |&digi| digi as usize)
     }
 
-    /// The digis of the group after the first of `items`, whose data a CPU may ask for in time.
+    /// Takes a digi for each lane off the front of [clipped](Self::clip) `items`.
     #[inline(always)]
-    pub fn ahead<L: Lanes>(self, _: L, items: Range<usize>) -> impl Iterator<Item = usize> {
-        let end = if L::WIDTH == 1 { 0 } else { items.end.min(items.start + 2 * L::WIDTH) };
-        (items.start + L::WIDTH..end).map(
-            #[inline(always)]
-            move |item| self.digi(item),
-        )
-    }
-
-    /// The digi of each lane, for the first of `items`. Spare lanes repeat the last digi.
-    #[inline(always)]
-    pub fn group<L: Lanes>(&self, _: L, items: Range<usize>) -> [usize; MAX_WIDTH] {
+    pub(crate) fn take_group<L: Lanes>(self, l: L, items: &mut Range<usize>) -> Option<Group<'a, L>> {
+        let Range { start, end } = *items;
+        if start >= end {
+            return None;
+        }
+        items.start += L::WIDTH;
         let mut digis = [0; MAX_WIDTH];
         for lane in 0..L::WIDTH {
-            digis[lane] = self.digi((items.start + lane).min(items.end - 1));
+            digis[lane] = self.digi((start + lane).min(end - 1));
         }
-        digis
+        Some(Group { digis, lanes: l.first(end - start), worklist: self, items: start..end })
     }
+}
+
+/// The digis that are worked on side by side.
+pub(crate) struct Group<'a, L: Lanes> {
+    /// The digi of each lane. Spare lanes repeat the last.
+    pub digis: [usize; MAX_WIDTH],
+    /// The lanes that count.
+    pub lanes: L::M,
+    worklist: Worklist<'a>,
+    /// The items of this group and of all later ones.
+    items: Range<usize>,
+}
+
+impl<L: Lanes> Group<'_, L> {
+    /// The digis of the group that comes so many `groups` later, for a CPU to prefetch their data.
+    #[inline(always)]
+    pub fn ahead(&self, groups: usize) -> impl Iterator<Item = usize> {
+        let start = self.items.start + groups * L::WIDTH;
+        let end = if L::WIDTH == 1 { 0 } else { self.items.end.min(start + L::WIDTH) };
+        (start..end).map(|item| self.worklist.digi(item))
+    }
+
+    /// Each of some `lanes`, with its digi.
+    #[inline(always)]
+    pub fn each(&self, lanes: L::M) -> impl Iterator<Item = (usize, usize)> {
+        each_lane::<L>(lanes.bits()).map(|lane| (lane, self.digis[lane]))
+    }
+
+    /// The lanes whose digis pass a test.
+    #[inline(always)]
+    pub fn lanes_where(&self, l: L, holds: impl Fn(usize) -> bool) -> L::M {
+        let mut bits = 0;
+        for lane in 0..L::WIDTH {
+            bits |= u32::from(holds(self.digis[lane])) << lane;
+        }
+        l.mask(bits)
+    }
+}
+
+/// The lanes whose bits are set, from the lowest. One loop over them costs less than a test of each lane, whose outcome
+/// the processor cannot foresee.
+#[inline(always)]
+pub(crate) fn each_lane<L: Lanes>(mut bits: u32) -> impl Iterator<Item = usize> {
+    core::iter::from_fn(move || {
+        let lane = (bits != 0).then_some(bits.trailing_zeros() as usize % L::WIDTH);
+        bits &= bits.wrapping_sub(1);
+        lane
+    })
 }
 
 argument! {
     /// Where a launch lists the digis that it leaves to the next. The default keeps no list.
     #[derive(Default)]
     pub struct Backlog<'a> {
-        /// Room for every digi.
+        /// As long as there are digis.
         pub digis: Out<'a, u32>,
         /// One counter, at 0 before the launch.
         pub len: Counters<'a>,
@@ -72,6 +115,14 @@ impl Backlog<'_> {
     pub fn push(&mut self, digi: usize) {
         if let Some(len) = self.len.first() {
             self.digis[len.add(1) as usize] = digi as u32;
+        }
+    }
+
+    /// Adds the digis of some `lanes`.
+    #[inline(always)]
+    pub(crate) fn push_lanes<L: Lanes>(&mut self, group: &Group<L>, lanes: L::M) {
+        for (_, digi) in group.each(lanes) {
+            self.push(digi);
         }
     }
 }

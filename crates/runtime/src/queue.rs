@@ -156,6 +156,10 @@ impl Queue {
         let start = self.start_timing()?;
         match &self.engine {
             Engine::Cpu(..) if items == 0 => {}
+            Engine::Cpu(cpu @ Cpu::Rehearsal, _) => {
+                hitforge_cuda::check_layout::<K>()?;
+                cpu.launch(items, &mut kernel);
+            }
             Engine::Cpu(cpu, _) => cpu.launch(items, &mut kernel),
             Engine::Cuda(stream) => stream.launch(items, kernel)?,
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hitforge_conditions::Snapshot;
+use hitforge_kernels::driver::Passes;
 use hitforge_kernels::hcal::channel::Input;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::hb_minus::Damage;
@@ -11,7 +12,7 @@ use hitforge_kernels::hcal::hf::noise::{FindHfSuspects, FlagHfNoise, SLOTS_PER_W
 use hitforge_kernels::hcal::hf::{HfAnodes, HfHit, HfPhototubes};
 use hitforge_kernels::hcal::hit::flags;
 use hitforge_kernels::hcal::mahi::{
-    Mahi, MahiCorrelationTime, MahiDerivativeTime, MahiPrefit, Passes, Pulses, Stage,
+    Fitting, Mahi, MahiCorrelationTime, MahiDerivativeTime, MahiPrefit, Pulses,
 };
 use hitforge_kernels::hcal::slew::Slew;
 use hitforge_kernels::hcal::sum::HoHits;
@@ -21,10 +22,8 @@ use hitforge_runtime::{Buffer, Collections, FaultLog, List, Queue};
 use super::hits::{HbheHits, HfHits, Hits};
 use super::tables::{Builder, Tables};
 use super::{Calibration, Collection, Config, Digis, TimeMethod, records};
+use crate::schedule::{Schedule, passes};
 use crate::{Error, Result, in_turn};
-
-/// The passes before which the fits that are still running are regrouped. Three in four need no more than three.
-const REGROUP_BEFORE: [u32; 3] = [3, 4, 6];
 
 /// The reconstruction of HCAL digis, with its configuration and constants. No step waits for the device.
 pub struct Reconstructor {
@@ -139,34 +138,46 @@ impl Reconstructor {
     }
 
     fn fit(&self, queue: &Queue, mut list: List, result: &mut HbheHits) -> Result<()> {
-        let (mahi, count) = (&self.config.mahi, result.windows.len());
-        let (windows, fits, hits) = (result.windows.read(), &mut result.fits, &mut result.hits.slots);
+        let mahi = &self.config.mahi;
+        let count = result.windows.len();
+        let windows = result.windows.read();
         let slew = if mahi.time_slew { Slew::MEDIUM } else { Slew::NONE };
         let pulses = Pulses { rows: queue.resident(&self.tables.rows)?, slew };
-
+        let has_threshold = mahi.time == TimeMethod::CrossCorrelation;
         let mut to_time = (mahi.time != TimeMethod::None).then(|| List::new(queue, count)).transpose()?;
-        for (index, stage) in self.stages().into_iter().enumerate() {
-            let mut backlog = List::new(queue, count)?;
-            let passes = Passes {
-                worklist: List::read(Some(&list)),
+
+        let mut launch = |passes: Passes, is_prefit: bool| -> Result<()> {
+            let fitting = Fitting {
                 windows,
                 pulses,
-                stage,
-                fits: fits.write(),
-                hits: hits.write(),
-                backlog: List::write(Some(&mut backlog)),
+                max_passes: mahi.max_passes,
+                chi2_step: mahi.chi2_step,
+                prefit_chi2: mahi.prefit_max_chi2,
+                alternate_crossings: mahi.bunch_spacing_ns == 50,
+                time_threshold: if has_threshold { mahi.min_energy_for_time_gev } else { 0.0 },
+                fits: result.fits.write(),
+                hits: result.hits.slots.write(),
                 to_time: List::write(to_time.as_mut()),
             };
-            if mahi.prefit && index == 0 {
-                queue.launch(count, MahiPrefit { passes })?;
+            if is_prefit {
+                Ok(queue.launch(count, MahiPrefit { passes, fitting })?)
             } else {
-                queue.launch(count, Mahi { passes })?;
+                Ok(queue.launch(count, Mahi { passes, fitting })?)
             }
-            list = backlog;
+        };
+        if mahi.prefit {
+            let mut rejected = List::new(queue, count)?;
+            launch(passes(Some(&list), Some(&mut rejected), 0..mahi.max_passes), true)?;
+            list = rejected;
         }
+        // Three in four fits need no more than three passes.
+        let schedule = Schedule { regroup_before: &[3, 4, 6], max_passes: mahi.max_passes };
+        schedule.converge(queue, count, Some(&list), |passes| launch(passes, false))?;
 
-        let (worklist, profiles) = (List::read(to_time.as_ref()), queue.resident(&self.tables.profiles)?);
-        let (fits, hits) = (fits.read(), hits.write());
+        let worklist = List::read(to_time.as_ref());
+        let profiles = queue.resident(&self.tables.profiles)?;
+        let fits = result.fits.read();
+        let hits = result.hits.slots.write();
         match mahi.time {
             TimeMethod::None => Ok(()),
             TimeMethod::Derivative => Ok(queue
@@ -176,31 +187,6 @@ impl Reconstructor {
                     .launch(count, MahiCorrelationTime { worklist, windows, profiles, slew, fits, hits })?)
             }
         }
-    }
-
-    /// The launches of the fit, with the pre-fit first. Each takes the digis that the one before left unfinished.
-    fn stages(&self) -> Vec<Stage> {
-        let mahi = &self.config.mahi;
-        let whole = Stage {
-            first: 0,
-            end: mahi.max_passes,
-            limit: mahi.max_passes,
-            chi2_step: mahi.chi2_step,
-            prefit_chi2: mahi.prefit_max_chi2,
-            alternate_crossings: mahi.bunch_spacing_ns == 50,
-            time_threshold: if mahi.time == TimeMethod::CrossCorrelation {
-                mahi.min_energy_for_time_gev
-            } else {
-                0.0
-            },
-        };
-        let mut stages = Vec::from_iter(mahi.prefit.then_some(whole));
-        let mut first = 0;
-        for end in REGROUP_BEFORE.into_iter().filter(|&end| end < whole.limit).chain([whole.limit]) {
-            stages.push(Stage { first, end, ..whole });
-            first = end;
-        }
-        stages
     }
 
     /// The hit of each phototube, for digis of HF. Those of an event must be in the order of their ids.

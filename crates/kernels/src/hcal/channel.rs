@@ -10,24 +10,27 @@ use super::qie::{Scale, to_fc};
 use super::{DigiView, Subdetector};
 use crate::fault::{Fault, Kind, Log};
 use crate::kernel::{In, argument, group_of};
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, record};
 
-/// The constants of one of a channel's four capacitors.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub struct Capacitor {
-    /// Its offsets of the [`Coder`](super::qie::Coder), by range.
-    pub offsets: [f32; 4],
-    /// Its slopes.
-    pub slopes: [f32; 4],
-    /// The pedestal of the electronics alone, in fC.
-    pub pedestal: f32,
-    /// What a SiPM's dark current adds to it.
-    pub dark_charge: f32,
-    /// The noise of a sample without signal, in fC.
-    pub width: f32,
-    /// In GeV per fC, with the response correction.
-    pub gain: f32,
+record! {
+    #[in_lanes(CapacitorLanes)]
+    /// The constants of one of a channel's four capacitors.
+    #[derive(Clone, Copy, Debug, Pod, Zeroable)]
+    #[repr(C, align(16))]
+    pub struct Capacitor {
+        /// Its offsets of the [`Coder`](super::qie::Coder), by range.
+        pub offsets: [f32; 4],
+        /// Its slopes.
+        pub slopes: [f32; 4],
+        /// The pedestal of the electronics alone, in fC.
+        pub pedestal: f32,
+        /// What a SiPM's dark current adds to it.
+        pub dark_charge: f32,
+        /// The noise of a sample without signal, in fC.
+        pub width: f32,
+        /// In GeV per fC, with the response correction.
+        pub gain: f32,
+    }
 }
 
 /// Everything that the reconstruction knows about a channel.
@@ -62,7 +65,7 @@ pub struct Channel {
     pub corrects_slew: u8,
     /// Whether the other anode of its phototube is marked bad: 0 or 1.
     pub has_bad_partner: u8,
-    /// Nothing.
+    /// Padding, always 0.
     pub spare: u8,
 }
 
@@ -73,7 +76,8 @@ impl Channel {
     /// The charge of a sample above the pedestal of the electronics, in fC.
     #[inline(always)]
     pub fn signal(&self, scale: Scale, sample: Sample) -> f32 {
-        let (own, range) = (&self.capacitors[usize::from(sample.capid) % 4], scale.range(sample.adc));
+        let own = &self.capacitors[usize::from(sample.capid) % 4];
+        let range = scale.range(sample.adc);
         to_fc(scale.bin(sample.adc).centre, own.offsets[range], own.slopes[range]) - own.pedestal
     }
 
@@ -204,8 +208,10 @@ impl<'a> Input<'a> {
 
     #[inline(always)]
     fn check(&self, i: usize) -> Result<Admitted<'a>, Kind> {
-        let (cell, channel) = (self.digis.digis[i].cell(), self.channel(i)?);
-        let (frame, flags) = (self.digis.frame(i), self.digis.flags(i));
+        let cell = self.digis.digis[i].cell();
+        let channel = self.channel(i)?;
+        let frame = self.digis.frame(i);
+        let flags = self.digis.flags(i);
         let qie_type = match (frame, cell.subdetector()) {
             (Frame::Qie8(_), _) => 0,
             (Frame::Qie10(_), Subdetector::Hf) => 1,

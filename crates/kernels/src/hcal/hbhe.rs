@@ -15,8 +15,8 @@ use super::method0::Method0;
 use super::{containment, readout};
 use crate::fault::Log;
 use crate::kernel::{In, Kernel, Out, group_of, kernel};
-use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, each_lane};
-use crate::worklist::Backlog;
+use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+use crate::worklist::{Backlog, each_lane};
 
 /// CMSSW's code for the TDC time of a chip that has no TDC.
 const NO_TDC: f32 = -120.0;
@@ -40,7 +40,6 @@ pub struct HbheHit {
 kernel! {
     /// Makes each digi's window and Method 0, and lists the digis that are to be fitted.
     pub struct StartHbhe<'a> {
-        /// The digis, which are the items.
         pub input: Input<'a>,
         /// The energy in GeV that the sample of interest must exceed for a fit.
         pub fit_threshold: f32,
@@ -74,7 +73,8 @@ impl Kernel for StartHbhe<'_> {
         let mut event = group_of(&offsets, start);
         while start < items.end {
             // Frames differ in too many ways for lanes, so they are read one by one.
-            let (mut found, mut kept) = ([None; MAX_WIDTH], 0u32);
+            let mut found = [None; MAX_WIDTH];
+            let mut kept = 0u32;
             for lane in 0..L::WIDTH {
                 if start + lane == items.end {
                     break;
@@ -105,8 +105,9 @@ impl<'a> StartHbhe<'a> {
     #[inline(always)]
     fn read(&mut self, i: usize, event: usize, counts: &mut Counts) -> Option<&'a Channel> {
         let Ok(digi) = self.input.admit(&mut self.log, i) else {
-            (self.windows[i], self.hits[i], self.fits[i]) =
-                (Window::zeroed(), HbheHit::zeroed(), Fit::zeroed());
+            self.windows[i] = Window::zeroed();
+            self.hits[i] = HbheHit::zeroed();
+            self.fits[i] = Fit::zeroed();
             return None;
         };
         let mut hit = Hit::new(digi.flags, counts.read(&digi));
@@ -146,7 +147,7 @@ impl<'a> StartHbhe<'a> {
         let fitted = kept & (is_large & sums.total_charge.gt(l.splat(0.0))).bits();
 
         for lane in each_lane::<L>(kept) {
-            self.windows[start + lane] = charges.window(lane, &counts[lane], channels[lane]);
+            self.windows[start + lane] = charges.window.lane(lane);
 
             let HbheHit { hit, raw_energy, raw_time, .. } = &mut self.hits[start + lane];
             *raw_energy = hit.finite(energy.lane(lane));

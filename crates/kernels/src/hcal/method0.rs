@@ -6,10 +6,10 @@
 //! Source: `RecoLocalCalo/HcalRecAlgos/src/SimpleHBHEPhase1Algo.cc` (cms-sw/cmssw 608815366168).
 
 use super::SAMPLE_NS;
-use super::charge::{Charges, SAMPLES};
+use super::charge::{Charges, SAMPLES, WindowLanes};
 use super::hit::NO_VALUE;
 use super::slew::Slew;
-use crate::lanes::{Float, Lanes, Mask};
+use crate::lanes::{Bits, Float, Lanes, Mask};
 use crate::unroll;
 
 /// The sums of a channel in each lane.
@@ -29,15 +29,20 @@ pub(super) struct Method0<L: Lanes> {
 impl<L: Lanes> Method0<L> {
     /// Adds `count` samples, which begin `shift` after the one of interest.
     #[inline(always)]
-    pub fn new(l: L, window: &Charges<L>, shift: f32, count: L::F) -> Self {
-        let (&Charges { ref charges, ref gains, soi, length, .. }, zero) = (window, l.splat(0.0));
+    pub fn new(l: L, own: &Charges<L>, shift: f32, count: L::F) -> Self {
+        let &Charges { window: WindowLanes { ref charges, soi, .. }, ref gains, length } = own;
+        let soi = soi.to_float();
+        let zero = l.splat(0.0);
         let first = (soi + shift).at_least(zero);
 
         let mut sums =
             Self { charge: zero, energy: zero, time: zero, total_charge: zero, in_time_energy: zero };
-        let (mut peak, mut largest, mut next) = (l.splat(-1.0), l.splat(f32::MIN), zero);
+        let mut peak = l.splat(-1.0);
+        let mut largest = l.splat(f32::MIN);
+        let mut next = zero;
         unroll!(K in 0..SAMPLES => {
-            let (index, energy) = (l.splat(K as f32), charges[K] * gains[K]);
+            let index = l.splat(K as f32);
+            let energy = charges[K] * gains[K];
             let is_added = index.ge(first) & index.lt(first + count);
             sums.charge += is_added.select(charges[K], zero);
             sums.energy += is_added.select(energy, zero);
@@ -45,7 +50,8 @@ impl<L: Lanes> Method0<L> {
             sums.in_time_energy = index.equals(soi).select(charges[K] * gains[0], sums.in_time_energy);
             if K + 1 < SAMPLES {
                 let is_peak = is_added & (index + 1.0).lt(length) & energy.gt(largest);
-                (peak, largest) = (is_peak.select(index, peak), is_peak.select(energy, largest));
+                peak = is_peak.select(index, peak);
+                largest = is_peak.select(energy, largest);
                 next = is_peak.select(charges[K + 1] * gains[K + 1], next);
             }
         });

@@ -10,7 +10,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::lanes::Float;
+use crate::lanes::{Float, record};
 
 /// The number of capacitors, and of ranges.
 const FOUR: usize = 4;
@@ -24,14 +24,17 @@ pub enum Scale {
     EightBit,
 }
 
-/// One ADC count, in units of the narrowest bin.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-#[repr(C, align(8))]
-pub struct Bin {
-    /// The middle of the bin.
-    pub centre: f32,
-    /// The distance between its edges.
-    pub width: f32,
+record! {
+    #[in_lanes(BinLanes)]
+    /// One ADC count, in units of the narrowest bin.
+    #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+    #[repr(C, align(8))]
+    pub struct Bin {
+        /// The middle of the bin.
+        pub centre: f32,
+        /// The distance between its edges.
+        pub width: f32,
+    }
 }
 
 /// Lays out four ranges. Each has the `runs` of (bins, width), `growth` times as wide as in the range before, and

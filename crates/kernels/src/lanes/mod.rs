@@ -5,7 +5,7 @@
 //! operation with one correct result, so code that applies them in a fixed order, and never lets one lane
 //! influence another, gives the same bits everywhere. Only the sign and payload of a NaN are left open.
 //!
-//! Whatever touches lanes must be `#[inline(always)]`, closures included: the instruction set is enabled only in
+//! Whatever computes with lanes must be `#[inline(always)]`, closures included: the instruction set is enabled only in
 //! the function that the back end enters, and a function left out of it makes a call for each operation.
 //!
 //! ```
@@ -21,6 +21,7 @@
 #[cfg(not(target_arch = "nvptx64"))]
 mod bytes;
 mod one;
+mod record;
 #[cfg(not(target_arch = "nvptx64"))]
 mod simd;
 
@@ -31,6 +32,7 @@ use core::ops::{
 
 use bytemuck::Pod;
 pub use one::One;
+pub(crate) use record::{Field, record};
 
 /// The largest [`Lanes::WIDTH`], for sizing arrays that hold a value per lane.
 pub const MAX_WIDTH: usize = 16;
@@ -62,28 +64,12 @@ pub trait Lanes: Copy {
     fn load_u32(self, values: &[u32]) -> Self::U;
     /// The first [`Self::WIDTH`] bytes.
     fn load_bytes(self, bytes: &[u8; MAX_WIDTH]) -> Self::U;
-    /// Turns a row per lane into columns: lane `i` of column `k` is `row(i)[k]`.
+    /// Turns a row of `N` words per lane into columns: lane `i` of column `k` is word `k` of `row(i)`. For a struct, the
+    /// macro `record!` names the columns.
     ///
-    /// Rows move four values at a time, so this is several times faster than `N` calls of [`Self::gather`]. The
-    /// GPU does the same where it can see that the row is aligned to 16 bytes.
-    fn transpose<'a, const N: usize>(self, row: impl FnMut(usize) -> &'a [f32; N]) -> [Self::F; N];
-
-    /// [`Self::transpose`] for rows that are structs of `N` words. A GPU loads them as widely as they are aligned.
-    #[inline(always)]
-    fn transpose_records<'a, T: Pod, const N: usize>(
-        self,
-        mut record: impl FnMut(usize) -> &'a T,
-    ) -> [Self::F; N] {
-        if Self::WIDTH == 1 {
-            // Only a copy of the whole struct tells the compiler about its alignment.
-            let words: [f32; N] = bytemuck::must_cast(*record(0));
-            return self.transpose(|_| &words);
-        }
-        self.transpose(
-            #[inline(always)]
-            |lane| bytemuck::must_cast_ref(record(lane)),
-        )
-    }
+    /// Rows move four words at a time, so this is several times faster than `N` calls of [`Self::gather`]. A GPU loads
+    /// them as widely as their type is aligned.
+    fn transpose<'a, T: Pod, const N: usize>(self, row: impl FnMut(usize) -> &'a T) -> [Self::F; N];
 
     /// Asks for what is at `address` to be brought into the cache, if the processor can do that. Any address will do.
     #[inline(always)]
@@ -116,20 +102,6 @@ pub trait Lanes: Copy {
     fn first(self, count: usize) -> Self::M {
         self.mask((1 << count.min(Self::WIDTH)) - 1)
     }
-}
-
-/// The lanes whose bits are set, from the lowest. One loop over them costs less than a test of each lane, whose outcome
-/// the processor cannot foresee.
-#[inline(always)]
-pub fn each_lane<L: Lanes>(mut bits: u32) -> impl Iterator<Item = usize> {
-    core::iter::from_fn(
-        #[inline(always)]
-        move || {
-            let lane = (bits != 0).then_some(bits.trailing_zeros() as usize % L::WIDTH);
-            bits &= bits.wrapping_sub(1);
-            lane
-        },
-    )
 }
 
 /// A value that a mask of type `M` can choose lane by lane.
@@ -285,4 +257,10 @@ pub trait Bits:
     fn reinterpret(self) -> Self::Float;
     /// The nearest float to this number, read as two's complement.
     fn to_float(self) -> Self::Float;
+
+    /// Whether any of these bits is set.
+    #[inline(always)]
+    fn has(self, bits: u32) -> Self::Mask {
+        !(self & bits).equals(self.like(0))
+    }
 }

@@ -1,5 +1,7 @@
 //! One lane: a GPU thread, or a CPU without SIMD.
 
+use bytemuck::Pod;
+
 use super::{Bits, Float, Lanes, MAX_WIDTH, Mask, Select};
 
 /// A single lane, whose values are plain `f32`, `u32` and `bool`.
@@ -45,8 +47,9 @@ impl Lanes for One {
         values[0]
     }
     #[inline(always)]
-    fn transpose<'a, const N: usize>(self, mut row: impl FnMut(usize) -> &'a [f32; N]) -> [f32; N] {
-        *row(0)
+    fn transpose<'a, T: Pod, const N: usize>(self, mut row: impl FnMut(usize) -> &'a T) -> [f32; N] {
+        // Only a copy of the whole row tells the compiler about its alignment.
+        bytemuck::must_cast(*row(0))
     }
 }
 

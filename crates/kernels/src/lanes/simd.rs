@@ -1,5 +1,6 @@
 //! SIMD lanes: AVX2, AVX-512 and NEON, through `fearless_simd`.
 
+use bytemuck::Pod;
 use fearless_simd::prelude::{Bytes, ExtractToken, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
 use fearless_simd::{self as fs, f32x4, u8x16};
 
@@ -53,13 +54,13 @@ macro_rules! lanes {
                 $bytes::prefetch(self, address.cast());
             }
             #[inline(always)]
-            fn transpose<'a, const N: usize>(
+            fn transpose<'a, T: Pod, const N: usize>(
                 self,
-                mut row: impl FnMut(usize) -> &'a [f32; N],
+                mut row: impl FnMut(usize) -> &'a T,
             ) -> [Self::F; N] {
                 let mut rows = [&[0.0; N]; MAX_WIDTH];
                 for lane in 0..$width {
-                    rows[lane] = row(lane);
+                    rows[lane] = bytemuck::must_cast_ref(row(lane));
                 }
                 let mut columns = [self.splat(0.0); N];
                 for (quad, out) in columns.as_chunks_mut::<4>().0.iter_mut().enumerate() {
@@ -236,8 +237,10 @@ fn one_row<S: Simd, const N: usize>(simd: S, rows: &[&[f32; N]], quad: usize) ->
 /// The four columns of vectors that hold four values of each of some consecutive rows. Unzipping twice sorts them.
 macro_rules! unzip {
     ($a:expr, $b:expr, $c:expr, $d:expr) => {{
-        let ((even_ab, odd_ab), (even_cd, odd_cd)) = ($a.deinterleave($b), $c.deinterleave($d));
-        let ((first, third), (second, fourth)) = (even_ab.deinterleave(even_cd), odd_ab.deinterleave(odd_cd));
+        let (even_ab, odd_ab) = $a.deinterleave($b);
+        let (even_cd, odd_cd) = $c.deinterleave($d);
+        let (first, third) = even_ab.deinterleave(even_cd);
+        let (second, fourth) = odd_ab.deinterleave(odd_cd);
         [first, second, third, fourth]
     }};
 }
@@ -258,8 +261,10 @@ mod x86 {
         /// Transposes the low halves of four vectors, and the high halves. AVX2 is slow to move values between halves.
         #[inline(always)]
         fn transpose_halves(_simd: Avx2, a: __m256, b: __m256, c: __m256, d: __m256) -> [__m256; 4] {
-            let (low_ab, low_cd) = (_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
-            let (high_ab, high_cd) = (_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
+            let low_ab = _mm256_unpacklo_ps(a, b);
+            let low_cd = _mm256_unpacklo_ps(c, d);
+            let high_ab = _mm256_unpackhi_ps(a, b);
+            let high_cd = _mm256_unpackhi_ps(c, d);
             [
                 _mm256_shuffle_ps::<0x44>(low_ab, low_cd),
                 _mm256_shuffle_ps::<0xee>(low_ab, low_cd),
@@ -282,15 +287,18 @@ mod x86 {
 
     #[inline(always)]
     fn quad_of_8<const N: usize>(simd: Avx2, rows: &[&[f32; N]], quad: usize) -> [f32x8<Avx2>; 4] {
-        let (a, b) = (two_rows(simd, rows, 4, quad), two_rows(simd, &rows[1..], 4, quad));
-        let (c, d) = (two_rows(simd, &rows[2..], 4, quad), two_rows(simd, &rows[3..], 4, quad));
+        let a = two_rows(simd, rows, 4, quad);
+        let b = two_rows(simd, &rows[1..], 4, quad);
+        let c = two_rows(simd, &rows[2..], 4, quad);
+        let d = two_rows(simd, &rows[3..], 4, quad);
         let [a, b, c, d] = transpose_halves(simd, a.into(), b.into(), c.into(), d.into());
         [a.simd_into(simd), b.simd_into(simd), c.simd_into(simd), d.simd_into(simd)]
     }
 
     #[inline(always)]
     fn quad_of_16<const N: usize>(simd: Avx512, rows: &[&[f32; N]], quad: usize) -> [f32x16<Avx512>; 4] {
-        let (a, b) = (four_rows(simd, rows, quad), four_rows(simd, &rows[4..], quad));
+        let a = four_rows(simd, rows, quad);
+        let b = four_rows(simd, &rows[4..], quad);
         unzip!(a, b, four_rows(simd, &rows[8..], quad), four_rows(simd, &rows[12..], quad))
     }
 
@@ -308,7 +316,8 @@ mod arm {
 
     #[inline(always)]
     fn quad_of_4<const N: usize>(simd: Neon, rows: &[&[f32; N]], quad: usize) -> [f32x4<Neon>; 4] {
-        let (a, b) = (one_row(simd, rows, quad), one_row(simd, &rows[1..], quad));
+        let a = one_row(simd, rows, quad);
+        let b = one_row(simd, &rows[1..], quad);
         unzip!(a, b, one_row(simd, &rows[2..], quad), one_row(simd, &rows[3..], quad))
     }
 

@@ -27,7 +27,7 @@
 mod conditions;
 mod config;
 mod constants;
-mod schedule;
+mod plan;
 
 use std::sync::Arc;
 
@@ -42,7 +42,7 @@ pub use hitforge_kernels::ecal::multifit::Fit;
 use hitforge_kernels::ecal::multifit::{Channels, Crystal, Part};
 use hitforge_kernels::ecal::{Frame, SAMPLES};
 use hitforge_runtime::{Buffer, HostArray, Queue};
-use schedule::Schedule;
+use plan::Plan;
 
 use crate::{Error, Result, in_turn};
 
@@ -50,7 +50,7 @@ use crate::{Error, Result, in_turn};
 pub struct Fitter {
     tables: Arc<Tables>,
     parts: Arc<[Part]>,
-    schedule: Schedule,
+    plan: Plan,
 }
 
 impl Fitter {
@@ -77,8 +77,8 @@ impl Fitter {
         config.validate()?;
         let [barrel, endcap] = correlations;
         let parts = [config.part(&config.barrel, barrel), config.part(&config.endcap, endcap)];
-        let schedule = Schedule::new(config, tables.has_nominal_pedestals)?;
-        Ok(Self { tables, parts: parts.into(), schedule })
+        let plan = Plan::new(config, tables.has_nominal_pedestals)?;
+        Ok(Self { tables, parts: parts.into(), plan })
     }
 
     /// The constants of each channel.
@@ -107,7 +107,7 @@ impl Fitter {
     ///
     /// `rows` says which of the fitter's channels each frame is from, and must name no other.
     pub fn fit(&self, queue: &Queue, frames: &Buffer<Frame>, rows: &Buffer<u32>) -> Result<Buffer<Fit>> {
-        self.schedule.run(queue, self.channels(queue, frames, rows)?, frames.len())
+        self.plan.run(queue, self.channels(queue, frames, rows)?, frames.len())
     }
 
     /// The `rows` of `frames` frames, which come from the channels in turn and begin again after the last.

@@ -12,18 +12,18 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::laser::{self, LaserTimes, Place};
+use super::laser::{self, LaserTimes, Place, PlaceLanes};
 use super::{EcalHits, Hit, Places, extra};
 use crate::collection::Write;
 use crate::ecal::BARREL_CRYSTALS;
 use crate::ecal::fault::EcalKind;
 use crate::ecal::flags::{rechit, uncalibrated};
-use crate::ecal::multifit::{Fit, LOOK_AHEAD};
+use crate::ecal::multifit::{Fit, FitLanes, IN_TIME, LOOK_AHEAD};
 use crate::ecal::quality::{LASER_FALLBACK, VALUE_REPLACED};
-use crate::ecal::time::{CLOCK_NS, Time, code};
+use crate::ecal::time::{CLOCK_NS, Time, TimeLanes, code};
 use crate::fault::Log;
 use crate::kernel::{In, Kernel, group_of, kernel};
-use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, record};
 
 /// The number of channel status codes, which are the low bits of a status word.
 pub const STATUS_CODES: usize = 32;
@@ -34,28 +34,31 @@ pub fn status_code(status: u16) -> usize {
     usize::from(status) % STATUS_CODES
 }
 
-/// The constants of one crystal.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub struct Calibration {
-    /// ADC-to-GeV times the intercalibration, or NaN for a crystal that some record lacks.
-    pub gev_per_count: f32,
-    /// The time calibration plus the offset, in ns.
-    pub time_shift: f32,
-    /// The laser response that needs no correction.
-    pub reference: f32,
-    /// The power of the laser response that the scintillation light follows.
-    pub alpha: f32,
-    /// The laser response at three times.
-    pub response: [f32; 3],
-    /// The raw detector id.
-    pub id: u32,
-    /// The linear correction at three times.
-    pub drift: [f32; 3],
-    /// Which [`LaserTimes`] it has.
-    pub region: u16,
-    /// The channel status word.
-    pub status: u16,
+record! {
+    #[in_lanes(CalibrationLanes)]
+    /// The constants of one crystal.
+    #[derive(Clone, Copy, Debug, Pod, Zeroable)]
+    #[repr(C, align(16))]
+    pub struct Calibration {
+        /// ADC-to-GeV times the intercalibration, or NaN for a crystal that some record lacks.
+        pub gev_per_count: f32,
+        /// The time calibration plus the offset, in ns.
+        pub time_shift: f32,
+        /// The laser response that needs no correction.
+        pub reference: f32,
+        /// The power of the laser response that the scintillation light follows.
+        pub alpha: f32,
+        /// The laser response at three times.
+        pub response: [f32; 3],
+        /// The raw detector id.
+        pub id: u32,
+        /// The linear correction at three times.
+        pub drift: [f32; 3],
+        /// Which [`LaserTimes`] it has.
+        pub region: u16,
+        /// The channel status word.
+        pub status: u16,
+    }
 }
 
 /// The settings of [`BuildHits`].
@@ -132,24 +135,19 @@ impl BuildHits<'_> {
         l: L,
         event: usize,
         crystals: &[&Calibration; MAX_WIDTH],
-        row: &[L::F; 12],
+        constants: &CalibrationLanes<L::F>,
     ) -> (L::F, u32) {
         if self.laser_times.is_empty() {
             return (l.splat(1.0), 0);
         }
-        let mut numbers = [[0.0; 8]; MAX_WIDTH];
+        let mut places = [[Place::default(); 2]; MAX_WIDTH];
         for lane in 0..L::WIDTH {
-            let [a, b] = self.laser_times[usize::from(crystals[lane].region)].places(self.event_times[event]);
-            numbers[lane] = [a.later, a.elapsed, a.span, 0.0, b.later, b.elapsed, b.span, 0.0];
+            places[lane] =
+                self.laser_times[usize::from(crystals[lane].region)].places(self.event_times[event]);
         }
-        let n = l.transpose(
-            #[inline(always)]
-            |lane| &numbers[lane],
-        );
-        let [_, _, reference, alpha, r1, r2, r3, _, d1, d2, d3, _] = *row;
-        let response = Place { later: n[0], elapsed: n[1], span: n[2] }.interpolate([r1, r2, r3]);
-        let drift = Place { later: n[4], elapsed: n[5], span: n[6] }.interpolate([d1, d2, d3]);
-        let (factor, usable) = laser::correction(response, drift, reference, alpha);
+        let response = PlaceLanes::load(l, |lane| &places[lane][0]).interpolate(constants.response);
+        let drift = PlaceLanes::load(l, |lane| &places[lane][1]).interpolate(constants.drift);
+        let (factor, usable) = laser::correction(response, drift, constants.reference, constants.alpha);
         (factor, !usable.bits())
     }
 
@@ -167,32 +165,23 @@ impl BuildHits<'_> {
         for lane in 1..L::WIDTH {
             crystals[lane] = &calibrations[indices[own(lane)] as usize];
         }
-        let row: [L::F; 12] = l.transpose_records(
-            #[inline(always)]
-            |lane| crystals[lane],
-        );
-        let [_, _, _, _, _, amplitude, _, _, _, _, _, chi2, error, _, _, _]: [L::F; 16] = l
-            .transpose_records(
-                #[inline(always)]
-                |lane| &fits[own(lane)],
-            );
-        let [jitter, _, _, packed]: [L::F; 4] = l.transpose_records(
-            #[inline(always)]
-            |lane| &times[own(lane)],
-        );
+        let constants = CalibrationLanes::load(l, |lane| crystals[lane]);
+        let FitLanes { amplitudes, chi2, error, .. } = FitLanes::load(l, |lane| &fits[own(lane)]);
+        let TimeLanes { jitter, code: time_code, .. } = TimeLanes::load(l, |lane| &times[own(lane)]);
 
-        let (correction, fallbacks) = self.laser(l, event, &crystals, &row);
+        let (correction, fallbacks) = self.laser(l, event, &crystals, &constants);
         let [least, largest] = rules.laser_limits[usize::from(indices[0] as usize >= BARREL_CRYSTALS)];
         let poorly_calibrated = (correction.lt(l.splat(least)) | correction.gt(l.splat(largest))).bits();
-        let scale = row[0] * correction;
-        let mut values = [amplitude * scale, error * scale, jitter.mul_add(l.splat(CLOCK_NS), row[1]), chi2];
+        let scale = constants.gev_per_count * correction;
+        let time = jitter.mul_add(l.splat(CLOCK_NS), constants.time_shift);
+        let mut values = [amplitudes[IN_TIME] * scale, error * scale, time, chi2];
         let mut replaced = values[1].gt(l.splat(extra::MAX_ERROR));
         for value in &mut values {
             replaced |= !value.is_finite();
             *value = value.is_finite().select(*value, l.splat(0.0));
         }
         let [energy, energy_error, time, chi2] = values;
-        let extra = extra::pack(chi2, energy_error, packed.to_bits() & u32::from(u8::MAX));
+        let extra = extra::pack(chi2, energy_error, time_code);
 
         for lane in 0..indices.len().min(L::WIDTH) {
             let crystal = crystals[lane];

@@ -10,7 +10,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::lanes::{Float, Mask};
+use crate::lanes::{Float, Mask, record};
 use crate::math::pow;
 
 /// A drift outside this range is taken to be a mistake, and replaced by 1.
@@ -26,14 +26,19 @@ pub struct LaserTimes {
     pub drift: [u64; 3],
 }
 
-/// Where a moment lies among three times.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Place<F = f32> {
-    /// Positive if the second and third times are the two to use, and not the first and second.
-    pub later: F,
-    /// The time since the earlier of the two, and their distance.
-    pub elapsed: F,
-    pub span: F,
+record! {
+    #[in_lanes(PlaceLanes)]
+    /// Where a moment lies among three times.
+    #[derive(Clone, Copy, Default, Pod, Zeroable)]
+    #[repr(C)]
+    pub(super) struct Place {
+        /// Positive if the second and third times are the two to use, and not the first and second.
+        later: f32,
+        /// The time since the earlier of the two, and their distance.
+        elapsed: f32,
+        span: f32,
+        padding: f32,
+    }
 }
 
 impl Place {
@@ -43,7 +48,12 @@ impl Place {
         let later = time >= times[1] && time >= times[0];
         let (from, to) = if later { (times[1], times[2]) } else { (times[0], times[1]) };
         let since = |time: u64| time.wrapping_sub(from) as i64 as f32;
-        Self { later: f32::from(u8::from(later)), elapsed: since(time.min(latest)), span: since(to) }
+        Self {
+            later: f32::from(u8::from(later)),
+            elapsed: since(time.min(latest)),
+            span: since(to),
+            padding: 0.0,
+        }
     }
 }
 
@@ -65,7 +75,7 @@ impl LaserTimes {
     }
 }
 
-impl<F: Float> Place<F> {
+impl<F: Float> PlaceLanes<F> {
     /// The value there, on the straight line through the two points. It is not finite if their times are the same.
     #[inline(always)]
     pub(super) fn interpolate(self, values: [F; 3]) -> F {

@@ -5,26 +5,29 @@ use bytemuck::{Pod, Zeroable};
 use super::{PEAK_SAMPLE, PulseCovariance, TEMPLATE_SAMPLES};
 use crate::ecal::{Frame, Gain, SAMPLES, Sample};
 use crate::kernel::{In, argument};
-use crate::lanes::{Bits, Lanes, Mask};
+use crate::lanes::{Bits, Lanes, Mask, record};
 
-/// The constants of one crystal. Those by gain are in the order 12, 6, 1.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub struct Crystal {
-    /// The pulse at 25 ns intervals, with its peak of 1 at [`TEMPLATE_PEAK`](super::TEMPLATE_PEAK).
-    pub template: [f32; TEMPLATE_SAMPLES],
-    /// The pedestals, in ADC counts.
-    pub pedestals: [f32; 3],
-    /// Which [`PulseCovariance`] the template has.
-    pub covariance: u32,
-    /// The r.m.s. of the pedestals, in ADC counts.
-    pub noise: [f32; 3],
-    /// Which [`Part`] it is in: 0 for the barrel, 1 for an endcap.
-    pub part: u32,
-    /// The gain-12 counts that one count is worth. The first is 1.
-    pub gains: [f32; 3],
-    /// 1 if the pedestals are nominal ones, and 0 if they were measured.
-    pub nominal_pedestals: u32,
+record! {
+    #[in_lanes(CrystalLanes)]
+    /// The constants of one crystal. Those by gain are in the order 12, 6, 1.
+    #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+    #[repr(C, align(16))]
+    pub struct Crystal {
+        /// The pulse at 25 ns intervals, with its peak of 1 at [`TEMPLATE_PEAK`](super::TEMPLATE_PEAK).
+        pub template: [f32; TEMPLATE_SAMPLES],
+        /// The pedestals, in ADC counts.
+        pub pedestals: [f32; 3],
+        /// Which [`PulseCovariance`] the template has.
+        pub covariance: u32,
+        /// The r.m.s. of the pedestals, in ADC counts.
+        pub noise: [f32; 3],
+        /// Which [`Part`] it is in: 0 for the barrel, 1 for an endcap.
+        pub part: u32,
+        /// The gain-12 counts that one count is worth. The first is 1.
+        pub gains: [f32; 3],
+        /// 1 if the pedestals are nominal ones, and 0 if they were measured.
+        pub nominal_pedestals: u32,
+    }
 }
 
 impl Crystal {
@@ -81,14 +84,17 @@ pub struct Part {
     padding: [u32; 2],
 }
 
-/// What a part's crystals share of the noise at one gain.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub(super) struct Noise {
-    /// By the distance between two samples.
-    correlation: [f32; SAMPLES],
-    pedestal_variance: f32,
-    padding: u32,
+record! {
+    #[in_lanes(NoiseLanes)]
+    /// What a part's crystals share of the noise at one gain.
+    #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+    #[repr(C, align(16))]
+    pub(super) struct Noise {
+        /// By the distance between two samples.
+        pub correlation: [f32; SAMPLES],
+        pub pedestal_variance: f32,
+        padding: u32,
+    }
 }
 
 /// The switches of the fit. A *gain switch* is a frame with a sample at gain 6 or 1.
@@ -203,19 +209,13 @@ impl<'a> Channels<'a> {
         }
     }
 
-    /// Asks for a digi's pulse covariance.
-    #[inline(always)]
-    pub(super) fn prefetch_covariance<L: Lanes>(&self, l: L, digi: usize) {
-        l.prefetch_all(self.covariance(digi));
-    }
-
     #[inline(always)]
     pub(super) fn covariance(&self, digi: usize) -> &'a PulseCovariance {
         &self.covariances.slice()[self.crystal(digi).covariance as usize]
     }
 
     #[inline(always)]
-    pub(super) fn part(&self, crystal: &Crystal) -> &'a Part {
-        &self.parts.slice()[crystal.part as usize]
+    pub(super) fn part_of(&self, digi: usize) -> &'a Part {
+        &self.parts.slice()[self.crystal(digi).part as usize]
     }
 }

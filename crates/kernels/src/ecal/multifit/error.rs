@@ -31,7 +31,6 @@ pub enum Scan {
 kernel! {
     /// One step of the scan.
     pub struct ScanAmplitude<'a> {
-        /// The digis that are the items.
         pub worklist: Worklist<'a>,
         /// The fits, from [`Stage::AmplitudesAndWidth`](super::Stage).
         pub fits: Out<'a, Fit>,
@@ -39,7 +38,6 @@ kernel! {
         pub trials: Out<'a, Fit>,
         /// Takes the digis that get a second trial.
         pub backlog: Backlog<'a>,
-        /// Which step it is.
         pub step: Scan,
     }
 }
@@ -49,7 +47,8 @@ impl Kernel for ScanAmplitude<'_> {
     fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
         for item in self.worklist.clip(items) {
             let digi = self.worklist.digi(item);
-            let (fit, trial) = (&mut self.fits[digi], &mut self.trials[digi]);
+            let fit = &mut self.fits[digi];
+            let trial = &mut self.trials[digi];
             let amplitude = fit.amplitude();
             match self.step {
                 Scan::Raise => {

@@ -10,17 +10,17 @@
 //! `C_pulse` is the uncertainty of the pulse shape. Since `C` depends on the amplitudes, the fit is repeated with the
 //! `C` of the *pass* before, until χ² changes by less than 0.001. Amplitudes are in ADC counts at gain 12.
 //!
-//! Source: CMSSW's `PulseChiSqSNNLS.cc` and `EcalUncalibRecHitWorkerMultiFit.cc` (stefanocolafranceschi/cmssw
-//! f2bdcf1feb10). The method is that of arXiv:2006.14359.
+//! The method is that of [arXiv:2006.14359](https://arxiv.org/abs/2006.14359), and the details are those of CMSSW's
+//! `PulseChiSqSNNLS.cc` and `EcalUncalibRecHitWorkerMultiFit.cc` (stefanocolafranceschi/cmssw f2bdcf1feb10). The same fit
+//! in double precision, with no regard for speed, is in `crates/hitforge/tests/suite/plain/multifit.rs`.
 //!
 //! [`StartMultifit`] settles the digis that are not fitted, [`Multifit`] makes passes, and [`ScanAmplitude`] turns
 //! fits at displaced amplitudes into an error. [`Weights`] takes their place for a crystal whose pedestal is not known.
 
 mod constants;
 mod error;
-mod group;
+mod fit;
 mod model;
-mod passes;
 mod shape;
 mod start;
 mod weights;
@@ -29,13 +29,14 @@ use bytemuck::{Pod, Zeroable};
 
 pub use constants::{Channels, Crystal, Options, Part, gain_index, signal};
 pub use error::{Scan, ScanAmplitude};
-pub use passes::{ExtendedMultifit, MAX_PASSES, Multifit, Passes, Stage};
+pub use fit::{ExtendedMultifit, Fitting, MAX_PASSES, Multifit, Stage};
 pub use shape::PulseCovariance;
 pub use start::{SATURATED_AMPLITUDE, StartMultifit};
 pub use weights::Weights;
-pub(crate) use {constants::at_gain, constants::has_gain, group::Group, start::LOOK_AHEAD};
+pub(crate) use {constants::at_gain, constants::has_gain, model::Digis, start::LOOK_AHEAD};
 
 use super::quality::NOT_FITTED;
+use crate::lanes::record;
 
 /// The number of bunch crossings that are fitted.
 pub const CROSSINGS: usize = 10;
@@ -51,24 +52,27 @@ pub const TEMPLATE_PEAK: usize = 2;
 /// The pulse of crossing number `j` starts in sample `j − LEAD`.
 const LEAD: usize = TEMPLATE_PEAK + IN_TIME - PEAK_SAMPLE;
 
-/// What the multifit finds for one digi. All values are finite.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub struct Fit {
-    /// The amplitudes of crossings −5 to +4, so that the in-time one is at [`IN_TIME`].
-    pub amplitudes: [f32; CROSSINGS],
-    /// What was fitted besides the pulses: the dynamic pedestal, or how far the bad sample fell short. Otherwise 0.
-    pub offset: f32,
-    /// χ² of the fit, or 0 if there was none.
-    pub chi2: f32,
-    /// The error of the in-time amplitude, or 0 if it was not computed.
-    pub error: f32,
-    /// The pedestal at the peak sample's gain: the given one, or the one that was found. 0 for a saturated digi.
-    pub pedestal: f32,
-    /// Bits of [`flags::uncalibrated`](super::flags::uncalibrated).
-    pub flags: u32,
-    /// Bits of [`quality`](super::quality).
-    pub quality: u32,
+record! {
+    #[in_lanes(FitLanes)]
+    /// What the multifit finds for one digi. All values are finite.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+    #[repr(C, align(16))]
+    pub struct Fit {
+        /// The amplitudes of crossings −5 to +4, so that the in-time one is at [`IN_TIME`].
+        pub amplitudes: [f32; CROSSINGS],
+        /// What was fitted besides the pulses: the dynamic pedestal, or how far the bad sample fell short. Otherwise 0.
+        pub offset: f32,
+        /// χ² of the fit, or 0 if there was none.
+        pub chi2: f32,
+        /// The error of the in-time amplitude, or 0 if it was not computed.
+        pub error: f32,
+        /// The pedestal at the peak sample's gain: the given one, or the one that was found. 0 for a saturated digi.
+        pub pedestal: f32,
+        /// Bits of [`flags::uncalibrated`](super::flags::uncalibrated).
+        pub flags: u32,
+        /// Bits of [`quality`](super::quality).
+        pub quality: u32,
+    }
 }
 
 impl Fit {

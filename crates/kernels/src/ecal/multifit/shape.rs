@@ -6,11 +6,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{CROSSINGS, LEAD, TEMPLATE_SAMPLES};
+use super::{CROSSINGS, Channels, LEAD, TEMPLATE_SAMPLES};
 use crate::ecal::SAMPLES;
-use crate::lanes::{Float, Lanes};
+use crate::lanes::{Float, Lanes, MAX_WIDTH};
 use crate::linalg::Symmetric;
 use crate::unroll;
+use crate::worklist::Group;
 
 /// The elements of the lower triangle whose two samples can both be in a frame.
 const ELEMENTS: usize = SAMPLES * (2 * TEMPLATE_SAMPLES - SAMPLES + 1) / 2;
@@ -47,16 +48,25 @@ impl PulseCovariance {
     }
 }
 
-/// Adds `Σ a_j² C_pulse,j` to `covariance`, given the squared amplitudes and each lane's matrix.
+/// Adds `Σ a_j² C_pulse,j` to `covariance`.
 #[inline(always)]
 pub(super) fn add_pulse_covariance<L: Lanes>(
     l: L,
+    channels: Channels,
+    group: &Group<L>,
     covariance: &mut Symmetric<L::F, SAMPLES>,
-    squares: &[L::F; CROSSINGS],
-    matrices: &[&PulseCovariance],
+    amplitudes: &[L::F; CROSSINGS],
 ) {
+    let mut matrices = [channels.covariance(group.digis[0]); MAX_WIDTH];
+    for lane in 1..L::WIDTH {
+        matrices[lane] = channels.covariance(group.digis[lane]);
+    }
+    let mut squares = *amplitudes;
+    for j in 0..CROSSINGS {
+        squares[j] = amplitudes[j] * amplitudes[j];
+    }
     unroll!(LINE in 0..QUADS.div_ceil(4) => unroll!(QUAD in 0..4 => if const { 4 * LINE + QUAD < QUADS } {
-        add_quad::<L, { 4 * LINE + QUAD }>(l, covariance, squares, matrices);
+        add_quad::<L, { 4 * LINE + QUAD }>(l, covariance, &squares, &matrices);
     }));
 }
 
@@ -67,10 +77,7 @@ fn add_quad<L: Lanes, const QUAD: usize>(
     squares: &[L::F; CROSSINGS],
     matrices: &[&PulseCovariance],
 ) {
-    let elements: [L::F; 4] = l.transpose_records(
-        #[inline(always)]
-        |lane| &matrices[lane].0[QUAD],
-    );
+    let elements: [L::F; 4] = l.transpose(|lane| &matrices[lane].0[QUAD]);
     unroll!(K in 0..4 => if let Some(&(row, column)) = PLACES.get(4 * QUAD + K) {
         for j in 0..CROSSINGS {
             if column + j >= LEAD && row + j < SAMPLES + LEAD {

@@ -20,7 +20,6 @@ kernel! {
     /// Writes a [`Fit`] for each digi. Those that are yet to be fitted have the quality [`NOT_CONVERGED`], and those
     /// that are left to the [`Weights`](super::Weights) have no amplitude yet.
     pub struct StartMultifit<'a> {
-        /// The digis, which are the items.
         pub channels: Channels<'a>,
         /// One for each digi.
         pub fits: Out<'a, Fit>,
@@ -36,7 +35,7 @@ impl Kernel for StartMultifit<'_> {
         for digi in digis {
             self.channels.prefetch_crystal(l, digi + LOOK_AHEAD);
             let crystal = *self.channels.crystal(digi);
-            self.fits[digi] = start(self.channels.frames[digi], &crystal, self.channels.part(&crystal));
+            self.fits[digi] = start(self.channels.frames[digi], &crystal, self.channels.part_of(digi));
         }
     }
 }

@@ -16,13 +16,12 @@
 
 use core::ops::Range;
 
-use super::model::Model;
-use super::{CROSSINGS, Channels, Fit, IN_TIME};
+use super::{Channels, Digis, Fit, IN_TIME, PEAK_SAMPLE, at_gain};
 use crate::ecal::SAMPLES;
 use crate::ecal::quality::VALUE_REPLACED;
 use crate::kernel::{Kernel, Out, kernel};
-use crate::lanes::{Float, Lanes, MAX_WIDTH, Mask, each_lane};
-use crate::worklist::Worklist;
+use crate::lanes::{Float, Lanes, Mask};
+use crate::worklist::{Group, Worklist};
 
 /// The samples that count. Sample 3 is at the foot of the pulse, where the template is least certain.
 const USED: [usize; 8] = [0, 1, 2, 4, 5, 6, 7, 8];
@@ -30,7 +29,6 @@ const USED: [usize; 8] = [0, 1, 2, 4, 5, 6, 7, 8];
 kernel! {
     /// Gives their amplitudes to the digis that [`StartMultifit`](super::StartMultifit) left to the weights.
     pub struct Weights<'a> {
-        /// The digis, which are the items.
         pub channels: Channels<'a>,
         /// One for each digi.
         pub fits: Out<'a, Fit>,
@@ -43,55 +41,52 @@ impl Kernel for Weights<'_> {
     const VECTOR: bool = true;
 
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        let all = Worklist::default();
-        for first in items.clone().step_by(L::WIDTH) {
-            for next in all.ahead(l, first..items.end) {
-                self.channels.prefetch_crystal(l, next);
+    fn run<L: Lanes>(&mut self, l: L, mut items: Range<usize>) {
+        let channels = self.channels;
+        while let Some(group) = Worklist::default().take_group(l, &mut items) {
+            for digi in group.ahead(1) {
+                channels.prefetch_crystal(l, digi);
             }
-            let digis = all.group(l, first..items.end);
-            let mut wanted = 0;
-            for lane in 0..L::WIDTH.min(items.end - first) {
-                let crystal = self.channels.crystal(digis[lane]);
-                let is_weighted = self.channels.part(crystal).takes_weights(crystal)
-                    && self.channels.frames[digis[lane]].has_one_gain();
-                wanted |= u32::from(is_weighted) << lane;
-            }
-            if wanted != 0 {
-                self.weigh(l, &digis, wanted);
+            let takes_weights = |digi| channels.part_of(digi).takes_weights(channels.crystal(digi));
+            let wanted = group.lanes
+                & group.lanes_where(l, |digi| takes_weights(digi) && channels.frames[digi].has_one_gain());
+            if wanted.any() {
+                self.weigh(l, &group, wanted);
             }
         }
     }
 }
 
 impl Weights<'_> {
-    /// Bit `i` of `wanted` is set if lane `i` is to be written.
     #[inline(always)]
-    fn weigh<L: Lanes>(&mut self, l: L, digis: &[usize; MAX_WIDTH], wanted: u32) {
-        let model = Model::<L, CROSSINGS>::load(l, self.channels, digis);
-        let pulse = model.pulses(l)[IN_TIME];
+    fn weigh<L: Lanes>(&mut self, l: L, group: &Group<L>, wanted: L::M) {
+        let digis = Digis::load(l, self.channels, group);
+        let samples = digis.samples(digis.crystal.pedestals[0]);
+        let pulse = digis.pulse(l, IN_TIME);
         let weights = weights(&pulse);
-        let level = mean(&model.samples);
+        let level = mean(&samples);
         let mut amplitude = l.splat(0.0);
         for i in USED {
             // Without the level, the rounding of the weights would let a part of the pedestal through.
-            amplitude = weights[i].mul_add(model.samples[i] - level, amplitude);
+            amplitude = weights[i].mul_add(samples[i] - level, amplitude);
         }
-        let pedestal_shift = (level - amplitude * mean(&pulse)) / model.gain_at_peak();
+        let gain = at_gain(digis.words[PEAK_SAMPLE], digis.crystal.gains);
+        let pedestal_shift = (level - amplitude * mean(&pulse)) / gain;
         let mut error = l.splat(0.0);
         if self.with_error != 0 {
-            error = variance(&weights, &model.noise_at_peak(l)).at_least(error).sqrt();
+            let noise = digis.noise_at_peak(l, self.channels, group, l.mask(0));
+            error = variance(&weights, &noise).at_least(error).sqrt();
         }
 
-        let finite = (amplitude + pedestal_shift + error).is_finite().bits();
-        for lane in each_lane::<L>(wanted & finite) {
-            let fit = &mut self.fits[digis[lane]];
+        let finite = (amplitude + pedestal_shift + error).is_finite();
+        for (lane, digi) in group.each(wanted & finite) {
+            let fit = &mut self.fits[digi];
             fit.amplitudes[IN_TIME] = amplitude.lane(lane);
             fit.error = error.lane(lane);
             fit.pedestal += pedestal_shift.lane(lane);
         }
-        for lane in each_lane::<L>(wanted & !finite) {
-            self.fits[digis[lane]].quality |= VALUE_REPLACED;
+        for (_, digi) in group.each(wanted & !finite) {
+            self.fits[digi].quality |= VALUE_REPLACED;
         }
     }
 }

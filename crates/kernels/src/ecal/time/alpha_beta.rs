@@ -6,8 +6,10 @@
 //! weighted mean of those within 1 of the best χ² per sample. Source: CMSSW's `EcalUncalibRecHitRatioMethodAlgo.h`
 //! (stefanocolafranceschi/cmssw f2bdcf1feb10).
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::ecal::SAMPLES;
-use crate::lanes::{Float, Mask};
+use crate::lanes::{Float, Mask, record};
 use crate::math::{exp, ln, pow};
 
 const FEW_POINTS: usize = 5;
@@ -18,61 +20,53 @@ const MARGIN: f32 = 0.001;
 /// The variance of rounding to whole counts.
 const ROUNDING: f32 = 0.289 * 0.289;
 const RISE_TERMS: usize = 7;
-/// How many numbers describe a [`Shape`].
-pub(super) const SHAPE_WORDS: usize = 2 + SAMPLES + RISE_TERMS;
 
 const fn pairs_of(points: usize) -> usize {
     points * (points - 1) / 2
 }
 
-/// The analytic pulse shape of a channel per lane.
-pub(super) struct Shape<F> {
-    alpha: F,
-    beta: F,
-    /// `exp(-i / β)` for each sample.
-    decay: [F; SAMPLES],
-    /// `u^α` for `u` from 1 on, as a polynomial in `√u`, the highest power's coefficient first. It takes the place of
-    /// nine in ten of the method's powers.
-    rise: [F; RISE_TERMS],
+record! {
+    #[in_lanes(ShapeLanes)]
+    /// The analytic pulse shape.
+    #[derive(Clone, Copy, Debug, Pod, Zeroable)]
+    #[repr(C)]
+    pub(super) struct Shape {
+        alpha: f32,
+        /// In clocks.
+        beta: f32,
+        /// `exp(-i / β)` for each sample.
+        decay: [f32; SAMPLES],
+        /// `u^α` for `u` from 1 on, as a polynomial in `√u`, the highest power's coefficient first. It takes the place of
+        /// nine in ten of the method's powers.
+        rise: [f32; RISE_TERMS],
+    }
 }
 
-/// The numbers of the [`Shape`] with these parameters; `beta` is in clocks.
-pub(super) fn shape_words(alpha: f32, beta: f32) -> [f32; SHAPE_WORDS] {
-    // Interpolation at Chebyshev's nodes: Newton's divided differences, then multiplied out.
-    const COSINES: [f32; RISE_TERMS] = [-0.975, -0.782, -0.434, 0.0, 0.434, 0.782, 0.975];
-    let half_range = (Float::sqrt(SAMPLES as f32 - 1.0 + alpha * beta) - 1.0) / 2.0;
-    let nodes = COSINES.map(|cosine| 1.0 + half_range * (1.0 + cosine));
-    let mut differences = nodes.map(|root| f64::from(pow(root, 2.0 * alpha)));
-    for order in 1..RISE_TERMS {
-        for i in (order..RISE_TERMS).rev() {
-            differences[i] = (differences[i] - differences[i - 1]) / f64::from(nodes[i] - nodes[i - order]);
+impl Shape {
+    pub(super) fn new(alpha: f32, beta: f32) -> Self {
+        // Interpolation at Chebyshev's nodes: Newton's divided differences, then multiplied out.
+        const COSINES: [f32; RISE_TERMS] = [-0.975, -0.782, -0.434, 0.0, 0.434, 0.782, 0.975];
+        let half_range = (Float::sqrt(SAMPLES as f32 - 1.0 + alpha * beta) - 1.0) / 2.0;
+        let nodes = COSINES.map(|cosine| 1.0 + half_range * (1.0 + cosine));
+        let mut differences = nodes.map(|root| f64::from(pow(root, 2.0 * alpha)));
+        for order in 1..RISE_TERMS {
+            for i in (order..RISE_TERMS).rev() {
+                differences[i] =
+                    (differences[i] - differences[i - 1]) / f64::from(nodes[i] - nodes[i - order]);
+            }
         }
-    }
-    let mut rise = [0.0; RISE_TERMS];
-    for (node, difference) in nodes.into_iter().zip(differences).rev() {
-        for i in 0..RISE_TERMS {
-            rise[i] = rise.get(i + 1).unwrap_or(&difference) - f64::from(node) * rise[i];
+        let mut rise = [0.0; RISE_TERMS];
+        for (node, difference) in nodes.into_iter().zip(differences).rev() {
+            for i in 0..RISE_TERMS {
+                rise[i] = rise.get(i + 1).unwrap_or(&difference) - f64::from(node) * rise[i];
+            }
         }
+        let decay = core::array::from_fn(|i| exp(-(i as f32) / beta));
+        Self { alpha, beta, decay, rise: rise.map(|term| term as f32) }
     }
-    core::array::from_fn(|word| match word {
-        0 => alpha,
-        1 => beta,
-        _ if word < 2 + SAMPLES => exp(-((word - 2) as f32) / beta),
-        _ => rise[word - 2 - SAMPLES] as f32,
-    })
 }
 
-impl<F: Float> Shape<F> {
-    /// The inverse of [`shape_words`].
-    #[inline(always)]
-    pub(super) fn from_words(words: [F; SHAPE_WORDS]) -> Self {
-        let [alpha, beta, rest @ ..] = words;
-        let (mut decay, mut rise) = ([alpha; SAMPLES], [alpha; RISE_TERMS]);
-        decay.copy_from_slice(&rest[..SAMPLES]);
-        rise.copy_from_slice(&rest[SAMPLES..]);
-        Self { alpha, beta, decay, rise }
-    }
-
+impl<F: Float> ShapeLanes<F> {
     /// `(i - start)^α` for the first sample after `start`, which the polynomial does not reach.
     #[inline(always)]
     fn first_rise(&self, start: F) -> F {
@@ -118,7 +112,8 @@ pub(super) struct Ratio<F: Float> {
 impl<F: Float> Ratio<F> {
     #[inline(always)]
     pub(super) fn of(early: &Point<F>, late: &Point<F>, pedestal_share: F) -> Self {
-        let (one, margin) = (pedestal_share.like(1.0), pedestal_share.like(MARGIN));
+        let one = pedestal_share.like(1.0);
+        let margin = pedestal_share.like(MARGIN);
         // A true division: counts are whole or half numbers, and their ratio is often exactly at a limit.
         let value = early.counts / late.counts;
         // The noise of the two samples, and that of the pedestal, which they share.
@@ -152,10 +147,12 @@ struct Sums<F> {
 
 impl<F: Float> Sums<F> {
     #[inline(always)]
-    fn of(pulse: &Pulse<F>, shape: &Shape<F>) -> Self {
-        let (zero, one) = (shape.alpha.like(0.0), shape.alpha.like(1.0));
+    fn of(pulse: &Pulse<F>, shape: &ShapeLanes<F>) -> Self {
+        let zero = shape.alpha.like(0.0);
+        let one = shape.alpha.like(1.0);
         let mut sums = Self { signal: [zero; SAMPLES], norm: [zero; SAMPLES], used: zero, constant: zero };
-        let (mut weights, mut weighted) = (zero, zero);
+        let mut weights = zero;
+        let mut weighted = zero;
         for i in 0..SAMPLES {
             let used = pulse.variance[i].gt(zero);
             let weight = used.select(one / pulse.variance[i], zero);
@@ -172,9 +169,11 @@ impl<F: Float> Sums<F> {
 
     /// Fits `c (i - start)^α exp(-i / β)` to the samples. Gives `c`, and how much of the χ² that explains.
     #[inline(always)]
-    fn fit(&self, shape: &Shape<F>, start: F, first: F) -> (F, F) {
-        let (zero, one) = (start.like(0.0), start.like(1.0));
-        let (mut signal, mut norm) = (zero, zero);
+    fn fit(&self, shape: &ShapeLanes<F>, start: F, first: F) -> (F, F) {
+        let zero = start.like(0.0);
+        let one = start.like(1.0);
+        let mut signal = zero;
+        let mut norm = zero;
         for i in 0..SAMPLES {
             let since = start.like(i as f32) - start;
             let root = since.abs().sqrt();
@@ -194,9 +193,15 @@ impl<F: Float> Sums<F> {
 /// Moves the samples that can make a ratio to the front of `points`, so that lanes with as many of them have as many
 /// pairs, whichever samples they are. Returns the largest number in a lane; the others are filled with zeros.
 #[inline(always)]
-fn gather_points<F: Float>(pulse: &Pulse<F>, shape: &Shape<F>, points: &mut [Point<F>; SAMPLES]) -> usize {
-    let (zero, one) = (shape.alpha.like(0.0), shape.alpha.like(1.0));
-    let (mut count, mut place) = (zero, [zero; SAMPLES]);
+fn gather_points<F: Float>(
+    pulse: &Pulse<F>,
+    shape: &ShapeLanes<F>,
+    points: &mut [Point<F>; SAMPLES],
+) -> usize {
+    let zero = shape.alpha.like(0.0);
+    let one = shape.alpha.like(1.0);
+    let mut count = zero;
+    let mut place = [zero; SAMPLES];
     for i in 0..SAMPLES {
         let positive = pulse.counts[i].gt(zero.like(MIN_COUNTS));
         place[i] = positive.select(count, -one);
@@ -209,7 +214,8 @@ fn gather_points<F: Float>(pulse: &Pulse<F>, shape: &Shape<F>, points: &mut [Poi
         }
         let mut point = Point { counts: zero, variance: zero, time: zero, decay: one };
         for i in 0..SAMPLES {
-            let (here, sample) = (place[i].equals(wanted), shape.point(pulse, i));
+            let here = place[i].equals(wanted);
+            let sample = shape.point(pulse, i);
             point.counts = here.select(sample.counts, point.counts);
             point.variance = here.select(sample.variance, point.variance);
             point.time = here.select(sample.time, point.time);
@@ -222,15 +228,19 @@ fn gather_points<F: Float>(pulse: &Pulse<F>, shape: &Shape<F>, points: &mut [Poi
 
 /// Finds the peak, or nothing if no lane has a usable pair.
 #[inline(always)]
-pub(super) fn find_peak<F: Float>(pulse: &Pulse<F>, shape: &Shape<F>) -> Option<Peak<F>> {
-    let (zero, one) = (shape.alpha.like(0.0), shape.alpha.like(1.0));
-    let (margin, inverse_alpha, to_peak) = (zero.like(MARGIN), one / shape.alpha, shape.alpha * shape.beta);
+pub(super) fn find_peak<F: Float>(pulse: &Pulse<F>, shape: &ShapeLanes<F>) -> Option<Peak<F>> {
+    let zero = shape.alpha.like(0.0);
+    let one = shape.alpha.like(1.0);
+    let margin = zero.like(MARGIN);
+    let inverse_alpha = one / shape.alpha;
+    let to_peak = shape.alpha * shape.beta;
     let inverse_beta = one / shape.beta;
     let mut points = [shape.point(pulse, 0); SAMPLES];
     let count = gather_points(pulse, shape, &mut points);
 
-    // Four numbers for each pair, whose meaning changes from step to step. Most digis need little room to be cleared.
-    let (mut few, mut all);
+    // Four numbers for each pair, whose meaning changes from step to step. Most digis have few pairs to clear.
+    let mut few;
+    let mut all;
     let candidates: &mut [[F; 4]] = if count <= FEW_POINTS {
         few = [[zero; 4]; pairs_of(FEW_POINTS)];
         &mut few
@@ -244,7 +254,8 @@ pub(super) fn find_peak<F: Float>(pulse: &Pulse<F>, shape: &Shape<F>) -> Option<
     let mut pairs = 0;
     for late in 1..count.min(SAMPLES) {
         for early in 0..late {
-            let (early, late) = (&points[early], &points[late]);
+            let early = &points[early];
+            let late = &points[late];
             let ratio = Ratio::of(early, late, pulse.pedestal_share);
             let lowest = (ratio.value - ratio.error).at_least(margin);
             let highest = (ratio.value + ratio.error).at_most(ratio.limit - margin);
@@ -259,26 +270,31 @@ pub(super) fn find_peak<F: Float>(pulse: &Pulse<F>, shape: &Shape<F>) -> Option<
     let candidates = &mut candidates[..pairs];
     for [lowest, highest, _, step] in &mut *candidates {
         let decay = *step * inverse_beta;
-        (*lowest, *highest) = ((decay - ln(*lowest)) * inverse_alpha, (decay - ln(*highest)) * inverse_alpha);
+        *lowest = (decay - ln(*lowest)) * inverse_alpha;
+        *highest = (decay - ln(*highest)) * inverse_alpha;
     }
     for candidate in &mut *candidates {
         let [lowest, highest, time, step] = *candidate;
-        let (shortest, longest) = (step / (exp(lowest) - 1.0), step / (exp(highest) - 1.0));
-        let (start, error) = (time - (longest + shortest) * 0.5, (longest - shortest) * 0.5);
+        let shortest = step / (exp(lowest) - 1.0);
+        let longest = step / (exp(highest) - 1.0);
+        let start = time - (longest + shortest) * 0.5;
+        let error = (longest - shortest) * 0.5;
         let usable = error.gt(zero) & start.gt(-to_peak);
-        (candidate[0], candidate[1]) =
-            (usable.select(start, zero), usable.select(one / (error * error), zero));
+        candidate[0] = usable.select(start, zero);
+        candidate[1] = usable.select(one / (error * error), zero);
     }
     for [start, _, first, _] in &mut *candidates {
         *first = shape.first_rise(*start);
     }
-    let (sums, mut best) = (Sums::of(pulse, shape), zero);
+    let sums = Sums::of(pulse, shape);
+    let mut best = zero;
     for [start, weight, first, explained] in &mut *candidates {
         *explained = weight.gt(zero).select(sums.fit(shape, *start, *first).1, zero);
         best = explained.at_least(best);
     }
 
-    let (mut weights, mut weighted) = (zero, zero);
+    let mut weights = zero;
+    let mut weighted = zero;
     for &mut [start, weight, _, explained] in candidates {
         let weight = (best - explained).lt(sums.used).select(weight, zero);
         weights += weight;
@@ -302,7 +318,7 @@ mod tests {
     #[test]
     fn the_polynomial_follows_the_power() {
         for (alpha, beta) in [(1.138, 1.652), (1.89, 1.4), (1.0, 0.5), (1.25, 3.0), (3.0, 3.0)] {
-            let shape = Shape::from_words(shape_words(alpha, beta));
+            let shape = Shape::new(alpha, beta);
             for since in (100..900 + (100.0 * alpha * beta) as u32).map(|i| i as f32 / 100.0) {
                 let rise = crate::math::polynomial(Float::sqrt(since), shape.rise);
                 assert!(

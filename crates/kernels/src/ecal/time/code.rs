@@ -20,13 +20,14 @@ pub const LARGE_ERROR: u8 = u8::MAX;
 /// As in CMSSW, a significand that rounds up to 32 spills into the exponent, and reads back as 0.
 #[inline(always)]
 pub fn of_error<F: Float>(clocks: F) -> F::Bits {
-    let (zero, ns) = (clocks.like(0.0), clocks * CLOCK_NS);
-    let (mut units, mut exponent) =
-        (ns.at_least(zero).at_most(zero.like(LARGEST_ERROR_NS)) / ERROR_UNIT_NS, zero);
+    let zero = clocks.like(0.0);
+    let ns = clocks * CLOCK_NS;
+    let mut units = ns.at_least(zero).at_most(zero.like(LARGEST_ERROR_NS)) / ERROR_UNIT_NS;
+    let mut exponent = zero;
     for _ in 0..u8::MAX >> SIGNIFICAND_BITS {
         let too_large = units.ge(zero.like((1 << SIGNIFICAND_BITS) as f32));
-        (units, exponent) =
-            (too_large.select(units * 0.5, units), too_large.select(exponent + 1.0, exponent));
+        units = too_large.select(units * 0.5, units);
+        exponent = too_large.select(exponent + 1.0, exponent);
     }
     let code = (exponent.to_int() << SIGNIFICAND_BITS | (units + 0.5).to_int()).to_float();
     let code = ns

@@ -14,11 +14,12 @@ use core::ops::Range;
 use super::template::{START, Samples, Template};
 use super::{CLOCK_NS, Time, Timing, code};
 use crate::ecal::SAMPLES;
-use crate::ecal::multifit::{CROSSINGS, Group, IN_TIME, TEMPLATE_PEAK, TEMPLATE_SAMPLES, signal};
+use crate::ecal::multifit::{CROSSINGS, Digis, FitLanes, IN_TIME, TEMPLATE_PEAK, TEMPLATE_SAMPLES};
 use crate::ecal::quality::TIME_AT_EDGE;
 use crate::kernel::{Kernel, argument, kernel};
-use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+use crate::lanes::{Bits, Float, Lanes, Mask};
 use crate::unroll;
+use crate::worklist::{Group, Worklist};
 
 /// How far the template can be shifted either way.
 pub const MAX_SHIFT_NS: f32 = CLOCK_NS;
@@ -47,9 +48,7 @@ argument! {
 kernel! {
     /// Times each digi by cross-correlation.
     pub struct CorrelationTime<'a> {
-        /// The digis, and where their times go.
         pub timing: Timing<'a>,
-        /// The settings.
         pub search: Search,
     }
 }
@@ -58,26 +57,24 @@ impl Kernel for CorrelationTime<'_> {
     const VECTOR: bool = true;
 
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        for first in items.clone().step_by(L::WIDTH) {
-            let mut digis = [first; MAX_WIDTH];
-            for lane in 1..L::WIDTH {
-                digis[lane] = (first + lane).min(items.end - 1);
+    fn run<L: Lanes>(&mut self, l: L, mut items: Range<usize>) {
+        while let Some(group) = Worklist::default().take_group(l, &mut items) {
+            for digi in group.ahead(1) {
+                self.timing.channels.prefetch_crystal(l, digi);
             }
-            for next in first + L::WIDTH..items.end.min(first + 2 * L::WIDTH) {
-                self.timing.channels.prefetch_crystal(l, next);
-            }
-            let ([corrected, uncorrected], at_edge) = self.delays(l, &digis);
-            for lane in 0..L::WIDTH.min(items.end - first) {
-                let (jitter, uncorrected) = (corrected.lane(lane), uncorrected.lane(lane));
+            let ([corrected, uncorrected], at_edge) = self.delays(l, &group);
+            let quality = at_edge.select(l.splat_u32(TIME_AT_EDGE), l.splat_u32(0));
+            for (lane, digi) in group.each(group.lanes) {
+                let jitter = corrected.lane(lane);
+                let uncorrected = uncorrected.lane(lane);
                 let time = Time {
                     jitter,
                     uncorrected,
                     code: code::of_uncorrected(jitter, uncorrected),
-                    quality: ((at_edge.bits() >> lane & 1) * TIME_AT_EDGE) as u16,
+                    quality: quality.lane(lane) as u16,
                     ..Time::default()
                 };
-                self.timing.store(first + lane, time, uncorrected);
+                self.timing.store(digi, time, uncorrected);
             }
         }
     }
@@ -86,31 +83,27 @@ impl Kernel for CorrelationTime<'_> {
 impl CorrelationTime<'_> {
     /// The delays in clocks, with pile-up subtraction and without, and where the first is at the edge of the range.
     #[inline(always)]
-    fn delays<L: Lanes>(&self, l: L, digis: &[usize; MAX_WIDTH]) -> ([L::F; 2], L::M) {
-        let group = Group::load(l, self.timing.channels, digis);
-        let [amplitudes @ .., _, _, _, _, _, _]: [L::F; 16] = l.transpose_records(
-            #[inline(always)]
-            |lane| &self.timing.fits[digis[lane]],
-        );
-        let keeps_slew =
-            (group.part.wrapping_add(l.splat_u32(1)) & self.search.skips_slew).equals(l.splat_u32(0));
-        let (mut samples, mut used) = ([l.splat(0.0); SAMPLES], [keeps_slew; SAMPLES]);
+    fn delays<L: Lanes>(&self, l: L, group: &Group<L>) -> ([L::F; 2], L::M) {
+        let digis = Digis::load(l, self.timing.channels, group);
+        let crystal = &digis.crystal;
+        let fits = FitLanes::load(l, |lane| &self.timing.fits[group.digis[lane]]);
+        let keeps_slew = !crystal.part.wrapping_add(l.splat_u32(1)).has(self.search.skips_slew);
+        let mut used = [keeps_slew; SAMPLES];
         for i in 0..SAMPLES - 1 {
-            used[i] |= !super::switches_after(&group, i);
-            samples[i] = signal(group.words[i], group.pedestals, group.gains);
+            used[i] |= !super::switches_after(&digis, i);
         }
-        let mut cleaned = without_pile_up(samples, &group.template, &amplitudes);
-        let nominal = !group.nominal_pedestals.equals(l.splat_u32(0));
+        let mut samples = digis.samples(crystal.pedestals[0]);
+        let mut cleaned = without_pile_up(samples, &crystal.template, &fits.amplitudes);
+        let nominal = crystal.nominal_pedestals.has(1);
         if nominal.any() {
             cleaned = levelled(cleaned, nominal);
             samples = levelled(samples, nominal);
         }
-        let (template, [cleaned, samples]) = Template::new(&group.template, &used, [cleaned, samples]);
+        let (template, [cleaned, samples]) = Template::new(&crystal.template, &used, [cleaned, samples]);
 
         // The two searches take turns, so that each fills the other's waits.
-        let ([start, stop], [fine, coarse]) = (self.search.range, self.search.precision);
-        let range = [l.splat(start / CLOCK_NS), l.splat(stop / CLOCK_NS)];
-        let (fine, coarse) = (l.splat(fine / CLOCK_NS), l.splat(coarse / CLOCK_NS));
+        let range = in_clocks(l, self.search.range);
+        let [fine, coarse] = in_clocks(l, self.search.precision);
         let mut with = Bracket::new(range, &template, &cleaned);
         let mut without = Bracket::new(range, &template, &samples);
         for _ in 0..MAX_STEPS {
@@ -120,6 +113,11 @@ impl CorrelationTime<'_> {
         }
         ([with.delay(self.search.shift), without.delay(self.search.shift)], with.is_at_edge(range))
     }
+}
+
+#[inline(always)]
+fn in_clocks<L: Lanes>(l: L, ns: [f32; 2]) -> [L::F; 2] {
+    [l.splat(ns[0] / CLOCK_NS), l.splat(ns[1] / CLOCK_NS)]
 }
 
 /// The samples, less in some `lanes` the mean of those before an in-time pulse starts.
@@ -173,14 +171,16 @@ impl<F: Float> Bracket<F> {
     /// Takes a step in the lanes that are wider than `precision`, and tells whether some still are.
     #[inline(always)]
     fn narrow(&mut self, precision: F, template: &Template<F>, samples: &Samples<F>) -> bool {
-        let ([start, stop], [early, late]) = (self.ends, self.times);
-        let (open, rising) = ((stop - start).gt(precision), self.matches[1].gt(self.matches[0]));
+        let [start, stop] = self.ends;
+        let [early, late] = self.times;
+        let open = (stop - start).gt(precision);
+        let rising = self.matches[1].gt(self.matches[0]);
         self.ends = [(open & rising).select(early, start), (open & !rising).select(late, stop)];
         if !(self.ends[1] - self.ends[0]).gt(precision).any() {
             return false;
         }
-        let (kept, kept_match) =
-            (rising.select(late, early), rising.select(self.matches[1], self.matches[0]));
+        let kept = rising.select(late, early);
+        let kept_match = rising.select(self.matches[1], self.matches[0]);
         let share = kept.like(1.0 - GOLDEN);
         let tried = rising.select((stop - late).mul_add(share, late), (start - early).mul_add(share, early));
         let tried_match = template.matching(samples, tried);

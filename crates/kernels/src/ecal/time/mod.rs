@@ -18,10 +18,10 @@ pub use ratio::{POLYNOMIAL_TERMS, RatioPart, RatioTime};
 
 use super::Sample;
 use super::flags::uncalibrated::{GAIN_1, GAIN_6, OUT_OF_TIME, SATURATED};
-use super::multifit::{Channels, Fit, Group};
+use super::multifit::{Channels, Digis, Fit};
 use super::quality::NO_TIME;
 use crate::kernel::{In, Out, argument};
-use crate::lanes::{Bits, Float, Lanes};
+use crate::lanes::{Bits, Float, Lanes, record};
 
 /// The time between samples, and between bunch crossings.
 pub const CLOCK_NS: f32 = crate::clock::CROSSING_NS;
@@ -30,22 +30,25 @@ pub const CLOCK_NS: f32 = crate::clock::CROSSING_NS;
 /// CMSSW's `EcalUncalibRecHitWorkerMultiFit.cc` (stefanocolafranceschi/cmssw f2bdcf1feb10).
 const GAIN_SWITCH_AMPLITUDE: f32 = 3000.0;
 
-/// What a timing method finds for one digi. Zeroed, it stands for no method.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub struct Time {
-    /// The delay, in clocks.
-    pub jitter: f32,
-    /// The ratio method's error, in clocks: 999 if it found no time.
-    pub error: f32,
-    /// The delay that cross-correlation finds without pile-up subtraction, in clocks.
-    pub uncorrected: f32,
-    /// `error` or `uncorrected`, as CMSSW [packs](code) it.
-    pub code: u8,
-    /// [`OUT_OF_TIME`], or 0.
-    pub flags: u8,
-    /// [`NO_TIME`], [`TIME_AT_EDGE`](super::quality::TIME_AT_EDGE), or 0.
-    pub quality: u16,
+record! {
+    #[in_lanes(TimeLanes)]
+    /// What a timing method finds for one digi. Zeroed, it stands for no method.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+    #[repr(C, align(16))]
+    pub struct Time {
+        /// The delay, in clocks.
+        pub jitter: f32,
+        /// The ratio method's error, in clocks: 999 if it found no time.
+        pub error: f32,
+        /// The delay that cross-correlation finds without pile-up subtraction, in clocks.
+        pub uncorrected: f32,
+        /// `error` or `uncorrected`, as CMSSW [packs](code) it.
+        pub code: u8,
+        /// [`OUT_OF_TIME`], or 0.
+        pub flags: u8,
+        /// [`NO_TIME`], [`TIME_AT_EDGE`](super::quality::TIME_AT_EDGE), or 0.
+        pub quality: u16,
+    }
 }
 
 impl Time {
@@ -82,7 +85,6 @@ pub struct Window {
 argument! {
     /// What both methods read and write. There is an item for each digi.
     pub struct Timing<'a> {
-        /// The digis and their constants.
         pub channels: Channels<'a>,
         /// One for each digi.
         pub fits: In<'a, Fit>,
@@ -97,18 +99,20 @@ argument! {
 
 /// Whether the gain drops after sample `i`. The amplifier's slew rate may then have kept that sample too low.
 #[inline(always)]
-fn switches_after<L: Lanes>(group: &Group<L>, i: usize) -> L::M {
+fn switches_after<L: Lanes>(digis: &Digis<L>, i: usize) -> L::M {
     let gain_bits = u32::from(Sample::GAIN_MASK);
-    (group.words[i] & gain_bits).lt(group.words[i + 1] & gain_bits)
+    (digis.words[i] & gain_bits).lt(digis.words[i + 1] & gain_bits)
 }
 
 impl Timing<'_> {
     /// Stores a digi's time, with its flag. `judged` is the delay that decides the flag, in clocks.
     #[inline(always)]
     fn store(&mut self, digi: usize, mut time: Time, judged: f32) {
-        let (fit, crystal) = (&self.fits[digi], self.channels.crystal(digi));
-        let (window, amplitude, noise) =
-            (&self.windows[crystal.part as usize], fit.amplitude(), crystal.noise[0]);
+        let fit = &self.fits[digi];
+        let crystal = self.channels.crystal(digi);
+        let window = &self.windows[crystal.part as usize];
+        let amplitude = fit.amplitude();
+        let noise = crystal.noise[0];
         if fit.flags & SATURATED != 0 {
             time = Time { quality: NO_TIME as u16, ..Time::default() };
         } else if amplitude > noise * window.min_amplitude {

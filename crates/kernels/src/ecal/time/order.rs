@@ -65,7 +65,6 @@ kernel! {
         pub places: In<'a, [u32; 2]>,
         /// The prefix sum of its counts.
         pub starts: In<'a, u32>,
-        /// The list.
         pub order: Out<'a, u32>,
     }
 }

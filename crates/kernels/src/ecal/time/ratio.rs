@@ -10,14 +10,15 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::alpha_beta::{Peak, Pulse, Ratio, SHAPE_WORDS, Shape, find_peak, shape_words};
+use super::alpha_beta::{Peak, Pulse, Ratio, Shape, find_peak};
 use super::{CLOCK_NS, Time, Timing, code};
-use crate::ecal::multifit::{Group, PEAK_SAMPLE, at_gain, has_gain, signal};
+use crate::ecal::multifit::{Digis, PEAK_SAMPLE, at_gain, has_gain};
 use crate::ecal::quality::NO_TIME;
 use crate::ecal::{Gain, SAMPLES, Sample};
 use crate::kernel::{In, Kernel, kernel};
-use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+use crate::lanes::{Bits, Float, Lanes, Mask, record};
 use crate::unroll;
+use crate::worklist::{Group, Worklist};
 
 /// The number of the polynomial's coefficients.
 pub const POLYNOMIAL_TERMS: usize = 8;
@@ -29,22 +30,25 @@ const BLEND: (f32, f32) = (5.0, 10.0);
 /// CMSSW's error for no time, in clocks.
 const NO_TIME_ERROR: f32 = 999.0;
 
-/// The method's constants for the barrel or for the endcaps.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub struct RatioPart {
-    shape: [f32; SHAPE_WORDS],
-    polynomial: Polynomial,
-    /// Bit `i` is set if sample `i` is used.
-    samples: u32,
-    /// 1 to leave out the sample before a gain switch.
-    skips_slew: u32,
-    /// What is added to the error in quadrature, in clocks.
-    constant_term: f32,
+record! {
+    #[in_lanes(RatioPartLanes)]
+    /// The method's constants for the barrel or for the endcaps.
+    #[derive(Clone, Copy, Debug, Pod, Zeroable)]
+    #[repr(C, align(16))]
+    pub struct RatioPart {
+        shape: Shape,
+        /// The polynomial, from its constant term up.
+        coefficients: [f32; POLYNOMIAL_TERMS],
+        /// The lowest and the highest ratio that it holds for.
+        limits: [f32; 2],
+        /// Bit `i` is set if sample `i` is used.
+        samples: u32,
+        /// 1 to leave out the sample before a gain switch.
+        skips_slew: u32,
+        /// What is added to the error in quadrature, in clocks.
+        constant_term: f32,
+    }
 }
-
-/// The coefficients from the constant one up, then the lowest and the highest ratio that they hold for.
-type Polynomial<F = f32> = [F; POLYNOMIAL_TERMS + 2];
 
 impl RatioPart {
     /// `alpha_beta` gives the analytic shape. The polynomial with `coefficients` gives a sample's time less the peak's
@@ -58,8 +62,9 @@ impl RatioPart {
         constant_term_ns: f32,
     ) -> Self {
         Self {
-            shape: shape_words(alpha_beta[0], alpha_beta[1]),
-            polynomial: core::array::from_fn(|i| *coefficients.get(i).unwrap_or(&limits[i % 2])),
+            shape: Shape::new(alpha_beta[0], alpha_beta[1]),
+            coefficients,
+            limits,
             samples: u32::from(sample_mask).reverse_bits() >> (32 - SAMPLES),
             skips_slew: skips_slew.into(),
             constant_term: constant_term_ns / CLOCK_NS,
@@ -70,7 +75,6 @@ impl RatioPart {
 kernel! {
     /// Times each digi by the ratio method.
     pub struct RatioTime<'a> {
-        /// The digis, and where their times go.
         pub timing: Timing<'a>,
         /// Each item's digi, from [`OrderRatioDigis`](super::OrderRatioDigis).
         pub order: In<'a, u32>,
@@ -87,56 +91,47 @@ impl Kernel for RatioTime<'_> {
     const VECTOR: bool = true;
 
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        let mut first = items.start;
-        while first < items.end {
-            let mut digis = [0; MAX_WIDTH];
-            for lane in 0..L::WIDTH {
-                digis[lane] = self.order[(first + lane).min(items.end - 1)] as usize;
+    fn run<L: Lanes>(&mut self, l: L, mut items: Range<usize>) {
+        let worklist = Worklist { digis: self.order, ..Worklist::default() };
+        while let Some(group) = worklist.take_group(l, &mut items) {
+            for digi in group.ahead(1) {
+                self.timing.channels.prefetch_crystal(l, digi);
+                l.prefetch_all(&self.timing.fits[digi]);
             }
-            for item in first + L::WIDTH..items.end.min(first + 2 * L::WIDTH) {
-                let next = self.order[item] as usize;
-                self.timing.channels.prefetch_crystal(l, next);
-                l.prefetch_all(&self.timing.fits[next]);
-            }
-            self.time(l, &digis);
-            first += L::WIDTH;
+            self.time(l, &group);
         }
     }
 }
 
 impl RatioTime<'_> {
     #[inline(always)]
-    fn time<L: Lanes>(&mut self, l: L, digis: &[usize; MAX_WIDTH]) {
+    fn time<L: Lanes>(&mut self, l: L, group: &Group<L>) {
         let channels = self.timing.channels;
-        let [shape @ .., c0, c1, c2, c3, c4, c5, c6, c7, lowest, highest, samples, skips_slew, constant_term]: [L::F;
-            32] = l.transpose_records(
-            #[inline(always)]
-            |lane| &self.parts[channels.crystal(digis[lane]).part as usize],
-        );
-        let shape = Shape::from_words(shape);
-        let (pulse, peak_noise) =
-            pulse(l, &Group::load(l, channels, digis), samples.to_bits(), skips_slew.to_bits());
+        let part =
+            RatioPartLanes::load(l, |lane| &self.parts[channels.crystal(group.digis[lane]).part as usize]);
+        let (pulse, peak_noise) = pulse(l, &Digis::load(l, channels, group), &part);
 
-        let (mut found, mut delay, mut error) = (l.mask(0), l.splat(0.0), l.splat(NO_TIME_ERROR));
-        if let Some(peak) = find_peak(&pulse, &shape) {
-            let polynomial = [c0, c1, c2, c3, c4, c5, c6, c7, lowest, highest];
-            let refined = refine(&pulse, &shape, &polynomial, &peak, peak.amplitude / peak_noise);
-            found = peak.found & refined.0.is_finite() & (refined.1 * refined.1).is_finite();
-            (delay, error) =
-                (found.select(refined.0 - PEAK_SAMPLE as f32, delay), found.select(refined.1, error));
+        let mut found = l.mask(0);
+        let mut delay = l.splat(0.0);
+        let mut error = l.splat(NO_TIME_ERROR);
+        if let Some(peak) = find_peak(&pulse, &part.shape) {
+            let (time, time_error) = refine(&pulse, &part, &peak, peak.amplitude / peak_noise);
+            found = peak.found & time.is_finite() & (time_error * time_error).is_finite();
+            delay = found.select(time - PEAK_SAMPLE as f32, delay);
+            error = found.select(time_error, error);
         }
-        let error = error.mul_add(error, constant_term * constant_term).sqrt();
-        let (codes, missing) = (code::of_error(error), !found.bits());
+        let error = error.mul_add(error, part.constant_term * part.constant_term).sqrt();
+        let codes = code::of_error(error);
+        let quality = found.select(l.splat_u32(0), l.splat_u32(NO_TIME));
 
-        for lane in 0..L::WIDTH {
-            let (digi, delay) = (digis[lane], delay.lane(lane));
+        for (lane, digi) in group.each(group.lanes) {
+            let delay = delay.lane(lane);
             let table = if channels.crystal(digi).part == 0 { self.barrel_bias } else { self.endcap_bias };
             let time = Time {
                 jitter: delay + bias(&table, self.timing.fits[digi].amplitude()) * (1.0 / CLOCK_NS),
                 error: error.lane(lane),
                 code: codes.lane(lane) as u8,
-                quality: ((missing >> lane & 1) * NO_TIME) as u16,
+                quality: quality.lane(lane) as u16,
                 ..Time::default()
             };
             self.timing.store(digi, time, delay);
@@ -147,32 +142,34 @@ impl RatioTime<'_> {
 /// The samples to use, and the noise of the largest. The gain-12 pedestal is taken from the first one or two samples
 /// where that is possible, which cancels slow noise.
 #[inline(always)]
-fn pulse<L: Lanes>(l: L, group: &Group<L>, samples: L::U, skips_slew: L::U) -> (Pulse<L::F>, L::F) {
-    let (zero, one) = (l.splat(0.0), l.splat_u32(1));
+fn pulse<L: Lanes>(l: L, digis: &Digis<L>, part: &RatioPartLanes<L::F>) -> (Pulse<L::F>, L::F) {
+    let zero = l.splat(0.0);
+    let Digis { words, crystal } = digis;
     let mut wanted = [l.mask(0); SAMPLES];
     for i in 0..SAMPLES {
-        wanted[i] = (samples >> i as u32 & 1).equals(one);
+        wanted[i] = part.samples.has(1 << i);
     }
-    let first = (group.words[0] & u32::from(Sample::MAX_ADC)).to_float();
-    let second = (group.words[1] & u32::from(Sample::MAX_ADC)).to_float();
-    let has_first = wanted[0] & has_gain(group.words[0], Gain::X12);
-    let agrees = (second - first).abs().lt(group.noise[0] * PEDESTAL_SIGMAS);
-    let has_both = has_first & wanted[1] & has_gain(group.words[1], Gain::X12) & agrees;
-    let mut pedestals = group.pedestals;
-    pedestals[0] = has_both.select((first + second) * 0.5, has_first.select(first, pedestals[0]));
+    let first = (words[0] & u32::from(Sample::MAX_ADC)).to_float();
+    let second = (words[1] & u32::from(Sample::MAX_ADC)).to_float();
+    let has_first = wanted[0] & has_gain(words[0], Gain::X12);
+    let agrees = (second - first).abs().lt(crystal.noise[0] * PEDESTAL_SIGMAS);
+    let has_both = has_first & wanted[1] & has_gain(words[1], Gain::X12) & agrees;
+    let pedestal = has_both.select((first + second) * 0.5, has_first.select(first, crystal.pedestals[0]));
 
     let pedestal_share = has_both.select(l.splat(0.5), l.splat(1.0));
-    let mut pulse = Pulse { counts: [zero; SAMPLES], variance: [zero; SAMPLES], pedestal_share };
-    let noises = [group.noise[0], group.noise[1] * group.gains[1], group.noise[2] * group.gains[2]];
-    let (mut largest, mut peak_noise) = (l.splat(f32::MIN), zero);
+    let mut pulse = Pulse { counts: digis.samples(pedestal), variance: [zero; SAMPLES], pedestal_share };
+    let noises = [crystal.noise[0], crystal.noise[1] * crystal.gains[1], crystal.noise[2] * crystal.gains[2]];
+    let mut largest = l.splat(f32::MIN);
+    let mut peak_noise = zero;
     for i in 0..SAMPLES {
-        let (counts, noise) =
-            (signal(group.words[i], pedestals, group.gains), at_gain(group.words[i], noises));
+        let counts = pulse.counts[i];
+        let noise = at_gain(words[i], noises);
         let mut used = wanted[i] & noise.gt(zero);
         let is_largest = used & counts.gt(largest);
-        (largest, peak_noise) = (is_largest.select(counts, largest), is_largest.select(noise, peak_noise));
+        largest = is_largest.select(counts, largest);
+        peak_noise = is_largest.select(noise, peak_noise);
         if let Some(&next_wanted) = wanted.get(i + 1) {
-            used &= !(next_wanted & skips_slew.equals(one) & super::switches_after(group, i));
+            used &= !(next_wanted & part.skips_slew.has(1) & super::switches_after(digis, i));
         }
         pulse.counts[i] = used.select(counts, zero);
         pulse.variance[i] = used.select(noise * noise, zero);
@@ -182,23 +179,20 @@ fn pulse<L: Lanes>(l: L, group: &Group<L>, samples: L::U, skips_slew: L::U) -> (
 
 /// The peak's time and its error, with the polynomial's share. `size` is the amplitude in units of the noise.
 #[inline(always)]
-fn refine<F: Float>(
-    pulse: &Pulse<F>,
-    shape: &Shape<F>,
-    polynomial: &Polynomial<F>,
-    peak: &Peak<F>,
-    size: F,
-) -> (F, F) {
-    let (zero, one) = (size.like(0.0), size.like(1.0));
+fn refine<F: Float>(pulse: &Pulse<F>, part: &RatioPartLanes<F>, peak: &Peak<F>, size: F) -> (F, F) {
+    let zero = size.like(0.0);
+    let one = size.like(1.0);
     let large = peak.found & size.gt(size.like(BLEND.0));
     if !large.any() {
         return (peak.time, peak.error);
     }
-    let [coefficients @ .., lowest, highest] = *polynomial;
-    let (mut weights, mut weighted) = (zero, zero);
+    let RatioPartLanes { shape, coefficients, limits: [lowest, highest], .. } = *part;
+    let mut weights = zero;
+    let mut weighted = zero;
     unroll!(I in 0..SAMPLES - 1 => {
         let ratio = Ratio::of(&shape.point(pulse, I), &shape.point(pulse, I + 1), pulse.pedestal_share);
-        let (mut after_peak, mut slope) = (coefficients[POLYNOMIAL_TERMS - 1], zero);
+        let mut after_peak = coefficients[POLYNOMIAL_TERMS - 1];
+        let mut slope = zero;
         for k in (0..POLYNOMIAL_TERMS - 1).rev() {
             slope = slope.mul_add(ratio.value, after_peak);
             after_peak = after_peak.mul_add(ratio.value, coefficients[k]);

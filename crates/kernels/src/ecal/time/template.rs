@@ -70,7 +70,9 @@ impl<F: Float> Template<F> {
             for k in (START + 1).saturating_sub(I)..5 {
                 near[k] = used[I + 1].select(values[I + k - START - 1], zero);
             }
-            let curve = Curve { at_zero: near[2], sides: [parabola([near[3], near[2], near[1], near[0]]), parabola([near[1], near[2], near[3], near[4]])] };
+            let delayed = parabola([near[3], near[2], near[1], near[0]]);
+            let advanced = parabola([near[1], near[2], near[3], near[4]]);
+            let curve = Curve { at_zero: near[2], sides: [delayed, advanced] };
             if let Some(slot) = template.rise.get_mut(I) {
                 *slot = curve;
             } else {
@@ -91,11 +93,14 @@ impl<F: Float> Template<F> {
     #[inline(always)]
     pub fn matching(&self, samples: &Samples<F>, time: F) -> F {
         let zero = time.like(0.0);
-        let (delayed, distance) = (time.lt(zero), time.abs());
-        let (mut product, mut power) = (zero, zero);
+        let delayed = time.lt(zero);
+        let distance = time.abs();
+        let mut product = zero;
+        let mut power = zero;
         for i in 0..RISE {
             let value = self.rise[i].at(delayed, distance).at_least(zero);
-            (product, power) = (value.mul_add(samples.rise[i], product), value.mul_add(value, power));
+            product = value.mul_add(samples.rise[i], product);
+            power = value.mul_add(value, power);
         }
         let product = product + samples.product.at(delayed, distance);
         product * product.abs() / (power + self.power.at(delayed, distance))
@@ -127,7 +132,8 @@ impl<F: Float> Curve<F, 4> {
         let a = other.at_zero;
         self.at_zero = a.mul_add(a, self.at_zero);
         for side in 0..2 {
-            let ([b, c], [k1, k2, k3, k4]) = (other.sides[side], self.sides[side]);
+            let [b, c] = other.sides[side];
+            let [k1, k2, k3, k4] = self.sides[side];
             self.sides[side] = [
                 (a + a).mul_add(b, k1),
                 (a + a).mul_add(c, b.mul_add(b, k2)),

@@ -62,13 +62,16 @@ impl Profile {
     fn best_shift<L: Lanes>(&self, l: L, charges: &[f32; SAMPLES], slew_ns: f32) -> Option<f32> {
         let delay = slew_ns + self.remainder_ns;
         let whole = Float::floor(delay);
-        let (start, fraction) = (ORIGIN + (whole as usize).min(LONGEST_SLEW), l.splat(delay - whole));
+        let start = ORIGIN + (whole as usize).min(LONGEST_SLEW);
+        let fraction = l.splat(delay - whole);
         let norm = COMPARED.fold(0.0, |sum, i| Float::mul_add(charges[i], charges[i], sum));
 
-        let (mut best, mut best_shifts, mut shifts) =
-            (l.splat(0.0), l.splat(0.0), l.gather(|lane| lane as f32));
+        let mut best = l.splat(0.0);
+        let mut best_shifts = l.splat(0.0);
+        let mut shifts = l.gather(|lane| lane as f32);
         for group in 0..SHIFTS.div_ceil(L::WIDTH) {
-            let (mut product, mut square) = (l.splat(0.0), l.splat(0.0));
+            let mut product = l.splat(0.0);
+            let mut square = l.splat(0.0);
             for i in COMPARED {
                 let at = start + group * L::WIDTH - i * SHIFTS_PER_SAMPLE;
                 let share = l.load(&self.slopes[at..]).mul_add(fraction, l.load(&self.shares[at..]));
@@ -77,15 +80,19 @@ impl Profile {
             }
             let likeness = product / (square * norm).sqrt();
             let better = likeness.gt(best) & likeness.is_finite() & shifts.lt(l.splat(SHIFTS as f32));
-            (best, best_shifts) = (better.select(likeness, best), better.select(shifts, best_shifts));
+            best = better.select(likeness, best);
+            best_shifts = better.select(shifts, best_shifts);
             shifts = shifts + L::WIDTH as f32;
         }
 
-        let (mut highest, mut found) = (0.0, 0.0);
+        let mut highest = 0.0;
+        let mut found = 0.0;
         for lane in 0..L::WIDTH {
-            let (likeness, shift) = (best.lane(lane), best_shifts.lane(lane));
+            let likeness = best.lane(lane);
+            let shift = best_shifts.lane(lane);
             if likeness > highest || likeness == highest && shift < found {
-                (highest, found) = (likeness, shift);
+                highest = likeness;
+                found = shift;
             }
         }
         (highest > 0.0).then_some(found)
@@ -95,9 +102,7 @@ impl Profile {
 kernel! {
     /// Gives each hit of a list its time, a whole number of ns.
     pub struct MahiCorrelationTime<'a> {
-        /// The digis that are the items.
         pub worklist: Worklist<'a>,
-        /// What was fitted.
         pub windows: In<'a, Window>,
         /// One for each kind of channel.
         pub profiles: In<'a, Profile>,
@@ -115,7 +120,8 @@ impl Kernel for MahiCorrelationTime<'_> {
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for item in self.worklist.clip(items) {
             let digi = self.worklist.digi(item);
-            let (window, slew_ns) = (&self.windows[digi], self.slew.delay(self.fits[digi].in_time));
+            let window = &self.windows[digi];
+            let slew_ns = self.slew.delay(self.fits[digi].in_time);
             if let Some(shift) = self.profiles[window.pulse as usize].best_shift(l, &window.charges, slew_ns)
             {
                 self.hits[digi].hit.time = shift - SAMPLE_NS * window.soi as f32;

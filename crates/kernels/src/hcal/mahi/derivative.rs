@@ -6,17 +6,16 @@
 
 use core::ops::Range;
 
-use super::templates::{Pulses, Templates};
-use super::windows::Windows;
-use super::{Fit, Profile};
+use super::templates::{Pulses, Template, reach};
+use super::{Fit, FitLanes, Profile};
 use crate::hcal::SAMPLE_NS;
-use crate::hcal::charge::{SAMPLES, Window};
+use crate::hcal::charge::{SAMPLES, Window, WindowLanes};
 use crate::hcal::hbhe::HbheHit;
 use crate::kernel::{In, Kernel, Out, kernel};
-use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
+use crate::lanes::{Float, Lanes, Mask};
 use crate::linalg::dot;
 use crate::unroll;
-use crate::worklist::Worklist;
+use crate::worklist::{Group, Worklist};
 
 /// A derivative whose squared length falls below this is rounding error.
 const NEGLIGIBLE: f32 = 1e-16;
@@ -24,11 +23,8 @@ const NEGLIGIBLE: f32 = 1e-16;
 kernel! {
     /// Gives each hit of a list its time, held within half a sample.
     pub struct MahiDerivativeTime<'a> {
-        /// The digis that are the items.
         pub worklist: Worklist<'a>,
-        /// What was fitted.
         pub windows: In<'a, Window>,
-        /// What it was fitted with.
         pub pulses: Pulses<'a>,
         /// One for each kind of channel.
         pub profiles: In<'a, Profile>,
@@ -42,16 +38,14 @@ impl Kernel for MahiDerivativeTime<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        let Range { mut start, end } = self.worklist.clip(items);
-        while start < end {
-            let digis = self.worklist.group(l, start..end);
-            let shifts = self.shift(l, &digis);
-            for lane in 0..L::WIDTH.min(end - start) {
-                let sigma = self.profiles[self.windows[digis[lane]].pulse as usize].sigma_ns;
-                let hit = &mut self.hits[digis[lane]].hit;
+        let mut items = self.worklist.clip(items);
+        while let Some(group) = self.worklist.take_group(l, &mut items) {
+            let shifts = self.shift(l, &group);
+            for (lane, digi) in group.each(group.lanes) {
+                let sigma = self.profiles[self.windows[digi].pulse as usize].sigma_ns;
+                let hit = &mut self.hits[digi].hit;
                 hit.time = hit.finite((shifts.lane(lane) * sigma).clamp(-0.5 * SAMPLE_NS, 0.5 * SAMPLE_NS));
             }
-            start += L::WIDTH;
         }
     }
 }
@@ -59,25 +53,24 @@ impl Kernel for MahiDerivativeTime<'_> {
 impl MahiDerivativeTime<'_> {
     /// The delay of the in-time pulse, in units of the spread in time.
     #[inline(always)]
-    fn shift<L: Lanes>(&self, l: L, digis: &[usize; MAX_WIDTH]) -> L::F {
+    fn shift<L: Lanes>(&self, l: L, group: &Group<L>) -> L::F {
         let zero = l.splat(0.0);
-        let window = Windows::load(l, &self.windows, digis);
-        let [amplitudes @ .., _, _, in_time, _]: [L::F; SAMPLES + 4] = l.transpose_records(
-            #[inline(always)]
-            |lane| &self.fits[digis[lane]],
-        );
+        let window = WindowLanes::load(l, |lane| &self.windows[group.digis[lane]]);
+        let FitLanes { amplitudes, in_time, .. } = FitLanes::load(l, |lane| &self.fits[group.digis[lane]]);
         let mut present = [l.mask(0); SAMPLES];
         for j in 0..SAMPLES {
             present[j] = amplitudes[j].gt(zero);
         }
-        let templates = Templates::load(l, self.pulses, &window, &present);
+        let templates = Template::in_each_sample(l, self.pulses, &window, &present);
 
-        let (mut residuals, mut own, mut others) = (window.charges, [zero; SAMPLES], templates.late);
+        let mut residuals = window.charges;
+        let mut own = [zero; SAMPLES];
+        let mut others = [own; SAMPLES];
         unroll!(J in 0..SAMPLES => {
-            templates.subtract(&mut residuals, J, amplitudes[J]);
-            let is_own = window.soi.equals(l.splat_u32(J as u32));
+            templates[J].subtract(&mut residuals, amplitudes[J], reach(J));
+            let is_own = window.is_in_time(J);
             for i in 0..SAMPLES {
-                let derivative = templates.late[J][i] - templates.early[J][i];
+                let derivative = templates[J].late[i] - templates[J].early[i];
                 own[i] = is_own.select(derivative, own[i]);
                 others[J][i] = is_own.select(zero, derivative);
             }
@@ -85,7 +78,8 @@ impl MahiDerivativeTime<'_> {
 
         // Gram and Schmidt. From the last pulse back, each direction keeps the zeros before its pulse.
         unroll!(J in rev 0..SAMPLES => {
-            let (direction, first) = (others[J], J.saturating_sub(1));
+            let direction = others[J];
+            let first = J.saturating_sub(1);
             let square = dot(&direction, &direction, first);
             let inverse = square.gt(l.splat(NEGLIGIBLE)).select(l.splat(1.0) / square, zero);
             unroll!(K in 0..J => project_out(&mut others[K], &direction, inverse, first));

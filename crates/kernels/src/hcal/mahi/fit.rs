@@ -1,18 +1,19 @@
-//! The fit itself: passes of non-negative least squares, each with the covariance that the one before implies.
+//! MAHI as the [driver](crate::driver) iterates it: the pre-fit with one pulse, and the full fit with one in each sample.
 
 use core::ops::Range;
 
-use super::Fit;
-use super::templates::{LEAD, Pulses, Templates};
-use super::windows::Windows;
-use crate::hcal::charge::{SAMPLES, Window};
+use super::templates::{LEAD, Pulses, Template, reach};
+use super::{Fit, FitLanes};
+use crate::driver::{self, Passes, State, Verdict};
+use crate::hcal::charge::{SAMPLES, Window, WindowLanes};
 use crate::hcal::hbhe::HbheHit;
 use crate::hcal::hit::{NO_VALUE, flags, quality};
 use crate::kernel::{In, Kernel, Out, argument, kernel};
-use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, each_lane};
-use crate::nnls::{self, Problem};
+use crate::lanes::{Bits, Float, Lanes, Mask};
+use crate::linalg::Symmetric;
+use crate::nnls::Problem;
 use crate::unroll;
-use crate::worklist::{Backlog, Worklist};
+use crate::worklist::{Backlog, Group};
 
 /// What CMSSW takes χ² to be before the first pass.
 const FIRST_CHI2: f32 = 9999.0;
@@ -20,21 +21,18 @@ const FIRST_CHI2: f32 = 9999.0;
 const CHI2_RESOLUTION: f32 = 4e-7;
 /// A pre-fit is given up when this many more steps like its last would still leave χ² too high.
 const HOPELESS_STEPS: f32 = 20.0;
-/// The sweeps of the solver that make the first pass quickest.
+/// The sweeps of the solver that make the full fit's first pass quickest.
 const FIRST_SWEEPS: u32 = 3;
 /// The time of a hit with less energy than a time is computed for.
 const TOO_SMALL_FOR_TIME: f32 = -999.0;
 
 argument! {
-    /// What one launch does.
-    #[derive(Clone, Copy, Debug)]
-    pub struct Stage {
-        /// The number of the first pass to make, from 0.
-        pub first: u32,
-        /// One more than the number of the last.
-        pub end: u32,
+    /// What the fits read and write. A digi's hit is completed when its fit ends.
+    pub struct Fitting<'a> {
+        pub windows: In<'a, Window>,
+        pub pulses: Pulses<'a>,
         /// The passes after which a fit is given up.
-        pub limit: u32,
+        pub max_passes: u32,
         /// A fit has converged when a pass changes χ² by less than this.
         pub chi2_step: f32,
         /// A digi whose pre-fit ends with a higher χ² goes to the backlog.
@@ -43,42 +41,28 @@ argument! {
         pub alternate_crossings: bool,
         /// The energy in GeV that a hit needs to be given a time.
         pub time_threshold: f32,
-    }
-}
-
-argument! {
-    /// Some passes of the fit, which complete the hits of those digis whose fit ends.
-    pub struct Passes<'a> {
-        /// The digis that are the items.
-        pub worklist: Worklist<'a>,
-        /// What is fitted.
-        pub windows: In<'a, Window>,
-        /// What it is fitted with.
-        pub pulses: Pulses<'a>,
-        /// Which passes to make.
-        pub stage: Stage,
         /// Each digi's fit. It is read unless the first pass is 0.
         pub fits: Out<'a, Fit>,
         /// Each digi's hit. Its time is 0 until a method for it has run.
         pub hits: Out<'a, HbheHit>,
-        /// Takes the digis that need more passes, or more pulses.
-        pub backlog: Backlog<'a>,
         /// Takes the digis that are to be given a time.
         pub to_time: Backlog<'a>,
     }
 }
 
 kernel! {
-    /// Makes [`Passes`] with a pulse in each sample.
+    /// Makes passes with a pulse in each sample.
     pub struct Mahi<'a> {
         pub passes: Passes<'a>,
+        pub fitting: Fitting<'a>,
     }
 }
 
 kernel! {
-    /// Makes [`Passes`] with the in-time pulse alone, from the first to the limit.
+    /// Makes all passes with the in-time pulse alone.
     pub struct MahiPrefit<'a> {
         pub passes: Passes<'a>,
+        pub fitting: Fitting<'a>,
     }
 }
 
@@ -87,7 +71,7 @@ impl Kernel for Mahi<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        self.passes.run::<L, SAMPLES>(l, items);
+        self.passes.run(l, &mut FullFit(&mut self.fitting), items);
     }
 }
 
@@ -96,186 +80,240 @@ impl Kernel for MahiPrefit<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        self.passes.run::<L, 1>(l, items);
+        self.passes.run(l, &mut Prefit(&mut self.fitting), items);
     }
 }
 
-impl Passes<'_> {
-    #[inline(always)]
-    fn run<L: Lanes, const P: usize>(&mut self, l: L, items: Range<usize>) {
-        let Range { mut start, end } = self.worklist.clip(items);
-        while start < end {
-            let (digis, lanes) = (self.worklist.group(l, start..end), l.first(end - start));
-            let window = Windows::load(l, &self.windows, &digis);
-            for digi in self.worklist.ahead(l, start..end) {
-                l.prefetch_all(&self.windows[digi]);
-            }
-            let state = self.minimise::<L, P>(l, &window, &digis, lanes);
-            self.store(l, &window, &state, &digis, lanes);
-            start += L::WIDTH;
-        }
-    }
+/// The charges of a group of digis, and the `P` pulses that are to explain them.
+struct Model<F: Float, const P: usize> {
+    window: WindowLanes<F>,
+    templates: [Template<F>; P],
+}
 
+impl<F: Float, const P: usize> Model<F, P> {
+    /// `C = noise + Σ aⱼ² (eⱼ eⱼᵀ + lⱼ lⱼᵀ) / 2`, where pulse `j` is zero outside the samples `reach(j)`.
     #[inline(always)]
-    fn minimise<L: Lanes, const P: usize>(
+    fn problem<L: Lanes<F = F>>(
         &self,
-        l: L,
-        window: &Windows<L>,
-        digis: &[usize; MAX_WIDTH],
-        lanes: L::M,
-    ) -> State<L, P> {
-        let Stage { first, end, chi2_step, prefit_chi2, alternate_crossings, .. } = self.stage;
-        let mut wanted = [lanes; P];
-        for j in 0..P {
-            let skipped = (window.soi ^ l.splat_u32(j as u32)) & u32::from(alternate_crossings && P > 1);
-            wanted[j] = skipped.equals(l.splat_u32(0));
+        state: &State<L, P>,
+        reach: impl Fn(usize) -> Range<usize>,
+    ) -> Problem<L, SAMPLES, P> {
+        let mut covariance = self.noise();
+        // CMSSW begins with no pulses, so the seed has no part in the first covariance.
+        if state.pass > 0 {
+            unroll!(J in 0..P => self.templates[J].add_jitter(&mut covariance, state.amplitudes[J], reach(J)));
         }
-        let templates = Templates::load(l, self.pulses, window, &wanted);
-        let mut state = if first == 0 || P == 1 {
-            State::guess(l, &templates, window, lanes)
-        } else {
-            State::load(l, &self.fits, digis, lanes)
-        };
-
-        for pass in first..end {
-            // CMSSW begins with no pulses, so the guess has no part in the first covariance.
-            let mut covariance = window.noise();
-            if pass > 0 {
-                templates.add_jitter(&mut covariance, &state.amplitudes);
-            }
-            let problem = Problem {
-                samples: &window.charges,
-                covariance: &covariance,
-                pulses: &templates.shares,
-                lead: LEAD,
-                adjustable: &[state.running; P],
-            };
-            let (mut amplitudes, sweeps) =
-                (state.amplitudes, if pass == 0 && P > 1 { FIRST_SWEEPS } else { 0 });
-            let minimum = nnls::refine(l, &problem, &mut amplitudes, sweeps);
-            state.advance(l, &amplitudes, minimum.chi2, minimum.exact, chi2_step);
-            if P == 1 && pass > 0 {
-                let step = (state.chi2 - state.older_chi2).abs();
-                state.running &= (state.chi2 - step * HOPELESS_STEPS).le(l.splat(prefit_chi2));
-            }
-            if !state.running.any() {
-                break;
-            }
-        }
-        state
+        let mut pulses = [self.templates[0].shares; P];
+        unroll!(J in 0..P => pulses[J] = self.templates[J].shares);
+        let adjustable = [state.running; P];
+        Problem { samples: self.window.charges, covariance, pulses, lead: LEAD, adjustable, sweeps: 0 }
     }
 
+    /// The covariance of the charges from noise and photon statistics.
+    #[inline(always)]
+    fn noise(&self) -> Symmetric<F, SAMPLES> {
+        let common = self.window.couplings[0];
+        let mut covariance = [[common; SAMPLES]; SAMPLES];
+        for i in 0..SAMPLES {
+            covariance[i][i] += self.window.variances[i];
+        }
+        for i in 1..SAMPLES {
+            covariance[i][i - 1] += self.window.couplings[i];
+        }
+        covariance
+    }
+}
+
+/// The amplitude of a pulse that alone explains the `charge` of a sample, in which it has this `share`.
+#[inline(always)]
+fn seed<F: Float>(charge: F, share: F) -> F {
+    let zero = charge.like(0.0);
+    (charge * share.gt(zero).select(charge.like(1.0) / share, zero)).at_least(zero)
+}
+
+/// The fit of a pulse in each sample.
+struct FullFit<'k, 'a>(&'k mut Fitting<'a>);
+
+impl<L: Lanes> driver::Fit<L, SAMPLES, SAMPLES> for FullFit<'_, '_> {
+    type Model = Model<L::F, SAMPLES>;
+
+    #[inline(always)]
+    fn prefetch(&self, l: L, group: &Group<L>) {
+        self.0.prefetch(l, group);
+    }
+
+    #[inline(always)]
+    fn load(&self, l: L, group: &Group<L>, pass: u32) -> (Self::Model, State<L, SAMPLES>) {
+        let window = WindowLanes::load(l, |lane| &self.0.windows[group.digis[lane]]);
+        let mut has_collisions = [group.lanes; SAMPLES];
+        for j in 0..SAMPLES {
+            has_collisions[j] = !(window.soi ^ l.splat_u32(j as u32)).has(self.0.alternate_crossings.into());
+        }
+        let templates = Template::in_each_sample(l, self.0.pulses, &window, &has_collisions);
+
+        let mut state = State::new(l, group, pass, window.charges, l.splat(FIRST_CHI2));
+        if pass == 0 {
+            // Explains each sample in turn by its own pulse and the tails of those before.
+            let mut charges = window.charges;
+            unroll!(J in 0..SAMPLES => {
+                state.amplitudes[J] = seed(charges[J], templates[J].shares[J]);
+                templates[J].subtract(&mut charges, state.amplitudes[J], reach(J));
+            });
+        } else {
+            let stored = FitLanes::load(l, |lane| &self.0.fits[group.digis[lane]]);
+            state.amplitudes = stored.amplitudes;
+            state.chi2 = stored.chi2;
+            state.older_chi2 = stored.older_chi2;
+        }
+        (Model { window, templates }, state)
+    }
+
+    #[inline(always)]
+    fn problem(
+        &self,
+        _: L,
+        _: &Group<L>,
+        model: &Self::Model,
+        state: &State<L, SAMPLES>,
+    ) -> Problem<L, SAMPLES, SAMPLES> {
+        let mut problem = model.problem(state, reach);
+        problem.sweeps = if state.pass == 0 { FIRST_SWEEPS } else { 0 };
+        problem
+    }
+
+    #[inline(always)]
+    fn judge(&self, l: L, before: &State<L, SAMPLES>, chi2: L::F) -> Verdict<L> {
+        self.0.judge(l, before, chi2)
+    }
+
+    #[inline(always)]
+    fn store(&mut self, l: L, group: &Group<L>, model: &Self::Model, state: &State<L, SAMPLES>) -> L::M {
+        let unfinished = if state.pass < self.0.max_passes { state.running } else { l.mask(0) };
+        self.0.store(
+            group,
+            &model.window,
+            state,
+            state.amplitudes,
+            group.lanes & !unfinished,
+            flags::PULSE_FIT,
+        );
+        unfinished
+    }
+}
+
+/// The fit of the in-time pulse alone. It stands if its χ² is low enough.
+struct Prefit<'k, 'a>(&'k mut Fitting<'a>);
+
+impl<L: Lanes> driver::Fit<L, SAMPLES, 1> for Prefit<'_, '_> {
+    type Model = Model<L::F, 1>;
+
+    #[inline(always)]
+    fn prefetch(&self, l: L, group: &Group<L>) {
+        self.0.prefetch(l, group);
+    }
+
+    #[inline(always)]
+    fn load(&self, l: L, group: &Group<L>, pass: u32) -> (Self::Model, State<L, 1>) {
+        let window = WindowLanes::load(l, |lane| &self.0.windows[group.digis[lane]]);
+        let template = Template::in_time(l, self.0.pulses, &window);
+        let amplitude = seed(window.in_time(&window.charges), window.in_time(&template.shares));
+        (
+            Model { window, templates: [template] },
+            State::new(l, group, pass, [amplitude], l.splat(FIRST_CHI2)),
+        )
+    }
+
+    #[inline(always)]
+    fn problem(
+        &self,
+        _: L,
+        _: &Group<L>,
+        model: &Self::Model,
+        state: &State<L, 1>,
+    ) -> Problem<L, SAMPLES, 1> {
+        // The sample of interest differs from lane to lane, so the pulse can reach any sample.
+        model.problem(state, |_| 0..SAMPLES)
+    }
+
+    #[inline(always)]
+    fn judge(&self, l: L, before: &State<L, 1>, chi2: L::F) -> Verdict<L> {
+        let mut verdict = self.0.judge(l, before, chi2);
+        if before.pass > 0 {
+            let best_hope = chi2 - (chi2 - before.chi2).abs() * HOPELESS_STEPS;
+            verdict.goes_on &= best_hope.le(l.splat(self.0.prefit_chi2));
+        }
+        verdict
+    }
+
+    #[inline(always)]
+    fn store(&mut self, l: L, group: &Group<L>, model: &Self::Model, state: &State<L, 1>) -> L::M {
+        let mut amplitudes = [l.splat(0.0); SAMPLES];
+        for j in 0..SAMPLES {
+            amplitudes[j] = model.window.is_in_time(j).select(state.amplitudes[0], amplitudes[j]);
+        }
+        let rejected = group.lanes & state.chi2.gt(l.splat(self.0.prefit_chi2));
+        self.0.store(group, &model.window, state, amplitudes, group.lanes & !rejected, 0);
+        rejected
+    }
+}
+
+impl Fitting<'_> {
+    #[inline(always)]
+    fn prefetch<L: Lanes>(&self, l: L, group: &Group<L>) {
+        for digi in group.ahead(1) {
+            l.prefetch_all(&self.windows[digi]);
+        }
+    }
+
+    /// CMSSW's stopping rule: χ² changes by less than a step, or swings back down to its value of two passes ago.
+    #[inline(always)]
+    fn judge<L: Lanes, const P: usize>(&self, l: L, before: &State<L, P>, chi2: L::F) -> Verdict<L> {
+        let step = (chi2 * CHI2_RESOLUTION).at_least(l.splat(self.chi2_step));
+        let has_moved = (chi2 - before.chi2).abs().ge(step) & chi2.is_finite();
+        let swings = chi2.equals(before.older_chi2) & chi2.lt(before.chi2);
+        Verdict {
+            goes_on: has_moved & !swings,
+            chi2: swings.select(before.chi2, chi2),
+            gives_up: has_moved & swings,
+        }
+    }
+
+    /// Writes the fits, given the amplitude in each sample, and completes the hits of the `finished` lanes.
     #[inline(always)]
     fn store<L: Lanes, const P: usize>(
         &mut self,
-        l: L,
-        window: &Windows<L>,
+        group: &Group<L>,
+        window: &WindowLanes<L::F>,
         state: &State<L, P>,
-        digis: &[usize; MAX_WIDTH],
-        lanes: L::M,
+        amplitudes: [L::F; SAMPLES],
+        finished: L::M,
+        flags: u32,
     ) {
-        let (Stage { end, limit, prefit_chi2, time_threshold, .. }, zero) = (self.stage, l.splat(0.0));
-        let mut amplitudes = [zero; SAMPLES];
-        for j in 0..SAMPLES {
-            let is_in_time = window.soi.equals(l.splat_u32(j as u32));
-            amplitudes[j] =
-                if P == 1 { is_in_time.select(state.amplitudes[0], zero) } else { state.amplitudes[j % P] };
-        }
-        let in_time = window.in_time(&amplitudes);
-        for lane in each_lane::<L>(lanes.bits()) {
-            let (chi2, older_chi2) = (state.chi2.lane(lane), state.older_chi2.lane(lane));
-            let (in_time, passes) = (in_time.lane(lane), state.passes.lane(lane));
-            let mut fit = Fit { amplitudes: [0.0; SAMPLES], chi2, older_chi2, in_time, passes };
-            for j in 0..SAMPLES {
-                fit.amplitudes[j] = amplitudes[j].lane(lane);
-            }
-            self.fits[digis[lane]] = fit;
+        let &State { chi2, older_chi2, passes, .. } = state;
+        let fits = FitLanes { amplitudes, chi2, older_chi2, in_time: window.in_time(&amplitudes), passes };
+        for (lane, digi) in group.each(group.lanes) {
+            self.fits[digi] = fits.lane(lane);
         }
 
-        let goes_on = match (P, end < limit) {
-            (1, _) => state.chi2.gt(l.splat(prefit_chi2)),
-            (_, true) => state.running,
-            (_, false) => l.mask(0),
-        };
-        let is_sound = (in_time * window.gain + state.chi2).is_finite();
-        let (energy, chi2) =
-            (is_sound.select(in_time * window.gain, zero), is_sound.select(state.chi2, zero));
-        let (has_energy, is_timed) = (energy.gt(zero), energy.ge(l.splat(time_threshold)));
-        let time = has_energy.select(is_timed.select(zero, l.splat(TOO_SMALL_FOR_TIME)), l.splat(NO_VALUE));
-        let none = l.splat_u32(0);
-        let quality = (state.running | state.doubtful).select(l.splat_u32(quality::NOT_CONVERGED), none)
-            | is_sound.select(none, l.splat_u32(quality::VALUE_REPLACED));
-
-        let finished = lanes & !goes_on;
-        for lane in each_lane::<L>(finished.bits()) {
-            let own = &mut self.hits[digis[lane]];
-            (own.hit.energy, own.hit.time, own.chi2) = (energy.lane(lane), time.lane(lane), chi2.lane(lane));
-            own.hit.flags |= if P == 1 { 0 } else { flags::PULSE_FIT };
+        let zero = chi2.like(0.0);
+        let is_sound = (fits.in_time * window.gain + chi2).is_finite();
+        let energy = is_sound.select(fits.in_time * window.gain, zero);
+        let chi2 = is_sound.select(chi2, zero);
+        let has_energy = energy.gt(zero);
+        let is_timed = energy.ge(zero.like(self.time_threshold));
+        let time =
+            has_energy.select(is_timed.select(zero, zero.like(TOO_SMALL_FOR_TIME)), zero.like(NO_VALUE));
+        let none = window.soi.like(0);
+        let quality = (state.running | !state.exact).select(none.like(quality::NOT_CONVERGED), none)
+            | is_sound.select(none, none.like(quality::VALUE_REPLACED));
+        for (lane, digi) in group.each(finished) {
+            let own = &mut self.hits[digi];
+            own.hit.energy = energy.lane(lane);
+            own.hit.time = time.lane(lane);
+            own.hit.flags |= flags;
             own.hit.quality |= quality.lane(lane);
+            own.chi2 = chi2.lane(lane);
         }
-        for lane in each_lane::<L>((lanes & goes_on).bits()) {
-            self.backlog.push(digis[lane]);
-        }
-        for lane in each_lane::<L>((finished & has_energy & is_timed).bits()) {
-            self.to_time.push(digis[lane]);
-        }
-    }
-}
-
-/// The fits of a group of digis.
-struct State<L: Lanes, const P: usize> {
-    amplitudes: [L::F; P],
-    chi2: L::F,
-    older_chi2: L::F,
-    passes: L::F,
-    /// The lanes that need another pass.
-    running: L::M,
-    /// The lanes that stopped at something other than an exact minimum.
-    doubtful: L::M,
-}
-
-impl<L: Lanes, const P: usize> State<L, P> {
-    /// Explains each sample in turn by its own pulse and the tails of those before.
-    #[inline(always)]
-    fn guess(l: L, templates: &Templates<L, P>, window: &Windows<L>, running: L::M) -> Self {
-        let (zero, chi2) = (l.splat(0.0), l.splat(FIRST_CHI2));
-        let (mut amplitudes, mut charges) = ([zero; P], window.charges);
-        unroll!(J in 0..P => {
-            let (charge, share) = match P {
-                1 => (window.in_time(&charges), window.in_time(&templates.shares[J])),
-                _ => (charges[J], templates.shares[J][J]),
-            };
-            amplitudes[J] = (charge * share.gt(zero).select(l.splat(1.0) / share, zero)).at_least(zero);
-            templates.subtract(&mut charges, J, amplitudes[J]);
-        });
-        Self { amplitudes, chi2, older_chi2: chi2, passes: zero, running, doubtful: l.mask(0) }
-    }
-
-    #[inline(always)]
-    fn load(l: L, fits: &Out<Fit>, digis: &[usize; MAX_WIDTH], running: L::M) -> Self {
-        let [stored @ .., chi2, older_chi2, _, passes]: [L::F; SAMPLES + 4] = l.transpose_records(
-            #[inline(always)]
-            |lane| &fits[digis[lane]],
-        );
-        let mut amplitudes = [chi2; P];
-        amplitudes.copy_from_slice(&stored[..P]);
-        Self { amplitudes, chi2, older_chi2, passes, running, doubtful: l.mask(0) }
-    }
-
-    /// Takes over the result of a pass in the lanes that are running, and stops them by CMSSW's rules.
-    #[inline(always)]
-    fn advance(&mut self, l: L, amplitudes: &[L::F; P], chi2: L::F, exact: L::M, chi2_step: f32) {
-        let running = self.running;
-        for j in 0..P {
-            self.amplitudes[j] = running.select(amplitudes[j], self.amplitudes[j]);
-        }
-        let tolerance = (chi2 * CHI2_RESOLUTION).at_least(l.splat(chi2_step));
-        let moved = (chi2 - self.chi2).abs().ge(tolerance) & chi2.is_finite();
-        let swings = chi2.equals(self.older_chi2) & chi2.lt(self.chi2);
-        self.running &= moved & !swings;
-        self.doubtful |= running & !self.running & (swings & moved | !exact);
-        self.older_chi2 = running.select(self.chi2, self.older_chi2);
-        self.chi2 = (running & !swings).select(chi2, self.chi2);
-        self.passes = running.select(self.passes + 1.0, self.passes);
+        self.to_time.push_lanes(group, finished & has_energy & is_timed);
     }
 }

@@ -13,34 +13,39 @@
 //! depends on `a`, the fit is repeated with the last result until χ² settles. The energy is the amplitude in the sample
 //! of interest times the gain.
 //!
-//! The fit and its times are those of `RecoLocalCalo/HcalRecAlgos/src/MahiFit.cc` (cms-sw/cmssw 964bf0cdebc1).
+//! The method is that of [JINST 18 (2023) P11017](https://doi.org/10.1088/1748-0221/18/11/P11017), and the details and
+//! the times are those of `RecoLocalCalo/HcalRecAlgos/src/MahiFit.cc` (cms-sw/cmssw 964bf0cdebc1). The same fit in double
+//! precision, with no regard for speed, is in `crates/hitforge/tests/suite/plain/mahi.rs`.
 
 mod correlation;
 mod derivative;
 mod fit;
 mod templates;
-mod windows;
 
 use bytemuck::{Pod, Zeroable};
 pub use correlation::{MahiCorrelationTime, Profile};
 pub use derivative::MahiDerivativeTime;
-pub use fit::{Mahi, MahiPrefit, Passes, Stage};
+pub use fit::{Fitting, Mahi, MahiPrefit};
 pub use templates::{Pulses, Row};
 
 use super::charge::SAMPLES;
+use crate::lanes::record;
 
-/// How far one digi's fit has come.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-#[repr(C, align(16))]
-pub struct Fit {
-    /// The charge in fC of the pulse that starts in each sample.
-    pub amplitudes: [f32; SAMPLES],
-    /// χ² after the last pass.
-    pub chi2: f32,
-    /// χ² after the pass before.
-    pub older_chi2: f32,
-    /// The in-time amplitude.
-    pub in_time: f32,
-    /// The number of passes so far.
-    pub passes: f32,
+record! {
+    #[in_lanes(FitLanes)]
+    /// How far one digi's fit has come.
+    #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+    #[repr(C, align(16))]
+    pub struct Fit {
+        /// The charge in fC of the pulse that starts in each sample.
+        pub amplitudes: [f32; SAMPLES],
+        /// χ² after the last pass.
+        pub chi2: f32,
+        /// χ² after the pass before.
+        pub older_chi2: f32,
+        /// The in-time amplitude.
+        pub in_time: f32,
+        /// The number of passes so far.
+        pub passes: f32,
+    }
 }

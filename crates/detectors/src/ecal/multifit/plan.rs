@@ -1,19 +1,21 @@
 //! The launches that make up a multifit.
 
+use hitforge_kernels::driver::Passes;
 use hitforge_kernels::ecal::multifit::{
-    Channels, ExtendedMultifit, Fit, MAX_PASSES, Multifit, Passes, Scan, ScanAmplitude, Stage, StartMultifit,
-    Weights,
+    Channels, ExtendedMultifit, Fit, Fitting, MAX_PASSES, Multifit, Scan, ScanAmplitude, Stage,
+    StartMultifit, Weights,
 };
 use hitforge_runtime::{Buffer, List, Queue};
 
 use super::{Config, Method};
 use crate::Result;
+use crate::schedule::{Schedule, passes};
 
-/// The passes before which the unfinished digis are regrouped. All need two, a quarter three, and 1% more.
-const REGROUPINGS: [u32; 2] = [2, 3];
+/// All fits need two passes, a quarter three, and 1% more.
+const SCHEDULE: Schedule = Schedule { regroup_before: &[2, 3], max_passes: MAX_PASSES };
 
 /// What the settings mean for the launches.
-pub(super) struct Schedule {
+pub(super) struct Plan {
     multifit: bool,
     weights: bool,
     crossings: u32,
@@ -22,7 +24,7 @@ pub(super) struct Schedule {
     error: bool,
 }
 
-impl Schedule {
+impl Plan {
     pub fn new(config: &Config, has_nominal_pedestals: bool) -> Result<Self> {
         let parts = [&config.barrel, &config.endcap];
         Ok(Self {
@@ -40,7 +42,7 @@ impl Schedule {
         let mut fits = queue.scratch(digis)?;
         queue.launch(digis, StartMultifit { channels, fits: fits.write() })?;
         if self.multifit {
-            Job { schedule: self, queue, channels, digis }.fit(&mut fits)?;
+            Job { plan: self, queue, channels, digis }.fit(&mut fits)?;
         }
         // The weights come last, since the scan takes every digi that has an error for a fitted one.
         if self.weights {
@@ -52,7 +54,7 @@ impl Schedule {
 
 /// The fit of one batch.
 struct Job<'a> {
-    schedule: &'a Schedule,
+    plan: &'a Plan,
     queue: &'a Queue,
     channels: Channels<'a>,
     digis: usize,
@@ -61,49 +63,28 @@ struct Job<'a> {
 impl Job<'_> {
     /// Fits the digis that have been started.
     fn fit(&self, fits: &mut Buffer<Fit>) -> Result<()> {
-        let Schedule { prefit, error, .. } = *self.schedule;
-        let rejected = if prefit { self.passes(Stage::Prefit, 0, 1, None, fits)? } else { None };
-        let stage = if error { Stage::AmplitudesAndWidth } else { Stage::Amplitudes };
+        let mut rejected = None;
+        if self.plan.prefit {
+            let backlog = rejected.insert(List::new(self.queue, self.digis)?);
+            self.launch(passes(None, Some(backlog), 0..1), Stage::Prefit, fits)?;
+        }
+        let stage = if self.plan.error { Stage::AmplitudesAndWidth } else { Stage::Amplitudes };
         self.converge(stage, rejected.as_ref(), fits)?;
-        if error { self.scan(fits) } else { Ok(()) }
+        if self.plan.error { self.scan(fits) } else { Ok(()) }
     }
 
-    /// Makes passes `first..end` for a list of digis, and returns those that need more, if more are allowed.
-    fn passes(
-        &self,
-        stage: Stage,
-        first: u32,
-        end: u32,
-        list: Option<&List>,
-        fits: &mut Buffer<Fit>,
-    ) -> Result<Option<List>> {
-        let mut rest = (end < MAX_PASSES).then(|| List::new(self.queue, self.digis)).transpose()?;
-        let passes = Passes {
-            channels: self.channels,
-            worklist: List::read(list),
-            fits: fits.write(),
-            backlog: List::write(rest.as_mut()),
-            stage,
-            crossings: self.schedule.crossings,
-            first,
-            end,
-        };
-        if self.schedule.extended {
-            self.queue.launch(self.digis, ExtendedMultifit { passes })?;
+    fn launch(&self, passes: Passes, stage: Stage, fits: &mut Buffer<Fit>) -> Result<()> {
+        let fitting =
+            Fitting { channels: self.channels, fits: fits.write(), stage, crossings: self.plan.crossings };
+        if self.plan.extended {
+            Ok(self.queue.launch(self.digis, ExtendedMultifit { passes, fitting })?)
         } else {
-            self.queue.launch(self.digis, Multifit { passes })?;
+            Ok(self.queue.launch(self.digis, Multifit { passes, fitting })?)
         }
-        Ok(rest)
     }
 
-    /// Makes passes until every fit has converged or has had as many as it may.
     fn converge(&self, stage: Stage, list: Option<&List>, fits: &mut Buffer<Fit>) -> Result<()> {
-        let (mut first, mut rest) = (0, None);
-        for end in REGROUPINGS.into_iter().chain([MAX_PASSES]) {
-            rest = self.passes(stage, first, end, rest.as_ref().or(list), fits)?;
-            first = end;
-        }
-        Ok(())
+        SCHEDULE.converge(self.queue, self.digis, list, |passes| self.launch(passes, stage, fits))
     }
 
     /// Finds the amplitudes' errors.
@@ -111,7 +92,8 @@ impl Job<'_> {
         let mut trials = self.queue.scratch(self.digis)?;
         let mut lowered = List::new(self.queue, self.digis)?;
         let mut launch = |step, trials: &mut Buffer<Fit>, list: Option<&List>, backlog: Option<&mut List>| {
-            let (worklist, backlog) = (List::read(list), List::write(backlog));
+            let worklist = List::read(list);
+            let backlog = List::write(backlog);
             let kernel =
                 ScanAmplitude { worklist, fits: fits.write(), trials: trials.write(), backlog, step };
             self.queue.launch(self.digis, kernel)
