@@ -6,6 +6,7 @@ use std::fmt::Write;
 use hitforge::{DetectorId, Device, Settings};
 use hitforge_conditions::ecal::{Pedestals, TimeCalibration};
 use hitforge_conditions::{Kind, Moment, Sources};
+use hitforge_kernels::ecal::hit::extra::{CHI2, ERROR_EXPONENT, ERROR_SIGNIFICAND, TIME_CODE};
 use hitforge_kernels::ecal::{CRYSTALS, EcalId};
 
 use crate::cmssw74::{ByChannel, Bytes, FOLDER, baskets, csv, ecal_map, field, reconstruct, source, unpack};
@@ -171,6 +172,14 @@ fn assert_hits(device: &Device, mut sources: Vec<String>) {
     let error_code = |extra: u32| extra >> 8 & 0x1fff;
     let far_off = pairs.iter().filter(|&&[ours, theirs]| error_code(ours).abs_diff(error_code(theirs)) > 1);
     assert!(far_off.count() <= 4);
+    // Those that differ are still the same measurement.
+    for [ours, theirs] in pairs {
+        let [chi2, error, time] =
+            [CHI2, ERROR_SIGNIFICAND, TIME_CODE].map(|field| field.get(ours).abs_diff(field.get(theirs)));
+        assert!(chi2 <= 4 && time <= 2, "{ours:#x} for {theirs:#x}");
+        assert_eq!(ERROR_EXPONENT.get(ours), ERROR_EXPONENT.get(theirs));
+        assert!(10 * error <= ERROR_SIGNIFICAND.get(theirs), "{ours:#x} for {theirs:#x}");
+    }
 }
 
 fn a_real_dump_of_time_constants_loads() {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use hitforge::{DetectorId, Device, Job, Keep, Preset, Reconstruction, Settings};
-use hitforge_conditions::Sources;
+use hitforge_conditions::hcal::Pedestals;
+use hitforge_conditions::{Moment, Sources};
 use hitforge_kernels::hcal::HcalId;
 use hitforge_kernels::hcal::hit::quality;
 use hitforge_raw::Input;
@@ -95,10 +96,11 @@ fn digis_of_cmssw_7_4(device: &Device) {
 }
 
 fn hb_of_2018(device: &Device) {
+    const PEDESTALS: &str = "releases/hb_2018/pedestals.txt.zst";
     let records = [
         MAP_OF_2018,
         ("qie_data", "releases/hb_2018/qie_data.txt.zst"),
-        ("pedestals", "releases/hb_2018/pedestals.txt.zst"),
+        ("pedestals", PEDESTALS),
         ("gains", "releases/hb_2018/gains.txt.zst"),
     ];
     let events = reconstruct(device, data("releases/hb_2018/hb_digis.parquet"), None, &records);
@@ -107,6 +109,10 @@ fn hb_of_2018(device: &Device) {
     let frames = rows(&text);
     assert_eq!((sums.len(), faults(&events)), (frames.len(), BTreeMap::new()));
 
+    let source = format!("hcal.pedestals={}", data(PEDESTALS).display()).parse().unwrap();
+    let conditions = Sources::open([source], false).unwrap().at(Moment::run(1));
+    let pedestals = conditions.get::<Pedestals>().unwrap();
+
     let mut dead_cells = 0;
     let mut their_total = 0.0;
     let mut percents = Vec::new();
@@ -114,7 +120,11 @@ fn hb_of_2018(device: &Device) {
         let key = (row["event"].parse().unwrap(), row["rawId"].parse().unwrap());
         let [gain, sum, fit] =
             ["gain", "m0Energy", "mahiEnergy"].map(|name| row[name].parse::<f64>().unwrap());
-        assert!((sums[&key] - sum).abs() <= 2e-6 * sum.abs() + 1e-6, "{} for {row:?}", sums[&key]);
+        // Rounding errors scale with the two samples before their pedestals are taken off, also where no signal is left.
+        let cell = HcalId::from_raw(key.1).unwrap();
+        let pedestal = pedestals.get(cell).unwrap().values.into_iter().fold(0.0, f32::max);
+        let scale = sum.abs() + 2.0 * gain * f64::from(pedestal);
+        assert!((sums[&key] - sum).abs() <= 2e-6 * scale, "{} for {row:?}", sums[&key]);
         if gain == 0.0 {
             assert_eq!((fits[&key], fit), (0.0, 0.0));
             dead_cells += 1;

@@ -37,5 +37,9 @@ fn assert_clusters(events: &[Table]) {
     let expected = Vec::from_iter(csv("strip_clusters").into_iter().map(extent));
     let differing = expected.iter().filter(|cluster| !ours.contains(cluster)).count();
     println!("{} of {} clusters have the same extent", expected.len() - differing, expected.len());
+    // Another noise decides only on the smallest clusters.
+    for cluster @ (_, [_, size]) in &expected {
+        assert!(*size <= 5 || ours.contains(cluster), "{cluster:?}");
+    }
     assert!(differing <= 47, "{differing}");
 }

@@ -24,6 +24,7 @@ mod inspect;
 mod manual;
 mod matching;
 mod mutations;
+mod plain;
 mod queue;
 mod same_bits;
 mod simulation;
@@ -48,6 +49,7 @@ fn main() -> std::process::ExitCode {
         hcal_hits::cases::TESTS,
         hcal_hits::conditions::TESTS,
         hcal_hits::forward::TESTS,
+        hcal_hits::mahi::TESTS,
         hcal_hits::physics::TESTS,
         hcal_noise::TESTS,
         hcal_tables::TESTS,

@@ -14,6 +14,10 @@ use hitforge_kernels::hcal::{ElectronicsId, Subdetector};
 use hitforge_runtime::FaultLog;
 
 use super::table::{Cell, Table};
+use super::tolerance::{Difference, Limits, RARE, assert_within};
+
+/// One step of the cross-correlation, and less than the spread in time of any channel's pulses.
+const TIME_BOUND_NS: f32 = 1.0;
 
 /// HCAL's part of a preset.
 pub fn preset(name: &str) -> Config {
@@ -202,7 +206,9 @@ impl Rows {
         {
             let (hits, _) = self.run(device, preset("run3"), calibrations);
             for (row, (hit, energy)) in hits.iter().zip(self.column::<f32>(name)).enumerate() {
-                let tolerance = 2e-6 * scales[row] * calibrations[row].gains[0];
+                // The pedestal is taken off after the saturation factor, and its rounding stays where no signal does.
+                let pedestal = calibrations[row].effective_pedestals.into_iter().fold(0.0, f32::max);
+                let tolerance = 2e-6 * (scales[row] + pedestal) * calibrations[row].gains[0];
                 assert!(
                     (hit.raw_energy - energy).abs() <= tolerance,
                     "{name} of row {row} is {energy}: {hit:?}"
@@ -214,19 +220,17 @@ impl Rows {
 
     /// Checks the columns of the Run 3 settings, which begin with `mahi`.
     pub fn check_run3_fit(&self, device: &Device) {
-        let Results { fits, .. } = self.check_fit(device, preset("run3"), "mahi", 0.0);
+        let Results { hits, windows, fits } = self.check_fit(device, preset("run3"), "mahi", 0.0);
         let (amplitudes, stable) =
             (self.column::<[f32; 8]>("mahi_amplitudes"), self.column::<bool>("mahi_stable"));
         let pulses = self.column::<u32>("mahi_pulses");
-        require("mahi_amplitudes", (0..fits.len()).filter(|&row| stable[row] && pulses[row] > 0), |row| {
-            let largest = amplitudes[row].into_iter().fold(0.0, f32::max);
-            let tolerance = 1e-3 * largest + 1e-3 / self.calibrations[row].gains[0];
-            fits[row]
-                .amplitudes
-                .iter()
-                .zip(amplitudes[row])
-                .all(|(ours, theirs)| (ours - theirs).abs() <= tolerance)
+        let rows = (0..fits.len()).filter(|&row| stable[row] && pulses[row] > 0);
+        let differences = rows.filter_map(|row| {
+            let limits = amplitude_limits(&amplitudes[row], self.calibrations[row].gains[0]);
+            let limits = unless_cycling(limits, &hits[row].unwrap(), windows[row].charges.iter().sum());
+            Difference::largest(row, &fits[row].amplitudes, &amplitudes[row], limits)
         });
+        assert_within("mahi_amplitudes", RARE, differences);
     }
 
     /// Checks the columns of the settings with a pre-fit, which begin with `switch`.
@@ -241,7 +245,7 @@ impl Rows {
         let numbers = |name| self.column::<f32>(&format!("{prefix}_{name}"));
         let rows_where = |name| {
             let holds = self.column::<bool>(&format!("{prefix}_{name}"));
-            (0..holds.len()).filter(move |&row| holds[row])
+            Vec::from_iter((0..holds.len()).filter(|&row| holds[row]))
         };
         let pulses =
             |hit: &HbheHit| match (hit.hit.quality & quality::NOT_FITTED, hit.hit.flags & flags::PULSE_FIT) {
@@ -251,26 +255,49 @@ impl Rows {
             };
         assert!(hits.iter().map(pulses).eq(numbers("pulses")), "{prefix}_pulses");
 
-        let (energy, chi2, time) = (numbers("energy"), numbers("chi2"), numbers("time"));
-        let near = |ours: f32, theirs: f32, relative: f32, absolute: f32| {
-            (ours - theirs).abs() <= relative * theirs.abs() + absolute
+        let compare =
+            |name, rows: Vec<usize>, value: fn(&HbheHit) -> f32, limits: &dyn Fn(usize, f32) -> Limits| {
+                let theirs = numbers(name);
+                let difference = |row: usize| Difference {
+                    row,
+                    ours: value(&hits[row]),
+                    theirs: theirs[row],
+                    limits: limits(row, theirs[row]),
+                };
+                assert_within(&format!("{prefix}_{name}"), RARE, rows.into_iter().map(difference));
+            };
+        let stable_energy = |_, gev: f32| Limits { tolerance: 1e-4 * gev + 1e-4, ..energy_limits(gev) };
+        let any_energy = |row: usize, gev| {
+            let Window { charges, gain, .. } = results.windows[row];
+            unless_cycling(energy_limits(gev), &hits[row], gain * charges.iter().sum::<f32>())
         };
-        require("stable energies", rows_where("stable"), |row| {
-            near(hits[row].hit.energy, energy[row], 1e-4, 1e-4)
-        });
-        require("stable chi2", rows_where("stable"), |row| near(hits[row].chi2, chi2[row], 1e-3, 2e-3));
-        require("all energies", 0..hits.len(), |row| near(hits[row].hit.energy, energy[row], 1e-3, 1e-3));
-        require("times", rows_where("time_stable"), |row| {
-            near(hits[row].hit.time, time[row], 0.0, time_tolerance)
-        });
+        let time = |_, _| Limits { tolerance: time_tolerance, bound: TIME_BOUND_NS };
+        compare("energy", rows_where("stable"), |own| own.hit.energy, &stable_energy);
+        compare("chi2", rows_where("stable"), |own| own.chi2, &|_, chi2| chi2_limits(chi2));
+        compare("energy", (0..hits.len()).collect(), |own| own.hit.energy, &any_energy);
+        compare("time", rows_where("time_stable"), |own| own.hit.time, &time);
         results
     }
 }
 
-/// Asks that `agrees` holds for 99.9% of the rows.
-fn require(what: &str, rows: impl Iterator<Item = usize>, agrees: impl Fn(usize) -> bool) {
-    let (good, bad): (Vec<_>, Vec<_>) = rows.partition(|&row| agrees(row));
-    let total = good.len() + bad.len();
-    println!("{what}: {} of {total} rows differ", bad.len());
-    assert!(total > 0 && 1000 * bad.len() <= total, "{what}: of {total} rows, these differ: {bad:?}");
+/// A fit that never settles ends anywhere on its cycle. It must be marked, and then only the `whole` window bounds it.
+fn unless_cycling(limits: Limits, own: &HbheHit, whole: f32) -> Limits {
+    if own.hit.quality & quality::NOT_CONVERGED == 0 { limits } else { Limits { bound: whole, ..limits } }
+}
+
+/// For any fit, stable against rounding or not. The bound is below the noise of a cell and the step of its ADC.
+pub fn energy_limits(gev: f32) -> Limits {
+    Limits { tolerance: 1e-3 * gev + 1e-3, bound: 0.02 * gev + 0.02 }
+}
+
+/// A change of χ² by 1 is one standard deviation.
+pub fn chi2_limits(chi2: f32) -> Limits {
+    Limits { tolerance: 1e-3 * chi2.abs() + 2e-3, bound: 0.01 * chi2.abs() + 0.5 }
+}
+
+/// For each pulse of a fit, in fC: the limits of the largest pulse's energy.
+pub fn amplitude_limits(amplitudes: &[f32], gain: f32) -> Limits {
+    let largest = amplitudes.iter().copied().fold(0.0, f32::max);
+    let gev = energy_limits(largest * gain);
+    Limits { tolerance: gev.tolerance / gain, bound: gev.bound / gain }
 }

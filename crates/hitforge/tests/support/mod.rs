@@ -18,6 +18,7 @@ pub mod strip;
 pub mod strip_reference;
 pub mod table;
 pub mod times;
+pub mod tolerance;
 
 use std::path::{Path, PathBuf};
 

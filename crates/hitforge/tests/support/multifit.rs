@@ -4,6 +4,7 @@ use hitforge_detectors::ecal::multifit::{Config, Constants, Fit, Fitter};
 use hitforge_kernels::ecal::{EcalId, Frame, quality};
 
 use super::table::Table;
+use super::tolerance::{Difference, Limits, RARE, assert_within};
 
 /// Rows of a multifit table, with their inputs as plain arrays.
 pub struct Rows {
@@ -142,21 +143,26 @@ pub fn assert_agreement(fits: &[Fit], expected: &[Fit]) {
         assert!(expected.error.is_finite() || fit.quality != 0, "row {row}: {fit:?}");
     }
 
-    let check = |what: &str, allowed: f64, agrees: &dyn Fn(&Fit, &Fit) -> bool| {
-        let outside: Vec<_> = pairs().filter(|(_, (fit, expected))| !agrees(fit, expected)).collect();
-        println!("{what}: {} of {} rows are outside the tolerance", outside.len(), fits.len());
-        assert!(outside.len() as f64 <= allowed * fits.len() as f64, "{what}, first {:?}", outside[0]);
+    let compare = |what, share, value: fn(&Fit) -> f32, limits: &dyn Fn(f32) -> Limits| {
+        let values = pairs().map(|(row, (fit, expected))| (row, value(fit), value(expected)));
+        let finite = values.filter(|(_, _, theirs)| theirs.is_finite());
+        let difference = |(row, ours, theirs)| Difference { row, ours, theirs, limits: limits(theirs) };
+        assert_within(what, share, finite.map(difference));
     };
-    let near =
-        |ours: f32, theirs: f32, tolerance: f32| !theirs.is_finite() || (ours - theirs).abs() <= tolerance;
-    let close = |ours: f32, theirs: f32| near(ours, theirs, 1e-3 * theirs.abs() + 0.01);
-    check("amplitude", 1e-3, &|fit, expected| close(fit.amplitude(), expected.amplitude()));
-    check("chi2", 1e-3, &|fit, expected| close(fit.chi2, expected.chi2));
-    check("error", 1e-3, &|fit, expected| near(fit.error, expected.error, 0.01 * expected.error));
-    check("offset", 1e-3, &|fit, expected| close(fit.offset, expected.offset));
-    check("out-of-time amplitudes", 2e-3, &|fit, expected| {
-        let largest = expected.amplitudes.into_iter().fold(0.0, |a: f32, b| if b > a { b } else { a });
-        let mut pairs = fit.out_of_time_amplitudes().into_iter().zip(expected.out_of_time_amplitudes());
-        pairs.all(|(ours, theirs)| near(ours, theirs, 1e-4 * largest + 0.01))
+    let tolerance = |value: f32| 1e-3 * value.abs() + 0.01;
+    // An amplitude's statistical error is above one count, and a change of χ² by 1 is one standard deviation.
+    let counts = |value: f32| Limits { tolerance: tolerance(value), bound: 0.01 * value.abs() + 0.5 };
+    let chi2 = |value: f32| Limits { tolerance: tolerance(value), bound: 0.01 * value + 0.5 };
+    let error = |value: f32| Limits { tolerance: 0.01 * value, bound: 0.5 * value };
+    compare("amplitude", RARE, Fit::amplitude, &counts);
+    compare("chi2", RARE, |fit| fit.chi2, &chi2);
+    compare("error", RARE, |fit| fit.error, &error);
+    compare("offset", RARE, |fit| fit.offset, &counts);
+
+    let pile_up = pairs().filter_map(|(row, (fit, expected))| {
+        let largest = expected.amplitudes.into_iter().fold(0.0, f32::max);
+        let limits = Limits { tolerance: 1e-4 * largest + 0.01, bound: 0.01 * largest + 0.5 };
+        Difference::largest(row, &fit.out_of_time_amplitudes(), &expected.out_of_time_amplitudes(), limits)
     });
+    assert_within("out-of-time amplitudes", 2.0 * RARE, pile_up);
 }

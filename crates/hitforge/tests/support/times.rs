@@ -3,13 +3,14 @@
 use hitforge::Device;
 use hitforge_detectors::ecal::multifit::{Fit, Fitter};
 use hitforge_detectors::ecal::time::{Config, Constants, Method, PartConfig, Time, Timer};
-use hitforge_kernels::ecal::flags::uncalibrated::SATURATED;
+use hitforge_kernels::ecal::flags::uncalibrated::{OUT_OF_TIME, SATURATED};
 use hitforge_kernels::ecal::quality::NO_TIME;
 use hitforge_kernels::ecal::time::{CLOCK_NS, code};
 use serde_json::Value;
 
 use super::multifit::Rows;
 use super::read;
+use super::tolerance::{Difference, Limits, RARE, assert_within};
 
 /// What a table's times were made with. Pairs are for the barrel and the endcaps.
 pub struct Settings {
@@ -91,36 +92,87 @@ impl Settings {
             );
             assert!(fit.flags & SATURATED == 0 || u32::from(time.quality) == NO_TIME, "{time:?}");
         }
-        let check = |column: &str, ours: &dyn Fn(&Fit, &Time) -> f32, absolute: f32, relative: f32| {
-            let expected = rows.column::<f32>(column);
-            let differs = |&row: &usize| match expected[row] {
-                value if value.is_finite() => {
-                    (ours(&fits[row], &times[row]) - value).abs() > absolute + relative * value.abs()
+        let resolutions =
+            Vec::from_iter((0..fits.len()).map(|row| self.resolution_ns(rows, row, &fits[row])));
+        let compare = |column: &str, ours: fn(&Time) -> f32, limits: &dyn Fn(usize, f32) -> Limits| {
+            let mut differences = Vec::new();
+            for (row, theirs) in rows.column::<f32>(column).into_iter().enumerate() {
+                if theirs.is_finite() {
+                    differences.push(Difference {
+                        row,
+                        ours: ours(&times[row]),
+                        theirs,
+                        limits: limits(row, theirs),
+                    });
+                } else {
+                    assert_ne!(times[row].quality, 0, "{column} of row {row} is {theirs}");
                 }
-                _ => times[row].quality == 0,
-            };
-            let outside: Vec<_> =
-                (0..times.len()).filter(differs).map(|row| (row, expected[row], times[row])).collect();
-            println!("{column}: {} of {} rows are outside the tolerance", outside.len(), times.len());
-            assert!(outside.len() <= times.len() / 1000, "{column}: {:?}", &outside[..outside.len().min(5)]);
+            }
+            assert_within(column, RARE, differences);
         };
-        let flags = |fit: &Fit, time: &Time| (fit.flags | u32::from(time.flags)) as f32;
+        // A time in clocks is never off by more than its resolution.
+        let within_ns = |ns: f32| {
+            let resolutions = &resolutions;
+            move |row: usize, _| Limits { tolerance: ns / CLOCK_NS, bound: resolutions[row] / CLOCK_NS }
+        };
+        // A code is never further from theirs than packing the values that have been compared puts it.
+        let packed = |tolerance: f32, pack: fn(&Time) -> f32| {
+            let times = &times;
+            move |row: usize, theirs: f32| Limits { tolerance, bound: (pack(&times[row]) - theirs).abs() }
+        };
         if self.config.method == Method::Ratio {
-            let decoded = |_: &Fit, time: &Time| match time.code {
-                code::NO_ERROR | code::LARGE_ERROR => code::error_ns(time.code),
-                _ => code::error_ns(time.code) / CLOCK_NS,
-            };
-            check("ratio_jitter", &|_, time| time.jitter, 0.01 / CLOCK_NS, 0.0);
-            check("ratio_jitter_error_raw", &|_, time| time.error, 0.01 / CLOCK_NS, 0.0);
-            check("ratio_aux", &|_, time| time.code.into(), 0.0, 0.0);
-            check("ratio_jitter_error", &decoded, 0.0, 1e-5);
-            check("ratio_flags", &flags, 0.0, 0.0);
+            let decoded = |time: &Time| decoded_error(time.code);
+            let repacked = packed(0.0, |time| decoded_error(code::of_error(time.error) as u8));
+            let relative =
+                |row, theirs: f32| Limits { tolerance: 1e-5 * theirs.abs(), ..repacked(row, theirs) };
+            compare("ratio_jitter", |time| time.jitter, &within_ns(0.01));
+            compare("ratio_jitter_error_raw", |time| time.error, &within_ns(0.01));
+            compare(
+                "ratio_aux",
+                |time| time.code.into(),
+                &packed(0.0, |time| code::of_error(time.error) as f32),
+            );
+            compare("ratio_jitter_error", decoded, &relative);
         } else {
-            check("cc_jitter", &|_, time| time.jitter, 0.1 / CLOCK_NS, 0.0);
-            check("cc_noncorrected_jitter", &|_, time| time.uncorrected, 0.1 / CLOCK_NS, 0.0);
-            check("cc_aux", &|_, time| time.code.into(), 2.0, 0.0);
-            check("cc_flags", &flags, 0.0, 0.0);
+            let pack = |time: &Time| code::of_uncorrected(time.jitter, time.uncorrected).into();
+            compare("cc_jitter", |time| time.jitter, &within_ns(0.1));
+            compare("cc_noncorrected_jitter", |time| time.uncorrected, &within_ns(0.1));
+            compare("cc_aux", |time| time.code.into(), &packed(2.0, pack));
         }
+        self.assert_flags_agree(rows, &fits, &times);
+    }
+
+    fn part(&self, rows: &Rows, row: usize) -> &PartConfig {
+        if rows.endcap[row] { &self.config.endcap } else { &self.config.barrel }
+    }
+
+    /// The resolution that the out-of-time flag assumes. An amplitude below the noise counts as the noise.
+    fn resolution_ns(&self, rows: &Rows, row: usize, fit: &Fit) -> f32 {
+        let part = self.part(rows, row);
+        let noise_share = (rows.noise[row][0] / fit.amplitude()).min(1.0);
+        part.constant_term_ns.hypot(part.noise_term_ns * noise_share)
+    }
+
+    /// Only the out-of-time flag may differ, and only for a pulse at an edge of its window.
+    fn assert_flags_agree(&self, rows: &Rows, fits: &[Fit], times: &[Time]) {
+        let is_ratio = self.config.method == Method::Ratio;
+        let column = if is_ratio { "ratio_flags" } else { "cc_flags" };
+        let calibrations = rows.column::<f32>("time_calib");
+        let difference = |(row, flags): (usize, u32)| {
+            assert_eq!(fits[row].flags, flags & !OUT_OF_TIME, "{column} of row {row}");
+            let part = self.part(rows, row);
+            let judged = if is_ratio { times[row].jitter } else { times[row].uncorrected };
+            let ns = judged * CLOCK_NS + calibrations[row] + self.offsets[usize::from(rows.endcap[row])];
+            let sigmas = ns.abs() / self.resolution_ns(rows, row, &fits[row]);
+            let mut edges = part.out_of_time_sigmas.into_iter().chain(part.out_of_time_sigmas_after_switch);
+            let least_amplitude = part.out_of_time_min_amplitude * rows.noise[row][0];
+            let is_at_edge = edges.any(|edge| (sigmas - edge).abs() <= 1.0)
+                || (fits[row].amplitude() / least_amplitude - 1.0).abs() <= 0.01;
+            let is_flagged = |flags: u32| f32::from(flags & OUT_OF_TIME != 0);
+            let limits = Limits { tolerance: 0.0, bound: is_at_edge.into() };
+            Difference { row, ours: is_flagged(times[row].flags.into()), theirs: is_flagged(flags), limits }
+        };
+        assert_within(column, RARE, rows.column(column).into_iter().enumerate().map(difference));
     }
 
     /// Asserts that `device` gives the bits of one lane.
@@ -133,6 +185,14 @@ impl Settings {
                 "row {row}: {time:?}, not {scalar:?}"
             );
         }
+    }
+}
+
+/// The error that a code stands for, in the unit of the reference data.
+fn decoded_error(code: u8) -> f32 {
+    match code {
+        code::NO_ERROR | code::LARGE_ERROR => code::error_ns(code),
+        _ => code::error_ns(code) / CLOCK_NS,
     }
 }
 

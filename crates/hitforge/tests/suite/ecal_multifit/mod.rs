@@ -2,7 +2,6 @@
 
 pub mod inputs;
 pub mod options;
-mod plain;
 pub mod weights;
 
 use hitforge::Device;
@@ -13,6 +12,7 @@ use hitforge_kernels::ecal::quality::{NOT_CONVERGED, NOT_FITTED, STUCK_GAIN};
 use hitforge_kernels::ecal::{Frame, Gain, Sample};
 use hitforge_sim::Random;
 
+use crate::plain::multifit as plain;
 use crate::support::multifit::{Rows, assert_agreement, assert_same_bits, is_finite};
 
 crate::tests! {

@@ -4,7 +4,7 @@ use hitforge::Device;
 use hitforge_detectors::ecal::multifit::{Config, Fit, PartConfig};
 use hitforge_kernels::ecal::quality::ERROR_ESTIMATED;
 
-use super::plain::{self, Solution};
+use crate::plain::multifit::{self as plain, Solution};
 use crate::support::multifit::{Rows, assert_agreement, assert_same_bits};
 
 crate::tests! {

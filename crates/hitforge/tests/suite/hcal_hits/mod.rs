@@ -3,6 +3,7 @@
 pub mod cases;
 pub mod conditions;
 pub mod forward;
+pub mod mahi;
 pub mod physics;
 
 use hitforge::{DetectorId, Device, Hits, Reconstruction, Settings};
