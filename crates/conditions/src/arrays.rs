@@ -82,7 +82,6 @@ elements!(U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64, F3
 /// An array of numbers in row-major order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Array<'a> {
-    /// The type of its numbers.
     pub element: Element,
     /// Its length along each axis.
     pub shape: Vec<usize>,
@@ -153,7 +152,6 @@ impl View for &Array<'_> {
 pub struct Arrays<'a>(pub BTreeMap<String, Array<'a>>);
 
 impl<'a> Arrays<'a> {
-    /// Adds an array.
     #[must_use]
     pub fn with(mut self, name: &str, array: Array<'a>) -> Self {
         self.0.insert(name.to_owned(), array);

@@ -62,7 +62,6 @@ impl Column {
         Self { rule: Rule::Any, ..self }
     }
 
-    /// The column's own name.
     pub fn name(&self) -> &'static str {
         own_name(self.name)
     }

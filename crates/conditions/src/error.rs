@@ -11,7 +11,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why conditions could not be supplied.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
@@ -19,16 +18,11 @@ pub enum Error {
     /// A source cannot be used as it was given.
     #[error("conditions source {given}: {cause}")]
     Source { given: String, cause: String },
-    /// No record has this name.
     #[error("there is no conditions record called {name}; did you mean {nearest}?")]
     UnknownRecord { name: String, nearest: &'static str },
     /// Records are needed that no source supplies.
     #[error("missing conditions: {}", records.join(", "))]
-    Missing {
-        records: Vec<&'static str>,
-        /// Those of them that have no nominal value.
-        without_nominal: Vec<&'static str>,
-    },
+    Missing { records: Vec<&'static str>, without_nominal: Vec<&'static str> },
     /// The source of a record does not reach the event.
     #[error(
         "{record} from {origin} has no interval of validity for {moment}; supply conditions that cover it"
@@ -48,7 +42,6 @@ pub enum Error {
     /// A record lacks what later tables have.
     #[error("{record} has the form of {form}: give a newer table, or leave it out")]
     Obsolete { record: &'static str, form: &'static str },
-    /// The contents of a record are wrong.
     #[error("{record} from {origin}: {cause}")]
     Invalid { record: &'static str, origin: String, cause: Invalid },
     /// A record can be read, but its values are implausible, or it does not suit the event.

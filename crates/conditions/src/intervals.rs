@@ -36,7 +36,6 @@ impl<T> Intervals<T> {
         Self { entries: vec![(Validity::ALWAYS, value)], bounds: vec![Validity::ALWAYS] }
     }
 
-    /// All of them, in order.
     pub fn all(&self) -> &[(Validity, T)] {
         &self.entries
     }

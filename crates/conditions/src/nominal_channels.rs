@@ -17,12 +17,10 @@ impl NominalChannels {
         Self(ids.into())
     }
 
-    /// Whether the constants of this channel are nominal.
     pub fn contains(&self, channel: impl Channel) -> bool {
         self.0.binary_search(&channel.raw()).is_ok()
     }
 
-    /// Whether no channel's are.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -11,14 +11,12 @@ pub struct Origin {
     pub source: String,
     /// The SHA-1 of the uncompressed file, of CondDB's payload, or of the stored form of the constants.
     pub sha1: String,
-    /// Whether the constants are nominal ones.
     pub nominal: bool,
 }
 
 /// Where one record came from, for one interval of validity.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Provenance {
-    /// The record's name.
     pub record: String,
     /// The interval, in words.
     pub validity: String,

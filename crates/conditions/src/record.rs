@@ -68,7 +68,6 @@ pub type Nominal<D> = fn(&Snapshot) -> Result<D>;
 
 /// The constants of a record. Each method is given the record's [`COLUMNS`](Record::COLUMNS).
 pub trait Data: Clone + Send + Sync + 'static {
-    /// Reads a text table.
     fn from_text(text: &Text, columns: &[Column]) -> Result<Self, Invalid>;
 
     /// Writes the text table.
@@ -100,9 +99,7 @@ pub(crate) type Erased = dyn Any + Send + Sync;
 /// A [`Record`] as a value, for when its name is known only at run time.
 #[derive(Clone, Copy)]
 pub struct Kind {
-    /// The name that users give it.
     pub name: &'static str,
-    /// What it holds.
     pub about: &'static str,
     pub(crate) nominal: Option<Nominal<Box<Erased>>>,
     pub(crate) from_text: fn(&Text) -> Result<Box<Erased>, Invalid>,
@@ -118,7 +115,6 @@ pub struct Kind {
 const ONE_TYPE: &str = "one name stands for one type of record";
 
 impl Kind {
-    /// The value that stands for `R`.
     pub const fn of<R: Record>() -> Self {
         Self {
             name: R::NAME,

@@ -34,7 +34,6 @@ impl Snapshot {
         Self { sources, moment, basis: Mutex::new(Basis::valid(Validity::ALWAYS)) }
     }
 
-    /// The sources that it reads.
     pub fn sources(&self) -> &Sources {
         &self.sources
     }
@@ -56,7 +55,6 @@ impl Snapshot {
         runs.contains(&run)
     }
 
-    /// The constants of a record.
     pub fn get<R: Record>(&self) -> Result<Arc<R::Data>> {
         Ok(downcast(Arc::clone(&self.loaded(Kind::of::<R>())?.data)))
     }
@@ -121,7 +119,6 @@ impl Snapshot {
         Ok(downcast(value))
     }
 
-    /// The constants of a record, as arrays.
     pub fn arrays(&self, kind: Kind) -> Result<Arrays<'static>> {
         Ok((kind.to_arrays)(&*self.loaded(kind)?.data).into_owned())
     }

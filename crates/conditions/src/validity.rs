@@ -8,7 +8,6 @@ use hitforge_kernels::clock::{join, split};
 /// An event's place in data taking, which selects its conditions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
-    /// The run number.
     pub run: u32,
     /// The luminosity block within the run.
     pub lumi: u32,
@@ -67,7 +66,6 @@ impl Validity {
     /// Valid for every event.
     pub const ALWAYS: Self = Self { lumis: Span::ALL, times: Span::ALL };
 
-    /// Valid for whole runs.
     pub fn runs(runs: RangeInclusive<u32>) -> Self {
         Self::lumis([*runs.start(), 0]..=[*runs.end(), u32::MAX])
     }
@@ -96,7 +94,6 @@ impl Validity {
         Self::lumis(lumi..=lumi).within(moment.time.map_or(Self::ALWAYS, |time| Self::times(time..=time)))
     }
 
-    /// Its first moment.
     pub(crate) fn start(&self) -> Moment {
         let [run, lumi] = split(self.lumis.first);
         Moment { run, lumi, time: Some(self.times.first) }

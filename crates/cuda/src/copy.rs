@@ -19,7 +19,6 @@ const SMALL: u64 = 256 << 10;
 const ALIGNMENT: usize = 64;
 
 impl Stream {
-    /// Copies `bytes` to the start of `memory`.
     pub fn upload(&self, bytes: &[u8], memory: &mut Memory) -> Result<(), Error> {
         let (target, mut block) = (memory.remote::<u8>(bytes.len()).address, self.pin(bytes.len())?);
         block[..bytes.len()].copy_from_slice(bytes);

@@ -20,19 +20,11 @@ pub enum Error {
     NoGpu {
         /// The number asked for, from 0.
         ordinal: usize,
-        /// How many there are.
         count: usize,
     },
     /// The card is older than the code.
     #[error("{name} has compute capability {major}.{minor}, and hitforge needs 7.5 or later")]
-    TooOld {
-        /// The card's name.
-        name: String,
-        /// Its major version.
-        major: i32,
-        /// Its minor version.
-        minor: i32,
-    },
+    TooOld { name: String, major: i32, minor: i32 },
     /// An allocation failed, on the card or in pinned host memory.
     #[error("the GPU is out of memory")]
     OutOfMemory,

@@ -50,7 +50,6 @@ impl Memory {
         Ok(Self { block: pool.take(bytes, |size| Block::new(stream, size))?, bytes })
     }
 
-    /// Its size.
     pub fn bytes(&self) -> usize {
         self.bytes
     }

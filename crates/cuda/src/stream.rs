@@ -54,7 +54,6 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// A new stream on `gpu`.
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self, Error> {
         let stream = gpu.context.new_stream()?;
         Ok(Self {
@@ -90,7 +89,6 @@ impl Stream {
         })
     }
 
-    /// Sets every byte of `memory`.
     pub fn fill(&self, memory: &mut Memory, byte: u8) -> Result<(), Error> {
         if memory.bytes() > 0 {
             // SAFETY: the range is exactly the allocation.

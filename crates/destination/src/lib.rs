@@ -18,12 +18,10 @@ pub struct Kind {
 
 /// Why a file was not written.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
     /// The file that has the name must be kept.
     #[error("{} {reason}: choose another name for the output", path.display())]
     Kept { path: PathBuf, reason: String },
-    /// The system refused.
     #[error("cannot write {}: {cause}", path.display())]
     Write { path: PathBuf, cause: io::Error },
 }

@@ -38,11 +38,9 @@ impl<'a> Raw<'a> {
 
 /// Events whose digis were stored.
 pub struct StoredDigis<'a> {
-    /// Their ids.
     pub events: &'a [EventId],
     /// A row for each.
     pub table: &'a RecordBatch,
-    /// What unpacking found in them.
     pub faults: &'a [Fault],
 }
 
@@ -75,7 +73,6 @@ impl Keep {
         Ok(Self { digis, uncalibrated, candidates })
     }
 
-    /// The names of what is kept.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         let kept = Self::NAMES.into_iter().zip([self.digis, self.uncalibrated, self.candidates]);
         kept.filter_map(|(name, kept)| kept.then_some(name))
@@ -85,7 +82,6 @@ impl Keep {
 /// What a chain starts from.
 #[derive(Clone, Copy)]
 pub enum Start<'a> {
-    /// Fragments.
     Raw(&'a Raw<'a>),
     /// The digis of an earlier job.
     Digis(&'a StoredDigis<'a>),
@@ -111,7 +107,6 @@ impl Chain {
         })
     }
 
-    /// Reconstructs a batch.
     pub fn run(&self, queue: &Queue, start: Start, log: &mut FaultLog, out: &mut Collections) -> Result<()> {
         self.detector.run(queue, start, self.keeps_digis, log, out)
     }
@@ -121,7 +116,6 @@ impl Chain {
         self.detector.has_constants(det_id)
     }
 
-    /// The detector's map.
     pub fn wiring(&self) -> &Wiring {
         &self.wiring
     }

@@ -18,7 +18,6 @@ pub trait Detector: Sized + Send + Sync + 'static {
     const FEDS: Subdetector;
     /// The parts that its map must have if their FEDs have data.
     const PARTS: &[&str] = &[];
-    /// Its settings in each preset, as TOML.
     const PRESETS: &str;
     /// The keys that decide which digis the unpacker gives, and so cannot be changed afterwards.
     const UNPACKING_KEYS: &[&str] = &[];
@@ -29,7 +28,6 @@ pub trait Detector: Sized + Send + Sync + 'static {
     /// Whether the output has its digis before its hits.
     const ARE_DIGIS_FIRST: bool = false;
 
-    /// Its settings.
     type Config;
     /// The digis of a batch, on the device. They may point into the fragments.
     type Digis<'a>;
@@ -40,16 +38,13 @@ pub trait Detector: Sized + Send + Sync + 'static {
     /// Builds its tables, or takes them from an earlier interval if their records are the same.
     fn new(config: &Self::Config, keep: Keep, snapshot: &Snapshot) -> Result<Self>;
 
-    /// From fragments to digis.
     fn unpack<'a>(&self, queue: &Queue, raw: &'a Raw, log: &mut FaultLog) -> Result<Self::Digis<'a>>;
 
-    /// Adds the digis to the output.
     fn store(queue: &Queue, digis: &Self::Digis<'_>, out: &mut Collections) -> Result<()>;
 
     /// The digis that [`store`](Self::store) wrote.
     fn load<'a>(&self, queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Self::Digis<'a>>;
 
-    /// From digis to hits.
     fn reconstruct(
         &self,
         queue: &Queue,
@@ -62,10 +57,8 @@ pub trait Detector: Sized + Send + Sync + 'static {
     /// Whether the conditions have all that this channel's hits need.
     fn has_constants(&self, det_id: u32) -> bool;
 
-    /// The channels of its map.
     fn channels(snapshot: &Snapshot) -> hitforge_conditions::Result<Channels>;
 
-    /// The number of its modules that have no power.
     fn unpowered_modules(_: &Snapshot) -> hitforge_conditions::Result<usize> {
         Ok(0)
     }

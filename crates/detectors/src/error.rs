@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-/// The result of a detector's step.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a detector cannot be reconstructed.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
     /// No preset, detector or the like has this name.
     #[error("there is no {what} `{name}`: use {}", known.join(", "))]
@@ -24,7 +22,6 @@ pub enum Error {
     /// A file of settings cannot be read.
     #[error(transparent)]
     SettingsUnread(hitforge_raw::Error),
-    /// A file of settings has a mistake.
     #[error("{}: {cause}", path.display())]
     SettingsFile { path: PathBuf, cause: String },
     /// One of the digis or constants that a step was given is wrong.
@@ -39,7 +36,6 @@ pub enum Error {
     /// The conditions are missing, cannot be read, or do not suit the data.
     #[error(transparent)]
     Conditions(#[from] hitforge_conditions::Error),
-    /// The device failed.
     #[error(transparent)]
     Device(#[from] hitforge_runtime::Error),
 }

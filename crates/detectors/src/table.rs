@@ -59,7 +59,6 @@ detectors! {
 type NewChain = fn(&Config, Keep, &Snapshot) -> Result<Chain>;
 
 /// The items of a [`Detector`] that need no value of it, for code that takes any.
-#[allow(missing_docs, reason = "each field is the item of `Detector` with its name")]
 pub struct Description {
     pub feds: Subdetector,
     pub parts: &'static [&'static str],
@@ -70,7 +69,6 @@ pub struct Description {
     pub add_stand_in_maps: fn(&mut RecordSet),
     pub check: fn(&Queue, &Raw, &mut FaultLog) -> Result<()>,
     pub readout_mode: fn(&[u64]) -> Option<&'static str>,
-    /// Makes its chain.
     pub chain: NewChain,
 }
 
@@ -90,28 +88,23 @@ impl Description {
         }
     }
 
-    /// That of a detector.
     pub const fn get(detector: DetectorId) -> &'static Self {
         &DESCRIPTIONS[detector as usize]
     }
 
-    /// That of the detector that a FED belongs to.
     pub fn of_fed(fed: u16) -> Option<&'static Self> {
         DESCRIPTIONS.iter().find(|own| own.feds == Subdetector::of(fed))
     }
 
-    /// The names of its collections of digis.
     pub fn digi_names(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.digis.iter().flat_map(|schema| schema.names).copied()
     }
 }
 
-/// The collections of all detectors.
 pub fn schemas() -> impl Iterator<Item = Schema> {
     DESCRIPTIONS.iter().flat_map(|own| own.hits.iter().chain(own.digis)).copied()
 }
 
-/// The declaration of a collection's field.
 pub fn field(collection: &str, name: &str) -> Option<&'static Field> {
     schemas().find_map(|schema| {
         let place = schema.names.iter().position(|own| *own == collection)?;
@@ -120,17 +113,14 @@ pub fn field(collection: &str, name: &str) -> Option<&'static Field> {
 }
 
 impl DetectorId {
-    /// The name that users type.
     pub const fn name(self) -> &'static str {
         self.feds().name()
     }
 
-    /// The FEDs that it is read out by.
     pub const fn feds(self) -> Subdetector {
         Description::get(self).feds
     }
 
-    /// Whether this is one of its FEDs.
     pub fn reads(self, fed: u16) -> bool {
         Subdetector::of(fed) == self.feds()
     }

@@ -20,7 +20,6 @@ pub enum Group {
 }
 
 impl Group {
-    /// The board that reads a channel.
     pub fn board(channel: ElectronicsId) -> Self {
         let first = if channel.is_utca() { ElectronicsId::utca } else { ElectronicsId::vme };
         Self::Board(first(channel.dcc(), channel.spigot(), 0, 0).raw())

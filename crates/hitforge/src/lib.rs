@@ -24,6 +24,8 @@
 //!
 //! The crate `hitforge-detectors` has each step on its own, with products that stay on the device.
 
+#![warn(missing_docs)]
+
 mod doubt;
 mod error;
 pub mod job;

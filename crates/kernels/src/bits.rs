@@ -33,7 +33,6 @@ impl Field {
         self.put(u32::MAX)
     }
 
-    /// The field's value in `word`.
     #[inline(always)]
     pub fn get(self, word: impl Into<u64>) -> u32 {
         (word.into() >> self.first) as u32 & self.max()

@@ -5,7 +5,6 @@
 
 /// The time from one bunch crossing to the next, in ns.
 pub const CROSSING_NS: f32 = 25.0;
-/// The bunch crossings in one orbit.
 pub const CROSSINGS_PER_ORBIT: u16 = 3564;
 
 /// The time stamp of `[seconds, microseconds]` since 1970, which sorts like the pair. The conditions join a run and

@@ -12,7 +12,6 @@ use crate::kernel::{Argument, In, Out, argument};
 
 /// The type of a field's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Number {
     U8,
     U16,
@@ -27,11 +26,8 @@ pub enum Number {
 /// How many values a field has in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// One.
     Single,
-    /// Always this many.
     Array(usize),
-    /// Any number.
     List,
 }
 
@@ -40,11 +36,9 @@ pub enum Shape {
 pub struct Field {
     /// Its name in each collection, or one name for all. A collection in which it is empty lacks the field.
     pub names: &'static [&'static str],
-    /// The type of its values.
     pub number: Number,
     /// How many of them a row has.
     pub shape: Shape,
-    /// Their unit, if they have one.
     pub unit: Option<&'static str>,
     /// What they mean, as the manual tells it.
     pub meaning: &'static str,
@@ -62,16 +56,13 @@ impl Field {
 /// Some collections that kernels write through the same columns.
 #[derive(Clone, Copy, Debug)]
 pub struct Schema {
-    /// What they are called.
     pub names: &'static [&'static str],
     /// Their first fields, which other collections have too.
     pub shared: &'static [Field],
-    /// The rest.
     pub own: &'static [Field],
 }
 
 impl Schema {
-    /// All fields, in order.
     pub fn fields(self) -> impl Iterator<Item = &'static Field> {
         self.shared.iter().chain(self.own)
     }
@@ -79,7 +70,6 @@ impl Schema {
 
 /// Whether columns are for reading or for writing.
 pub trait Access {
-    /// A column's view.
     type Slice<T: Pod>: Argument;
 }
 
@@ -105,25 +95,19 @@ pub trait Arrays<A: Access> {
 
 /// A struct that `collection!` has declared.
 pub trait Collection {
-    /// Its names and fields.
     const SCHEMA: Schema;
     /// The same struct, for another access.
     type With<A: Access>;
 
-    /// Views its memory.
     fn view<A: Access>(arrays: &mut impl Arrays<A>) -> Self::With<A>;
 }
 
 /// What a row can hold in one field.
 pub trait Cell {
-    /// The type of its values.
     const NUMBER: Number;
-    /// How many there are.
     const SHAPE: Shape = Shape::Single;
-    /// The view of a column of them.
     type Column<A: Access>: Argument;
 
-    /// Views that column.
     fn view<A: Access>(arrays: &mut impl Arrays<A>) -> Self::Column<A>;
 }
 
@@ -162,7 +146,6 @@ argument! {
 }
 
 impl<'a, T: Pod> Lists<Read<'a>, T> {
-    /// The list of a row.
     pub fn of(&self, row: usize) -> &'a [T] {
         &self.values.slice()[self.offsets[row] as usize..self.offsets[row + 1] as usize]
     }

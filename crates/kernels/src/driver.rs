@@ -23,7 +23,6 @@ pub(crate) trait Fit<L: Lanes, const S: usize, const P: usize> {
     /// Asks for the data of the groups after this one.
     fn prefetch(&self, l: L, group: &Group<L>);
 
-    /// The lanes that are to be fitted.
     #[inline(always)]
     fn wanted(&self, _: L, group: &Group<L>) -> L::M {
         group.lanes
@@ -67,7 +66,6 @@ pub(crate) struct State<L: Lanes, const P: usize> {
     pub older_chi2: L::F,
     /// [`Minimum::curvature`] of the last pass.
     pub curvature: [L::F; P],
-    /// The number of passes that each lane has had.
     pub passes: L::F,
     /// The lanes that need another pass.
     pub running: L::M,

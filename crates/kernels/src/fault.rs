@@ -29,7 +29,6 @@ pub enum Severity {
 }
 
 impl Severity {
-    /// The name that users see.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Error => "error",
@@ -44,11 +43,8 @@ impl Severity {
 pub enum Origin {
     /// The framing of the event and its fragments.
     Daq,
-    /// The electromagnetic calorimeter.
     Ecal,
-    /// The hadron calorimeter.
     Hcal,
-    /// The strip tracker.
     Strip,
 }
 
@@ -56,7 +52,6 @@ impl Origin {
     /// All of them, in the order of their codes.
     pub const ALL: [Self; 4] = [Self::Daq, Self::Ecal, Self::Hcal, Self::Strip];
 
-    /// The name that users see.
     pub const fn name(self) -> &'static str {
         ["daq", "ecal", "hcal", "strip"][self as usize]
     }
@@ -75,11 +70,9 @@ impl Origin {
 /// What users are told about a kind.
 #[derive(Clone, Copy, Debug)]
 pub struct Description {
-    /// Its code.
     pub kind: Kind,
     /// The name in the `Faults` collection. Users keep it, unlike the code.
     pub name: &'static str,
-    /// What it means for the data.
     pub severity: Severity,
     /// One sentence on the cause and on what was done.
     pub meaning: &'static str,
@@ -107,7 +100,6 @@ impl Kind {
         self.0 as usize
     }
 
-    /// Whose kind it is.
     pub const fn origin(self) -> Origin {
         Origin::ALL[self.index() / Self::PER_ORIGIN]
     }
@@ -137,7 +129,6 @@ macro_rules! kinds {
         }
 
         impl $name {
-            /// The description of each.
             pub const ALL: &[$crate::fault::Description] = &[$($crate::fault::Description {
                 kind: $crate::fault::Kind::new($crate::fault::Origin::$origin, Self::$variant as u16),
                 name: stringify!($variant),
@@ -186,7 +177,6 @@ pub struct Fault {
     pub event: u32,
     /// The FED, or [`Self::NO_FED`].
     pub fed: u16,
-    /// What is wrong.
     pub kind: Kind,
     /// The offset within the fragment, or 0 for the fragment as a whole.
     pub byte: u32,
@@ -232,7 +222,6 @@ argument! {
 }
 
 impl Log<'_> {
-    /// Where the FEDs' counts begin.
     pub const FIRST_FED_COUNT: usize = Kind::COUNT + 1;
     /// The length of [`counts`](Self::counts). No FED that is unpacked has an id above 1199.
     pub const COUNTS: usize = Self::FIRST_FED_COUNT + 2 * 1200;

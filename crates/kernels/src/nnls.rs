@@ -163,7 +163,6 @@ impl<L: Lanes, const P: usize> NormalEquations<L, P> {
         self.take(&step);
     }
 
-    /// Moves the amplitudes.
     #[inline(always)]
     fn take(&mut self, step: &[L::F; P]) {
         unroll!(J in 0..P => {

@@ -70,7 +70,6 @@ impl<L: Lanes> Group<'_, L> {
         (start..end).map(|item| self.worklist.digi(item))
     }
 
-    /// Each of some `lanes`, with its digi.
     #[inline(always)]
     pub fn each(&self, lanes: L::M) -> impl Iterator<Item = (usize, usize)> {
         each_lane::<L>(lanes.bits()).map(|lane| (lane, self.digis[lane]))

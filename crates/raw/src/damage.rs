@@ -10,7 +10,6 @@ pub struct Damage {
     pub event: u32,
     /// The FED that the bytes belong to, where that can be told.
     pub fed: Option<FedId>,
-    /// What is wrong.
     pub kind: DaqKind,
     /// Where the dropped bytes begin, counted from the start of the event's FED data.
     pub offset: u32,

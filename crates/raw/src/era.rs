@@ -46,10 +46,8 @@ const TAG_WORDS: [(Era, &[&str]); 3] = [
 ];
 
 impl Era {
-    /// All of them, in order.
     pub const ALL: [Self; 4] = [Self::Run1, Self::Run2, Self::Run3, Self::Run3From2025];
 
-    /// The first year of its collisions.
     pub const fn first_year(self) -> u16 {
         [2010, 2015, 2022, 2025][self as usize]
     }

@@ -13,7 +13,6 @@ use crate::EventId;
 pub struct Error {
     /// The file, as the user named it.
     pub path: PathBuf,
-    /// What is wrong.
     pub cause: Cause,
     /// Where it is wrong, as far as that is known.
     pub place: Box<Place>,
@@ -28,7 +27,6 @@ pub struct Place {
     pub byte: Option<u64>,
     /// The event's position in the file, from 0.
     pub entry: Option<u64>,
-    /// The event that cannot be read.
     pub event: Option<EventId>,
     /// The event that the reader gave before it, perhaps from an earlier file.
     pub last_good: Option<EventId>,
@@ -47,7 +45,6 @@ pub struct Loss {
 
 /// What is wrong with an input.
 #[derive(Clone, Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Cause {
     /// The system refused to open or read it.
     #[error(transparent)]

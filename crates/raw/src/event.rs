@@ -12,7 +12,6 @@ const SIMULATION_RUN: u32 = 1;
 /// An event's place in the data taking.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct EventId {
-    /// The run number.
     pub run: u32,
     /// The luminosity block within the run.
     pub lumi: u32,

@@ -9,7 +9,6 @@ use crate::{limits, streamer, text};
 /// The kinds of file that hold events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// The DAQ's FRD format.
     Frd,
     /// A ROOT file: CMSSW's EDM format, or an HCAL local run.
     Root,

@@ -14,7 +14,6 @@ const HEADER_BYTES: u64 = 1024;
 /// What the headers of a file tell.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Index {
-    /// The number of events.
     pub events: u64,
     /// For each stretch of events, a place at its start or shortly before. A ROOT file needs none.
     pub bookmarks: Vec<Bookmark>,

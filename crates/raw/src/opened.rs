@@ -25,7 +25,6 @@ pub(crate) trait Events: Send {
     /// The share of the file that has been passed.
     fn progress(&self) -> f64;
 
-    /// The format, for users.
     fn describe(&self) -> String;
 }
 

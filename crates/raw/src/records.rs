@@ -28,7 +28,6 @@ pub(crate) trait Framing: Send {
         Ok(())
     }
 
-    /// The format, for users.
     fn describe(&self) -> String;
 }
 

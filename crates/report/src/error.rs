@@ -6,7 +6,6 @@ use hitforge::{Error, ErrorKind};
 
 /// What a report or a comparison refuses. It is the cause of an [`Error::Other`].
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Refusal {
     /// The page's name is that of another format.
     #[error("{}: the page's name must end in .html", path.display())]
@@ -17,7 +16,6 @@ pub enum Refusal {
     /// A tolerance is for something that neither file has.
     #[error("neither file has a collection or a field called {name}")]
     UnknownName { name: String },
-    /// A field cannot be compared.
     #[error("{collection}.{field} has other types in the two files")]
     Types { collection: String, field: String },
 }

@@ -6,7 +6,6 @@ use hitforge_kernels::strip::{ModuleId, Partition};
 
 use crate::plot::Plot;
 
-/// The name of the collection of clusters.
 pub const CLUSTERS: &str = "SiStripCluster";
 
 /// A layer of a barrel, or a pair of wheels.
@@ -17,7 +16,6 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// The layer of a module.
     pub fn of(det_id: u32) -> Option<Self> {
         ModuleId::from_raw(det_id).map(|id| Self { partition: id.partition(), number: id.layer() })
     }

@@ -47,7 +47,6 @@ impl Part {
         Self::ALL.into_iter().find(|part| collection.ends_with(part.name()))
     }
 
-    /// The ending of its collections' names.
     pub fn name(self) -> &'static str {
         ["EB", "EE", "HBHE", "HF", "HO"][self as usize]
     }
@@ -57,7 +56,6 @@ impl Part {
             [self as usize]
     }
 
-    /// The name of its collection of hits.
     pub fn hits(self) -> String {
         format!("RecHit{}", self.name())
     }

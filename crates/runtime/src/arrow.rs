@@ -50,7 +50,6 @@ pub fn lists(offsets: ScalarBuffer<i32>, values: ArrayRef) -> ArrayRef {
     Arc::new(ListArray::new(item(&values), OffsetBuffer::new(offsets), values, None))
 }
 
-/// The named arrays as one array of structs.
 pub fn structs(columns: impl IntoIterator<Item = (&'static str, ArrayRef)>) -> ArrayRef {
     let field = |(name, array): (_, ArrayRef)| {
         (Arc::new(arrow_schema::Field::new(name, array.data_type().clone(), false)), array)

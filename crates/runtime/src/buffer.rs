@@ -39,7 +39,6 @@ impl<T: Pod> Buffer<T> {
         Self { storage, claim, len, rehearsed: is_rehearsed.then(Claims::default), element: PhantomData }
     }
 
-    /// The number of elements.
     pub fn len(&self) -> usize {
         self.len
     }
@@ -112,7 +111,6 @@ impl<T> From<Buffer<T>> for Upload<'_, T> {
 }
 
 impl<T: Pod> Upload<'_, T> {
-    /// A view for a kernel to read.
     pub fn read(&self) -> In<'_, T> {
         match &self.0 {
             Uploaded::Borrowed(slice) => (*slice).into(),
@@ -172,7 +170,6 @@ pub struct HostArray<T> {
 }
 
 impl<T> HostArray<T> {
-    /// Its memory, for an Arrow array.
     pub fn into_arrow(self) -> arrow_buffer::Buffer {
         self.bytes
     }

@@ -19,13 +19,11 @@ use crate::{Buffer, Device, Error, FaultLog, Findings, Queue, Result};
 /// What [`Columns`] have room for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extent {
-    /// The rows.
     pub rows: usize,
     /// The values of all rows, in each field that is a list.
     pub values: usize,
     /// The place of one collection among the schema's names, if the columns are not for all of them.
     pub only: Option<usize>,
-    /// Whether the optional fields are there.
     pub has_optional: bool,
 }
 
@@ -129,7 +127,6 @@ impl Collections {
         self.buffers.extend(columns.buffers);
     }
 
-    /// Adds all of `other`.
     pub fn append(&mut self, other: Self) {
         self.contents.extend(other.contents);
         self.buffers.extend(other.buffers);

@@ -1,13 +1,10 @@
 //! Why work on a device fails.
 
-/// The result of work on a device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why work on a device fails.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
-    /// A device's name is wrong.
     #[error("no device is called `{name}`: use auto, cpu, cuda, cuda:N or {}", cpus.join(", "))]
     NoSuchDevice { name: String, cpus: Vec<String> },
     /// The GPU that was asked for cannot be used.

@@ -44,7 +44,6 @@ impl FaultLog {
         }
     }
 
-    /// The log, for a kernel to report to.
     pub fn view(&mut self) -> Log<'_> {
         Log { counts: self.counts.counters(), faults: self.faults.write() }
     }
@@ -119,7 +118,6 @@ impl Findings {
         self.feds.extend(other.feds);
     }
 
-    /// The faults of one kind.
     pub fn of(&self, kind: impl Into<Kind>) -> impl Iterator<Item = &Fault> {
         let kind = kind.into();
         self.faults.iter().filter(move |fault| fault.kind == kind)

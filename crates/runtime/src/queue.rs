@@ -36,9 +36,7 @@ enum Engine {
 /// The time that one launch took.
 #[derive(Clone, Copy, Debug)]
 pub struct KernelTime {
-    /// The kernel's name.
     pub name: &'static str,
-    /// How many items it was launched for.
     pub items: usize,
     /// From its launch on an idle queue to its end.
     pub time: Duration,
@@ -119,7 +117,6 @@ impl Queue {
         Ok(buffer)
     }
 
-    /// An array of zeros.
     pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.filled(len, 0)
     }

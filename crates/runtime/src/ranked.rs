@@ -19,7 +19,6 @@ impl Ranked {
         Ok(Self { words, before })
     }
 
-    /// A view for a kernel.
     pub fn view(&self) -> RankedSet<'_> {
         RankedSet { words: self.words.read(), before: self.before.read() }
     }

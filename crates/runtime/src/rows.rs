@@ -22,7 +22,6 @@ macro_rules! numbers {
 numbers!(u8: UInt8Type, u16: UInt16Type, u32: UInt32Type, u64: UInt64Type);
 numbers!(i8: Int8Type, i16: Int16Type, i32: Int32Type, f32: Float32Type);
 
-/// The values of a column of numbers that is called `name`.
 pub fn numbers<'a, T: Number>(column: Option<&'a ArrayRef>, name: &str) -> Result<&'a [T]> {
     let array = column.and_then(|column| column.as_primitive_opt::<T::Arrow>());
     Ok(array.ok_or_else(|| Error::Column(name.into()))?.values())
@@ -48,7 +47,6 @@ impl Rows {
         Ok(Self { fields: all.slice(lists.offsets()[0] as usize, offsets[lists.len()] as usize), offsets })
     }
 
-    /// A field of numbers.
     pub fn numbers<T: Number>(&self, name: &str) -> Result<&[T]> {
         numbers(self.fields.column_by_name(name), name)
     }
@@ -60,7 +58,6 @@ impl Rows {
         Ok(numbers(values, name)?.as_chunks().0)
     }
 
-    /// A field of text.
     pub fn texts(&self, name: &str) -> Result<&StringArray> {
         self.fields
             .column_by_name(name)

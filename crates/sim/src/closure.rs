@@ -62,7 +62,6 @@ fn integers<'a>(hits: &'a StructArray, field: &str) -> &'a [u32] {
 }
 
 impl Closure {
-    /// Whether it needs this column of the output.
     pub fn reads(column: &str) -> bool {
         column == CLUSTERS || CALORIMETERS.iter().any(|(name, ..)| *name == column)
     }

@@ -15,11 +15,8 @@ use parquet::file::properties::WriterProperties;
 
 use crate::{Event, START_SECONDS, Simulation, truth};
 
-/// The name of the file of events.
 pub const EVENTS_FILE: &str = "events.raw";
-/// The name of the conditions folder.
 pub const CONDITIONS_FOLDER: &str = "conditions";
-/// The name of the file of truth.
 pub const TRUTH_FILE: &str = "truth.parquet";
 
 /// The events that each thread makes while those before are written.

@@ -41,9 +41,7 @@ const START_SECONDS: u32 = 1_719_792_000;
 const EVENTS_PER_SECOND: u64 = 1000;
 const EVENTS_PER_LUMI: u64 = 23_310;
 
-/// One detector with its constants drawn.
 trait Detector: Send + Sync {
-    /// Adds every record that its reconstruction needs.
     fn add_conditions(&self, records: &mut RecordSet);
 
     /// Adds its fragments and its truth to `event`.
@@ -62,7 +60,6 @@ pub struct Event {
 }
 
 impl Event {
-    /// Appends its fragments to `batch`.
     pub fn push_to(&self, batch: &mut Batch) {
         batch.push_event(self.id, self.fragments.iter().map(|words| (Header(words[0]).source_id(), words)));
     }
@@ -133,7 +130,6 @@ impl Simulation {
     }
 }
 
-/// The FED header that `fed` gives the event `id`.
 pub fn fed_header(fed: u16, id: EventId) -> Header {
     let header = Header::new(hitforge_kernels::fed::FedId::from_bits(fed));
     header.with_l1_id(id.event as u32).with_bunch_crossing(id.bunch_crossing)

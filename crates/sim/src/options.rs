@@ -10,11 +10,8 @@ pub struct Options {
     pub seed: u64,
     /// How busy the events are. The constants do not depend on it.
     pub occupancy: Occupancy,
-    /// Whether to simulate the ECAL.
     pub ecal: bool,
-    /// Whether to simulate the HCAL.
     pub hcal: bool,
-    /// Whether to simulate the strip tracker.
     pub strip: bool,
 }
 
@@ -45,10 +42,8 @@ pub enum Occupancy {
 }
 
 impl Occupancy {
-    /// All of them.
     pub const ALL: [Self; 4] = [Self::Empty, Self::Standard, Self::HeavyIon, Self::Full];
 
-    /// The name that users give it.
     pub const fn name(self) -> &'static str {
         ["empty", "standard", "heavy-ion", "full"][self as usize]
     }

@@ -21,7 +21,6 @@ impl Random {
         Self(keys.fold(Xoshiro256PlusPlus::seed_from_u64(seed), stir))
     }
 
-    /// 64 random bits.
     #[inline]
     pub fn bits(&mut self) -> u64 {
         self.0.random()
@@ -39,19 +38,16 @@ impl Random {
         self.0.random()
     }
 
-    /// True with this probability.
     #[inline]
     pub fn chance(&mut self, probability: f32) -> bool {
         self.uniform() < probability
     }
 
-    /// Gaussian.
     #[inline]
     pub fn normal(&mut self, mean: f32, sigma: f32) -> f32 {
         mean + sigma * self.0.sample::<f32, _>(StandardNormal)
     }
 
-    /// Exponential.
     #[inline]
     pub fn exponential(&mut self, mean: f32) -> f32 {
         mean * self.0.sample::<f32, _>(Exp1)

@@ -49,7 +49,6 @@ pub struct Report {
     digest: String,
     /// The kernels, one batch at a time on one thread.
     stages: Vec<Stage>,
-    /// The whole job.
     rates: Vec<Rate>,
     /// The bytes that are in use afterwards.
     gpu_memory: Option<usize>,
@@ -112,7 +111,6 @@ fn digest_of(batches: &mut [Batch], mut run: impl FnMut(&mut Batch) -> Result<Ve
     Ok(digest)
 }
 
-/// One repeat.
 fn events_per_second(
     batches: &mut [Batch],
     mut run: impl FnMut(&mut Batch) -> Result<Vec<Hits>>,

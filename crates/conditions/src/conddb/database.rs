@@ -25,7 +25,6 @@ pub struct Database {
 /// The history of one kind of payload.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tag {
-    /// Its name.
     pub name: String,
     /// The C++ type of its payloads.
     pub object_type: String,
@@ -37,7 +36,6 @@ pub struct Tag {
 /// A set of tags that belong together.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GlobalTag {
-    /// Its name.
     pub name: String,
     /// The time at which it was frozen, as `2024-03-29 19:17:30`.
     pub snapshot: Option<String>,
@@ -71,7 +69,6 @@ pub struct Mapping {
     pub record: String,
     /// What tells several uses of one record apart. It is usually empty.
     pub label: String,
-    /// The name of the tag.
     pub tag: String,
 }
 
@@ -107,12 +104,10 @@ impl Database {
         }
     }
 
-    /// The file's path.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Every tag, by name.
     pub fn tags(&self) -> Result<Vec<Tag>> {
         self.query("SELECT NAME, OBJECT_TYPE, TIME_TYPE, END_OF_VALIDITY FROM TAG ORDER BY NAME", [], |row| {
             // SQLite's integers are signed, so an open end reads as -1, or as a float if Python wrote it.
@@ -121,7 +116,6 @@ impl Database {
         })
     }
 
-    /// Every global tag, by name.
     pub fn global_tags(&self) -> Result<Vec<GlobalTag>> {
         if !self.has("GLOBAL_TAG") || !self.has("GLOBAL_TAG_MAP") {
             return Ok(Vec::new());
@@ -135,7 +129,6 @@ impl Database {
         })
     }
 
-    /// The tags of a global tag.
     pub fn mappings(&self, global_tag: &GlobalTag) -> Result<Vec<Mapping>> {
         let sql = "SELECT RECORD, LABEL, TAG_NAME FROM GLOBAL_TAG_MAP WHERE GLOBAL_TAG_NAME = ?";
         self.query(sql, [&global_tag.name], |row| {

@@ -88,9 +88,7 @@ impl Channel for TowerId {
 /// The barrel, or the two endcaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
-    /// EB.
     Barrel,
-    /// EE.
     Endcap,
 }
 
@@ -103,7 +101,6 @@ impl Part {
         ["EB", "EE"][self as usize]
     }
 
-    /// The part that a crystal is in.
     pub fn of(crystal: EcalId) -> Self {
         if crystal.is_barrel() { Self::Barrel } else { Self::Endcap }
     }

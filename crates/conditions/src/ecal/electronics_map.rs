@@ -69,7 +69,6 @@ fn check_map(map: &Table<EcalId, Wiring>) -> Result<(), Invalid> {
 pub struct Wiring {
     /// The data concentrator card, 1 to 9 or 46 to 54.
     pub dcc: u8,
-    /// The tower in that card.
     pub tower: u8,
     /// The strip in the tower, 1 to 5.
     pub strip: u8,
@@ -77,7 +76,6 @@ pub struct Wiring {
     pub xtal: u8,
     /// The trigger concentrator card, 1 to 36 or 73 to 108.
     pub tcc: u8,
-    /// The trigger tower in that card.
     pub tcc_tower: u8,
 }
 

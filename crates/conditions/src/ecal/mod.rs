@@ -23,7 +23,6 @@ pub use trigger::{LutGroup, TriggerLutGroups, TriggerLuts, TriggerSaturation, tr
 
 use crate::Kind;
 
-/// Every record of this detector.
 pub const RECORDS: &[Kind] = &[
     Kind::of::<ElectronicsMap>(),
     Kind::of::<Pedestals>(),

@@ -75,7 +75,6 @@ impl Edge {
         Self::new(form.0, numbers)
     }
 
-    /// What kind of function it is.
     pub fn form(&self) -> Form {
         self.form
     }

@@ -104,7 +104,6 @@ impl TubeWindows {
         Some([anode.is_second_anode().into(), 2].map(window))
     }
 
-    /// The edges of all windows.
     pub fn edges(&self) -> &[Edge] {
         &self.edges
     }

@@ -40,7 +40,6 @@ records! {
 pub enum Target {
     /// A cell of HB, HE, HO or HF.
     Cell(HcalId),
-    /// A trigger tower.
     Tower(TriggerTowerId),
     /// Something that is not reconstructed: a calibration diode, the laser monitor, the ZDC, or nothing.
     Auxiliary,

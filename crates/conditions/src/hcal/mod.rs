@@ -28,7 +28,6 @@ use crate::Kind;
 /// Constants by cell.
 pub type Cells<V> = crate::Table<hitforge_kernels::hcal::HcalId, V>;
 
-/// Every record of this detector.
 pub const RECORDS: &[Kind] = &[
     Kind::of::<ElectronicsMap>(),
     Kind::of::<QieTypes>(),

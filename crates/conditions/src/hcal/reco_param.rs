@@ -99,12 +99,10 @@ impl RecoParam {
         if self.is_packed() { self.get(FIRST_SAMPLE) } else { self.param1 }
     }
 
-    /// The number of samples that are added.
     pub fn samples_to_add(self) -> u32 {
         if self.is_packed() { self.get(SAMPLES_TO_ADD) } else { self.param2 }
     }
 
-    /// CMSSW's number of the pulse shape.
     pub fn pulse_shape(self) -> u32 {
         self.get(PULSE_SHAPE)
     }
@@ -119,7 +117,6 @@ impl RecoParam {
         EARLIEST_PHASE_NS + PHASE_STEP_NS * self.get(PHASE) as f32
     }
 
-    /// Whether the time is corrected for the slew of small pulses.
     pub fn corrects_time_slew(self) -> bool {
         self.get(TIME_SLEW) == 1
     }

@@ -118,7 +118,6 @@ pub struct SipmType(pub u32);
 impl SipmType {
     /// HF's photomultipliers.
     pub const NONE: Self = Self(0);
-    /// The SiPMs of HO.
     pub const HO: Self = Self(2);
     /// The 2.8 mm SiPMs of HE.
     pub const HE_SMALL: Self = Self(3);
@@ -142,7 +141,6 @@ pub struct SipmParameter {
     pub dark_current: f32,
     /// A word that the reconstruction does not use.
     pub auxiliary: i32,
-    /// The correlation of the noise in neighbouring samples.
     pub noise_correlation: f32,
 }
 
@@ -150,7 +148,6 @@ pub struct SipmParameter {
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct SipmCharacteristic {
-    /// The number of pixels.
     pub pixels: u32,
     /// The factor that undoes saturation: its constant, linear and quadratic terms in the number of fired pixels.
     pub nonlinearity: [f32; 3],

@@ -13,7 +13,6 @@ use crate::{Channel, Column, Invalid, Table, Text};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Connection {
-    /// The module's raw id.
     pub det_id: u32,
     /// The channel of the module's laser driver, 1 to 3. A module with two pairs leaves out the middle one.
     pub lld_channel: u32,

@@ -10,13 +10,10 @@ use crate::{Error, RecordSet, Result, Table};
 /// All that the clusterizer needs to know of one module.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ModuleConstants {
-    /// The module.
     pub id: ModuleId,
     /// The noise of each of its 512 or 768 strips, in tenths of an ADC count.
     pub noise_tenths: Vec<u16>,
-    /// The gain of each of its APVs.
     pub gains: Vec<f32>,
-    /// Its bad strips.
     pub bad: Vec<Range<u16>>,
 }
 

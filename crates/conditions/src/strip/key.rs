@@ -4,9 +4,7 @@ use hitforge_kernels::strip::{ElectronicsId, MAX_APVS, ModuleId};
 
 use crate::{Channel, Invalid, Row};
 
-/// The names of the column of modules.
 pub(super) const DET_ID: &str = "detId|rawId|module|id";
-/// The names of the column of APVs.
 pub(super) const APV: &str = "apv|apvId|apvNumber";
 
 /// The module with this id, or why there is none.
@@ -14,7 +12,6 @@ pub(super) fn module(raw: u32) -> Result<ModuleId, String> {
     ModuleId::from_raw(raw).ok_or_else(|| format!("{raw} is not the id of a strip module"))
 }
 
-/// Takes a module's id from a row.
 pub(super) fn read_module(row: &mut Row) -> Result<ModuleId, Invalid> {
     module(row.read("detId")?).map_err(|cause| row.invalid(cause))
 }
@@ -64,7 +61,6 @@ impl Apv {
         (0..count).map_while(move |number| Self::new(module, number))
     }
 
-    /// Its module.
     pub fn module(self) -> ModuleId {
         self.module
     }

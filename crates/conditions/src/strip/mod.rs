@@ -18,7 +18,6 @@ pub use noise::Noise;
 
 use crate::Kind;
 
-/// Every record of this detector.
 pub const RECORDS: &[Kind] = &[
     Kind::of::<Cabling>(),
     Kind::of::<Modules>(),

@@ -5,7 +5,6 @@ pub trait Field: Sized {
     /// Whether it is a floating-point number.
     const HAS_DECIMALS: bool = false;
 
-    /// What a message calls it.
     fn expected() -> String;
 
     /// The number that `field` spells, if any.

@@ -96,7 +96,6 @@ impl Header {
         }
     }
 
-    /// Whether it names all of these columns.
     pub fn has_all(&self, names: &[&str]) -> bool {
         let is_header = self.fits || names.len() > 1 && (self.is_narrower || self.starts_with_id());
         is_header && names.iter().all(|name| self.find(name).is_some())

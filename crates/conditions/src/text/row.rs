@@ -57,7 +57,6 @@ impl<'a> Row<'a> {
         self.fields.len()
     }
 
-    /// Whether it has no fields.
     pub fn is_empty(&self) -> bool {
         self.fields.is_empty()
     }
@@ -142,7 +141,6 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// A fault on this line.
     pub fn invalid(&self, cause: impl Display) -> Invalid {
         Invalid::at(self.line, cause)
     }

@@ -25,7 +25,6 @@ fn add_coordinates(queue: &Queue, rows: usize, crystals: Crystals<Write>) -> Res
 }
 
 impl Hits {
-    /// Adds `RecHitEB` and `RecHitEE`.
     pub fn add_to(mut self, queue: &Queue, out: &mut Collections) -> Result<()> {
         add_coordinates(queue, self.order.total(), self.columns.write().crystal)?;
         out.add(self.order.offsets, self.columns);

@@ -9,7 +9,6 @@ use crate::{Error, Result};
 pub struct Digis {
     /// The [dense index](EcalId::index) of each digi's crystal.
     pub crystals: Buffer<u32>,
-    /// The samples of each digi.
     pub frames: Buffer<Frame>,
     /// Where each digi is.
     pub order: DigiOrder,
@@ -40,17 +39,14 @@ impl DigiOrder {
         DigiLookup { set: self.present.view(), layout: self.layout }
     }
 
-    /// The number of events.
     pub fn events(&self) -> usize {
         self.layout.events as usize
     }
 
-    /// The number of barrel digis.
     pub fn in_barrel(&self) -> usize {
         self.host_offsets[self.events()] as usize
     }
 
-    /// The number of digis.
     pub fn total(&self) -> usize {
         self.host_offsets[self.layout.groups()] as usize
     }
@@ -95,7 +91,6 @@ impl Digis {
         Ok(events)
     }
 
-    /// The number of digis.
     pub fn len(&self) -> usize {
         self.frames.len()
     }

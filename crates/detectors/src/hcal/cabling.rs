@@ -19,7 +19,6 @@ pub struct Cabling {
 }
 
 impl Cabling {
-    /// The tables of `map`.
     pub fn new(map: &Map) -> Result<Self> {
         let mut known: Vec<u32> = map.iter().filter_map(|(_, target)| target.raw()).collect();
         known.sort_unstable();

@@ -23,7 +23,6 @@ pub struct Calibration {
     pub widths: [f32; 4],
     /// The pedestals with the dark current. Only QIE11 uses them.
     pub effective_pedestals: [f32; 4],
-    /// Their widths.
     pub effective_widths: [f32; 4],
     /// In GeV per fC, with the response correction. A dead cell has 0.
     pub gains: [f32; 4],

@@ -17,7 +17,6 @@ const HALF_A_BIN_NS: f64 = 0.5;
 /// Which samples are added, relative to the pulse.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gate {
-    /// Their number.
     pub samples: u8,
     /// The phase of `hcal.reco_params`, in ns.
     pub phase_ns: f32,

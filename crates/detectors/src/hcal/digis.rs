@@ -11,13 +11,9 @@ use crate::{Error, Result};
 
 /// What the unpacker makes of a batch.
 pub struct Digis<'a> {
-    /// The barrel and the endcaps.
     pub hbhe: Collection<'a>,
-    /// The outer calorimeter.
     pub ho: Collection<'a>,
-    /// The forward calorimeters.
     pub hf: Collection<'a>,
-    /// The trigger primitives.
     pub trigger: Collection<'a>,
 }
 

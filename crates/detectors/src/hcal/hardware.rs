@@ -68,7 +68,6 @@ pub(super) fn reads_windows(config: &Config, snapshot: &Snapshot, chips: &Cells<
     is_upgraded && (is_expected || sources.supplies(Kind::of::<HfWindows>()))
 }
 
-/// Whether any cell has this chip.
 pub(super) fn has(chips: &Cells<QieType>, chip: QieType) -> bool {
     chips.iter().any(|(_, &own)| own == chip)
 }

@@ -92,7 +92,6 @@ impl HbheHits {
 }
 
 impl HfHits {
-    /// Adds `RecHitHF`.
     pub fn add_to(&self, queue: &Queue, digis: &Collection, out: &mut Collections) -> Result<()> {
         let mut columns = Columns::<collect::HfHits>::new(queue, digis.len())?;
         let Hits { slots, places } = &self.hits;
@@ -105,7 +104,6 @@ impl HfHits {
 }
 
 impl Hits {
-    /// Adds `RecHitHO`.
     pub fn add_to(&self, queue: &Queue, digis: &Collection, out: &mut Collections) -> Result<()> {
         let mut columns = Columns::<HcalHits>::new(queue, digis.len())?;
         let places = self.places.read();

@@ -50,7 +50,6 @@ pub struct Cabling {
 }
 
 impl Cabling {
-    /// The records that it needs.
     pub const RECORDS: [Kind; 2] = [Kind::of::<records::Cabling>(), Kind::of::<records::Modules>()];
 
     /// The cabling of the conditions. The failure of a channel whose strips they all mark as bad is no fault.

@@ -48,7 +48,6 @@ impl Clusterizer {
         })
     }
 
-    /// The modules that it has constants for.
     pub fn modules(&self) -> &Modules {
         &self.constants.modules
     }

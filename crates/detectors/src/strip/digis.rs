@@ -35,12 +35,10 @@ impl Digis {
         Ok(Self { modules: modules.clone(), spans, events, digis, starts, lens })
     }
 
-    /// The number of events.
     pub fn events(&self) -> usize {
         self.events
     }
 
-    /// A view for a kernel to read.
     pub fn view(&self) -> DigiView<'_> {
         DigiView {
             digis: self.digis.read(),
@@ -57,7 +55,6 @@ impl Digis {
         Ok(queue.launch(spans, RemoveApvShots { starts, digis, lens, log: log.view() })?)
     }
 
-    /// Adds the collection `SiStripDigi`.
     pub fn add_to(&self, queue: &Queue, out: &mut Collections) -> Result<()> {
         let mut rows = queue.scratch(self.lens.len() + 1)?;
         queue.launch(self.lens.len(), CountStripDigis { lens: self.lens.read(), counts: rows.write() })?;

@@ -28,7 +28,6 @@ pub struct DigiArrays<'a> {
     pub event_offsets: &'a [u32],
     /// The module of each digi.
     pub det_id: &'a [u32],
-    /// Its strip.
     pub strip: &'a [u16],
     /// Its ADC value. More than 1023 counts as 1023.
     pub adc: &'a [u16],
@@ -80,14 +79,12 @@ impl Layout {
     }
 }
 
-/// One event of the plain digis.
 struct Event<'a> {
     modules: &'a Modules,
     spans: Spans,
     arrays: DigiArrays<'a>,
     number: u32,
     rows: Range<usize>,
-    /// Whether all its digis are zero-suppressed.
     is_suppressed: bool,
 }
 

@@ -14,7 +14,6 @@ use crate::bits::Field;
 pub const DCCS: usize = 54;
 /// The most towers of crystals that a DCC reads.
 pub const TOWERS_PER_DCC: usize = 68;
-/// Channels in a tower.
 pub const CHANNELS_PER_TOWER: usize = 25;
 /// The size of a table by [`ElectronicsId::tower_index`].
 pub const READOUT_TOWERS: usize = DCCS * TOWERS_PER_DCC;
@@ -57,13 +56,11 @@ impl Dcc {
         self.0 as usize - 1
     }
 
-    /// Its FED number.
     #[inline]
     pub const fn fed(self) -> u32 {
         FED_BEFORE_FIRST + self.0
     }
 
-    /// Whether it reads a barrel supermodule.
     #[inline]
     pub const fn is_barrel(self) -> bool {
         matches!(self.0, 10..=45)
@@ -157,13 +154,11 @@ impl ElectronicsId {
         Self::in_tower(dcc, tower % TOWERS_PER_DCC as u32 + 1, channel)
     }
 
-    /// CMSSW's raw id.
     #[inline]
     pub const fn raw(self) -> u32 {
         self.0
     }
 
-    /// Its card.
     #[inline]
     pub fn dcc(self) -> Dcc {
         Dcc(DCC.get(self.0))

@@ -12,9 +12,7 @@ pub mod uncalibrated {
     pub const OUT_OF_TIME: u32 = 1 << 2;
     /// The amplitude was extrapolated from the rising edge. The multifit never does so.
     pub const LEADING_EDGE_RECOVERED: u32 = 1 << 3;
-    /// A sample has gain 6.
     pub const GAIN_6: u32 = 1 << 4;
-    /// A sample has gain 1.
     pub const GAIN_1: u32 = 1 << 5;
 }
 
@@ -26,9 +24,7 @@ pub mod rechit {
     pub const POOR_RECO: u32 = 1 << 1;
     /// The pulse is significantly early or late.
     pub const OUT_OF_TIME: u32 = 1 << 2;
-    /// The channel's hardware is faulty.
     pub const FAULTY_HARDWARE: u32 = 1 << 3;
-    /// The channel is very noisy.
     pub const NOISY: u32 = 1 << 4;
     /// The laser correction is outside its limits.
     pub const POOR_CALIB: u32 = 1 << 5;
@@ -52,9 +48,7 @@ pub mod rechit {
     pub const WEIRD: u32 = 1 << 14;
     /// One of two adjacent spikes.
     pub const DI_WEIRD: u32 = 1 << 15;
-    /// A sample has gain 6.
     pub const GAIN_6: u32 = 1 << 16;
-    /// A sample has gain 1.
     pub const GAIN_1: u32 = 1 << 17;
 
     /// CMSSW's name of each bit, from bit 0.

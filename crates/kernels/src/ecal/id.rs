@@ -12,9 +12,7 @@ use crate::bits::Field;
 
 /// Crystals in the barrel, and so the dense index of the first endcap crystal.
 pub const BARREL_CRYSTALS: usize = 2 * (RINGS * PER_RING) as usize;
-/// Crystals in both endcaps.
 pub const ENDCAP_CRYSTALS: usize = 2 * outline::CRYSTALS as usize;
-/// Crystals in the whole calorimeter.
 pub const CRYSTALS: usize = BARREL_CRYSTALS + ENDCAP_CRYSTALS;
 /// Regions that the monitoring laser lights one at a time.
 pub const LASER_REGIONS: usize = 92;
@@ -48,14 +46,12 @@ pub struct EcalId(u32);
 /// Where a crystal is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Position {
-    /// In the barrel.
     Barrel {
         /// The ring, -85 to 85 without 0.
         ieta: i32,
         /// The place in the ring, 1 to 360.
         iphi: i32,
     },
-    /// In an endcap.
     Endcap {
         /// The column, 1 to 100.
         ix: i32,
@@ -159,13 +155,11 @@ impl EcalId {
         }
     }
 
-    /// Whether the crystal is in the barrel.
     #[inline]
     pub const fn is_barrel(self) -> bool {
         self.0 < ENDCAP
     }
 
-    /// The crystal's coordinates.
     #[inline]
     pub fn position(self) -> Position {
         let get = |field: Field| field.get(self.0) as i32;
@@ -198,7 +192,6 @@ impl EcalId {
         TowerId::new(ieta.signum() * ((ieta.abs() + 4) / 5), ((iphi - 1) / 5 + 70) % 72 + 1)
     }
 
-    /// The supercrystal of an endcap crystal.
     #[inline]
     pub fn supercrystal(self) -> Option<SupercrystalId> {
         let Position::Endcap { ix, iy, iz } = self.position() else { return None };

@@ -16,7 +16,6 @@ argument! {
     /// The layout of a bitmap with a bit for each crystal of each event.
     #[derive(Clone, Copy, Debug)]
     pub struct DigiLayout {
-        /// The number of events.
         pub events: u32,
     }
 }
@@ -28,7 +27,6 @@ impl DigiLayout {
         2 * self.events as usize
     }
 
-    /// The bitmap's length.
     #[inline(always)]
     pub fn words(self) -> usize {
         self.first_word(self.groups())

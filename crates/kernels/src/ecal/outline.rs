@@ -2,7 +2,6 @@
 //!
 //! The shape is the same under a reflection in x, in y, or in the diagonal. Source: CMSSW's `EEDetId`.
 
-/// Crystals in one endcap.
 pub(super) const CRYSTALS: u32 = 7324;
 
 /// One column of the grid. It spans `outer` cells on each side of the x axis, the first `hole` of them empty.

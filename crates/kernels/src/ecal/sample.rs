@@ -9,7 +9,6 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::bits::Field;
 
-/// Samples in a frame.
 pub const SAMPLES: usize = 10;
 
 const ADC: Field = Field::new(0, 12);
@@ -23,9 +22,7 @@ pub enum Gain {
     Saturated = 0,
     /// Gain 12, for small signals.
     X12 = 1,
-    /// Gain 6.
     X6 = 2,
-    /// Gain 1.
     X1 = 3,
 }
 
@@ -35,9 +32,7 @@ pub enum Gain {
 pub struct Sample(pub u16);
 
 impl Sample {
-    /// The largest ADC count.
     pub const MAX_ADC: u16 = ADC.max() as u16;
-    /// The bits of the gain id.
     pub(crate) const GAIN_MASK: u16 = GAIN.mask() as u16;
     /// The bits that a sample uses.
     pub const MASK: u16 = (ADC.mask() | GAIN.mask()) as u16;
@@ -48,7 +43,6 @@ impl Sample {
         Self((ADC.put(adc.min(Self::MAX_ADC).into()) | GAIN.put(gain as u32)) as u16)
     }
 
-    /// The ADC count.
     #[inline(always)]
     pub fn adc(self) -> u16 {
         ADC.get(self.0) as u16
@@ -60,7 +54,6 @@ impl Sample {
         GAIN.get(self.0) as u8
     }
 
-    /// The gain.
     #[inline(always)]
     pub fn gain(self) -> Gain {
         match self.gain_id() {
@@ -78,13 +71,11 @@ impl Sample {
 pub struct Frame(pub [Sample; SAMPLES]);
 
 impl Frame {
-    /// The frame of these sample words.
     #[inline(always)]
     pub fn from_words(words: [u16; SAMPLES]) -> Self {
         bytemuck::cast(words)
     }
 
-    /// Its sample words.
     #[inline(always)]
     pub fn words(self) -> [u16; SAMPLES] {
         bytemuck::cast(self)

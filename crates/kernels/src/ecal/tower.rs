@@ -94,7 +94,6 @@ impl TowerId {
         (row * PER_RING + self.iphi() - 1) as usize
     }
 
-    /// The signed ring.
     #[inline]
     pub fn ieta(self) -> i32 {
         (2 * POSITIVE.get(self.0) as i32 - 1) * RING.get(self.0) as i32
@@ -106,7 +105,6 @@ impl TowerId {
         IPHI.get(self.0) as i32
     }
 
-    /// Whether the tower is in the barrel.
     #[inline]
     pub fn is_barrel(self) -> bool {
         IN_BARREL.is_set(self.0)

@@ -13,14 +13,11 @@ pub const READOUT_UNITS: usize = SUPERCRYSTAL_CELLS + TOWERS;
 /// The crystals that share a selective-readout flag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ReadoutUnit {
-    /// In the endcaps.
     Supercrystal(SupercrystalId),
-    /// In the barrel.
     Tower(TowerId),
 }
 
 impl ReadoutUnit {
-    /// The unit of a crystal.
     #[inline]
     pub fn of(crystal: EcalId) -> Option<Self> {
         crystal.barrel_tower().map(Self::Tower).or_else(|| crystal.supercrystal().map(Self::Supercrystal))
@@ -76,7 +73,6 @@ impl TriggerPrimitive {
     pub const STRIP_FINE_GRAIN: Field = Field::new(12, 1);
     const PRESENT: u32 = 1 << 16;
 
-    /// The primitive with this word.
     #[inline]
     pub fn new(word: u16) -> Self {
         Self(Self::PRESENT | u32::from(word))
@@ -101,7 +97,6 @@ impl TriggerPrimitive {
 pub struct SrFlag(u8);
 
 impl SrFlag {
-    /// Nothing is read.
     pub const SUPPRESS: u8 = 0;
     /// Crystals above the first zero-suppression threshold are read.
     pub const ZERO_SUPPRESSED: u8 = 1;

@@ -46,7 +46,6 @@ macro_rules! flags {
 pub struct Header(pub u64);
 
 impl Header {
-    /// The [`marker`](Self::marker) of a header.
     pub const MARKER: u8 = 0x5;
     /// The [`trigger_type`](Self::trigger_type) of a collision or cosmic trigger.
     pub const PHYSICS: u8 = 1;
@@ -62,7 +61,6 @@ impl Header {
     fields! {
         /// The top four bits, [`Self::MARKER`] in a sound header.
         marker / with_marker: u8 = 60, 4;
-        /// The kind of trigger.
         trigger_type / with_trigger_type: u8 = 56, 4;
         /// The FED's count of Level-1 accepts.
         l1_id / with_l1_id: u32 = 32, 24;
@@ -70,7 +68,6 @@ impl Header {
         bunch_crossing / with_bunch_crossing: u16 = 20, 12;
         /// The id of the FED that wrote the fragment.
         source_id / with_source_id: u16 = 8, 12;
-        /// The version of the format.
         version / with_version: u8 = 4, 4;
     }
 
@@ -79,7 +76,6 @@ impl Header {
         more_headers / with_more_headers = 3;
     }
 
-    /// Whether the word is marked as a header.
     #[inline]
     pub fn is_marked(self) -> bool {
         self.marker() == Self::MARKER
@@ -97,7 +93,6 @@ impl Header {
 pub struct Trailer(pub u64);
 
 impl Trailer {
-    /// The [`marker`](Self::marker) of a trailer.
     pub const MARKER: u8 = 0xa;
     /// The [`throttle_state`](Self::throttle_state) of a FED that is ready for triggers.
     pub const READY: u8 = 0x8;
@@ -132,7 +127,6 @@ impl Trailer {
         crc_modified / with_crc_modified = 2;
     }
 
-    /// Whether the word is marked as a trailer.
     #[inline]
     pub fn is_marked(self) -> bool {
         self.marker() == Self::MARKER

@@ -9,7 +9,6 @@ use core::fmt;
 pub struct FedId(u16);
 
 impl FedId {
-    /// The number of possible ids.
     pub const COUNT: usize = 4096;
     /// The FED of the trigger control and distribution system, which holds the event's time.
     pub const TCDS: Self = Self(1024);
@@ -26,7 +25,6 @@ impl FedId {
         Self(bits % Self::COUNT as u16)
     }
 
-    /// The id as a number.
     #[inline]
     pub const fn get(self) -> u16 {
         self.0

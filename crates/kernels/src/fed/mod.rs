@@ -36,7 +36,6 @@ impl Fragment {
     /// Its header was compared with the event's others, and has another Level-1 id or bunch crossing.
     pub const OUT_OF_SYNC: u16 = 4;
 
-    /// Whether its event is simulated.
     #[inline]
     pub const fn is_simulated(self) -> bool {
         self.flags & Self::SIMULATED != 0

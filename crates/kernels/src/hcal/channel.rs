@@ -20,7 +20,6 @@ record! {
     pub struct Capacitor {
         /// Its offsets of the [`Coder`](super::qie::Coder), by range.
         pub offsets: [f32; 4],
-        /// Its slopes.
         pub slopes: [f32; 4],
         /// The pedestal of the electronics alone, in fC.
         pub pedestal: f32,
@@ -43,15 +42,12 @@ pub struct Channel {
     pub nonlinearity: [f32; 3],
     /// The charge of one photoelectron, in fC.
     pub photoelectron: f32,
-    /// The correlation of the noise in neighbouring samples.
     pub noise_correlation: f32,
     /// What is taken off the times of HO, and of HF with QIE8, in ns.
     pub time_correction: f32,
     /// The containment correction of a sum of samples.
     pub containment: Curve,
-    /// The window of an HF anode's time.
     pub time_window: Window,
-    /// That of its phototube's asymmetry.
     pub asymmetry_window: Window,
     /// Which of MAHI's [`Pulses`](super::mahi::Pulses) describes it.
     pub pulse: u16,
@@ -59,7 +55,6 @@ pub struct Channel {
     pub qie_type: u8,
     /// The first sample of a sum in HO and HF. [`Self::FROM_FRAME`] stands for the sample of interest.
     pub first_sample: u8,
-    /// The number of samples in a sum.
     pub summed_samples: u8,
     /// Whether times in HO and HF are corrected for time slew: 0 or 1.
     pub corrects_slew: u8,
@@ -81,7 +76,6 @@ impl Channel {
         to_fc(scale.bin(sample.adc).centre, own.offsets[range], own.slopes[range]) - own.pedestal
     }
 
-    /// The gain of a sample's capacitor.
     #[inline(always)]
     pub fn gain(&self, sample: Sample) -> f32 {
         self.capacitors[usize::from(sample.capid) % 4].gain
@@ -133,13 +127,10 @@ argument! {
 
 /// A digi that can be reconstructed.
 pub struct Admitted<'a> {
-    /// Its constants.
     pub channel: &'a Channel,
-    /// Its samples.
     pub frame: Frame<'a>,
     /// The index of its sample of interest.
     pub soi: usize,
-    /// Its [`flags`].
     pub flags: u16,
 }
 
@@ -176,7 +167,6 @@ impl<'a> Input<'a> {
         Err(reason)
     }
 
-    /// A fault of digi `i`.
     #[inline(always)]
     pub(super) fn fault(&self, kind: impl Into<Kind>, i: usize) -> Fault {
         let digi = self.digis.digis[i];

@@ -18,7 +18,6 @@ use super::qie::{Bin, Scale, to_fc};
 use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, record};
 use crate::unroll;
 
-/// The number of samples that are fitted.
 pub const SAMPLES: usize = 8;
 /// Where the sample of interest belongs among them.
 pub const USUAL_SOI: usize = 3;
@@ -43,7 +42,6 @@ record! {
         pub gain: f32,
         /// The index of the sample of interest.
         pub soi: u32,
-        /// The channel's [`Channel::pulse`].
         pub pulse: u32,
         /// The index of the first sample in the frame.
         pub first_sample: u32,

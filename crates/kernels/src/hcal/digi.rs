@@ -40,7 +40,6 @@ impl Format {
         Encoding::from_code(ENCODING.get(self.0) as u8)
     }
 
-    /// The number of samples.
     #[inline(always)]
     pub fn samples(self) -> usize {
         SAMPLES.get(self.0) as usize
@@ -69,7 +68,6 @@ pub struct Digi {
     pub readout: ElectronicsId,
     /// The index of the frame's first word among the 16-bit words of the batch.
     pub start: u32,
-    /// What the frame is like.
     pub format: Format,
 }
 
@@ -119,7 +117,6 @@ argument! {
 }
 
 impl<'a> DigiView<'a> {
-    /// The frame of digi `i`.
     #[inline(always)]
     pub fn frame(&self, i: usize) -> Frame<'a> {
         self.digis[i].frame(self.words.slice())
@@ -139,7 +136,6 @@ kernel! {
         pub digis: In<'a, Digi>,
         /// Where each digi's samples start.
         pub first_samples: In<'a, u32>,
-        /// The samples of all digis.
         pub samples: In<'a, Sample>,
         /// The buffer that the digis point into. No two of them share a word.
         pub words: Out<'a, u64>,

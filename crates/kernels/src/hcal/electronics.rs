@@ -40,7 +40,6 @@ impl ElectronicsId {
     /// One more than the largest [`table_index`](Self::table_index).
     pub const TABLE_SIZE: usize = Self::MAX_LINEAR_INDEX + 1 + VME_LINEAR.max() as usize + 1;
 
-    /// The id with these bits.
     #[inline(always)]
     pub const fn from_raw(raw: u32) -> Self {
         Self(raw)
@@ -81,7 +80,6 @@ impl ElectronicsId {
         Self(self.0 | TRIGGER_CHAIN.mask() as u32)
     }
 
-    /// The bits.
     #[inline(always)]
     pub const fn raw(self) -> u32 {
         self.0
@@ -111,13 +109,11 @@ impl ElectronicsId {
         self.linear_index() + if self.is_utca() { 0 } else { Self::MAX_LINEAR_INDEX + 1 }
     }
 
-    /// The crate.
     #[inline(always)]
     pub fn crate_id(self) -> u32 {
         self.field(VME_CRATE, UTCA_CRATE)
     }
 
-    /// The board's slot in the crate.
     #[inline(always)]
     pub fn slot(self) -> u32 {
         self.field(VME_SLOT, UTCA_SLOT)

@@ -45,7 +45,6 @@ crate::kinds! {
         Auxiliary: Normal,
         /// Words that only fill a board's data up.
         Padding: Normal,
-        /// Blocks of a uHTR's technical data.
         TechnicalData: Normal,
         /// Boards that read no cells: uMNio and technical trigger.
         ServiceBoards: Normal,

@@ -33,9 +33,7 @@ argument! {
     /// Which of the two rows of cells are corrected.
     #[derive(Clone, Copy, Debug, Default)]
     pub struct Damage {
-        /// The one at iphi 6.
         pub iphi_6: bool,
-        /// The one at iphi 32.
         pub iphi_32: bool,
     }
 }

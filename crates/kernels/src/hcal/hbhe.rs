@@ -27,7 +27,6 @@ const NO_TDC: f32 = -120.0;
 pub struct HbheHit {
     /// MAHI's energy and time.
     pub hit: Hit,
-    /// MAHI's χ².
     pub chi2: f32,
     /// The energy of Method 0, in GeV.
     pub raw_energy: f32,

@@ -12,7 +12,6 @@ use crate::kernel::{In, argument};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum Form {
-    /// The value.
     Constant,
     /// The slopes before the first point and after the last, and then the charge and the value of each point.
     Linear,

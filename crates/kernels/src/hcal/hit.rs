@@ -41,7 +41,6 @@ pub mod quality {
     pub const SATURATED: u32 = 1 << 2;
     /// A value that was not finite was replaced by 0.
     pub const VALUE_REPLACED: u32 = 1 << 3;
-    /// The frame has a link error.
     pub const LINK_ERROR: u32 = 1 << 4;
     /// The frame's capacitors did not take turns, or are out of phase with the bunch crossing.
     pub const CAPID_ERROR: u32 = 1 << 5;
@@ -66,9 +65,7 @@ pub struct Hit {
     pub energy: f32,
     /// In ns. Values of -100 and below are codes.
     pub time: f32,
-    /// A set of [`flags`].
     pub flags: u32,
-    /// A set of [`quality`] bits.
     pub quality: u32,
 }
 

@@ -55,13 +55,10 @@ impl Packing {
 /// A part of HCAL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subdetector {
-    /// The barrel.
     Hb = 1,
-    /// The endcaps.
     He,
     /// The outer calorimeter, behind the solenoid.
     Ho,
-    /// The forward calorimeters.
     Hf,
 }
 
@@ -145,7 +142,6 @@ impl HcalId {
         (0..Self::COUNT).filter_map(Self::from_dense_index)
     }
 
-    /// The id with this [`dense_index`](Self::dense_index).
     pub fn from_dense_index(index: usize) -> Option<Self> {
         let subdetector = Subdetector::ALL.into_iter().find(|part| index < part.extent().end() as usize)?;
         let extent = subdetector.extent();
@@ -197,7 +193,6 @@ impl HcalId {
         }
     }
 
-    /// The sign of `ieta`.
     #[inline(always)]
     pub fn zside(self) -> i32 {
         NEW.zside(self.0)
@@ -284,13 +279,11 @@ impl TriggerTowerId {
         (DETECTOR.get(raw) == HCAL && SUBDETECTOR.get(raw) == TRIGGER_TOWER).then_some(Self(raw))
     }
 
-    /// The bits.
     #[inline(always)]
     pub const fn raw(self) -> u32 {
         self.0
     }
 
-    /// The sign of `ieta`.
     pub fn zside(self) -> i32 {
         TOWER.zside(self.0)
     }

@@ -20,7 +20,6 @@ pub(super) struct Method0<L: Lanes> {
     pub energy: L::F,
     /// In ns from the start of the sample of interest, or from that of the window if all of it is added.
     pub time: L::F,
-    /// The charge of the whole window.
     pub total_charge: L::F,
     /// The energy in the sample of interest, at the gain of the first sample.
     pub in_time_energy: L::F,

@@ -30,7 +30,6 @@ record! {
     #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
     #[repr(C, align(8))]
     pub struct Bin {
-        /// The middle of the bin.
         pub centre: f32,
         /// The distance between its edges.
         pub width: f32,
@@ -71,7 +70,6 @@ impl Scale {
         5 + self as u32
     }
 
-    /// The count of a saturated ADC.
     #[inline(always)]
     pub const fn max_adc(self) -> u8 {
         ((FOUR << self.bin_bits()) - 1) as u8
@@ -83,7 +81,6 @@ impl Scale {
         (adc >> self.bin_bits()) as usize % FOUR
     }
 
-    /// The bin of a count.
     #[inline(always)]
     pub const fn bin(self, adc: u8) -> Bin {
         BINS[self as usize][(adc & self.max_adc()) as usize]

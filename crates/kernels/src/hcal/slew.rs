@@ -20,7 +20,6 @@ argument! {
 }
 
 impl Slew {
-    /// No delay at all.
     pub const NONE: Self = Self { at_one_fc: 0.0, slope: 0.0, longest: 0.0 };
     /// The setting of HO.
     pub const SLOW: Self = Self { at_one_fc: 23.960177, slope: -3.178648, longest: 16.0 };

@@ -60,7 +60,6 @@ macro_rules! argument {
         }
     ) => {
         $(#[$meta])*
-        #[allow(missing_docs)]
         #[repr(C)]
         pub struct $name $(<$($parameter $(: $bound)? $(= $default)?),+>)? {
             $($(#[$doc])* $visibility $field: $type,)*

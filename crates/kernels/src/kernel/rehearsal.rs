@@ -16,7 +16,6 @@ std::thread_local! {
     static RUNNING: Cell<(&'static str, u32)> = const { Cell::new(("the host", 0)) };
 }
 
-/// Runs the items `0..items`.
 pub fn run<K: Kernel>(kernel: &mut K, items: usize) {
     let odd = (1..items).step_by(2);
     let even = (0..items).step_by(2);

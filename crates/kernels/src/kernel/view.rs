@@ -18,7 +18,6 @@ use crate::lanes::Lanes;
 pub struct Remote {
     /// Where the first element is.
     pub address: u64,
-    /// The number of elements.
     pub len: u64,
 }
 
@@ -132,7 +131,6 @@ impl<'a, T> Out<'a, T> {
         Self { claims: Some(claims), ..self }
     }
 
-    /// The number of elements.
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.local.len()

@@ -39,7 +39,6 @@ pub const MAX_WIDTH: usize = 16;
 
 /// A processor's way of working on [`Self::WIDTH`] channels at once. A value proves that the processor has it.
 pub trait Lanes: Copy {
-    /// The number of lanes.
     const WIDTH: usize;
     /// An `f32` per lane.
     type F: Float<Mask = Self::M, Bits = Self::U>;
@@ -158,34 +157,26 @@ pub trait Float:
 
     /// `value` in as many lanes as `self` has.
     fn like(self, value: f32) -> Self;
-    /// The value in one lane.
     fn lane(self, lane: usize) -> f32;
     /// `self * a + b`, rounded once.
     fn mul_add(self, a: Self, b: Self) -> Self;
-    /// The square root.
     fn sqrt(self) -> Self;
-    /// The absolute value.
     fn abs(self) -> Self;
     /// The largest whole number that is not above `self`.
     fn floor(self) -> Self;
-    /// `self < other`.
     fn lt(self, other: Self) -> Self::Mask;
-    /// `self <= other`.
     fn le(self, other: Self) -> Self::Mask;
-    /// `self == other`.
     fn equals(self, other: Self) -> Self::Mask;
     /// The IEEE bit pattern.
     fn to_bits(self) -> Self::Bits;
     /// Rounds towards zero, giving two's complement. Processors differ outside `i32`'s range, so stay within it.
     fn to_int(self) -> Self::Bits;
 
-    /// `self > other`.
     #[inline(always)]
     fn gt(self, other: Self) -> Self::Mask {
         other.lt(self)
     }
 
-    /// `self >= other`.
     #[inline(always)]
     fn ge(self, other: Self) -> Self::Mask {
         other.le(self)
@@ -229,7 +220,6 @@ pub trait Bits:
 
     /// `value` in as many lanes as `self` has.
     fn like(self, value: u32) -> Self;
-    /// The value in one lane.
     fn lane(self, lane: usize) -> u32;
     /// Writes the lanes to the start of `out`.
     fn store(self, out: &mut [u32]);
@@ -251,7 +241,6 @@ pub trait Bits:
     fn wrapping_sub(self, other: Self) -> Self;
     /// `self < other`, unsigned.
     fn lt(self, other: Self) -> Self::Mask;
-    /// `self == other`.
     fn equals(self, other: Self) -> Self::Mask;
     /// The float with this bit pattern.
     fn reinterpret(self) -> Self::Float;

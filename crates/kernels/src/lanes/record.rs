@@ -12,7 +12,6 @@ pub(crate) trait Field: Pod {
     /// The field that begins at byte `offset` of a struct, given each word of that struct in lanes.
     fn at<F: Float>(words: &[F], offset: usize) -> Self::InLanes<F>;
 
-    /// The value in one lane.
     fn of_lane<F: Float>(values: &Self::InLanes<F>, lane: usize) -> Self;
 }
 

@@ -10,13 +10,11 @@ use super::mode::Mode;
 use super::{ElectronicsId, UNIT_CHANNELS, UNITS};
 use crate::fed::{Header, Trailer};
 
-/// The offset of the tracker header in a fragment.
 pub const TRACKER_HEADER_BYTE: usize = 8;
 
 /// Why a whole fragment is of no use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Damage {
-    /// The cause.
     pub kind: StripKind,
     /// The offset within the fragment.
     pub byte: usize,
@@ -36,15 +34,12 @@ impl Damage {
 pub struct FedBuffer<'a> {
     words: &'a [u64],
     tracker_header: u64,
-    /// The DAQ header.
     pub header: Header,
-    /// The DAQ trailer.
     pub trailer: Trailer,
     /// The order of the halves of words.
     pub format: Format,
     /// The kind of front-end header.
     pub header_type: HeaderType,
-    /// The readout mode.
     pub mode: Mode,
 }
 
@@ -96,7 +91,6 @@ impl<'a> FedBuffer<'a> {
         Err(Damage::at(byte, kind))
     }
 
-    /// The offset of the trailer in the fragment.
     #[inline(always)]
     pub fn trailer_byte(&self) -> usize {
         8 * (self.words.len() - 1)

@@ -29,7 +29,6 @@ impl StripCode {
     pub const UNCALIBRATED: Self = Self(0);
     /// The noise is too large for a byte, and is listed as a [`LoudStrip`].
     pub const LOUD: Self = Self(254);
-    /// The strip is bad.
     pub const BAD: Self = Self(255);
 
     /// The code of a good strip with this noise.
@@ -45,7 +44,6 @@ impl StripCode {
 pub struct LoudStrip {
     /// Its place in [`Calibration::codes`].
     pub place: u32,
-    /// Its noise, in tenths of an ADC count.
     pub noise_tenths: u32,
 }
 
@@ -98,7 +96,6 @@ impl Level {
     /// What the three marks have: no value reaches it.
     const UNREACHABLE: Self = Self { channel: u16::MAX, seed: u16::MAX, variance: 0.0 };
 
-    /// The level of each [`StripCode`].
     pub fn table(cuts: &Cuts) -> [Self; 256] {
         core::array::from_fn(|code| match StripCode(code as u8) {
             StripCode::UNCALIBRATED | StripCode::LOUD | StripCode::BAD => Self::UNREACHABLE,
@@ -140,7 +137,6 @@ argument! {
         pub inverse_thickness: In<'a, f32>,
         /// [`Level::table`] of the cuts.
         pub levels: In<'a, [Level; 256]>,
-        /// The cuts.
         pub cuts: Cuts,
     }
 }
@@ -190,7 +186,6 @@ impl Constants<'_> {
         if let Some(&[weight, next]) = self.weights.get(apv..apv + 2) { [weight, next] } else { [0.0; 2] }
     }
 
-    /// Asks for the code at an address.
     #[inline(always)]
     pub fn prefetch<L: Lanes>(&self, l: L, address: u32) {
         l.prefetch(self.codes.as_ptr().wrapping_add(address as usize));

@@ -7,7 +7,6 @@ use super::header::swap_halves;
 use super::mode::Packing;
 use super::{APV_STRIPS, PAIR_STRIPS};
 
-/// The largest ADC value.
 pub const MAX_ADC: u16 = 1023;
 /// The bytes before the values of a run of strips.
 pub const RUN_HEADER_BYTES: usize = 2;
@@ -26,7 +25,6 @@ impl<'a> Stream<'a> {
         Self { words, swapped }
     }
 
-    /// The byte at `at`.
     #[inline(always)]
     pub fn u8(self, at: usize) -> u8 {
         let bytes: &[u8] = bytemuck::cast_slice(self.words);
@@ -100,7 +98,6 @@ pub struct Run {
 #[derive(Clone, Copy, Debug)]
 pub struct Channel<'a> {
     pub(super) stream: Stream<'a>,
-    /// Its number in the FED.
     pub number: usize,
     /// Whether it has no problem flagged.
     pub is_good: bool,
@@ -114,7 +111,6 @@ impl Channel<'_> {
     /// The longest that a FED can send.
     pub const MAX_BYTES: usize = 4095;
 
-    /// The packet code, in the modes that have one.
     #[inline(always)]
     pub fn packet_code(self) -> u8 {
         self.stream.u8(self.start + 2)

@@ -38,9 +38,7 @@ kernel! {
     pub struct WriteStripClusters<'a> {
         pub digis: DigiView<'a>,
         pub calibration: Calibration<'a>,
-        /// The id of each module.
         pub det_ids: In<'a, u32>,
-        /// What the clusterizer found.
         pub found: Found<In<'a, u32>>,
         /// The first cluster of each span, and last the number of clusters.
         pub span_clusters: In<'a, u32>,
@@ -70,7 +68,6 @@ impl Kernel for WriteStripClusters<'_> {
 }
 
 impl WriteStripClusters<'_> {
-    /// Writes some clusters of one span.
     #[inline(always)]
     fn write<L: Lanes>(&mut self, l: L, span: usize, rows: Range<usize>) {
         let digis = self.digis.of(span);

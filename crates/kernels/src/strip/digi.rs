@@ -53,7 +53,6 @@ impl Digi {
         address << Self::ADDRESS.first() | adc
     }
 
-    /// The ADC value.
     #[inline(always)]
     pub fn adc(self) -> u32 {
         Self::ADC.get(self.0)
@@ -71,7 +70,6 @@ impl Digi {
         Self::MODULE.get(self.0) as usize
     }
 
-    /// What the value is.
     #[inline(always)]
     pub fn content(self) -> Content {
         Content::ALL[Self::CONTENT.get(self.0) as usize]
@@ -107,7 +105,6 @@ argument! {
 }
 
 impl Spans {
-    /// The most modules in a span.
     pub const MAX_SIZE: usize = Digi::MODULE.max() as usize + 1;
 
     /// Spans of `size` modules, as far as that is possible, in a detector of `modules`.
@@ -116,13 +113,11 @@ impl Spans {
         Self { modules: modules as u32, size: size as u32, per_event: modules.div_ceil(size).max(1) as u32 }
     }
 
-    /// The modules of the detector.
     #[inline(always)]
     pub fn modules(self) -> usize {
         self.modules as usize
     }
 
-    /// The spans of an event.
     #[inline(always)]
     pub fn per_event(self) -> usize {
         self.per_event as usize
@@ -153,7 +148,6 @@ argument! {
 }
 
 impl<'a> DigiView<'a> {
-    /// The digis of a span.
     #[inline(always)]
     pub fn of(&self, span: usize) -> &'a [Digi] {
         &self.digis.slice()[self.starts[span] as usize..][..self.lens[span] as usize]

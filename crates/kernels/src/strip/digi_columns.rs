@@ -43,7 +43,6 @@ kernel! {
     /// Writes the digis as columns. An item is a span.
     pub struct ListStripDigis<'a> {
         pub digis: DigiView<'a>,
-        /// The id of each module.
         pub det_ids: In<'a, u32>,
         /// The row of each span's first digi.
         pub rows: In<'a, u32>,

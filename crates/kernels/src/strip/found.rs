@@ -50,7 +50,6 @@ impl Shape {
         address | size << Self::SIZE.first() | verdict
     }
 
-    /// The address of its first strip.
     #[inline(always)]
     pub fn address(self) -> u32 {
         Self::ADDRESS.get(self.0)

@@ -18,9 +18,7 @@ pub const UNITS_IN_STEP: Field = Field::new(32, 8);
 pub const EMULATOR_ADDRESS: Field = Field::new(40, 8);
 /// The code of the [`Mode`](super::mode::Mode).
 pub const MODE: Field = Field::new(48, 4);
-/// The code of the [`HeaderType`].
 pub const HEADER_TYPE: Field = Field::new(52, 4);
-/// The [`Format::code`].
 pub const FORMAT: Field = Field::new(56, 8);
 
 /// In the second of a unit's two words in the full-debug header, the length of its data in bytes.
@@ -92,7 +90,6 @@ pub enum HeaderType {
 }
 
 impl HeaderType {
-    /// The header type with this code.
     #[inline(always)]
     pub const fn from_code(code: u32) -> Option<Self> {
         match code {
@@ -111,7 +108,6 @@ impl HeaderType {
         }
     }
 
-    /// The header's length.
     #[inline(always)]
     pub const fn words(self) -> usize {
         super::UNITS * self.unit_bits() / 64

@@ -74,13 +74,11 @@ impl ModuleId {
         Self((part | Self::layer_field(partition).put(layer.into()) | place) as u32)
     }
 
-    /// The raw id.
     #[inline]
     pub const fn raw(self) -> u32 {
         self.0
     }
 
-    /// The part of the tracker that the module is in.
     #[inline]
     pub fn partition(self) -> Partition {
         Partition::ALL[(Self::PARTITION.get(self.0) - Partition::Tib as u32) as usize]
@@ -158,7 +156,6 @@ impl ElectronicsId {
 
     /// The ids of the strip tracker's FEDs.
     pub const FEDS: RangeInclusive<u16> = 50..=489;
-    /// The number of channels of all FEDs.
     pub const COUNT: usize = (*Self::FEDS.end() - *Self::FEDS.start() + 1) as usize * FED_CHANNELS;
 
     /// Channel 0 to 95 of FED 50 to 489.
@@ -167,14 +164,12 @@ impl ElectronicsId {
         (Self::FEDS.contains(&fed) && usize::from(channel) < FED_CHANNELS).then_some(Self { fed, channel })
     }
 
-    /// The channel with this [`index`](Self::index).
     #[inline(always)]
     pub fn from_index(index: usize) -> Option<Self> {
         let fed = u16::try_from(index / FED_CHANNELS + usize::from(*Self::FEDS.start())).ok()?;
         Self::new(fed, (index % FED_CHANNELS) as u8)
     }
 
-    /// The channel with this [`raw`](Self::raw) id.
     pub fn from_raw(raw: u32) -> Option<Self> {
         Self::new(Self::RAW_FED.get(raw) as u16, u8::try_from(Self::RAW_CHANNEL.get(raw)).ok()?)
     }
@@ -184,7 +179,6 @@ impl ElectronicsId {
         (0..).map_while(Self::from_index)
     }
 
-    /// The FED's id.
     #[inline(always)]
     pub const fn fed(self) -> u16 {
         self.fed

@@ -29,7 +29,6 @@ impl Link {
     const TRUSTED: Field = Field::new(30, 1);
     const CABLED: Field = Field::new(31, 1);
 
-    /// A channel with nothing on it.
     pub const NONE: Self = Self(0);
 
     /// A channel that reads an APV pair of module number `module`. Only if it is `trusted` is its failure a fault.
@@ -60,7 +59,6 @@ argument! {
     pub struct Cabling<'a> {
         /// The link of each [`ElectronicsId::index`]. No two lead to the same pair.
         pub links: In<'a, Link>,
-        /// The id of each module.
         pub det_ids: In<'a, u32>,
         /// The strips of each module, at most [`MODULE_STRIDE`].
         pub strips: In<'a, u16>,
@@ -81,7 +79,6 @@ impl Slot {
     /// The bits from here up are the offset of the first byte in the batch.
     const START: u32 = 25;
 
-    /// The number of bytes.
     #[inline(always)]
     pub(super) fn bytes(self) -> usize {
         Self::BYTES.get(self.0) as usize
@@ -119,7 +116,6 @@ impl Slot {
     }
 }
 
-/// The slots of a span, among those of a batch.
 #[inline(always)]
 pub(super) fn slots_of(spans: Spans, span: usize) -> Range<usize> {
     let (event, modules) = spans.locate(span);
@@ -144,10 +140,8 @@ kernel! {
     /// Checks the fragments, and fills the slots of their channels. An item is a fragment.
     pub struct IndexStripFeds<'a> {
         pub words: In<'a, u64>,
-        /// Its strip fragments.
         pub fragments: In<'a, Fragment>,
         pub cabling: Cabling<'a>,
-        /// What to drop.
         pub policy: Policy,
         /// The slots of every event, zeroed.
         pub slots: Out<'a, Slot>,
@@ -357,7 +351,6 @@ kernel! {
         pub spans: Spans,
         /// The filled slots.
         pub slots: In<'a, Slot>,
-        /// The room of each span.
         pub room: Out<'a, u32>,
     }
 }

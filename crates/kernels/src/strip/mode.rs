@@ -39,7 +39,6 @@ impl Packing {
     /// All of them, in the order of their codes.
     pub const ALL: [Self; 5] = [Self::Byte, Self::Halved, Self::Quartered, Self::Dense, Self::Wide];
 
-    /// The bits that a value takes.
     #[inline(always)]
     pub const fn bits(self) -> usize {
         match self {
@@ -63,7 +62,6 @@ impl Packing {
 /// The readout mode of a FED. The value is the code in the tracker header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// [`Content::Scope`].
     Scope = 1,
     /// [`Content::VirginRaw`], packed as each channel's packet code says.
     VirginRaw = 2,
@@ -73,7 +71,6 @@ pub enum Mode {
     Lite10Override = 4,
     /// Zero-suppressed lite, [`Packing::Halved`].
     Lite8TopBottom = 5,
-    /// [`Content::ProcessedRaw`].
     ProcessedRaw = 6,
     /// Zero-suppressed lite, [`Packing::Halved`], with the common mode fixed.
     Lite8TopBottomOverride = 7,
@@ -97,7 +94,6 @@ impl Mode {
     /// The code of the spy channel, whose buffers have another layout.
     pub const SPY_CODE: u32 = 14;
 
-    /// The mode with this code.
     #[inline(always)]
     pub const fn from_code(code: u32) -> Option<Self> {
         Some(match code {
@@ -119,7 +115,6 @@ impl Mode {
         })
     }
 
-    /// The name that users see.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Scope => "scope",
@@ -139,7 +134,6 @@ impl Mode {
         }
     }
 
-    /// What the samples are.
     #[inline(always)]
     pub const fn content(self) -> Content {
         match self {
@@ -192,7 +186,6 @@ impl Mode {
         })
     }
 
-    /// The packing that a packet code stands for in this mode.
     #[inline(always)]
     pub fn packing_of(self, packet_code: u8) -> Option<Packing> {
         Packing::ALL.iter().copied().find(|&packing| self.packet_code(packing) == Some(packet_code))

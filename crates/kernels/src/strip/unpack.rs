@@ -23,7 +23,6 @@ kernel! {
         /// Its strip fragments, by event and FED.
         pub fragments: In<'a, Fragment>,
         pub cabling: Cabling<'a>,
-        /// What to drop.
         pub policy: Policy,
         pub spans: Spans,
         /// The filled slots.

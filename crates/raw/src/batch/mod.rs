@@ -36,7 +36,6 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// An empty batch.
     pub fn new() -> Self {
         Self::default()
     }
@@ -49,7 +48,6 @@ impl Batch {
         self.used = 0;
     }
 
-    /// The number of events.
     pub fn len(&self) -> usize {
         self.events.len()
     }

@@ -86,7 +86,6 @@ impl<'a> PendingEvent<'a> {
         own.iter().map(|fragment| (fragment.fed, fragment.words(&self.batch.buffer)))
     }
 
-    /// Completes the event.
     pub fn finish(mut self, id: EventId) {
         let Batch { events, fragments, damage, used, .. } = &mut *self.batch;
         if !fragments[self.fragments..].is_sorted_by(|a, b| a.fed < b.fed) {

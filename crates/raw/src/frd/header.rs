@@ -35,7 +35,6 @@ impl EventHeader {
         }
     }
 
-    /// The length of a header of this version.
     pub fn length(version: u16) -> u64 {
         match version {
             3 => 28,
@@ -86,7 +85,6 @@ pub(super) struct FileHeader {
 
 impl FileHeader {
     pub const SIGNATURE: &[u8] = b"RAW_";
-    /// The length of the latest version.
     pub const LENGTH: u16 = 32;
 
     /// The header that `bytes` begin with, if its version is known and they hold all of it.

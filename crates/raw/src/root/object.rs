@@ -33,7 +33,6 @@ pub(crate) fn version(cursor: &mut Cursor<'_>) -> Result<u16> {
     Ok(version)
 }
 
-/// Takes an object.
 pub(crate) fn object<'a>(cursor: &mut Cursor<'a>) -> Result<Object<'a>> {
     let mut members = counted(cursor)?;
     let version = version(&mut members)?;

@@ -77,7 +77,6 @@ impl Branch {
         self.branches.iter().find(|branch| branch.name.rsplit('.').next() == Some(member))
     }
 
-    /// Parses the members of a `TBranch`.
     fn parse(cursor: &mut Cursor<'_>, record: &Cursor<'_>, depth: usize) -> Result<Self> {
         let branch = object(cursor)?;
         let (version, mut members) = (branch.version, branch.members);

@@ -41,7 +41,6 @@ impl Spread {
 /// How one collection differs, in the events that both files have.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Collection {
-    /// The rows that both have.
     pub matched: u64,
     /// Those of them with a field beyond its tolerance.
     pub differing: u64,

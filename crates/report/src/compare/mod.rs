@@ -35,15 +35,12 @@ use crate::page::Page;
 
 /// The name under which the event's own columns are compared, as a collection of one row.
 const EVENT: &str = "Event";
-/// Those of them that events are not matched by.
 const EVENT_FIELDS: [&str; 4] = ["bunchCrossing", "time", "isRealData", "triggerType"];
 
 /// Compares two output files, called A and B.
 pub struct Comparison<'a> {
     files: [&'a HitsFile; 2],
-    /// What may differ.
     pub tolerances: Tolerances,
-    /// The number of threads.
     pub threads: NonZeroUsize,
     /// What the caller puts before the name of a job's setting, such as `keep`. Nothing by default.
     pub option_prefix: &'static str,

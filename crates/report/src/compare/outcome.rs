@@ -9,7 +9,6 @@ use serde::Serialize;
 use super::{Collection, Setting};
 use crate::plot::short;
 
-/// The unmatched events that are named.
 const EVENTS_NAMED: usize = 5;
 const SIDES: [&str; 2] = ["A", "B"];
 
@@ -37,7 +36,6 @@ pub struct Differences {
     /// and the conditions do not count.
     pub same: bool,
     pub(super) files: [String; 2],
-    /// The number of events that both have.
     pub(super) events: u64,
     pub(super) only_events: [Unmatched; 2],
     /// The collections and fields that only one has.

@@ -8,7 +8,6 @@ use serde::Serialize;
 use serde_json::Value;
 
 const ABSENT: &str = "none";
-/// The digits of a hash that are shown.
 const HASH_DIGITS: usize = 12;
 
 /// A key of the configuration, or a conditions record, that differs.

@@ -115,7 +115,6 @@ impl Plot {
         Ok(())
     }
 
-    /// The plot as an `svg` element.
     pub fn svg(&self) -> String {
         let mut svg = String::new();
         let drawn = self.draw(&SVGBackend::with_string(&mut svg, self.size).into_drawing_area());

@@ -124,7 +124,6 @@ fn paint(sheet: Sheet, what: &str, colours: Colours, scale: Axis, values: &Value
     }
 }
 
-/// One map of some channels.
 pub fn map(sheet: Sheet, what: &str, colours: Colours, values: &Values) -> Plot {
     paint(sheet, what, colours, colours.scale(values.iter().filter_map(|(_, value)| *value)), values)
 }

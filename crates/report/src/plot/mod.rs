@@ -41,7 +41,6 @@ pub struct Plot {
     pub title: String,
     /// A remark after the title.
     pub note: String,
-    /// The corner for the series' labels.
     pub legend: Corner,
     size: (u32, u32),
     x: Axis,

@@ -10,7 +10,6 @@ use crate::page::Page;
 use crate::plot::Plot;
 use crate::tally::merge_fields;
 
-/// The FEDs that get a bar.
 const FEDS_SHOWN: usize = 22;
 
 merge_fields!(FaultGroup: events, feds);
@@ -24,7 +23,6 @@ pub struct Faults {
 merge_fields!(Faults: groups);
 
 impl Faults {
-    /// Adds the faults of one event.
     pub fn add(&mut self, faults: &Rows) -> Result<()> {
         let names = [faults.texts("severity")?, faults.texts("detector")?, faults.texts("kind")?];
         let mut kinds = BTreeMap::<_, Vec<_>>::new();

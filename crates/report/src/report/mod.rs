@@ -35,7 +35,6 @@ pub struct Report<'a> {
     file: &'a HitsFile,
     /// The event to display, as `run:lumi:event`. Without one, it is the event with the most energy in the calorimeters.
     pub event: Option<String>,
-    /// The number of threads.
     pub threads: NonZeroUsize,
     /// What the caller puts before the name of a job's setting, such as `keep`. Nothing by default.
     pub option_prefix: &'static str,
@@ -73,7 +72,6 @@ impl Totals {
         name.starts_with("RecHit") || name == CLUSTERS || name == FAULTS
     }
 
-    /// Adds a table of one event.
     fn add(&mut self, event: &RecordBatch, slot: Slot) -> Result<()> {
         let mut energy = 0.0;
         for part in Part::ALL {

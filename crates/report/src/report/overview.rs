@@ -9,7 +9,6 @@ use hitforge_raw::EventId;
 use crate::blocks::Slot;
 use crate::page::Page;
 
-/// The losses that are quoted at the top.
 const LOSSES_SHOWN: usize = 5;
 
 /// Adds the warnings and the first lines.

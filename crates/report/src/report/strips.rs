@@ -66,7 +66,6 @@ impl Strips {
         Ok(())
     }
 
-    /// The number of clusters in each layer.
     pub fn counts(&self) -> Plot {
         bars("clusters by layer", "Clusters", &self.layers, Clusters::count)
     }

@@ -45,7 +45,6 @@ impl Default for DccEvent {
 }
 
 impl DccEvent {
-    /// The fragment that `dcc` sends.
     pub fn pack(&self, dcc: Dcc, id: EventId) -> Vec<u64> {
         let from = |dcc: u32| self.channels.partition_point(|(channel, _)| channel.dcc().number() < dcc);
         let channels = &self.channels[from(dcc.number())..from(dcc.number() + 1)];

@@ -44,7 +44,6 @@ pub(super) struct Cell {
     status: u32,
 }
 
-/// The nominal conditions of `map`.
 pub(super) fn nominal(map: Map) -> Snapshot {
     let mut records = RecordSet::new("simulation");
     records.insert::<ElectronicsMap>(map);
@@ -116,7 +115,6 @@ impl Cell {
     }
 }
 
-/// Adds every HCAL record.
 pub(super) fn add_records(cells: &[Cell], nominal: &Snapshot, records: &mut RecordSet) {
     fn of<V>(cells: &[Cell], value: fn(&Cell) -> V) -> Cells<V> {
         cells.iter().map(|cell| (cell.id, value(cell))).collect()

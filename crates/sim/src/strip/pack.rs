@@ -16,7 +16,6 @@ pub type Sample = (u16, u16);
 /// How a FED sends its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Readout {
-    /// The readout mode.
     pub mode: Mode,
     /// One of the mode's packings.
     pub packing: Packing,

@@ -34,7 +34,6 @@ const BATCH_BYTES: u64 = 2 << 20;
 /// What to inspect.
 #[derive(Clone, Debug)]
 pub struct Inspection {
-    /// The event files.
     pub inputs: Vec<Input>,
     /// Which of their events to take. Damage in a file is always passed, and goes in [`Report::lost`].
     pub reading: Options,
@@ -45,7 +44,6 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    /// An inspection of all events of `inputs`.
     pub fn new(inputs: Vec<Input>) -> Self {
         let threads = default_threads();
         Self { inputs, reading: Options::default(), threads, max_faults: 100_000 }

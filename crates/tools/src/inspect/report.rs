@@ -1,7 +1,5 @@
 //! The result of an inspection. Its field names are the keys of `hitforge inspect --json`.
 
-#![expect(missing_docs, reason = "a key that says it all has none")]
-
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -17,7 +15,6 @@ pub struct Report {
     /// The distinct FED ids, in order.
     pub feds: Vec<u16>,
     pub fed_bytes: u64,
-    /// The subdetectors that sent anything.
     pub subdetectors: Vec<Subdetector>,
     /// The number of faults, listed or not.
     pub fault_count: u64,
@@ -58,7 +55,6 @@ pub struct Subdetector {
     pub fragments: u64,
     pub bytes: u64,
     pub largest_fragment: u64,
-    /// The number of fragments in each readout mode.
     pub modes: BTreeMap<&'static str, u64>,
 }
 

@@ -50,11 +50,8 @@ impl Class {
 pub trait Archive {
     /// An integer, an enum or a count.
     fn integer(&mut self, name: Name) -> Result<i128, Invalid>;
-    /// A `float`.
     fn float(&mut self, name: Name) -> Result<f32, Invalid>;
-    /// A `double`.
     fn double(&mut self, name: Name) -> Result<f64, Invalid>;
-    /// A `std::string`.
     fn string(&mut self, name: Name) -> Result<String, Invalid>;
     /// Enters an object of a class, or a plain sequence if there is no `class`.
     fn enter(&mut self, name: Name, class: Option<Class>) -> Result<(), Invalid>;
@@ -88,7 +85,6 @@ pub trait Load: Sized + 'static {
     /// The version of its class.
     const VERSION: u32 = 0;
 
-    /// Reads one value.
     fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid>;
 }
 

@@ -8,7 +8,6 @@ use crate::Invalid;
 
 /// What a pointer turns out to point to.
 pub enum Target {
-    /// Nothing.
     Null,
     /// An object that was read before.
     Known(Rc<dyn Any>),

@@ -103,7 +103,6 @@ const CARD: Field = Field::new(13, 7);
 const TOWER: Field = Field::new(6, 7);
 const STRIP: Field = Field::new(3, 3);
 const CHANNEL: Field = Field::new(0, 3);
-/// The subdetector in a raw id.
 const SUBDETECTOR: Field = Field::new(25, 3);
 
 stored! {

@@ -45,11 +45,9 @@ use stored;
 
 /// Where CondDB has one of our records.
 pub struct Binding {
-    /// Our record.
     pub kind: Kind,
     /// CMSSW's record.
     pub record: &'static str,
-    /// Its label in a global tag.
     pub label: &'static str,
     /// The C++ type of the payload.
     pub object_type: &'static str,

@@ -24,7 +24,6 @@ struct Settings {
 }
 
 impl Builder {
-    /// The records that calibrate the hits.
     pub fn records(config: &Config) -> Vec<Kind> {
         let mut records =
             vec![Kind::of::<AdcToGev>(), Kind::of::<Intercalibration>(), Kind::of::<ChannelStatus>()];

@@ -27,9 +27,7 @@ use crate::{Error, Result};
 /// A hit before calibration.
 #[derive(Clone, Copy, Debug)]
 pub struct Uncalibrated {
-    /// Its crystal.
     pub id: EcalId,
-    /// What the multifit found.
     pub fit: Fit,
     /// What a timing method found.
     pub time: Time,

@@ -10,7 +10,6 @@ use hitforge_kernels::ecal::{CRYSTALS, EcalId};
 
 use super::constants::{Tables, distinct};
 
-/// The records that the multifit needs.
 pub const RECORDS: &[Kind] = &[
     Kind::of::<Pedestals>(),
     Kind::of::<GainRatios>(),

@@ -16,7 +16,6 @@ use crate::{Error, Result};
 /// Each array has an entry for every channel, or one that all share. Values by gain are in the order 12, 6, 1.
 #[derive(Clone, Copy, Debug)]
 pub struct Constants<'a> {
-    /// Whether the channel is in an endcap.
     pub endcap: &'a [bool],
     /// The pedestals, in ADC counts.
     pub pedestals: &'a [[f32; 3]],
@@ -38,7 +37,6 @@ pub struct Constants<'a> {
 pub(crate) struct Tables {
     pub crystals: Arc<[Crystal]>,
     pub covariances: Arc<[PulseCovariance]>,
-    /// Whether some crystal's pedestals are nominal.
     pub has_nominal_pedestals: bool,
 }
 

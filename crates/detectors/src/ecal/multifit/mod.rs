@@ -81,7 +81,6 @@ impl Fitter {
         Ok(Self { tables, parts: parts.into(), plan })
     }
 
-    /// The constants of each channel.
     pub fn crystals(&self) -> &[Crystal] {
         &self.tables.crystals
     }

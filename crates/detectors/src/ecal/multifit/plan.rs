@@ -52,7 +52,6 @@ impl Plan {
     }
 }
 
-/// The fit of one batch.
 struct Job<'a> {
     plan: &'a Plan,
     queue: &'a Queue,

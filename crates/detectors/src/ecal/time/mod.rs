@@ -58,7 +58,6 @@ impl Method {
         }
     }
 
-    /// The records that a [`Timer`] needs.
     pub fn records(self) -> Vec<Kind> {
         match self {
             Self::None => Vec::new(),

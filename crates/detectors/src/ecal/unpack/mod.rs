@@ -36,7 +36,6 @@ pub struct Trigger {
 /// The blocks to read. All are checked in either case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Blocks {
-    /// The crystals alone.
     Crystals,
     /// Also the trigger primitives and the selective-readout flags.
     All,

@@ -19,9 +19,7 @@ pub struct TowerCabling {
 }
 
 impl TowerCabling {
-    /// In place of a crystal.
     pub const NO_CRYSTAL: u32 = u32::MAX;
-    /// In place of a readout unit.
     pub const NO_UNIT: u16 = u16::MAX;
     /// A tower with nothing connected.
     pub const EMPTY: Self = Self {

@@ -42,17 +42,14 @@ kernel! {
         pub index: In<'a, FragmentIndex>,
         /// From [`IndexDcc`](super::IndexDcc).
         pub blocks: In<'a, TowerBlock>,
-        /// The electronics map.
         pub cabling: CablingView<'a>,
         /// The bitmap of a [`DigiLookup`], zeroed.
         pub present: Counters<'a>,
-        /// Its layout.
         pub layout: DigiLayout,
         /// The crystals of the listed blocks. It has room for one in every three words of the fragments.
         pub found: Out<'a, FoundCrystal>,
         /// From [`IndexDcc`](super::IndexDcc), and added to.
         pub losses: Out<'a, TowerLosses>,
-        /// For the faults.
         pub log: Log<'a>,
     }
 }
@@ -227,7 +224,6 @@ kernel! {
         pub lookup: DigiLookup<'a>,
         /// The dense index of each digi's crystal.
         pub crystals: Out<'a, u32>,
-        /// The samples of each digi.
         pub frames: Out<'a, Frame>,
     }
 }

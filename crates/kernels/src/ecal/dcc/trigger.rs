@@ -17,7 +17,6 @@ kernel! {
         pub fragments: In<'a, Fragment>,
         /// From [`IndexDcc`](super::IndexDcc).
         pub index: In<'a, FragmentIndex>,
-        /// The electronics map.
         pub cabling: CablingView<'a>,
         /// [`TOWERS`] an event, zeroed.
         pub primitives: Out<'a, TriggerPrimitive>,

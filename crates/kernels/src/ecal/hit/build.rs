@@ -28,7 +28,6 @@ use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask, record};
 /// The number of channel status codes, which are the low bits of a status word.
 pub const STATUS_CODES: usize = 32;
 
-/// The code in a channel status word.
 #[inline(always)]
 pub fn status_code(status: u16) -> usize {
     usize::from(status) % STATUS_CODES
@@ -50,13 +49,11 @@ record! {
         pub alpha: f32,
         /// The laser response at three times.
         pub response: [f32; 3],
-        /// The raw detector id.
         pub id: u32,
         /// The linear correction at three times.
         pub drift: [f32; 3],
         /// Which [`LaserTimes`] it has.
         pub region: u16,
-        /// The channel status word.
         pub status: u16,
     }
 }
@@ -102,7 +99,6 @@ kernel! {
         /// Where the hits go.
         pub places: Places<'a>,
         pub hits: EcalHits<Write<'a>>,
-        /// For the counts.
         pub log: Log<'a>,
     }
 }

@@ -28,7 +28,6 @@ pub struct Health {
     pub tower: u16,
     /// The [index](crate::ecal::ReadoutUnit::index) of its readout unit.
     pub unit: u16,
-    /// The bits named here.
     pub bits: u32,
 }
 
@@ -89,7 +88,6 @@ argument! {
     /// The dead and lost channels of a batch. An item of a kernel over it is one readout tower of one event.
     #[derive(Clone, Copy)]
     pub struct Damage<'a> {
-        /// The electronics map.
         pub cabling: CablingView<'a>,
         /// By dense index.
         pub health: In<'a, Health>,
@@ -101,7 +99,6 @@ argument! {
         pub sr_flags: In<'a, SrFlag>,
         /// [`TOWERS`] an event.
         pub primitives: In<'a, TriggerPrimitive>,
-        /// The configuration.
         pub switches: Switches,
     }
 }
@@ -169,9 +166,7 @@ impl Damage<'_> {
 kernel! {
     /// Marks the crystals whose hit comes from recovery.
     pub struct MarkDead<'a> {
-        /// What is dead.
         pub damage: Damage<'a>,
-        /// The layout of the bitmap.
         pub layout: DigiLayout,
         /// The bitmap, zeroed.
         pub recovered: Counters<'a>,

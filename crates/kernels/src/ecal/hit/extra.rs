@@ -9,7 +9,6 @@ use crate::lanes::{Bits, Float, Mask};
 pub const CHI2: Field = Field::new(0, 7);
 /// The energy's error is this, times 10 to the power of [`ERROR_EXPONENT`] less 5, in GeV.
 pub const ERROR_SIGNIFICAND: Field = Field::new(8, 10);
-/// See [`ERROR_SIGNIFICAND`].
 pub const ERROR_EXPONENT: Field = Field::new(18, 3);
 /// The [code](crate::ecal::time::code) that comes with the time.
 pub const TIME_CODE: Field = Field::new(24, 8);

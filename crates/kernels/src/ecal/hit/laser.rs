@@ -20,9 +20,7 @@ const DRIFT_RANGE: (f32, f32) = (0.1, 2.0);
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct LaserTimes {
-    /// The times of the response.
     pub response: [u64; 3],
-    /// The times of the drift.
     pub drift: [u64; 3],
 }
 

@@ -62,7 +62,6 @@ argument! {
     /// Where the hits of a batch go.
     #[derive(Clone, Copy)]
     pub struct Places<'a> {
-        /// Every hit.
         pub lookup: DigiLookup<'a>,
         /// A bitmap of those that come from recovery.
         pub recovered: In<'a, u32>,

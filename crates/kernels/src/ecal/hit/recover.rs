@@ -29,7 +29,6 @@ const SATURATED: u8 = u8::MAX;
 pub struct TriggerTower {
     /// The dense indices of those of its crystals that add to its primitive.
     pub crystals: [u32; CHANNELS_PER_TOWER],
-    /// How many there are.
     pub len: u32,
     /// Which of the scales it has.
     pub scale: u32,
@@ -40,7 +39,6 @@ pub struct TriggerTower {
 kernel! {
     /// Writes the hits that [`MarkDead`](super::MarkDead) made room for. It reads only hits that come from digis.
     pub struct RecoverHits<'a> {
-        /// What is dead.
         pub damage: Damage<'a>,
         /// By [index](crate::ecal::TowerId::index).
         pub towers: In<'a, TriggerTower>,

@@ -181,13 +181,10 @@ argument! {
     /// Digis and their constants.
     #[derive(Clone, Copy)]
     pub struct Channels<'a> {
-        /// Each digi's samples.
         pub frames: In<'a, Frame>,
         /// Each digi's place in `crystals`.
         pub rows: In<'a, u32>,
-        /// The constants of the crystals.
         pub crystals: In<'a, Crystal>,
-        /// The pulse covariances that the crystals refer to.
         pub covariances: In<'a, PulseCovariance>,
         /// The barrel and the endcaps.
         pub parts: In<'a, Part>,
@@ -195,7 +192,6 @@ argument! {
 }
 
 impl<'a> Channels<'a> {
-    /// The constants of a digi.
     #[inline(always)]
     pub fn crystal(&self, digi: usize) -> &'a Crystal {
         &self.crystals.slice()[self.rows[digi] as usize]

@@ -28,7 +28,6 @@ const CHI2_RESOLUTION: f32 = 1e-6;
 pub enum Stage {
     /// One pass with the in-time pulse alone. Its result stands if χ² is small, and otherwise the digi goes to the backlog.
     Prefit,
-    /// The fit of all amplitudes.
     Amplitudes,
     /// The same, also giving the error that the in-time amplitude would have if the others were known.
     AmplitudesAndWidth,

@@ -38,13 +38,10 @@ pub(crate) use {constants::at_gain, constants::has_gain, model::Digis, start::LO
 use super::quality::NOT_FITTED;
 use crate::lanes::record;
 
-/// The number of bunch crossings that are fitted.
 pub const CROSSINGS: usize = 10;
 /// The place of the triggered crossing among them.
 pub const IN_TIME: usize = 5;
-/// The sample in which an in-time pulse peaks.
 pub const PEAK_SAMPLE: usize = 5;
-/// The number of samples in a pulse template.
 pub const TEMPLATE_SAMPLES: usize = 12;
 /// The template's sample that is its peak.
 pub const TEMPLATE_PEAK: usize = 2;
@@ -70,7 +67,6 @@ record! {
         pub pedestal: f32,
         /// Bits of [`flags::uncalibrated`](super::flags::uncalibrated).
         pub flags: u32,
-        /// Bits of [`quality`](super::quality).
         pub quality: u32,
     }
 }
@@ -87,7 +83,6 @@ impl Fit {
         quality: NOT_FITTED,
     };
 
-    /// The in-time amplitude.
     #[inline(always)]
     pub fn amplitude(&self) -> f32 {
         self.amplitudes[IN_TIME]

@@ -20,7 +20,6 @@ use crate::lanes::{Bits, Float, Lanes, Mask, record};
 use crate::unroll;
 use crate::worklist::{Group, Worklist};
 
-/// The number of the polynomial's coefficients.
 pub const POLYNOMIAL_TERMS: usize = 8;
 
 /// The second sample is part of the pedestal if it is within this many times the noise of the first.

@@ -4,7 +4,6 @@ use super::{Encoding, flags};
 use crate::bits::Field;
 use crate::hcal::ElectronicsId;
 
-/// The values of [`ChannelHeader::flavor`].
 pub mod flavor {
     /// QIE11 in HE.
     pub const HE: u32 = 0;
@@ -14,9 +13,7 @@ pub mod flavor {
     pub const HF: u32 = 2;
     /// QIE11 in HB.
     pub const HB: u32 = 3;
-    /// Trigger primitives.
     pub const TRIGGER: u32 = 4;
-    /// QIE8.
     pub const QIE8: u32 = 5;
     /// QIE8 from an HTR, with the status of each sample.
     pub const QIE8_VERBOSE: u32 = 6;
@@ -98,7 +95,6 @@ impl ChannelHeader {
         FIRST_CAPID.get(self.0) as u8
     }
 
-    /// Whether the board saw an error on the link.
     #[inline(always)]
     pub fn link_error(self) -> bool {
         LINK_ERROR.is_set(self.0)

@@ -31,7 +31,6 @@ pub mod flags {
     /// The board had a wrong CRC, or was out of step with its crate.
     pub const DOUBTFUL_BOARD: u16 = 16;
 
-    /// `flag` if `condition` holds.
     #[inline(always)]
     pub(super) fn when(condition: bool, flag: u16) -> u16 {
         if condition { flag } else { 0 }
@@ -142,18 +141,15 @@ pub struct Sample {
 impl Sample {
     /// The sample of interest.
     pub const SOI: u8 = 1;
-    /// The link had an error.
     pub const ERROR: u8 = 2;
     /// The data-valid bit of QIE8, or the OK bit of QIE10, is clear.
     pub const INVALID: u8 = 4;
 
-    /// The marks for these conditions.
     #[inline(always)]
     pub fn marks(soi: bool, error: bool, invalid: bool) -> u8 {
         (u8::from(soi) * Self::SOI) | (u8::from(error) * Self::ERROR) | (u8::from(invalid) * Self::INVALID)
     }
 
-    /// Whether the sample has one of `marks`.
     #[inline(always)]
     pub const fn has(self, marks: u8) -> bool {
         self.marks & marks != 0
@@ -182,7 +178,6 @@ pub enum Frame<'a> {
     Qie10(Qie10Frame<'a>),
     /// HB and HE.
     Qie11(Qie11Frame<'a>),
-    /// A trigger tower.
     Trigger(TriggerFrame<'a>),
 }
 
@@ -212,7 +207,6 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// The number of samples.
     #[inline(always)]
     pub fn samples(self) -> usize {
         each!(self, frame => frame.samples())

@@ -31,13 +31,11 @@ impl<'a> Qie10Frame<'a> {
         }
     }
 
-    /// The number of samples.
     #[inline(always)]
     pub fn samples(self) -> usize {
         self.payload.len()
     }
 
-    /// Sample `i`.
     #[inline(always)]
     pub fn sample(self, i: usize) -> Sample {
         let [first, second] = self.payload.get(i).copied().unwrap_or_default();

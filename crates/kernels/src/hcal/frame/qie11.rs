@@ -24,13 +24,11 @@ impl<'a> Qie11Frame<'a> {
         Self { header: ChannelHeader(word(words, 0)), payload: words.get(1..).unwrap_or_default() }
     }
 
-    /// The number of samples.
     #[inline(always)]
     pub fn samples(self) -> usize {
         self.payload.len()
     }
 
-    /// Sample `i`.
     #[inline(always)]
     pub fn sample(self, i: usize) -> Sample {
         let word = word(self.payload, i);

@@ -55,7 +55,6 @@ impl Qie8Sample {
         FIBER.get(self.0) + 1
     }
 
-    /// The channel on the fibre.
     #[inline(always)]
     pub fn fiber_channel(self) -> u32 {
         FIBER_CHANNEL.get(self.0)
@@ -77,7 +76,6 @@ pub struct Qie8Frame<'a> {
 }
 
 impl<'a> Qie8Frame<'a> {
-    /// The most samples that a frame has.
     pub const MAX_SAMPLES: usize = 10;
 
     /// A view of `words`. The board gives `presamples`, the number of samples before the one of interest.
@@ -86,13 +84,11 @@ impl<'a> Qie8Frame<'a> {
         Self { encoding, words, presamples }
     }
 
-    /// The number of samples.
     #[inline(always)]
     pub fn samples(self) -> usize {
         self.encoding.samples(self.words.len())
     }
 
-    /// Sample `i`.
     #[inline(always)]
     pub fn sample(self, i: usize) -> Sample {
         let (adc, capid, error, invalid) = match self.encoding {

@@ -22,7 +22,6 @@ pub struct TriggerFrame<'a> {
 }
 
 impl<'a> TriggerFrame<'a> {
-    /// A view of `words`.
     #[inline(always)]
     pub fn new(encoding: Encoding, words: &'a [u16]) -> Self {
         Self { encoding, words }
@@ -34,13 +33,11 @@ impl<'a> TriggerFrame<'a> {
         (HTR_SLB_SITE.get(word), HTR_SLB_CHANNEL.get(word))
     }
 
-    /// The number of samples.
     #[inline(always)]
     pub fn samples(self) -> usize {
         self.encoding.samples(self.words.len())
     }
 
-    /// Sample `i`.
     #[inline(always)]
     pub fn sample(self, i: usize) -> Sample {
         let word = word(self.words, self.encoding.words(i));

@@ -29,7 +29,6 @@ use crate::lanes::Lanes;
 
 /// The values of [`Anode::status`], which are CMSSW's.
 pub mod status {
-    /// It counts.
     pub const GOOD: u32 = 0;
     /// The tube has one anode, read by a QIE8.
     pub const NOT_DUAL: u32 = 1;
@@ -79,11 +78,9 @@ pub struct Anode {
     pub hit: Hit,
     /// In fC.
     pub charge: f32,
-    /// A [`status`].
     pub status: u32,
     /// The status of the other anode if that has no digi.
     pub absent_partner: u32,
-    /// Nothing.
     pub spare: u32,
 }
 
@@ -175,13 +172,11 @@ impl Kernel for HfAnodes<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct HfHit {
-    /// Its energy and time.
     pub hit: Hit,
     /// Its id, which is that of its first anode.
     pub id: u32,
     /// The charge of each anode, in fC.
     pub charges: [f32; 2],
-    /// The [`status`] of each anode.
     pub statuses: [u16; 2],
 }
 

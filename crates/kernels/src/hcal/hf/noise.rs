@@ -138,7 +138,6 @@ impl Surroundings<'_> {
         if ieta.abs() == FIRST_WIDE_RING { sum + self.tower_energy(inward, iphi + 2) } else { sum }
     }
 
-    /// The flags that `test` gives a hit.
     #[inline(always)]
     fn judge(&self, test: Test, own: &HfHit) -> u32 {
         let tube: HcalId = bytemuck::cast(own.id);
@@ -200,9 +199,7 @@ impl Test {
 kernel! {
     /// Finds the hits that would fail a test if every other hit that can be flagged were. An item is a slot.
     pub struct FindHfSuspects<'a> {
-        /// The tests.
         pub tests: Tests<'a>,
-        /// The slots.
         pub hits: In<'a, HfHit>,
         /// A bit for each slot, zeroed beforehand.
         pub suspects: Counters<'a>,
@@ -230,11 +227,9 @@ impl Kernel for FindHfSuspects<'_> {
 kernel! {
     /// Tests the suspects in CMSSW's order, and flags those that fail. An item is an event.
     pub struct FlagHfNoise<'a> {
-        /// The tests.
         pub tests: Tests<'a>,
         /// A bit for each slot.
         pub suspects: In<'a, u32>,
-        /// The slots.
         pub hits: Out<'a, HfHit>,
     }
 }

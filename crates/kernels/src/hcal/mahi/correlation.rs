@@ -106,7 +106,6 @@ kernel! {
         pub windows: In<'a, Window>,
         /// One for each kind of channel.
         pub profiles: In<'a, Profile>,
-        /// The delay of a pulse.
         pub slew: Slew,
         pub fits: In<'a, Fit>,
         pub hits: Out<'a, HbheHit>,

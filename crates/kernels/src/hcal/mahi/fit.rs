@@ -131,7 +131,6 @@ fn seed<F: Float>(charge: F, share: F) -> F {
     (charge * share.gt(zero).select(charge.like(1.0) / share, zero)).at_least(zero)
 }
 
-/// The fit of a pulse in each sample.
 struct FullFit<'k, 'a>(&'k mut Fitting<'a>);
 
 impl<L: Lanes> driver::Fit<L, SAMPLES, SAMPLES> for FullFit<'_, '_> {

@@ -43,9 +43,7 @@ record! {
         pub chi2: f32,
         /// χ² after the pass before.
         pub older_chi2: f32,
-        /// The in-time amplitude.
         pub in_time: f32,
-        /// The number of passes so far.
         pub passes: f32,
     }
 }

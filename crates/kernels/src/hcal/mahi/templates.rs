@@ -95,7 +95,6 @@ argument! {
     pub struct Pulses<'a> {
         /// A row of zeros, and then what [`Row::tabulate`] gives for each kind.
         pub rows: In<'a, Row>,
-        /// The delay of a pulse.
         pub slew: Slew,
     }
 }

@@ -8,7 +8,6 @@ use libm::{exp, log, sin};
 
 use super::LENGTH;
 
-/// The length of a SiPM's shape.
 const SIPM_LENGTH: usize = 250;
 
 /// `curve` at each whole ns before `end`, and zero from there on.

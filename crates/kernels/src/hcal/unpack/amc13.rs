@@ -20,9 +20,7 @@ pub const BOARDS: Field = Field::new(52, 4);
 pub mod entry {
     use super::Field;
 
-    /// The crate.
     pub const CRATE: Field = Field::new(0, 8);
-    /// The slot.
     pub const SLOT: Field = Field::new(16, 4);
     /// The length of the board's data in 64-bit words.
     pub const SIZE: Field = Field::new(32, 24);
@@ -62,7 +60,6 @@ pub mod uhtr {
     pub const FRAMES: u32 = 1;
 }
 
-/// Judges board `n` of a fragment.
 #[inline(always)]
 pub(super) fn board(words: &[u64], n: usize, cabling: &CablingView) -> Verdict {
     let boards = BOARDS.get(words[1]) as usize;

@@ -47,11 +47,9 @@ pub struct Board {
 /// What a run of a board's words is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
-    /// A channel's samples.
     Frame(Encoding, ElectronicsId),
     /// Filling, up to a whole 32 or 64 bits.
     Padding,
-    /// A uHTR's technical data.
     Technical,
     /// A flavor that this kind of board does not send, or samples with no header.
     Unknown,
@@ -60,7 +58,6 @@ pub enum Content {
 /// A run of a board's words that belong together.
 #[derive(Clone, Debug)]
 pub struct Channel {
-    /// What they are.
     pub content: Content,
     /// Where they are. It is never empty.
     pub span: Range<usize>,
@@ -89,7 +86,6 @@ impl Board {
         self.presamples as u8
     }
 
-    /// The flag word of the channel `readout`.
     #[inline(always)]
     pub(super) fn flags(&self, readout: ElectronicsId) -> u16 {
         if self.flags & flags::UNSUPPRESSED == 0 {
@@ -234,7 +230,6 @@ kernel! {
     pub struct IndexHcalBoards<'a> {
         pub fragments: Fragments<'a>,
         pub cabling: CablingView<'a>,
-        /// Each item's board.
         pub boards: Out<'a, Board>,
         /// The room that each item's digis need.
         pub counts: Out<'a, u32>,

@@ -12,18 +12,13 @@ const UHTR_CHANNELS: usize = 512;
 /// A collection of digis. They are in the order of their ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
-    /// The barrel and the endcaps.
     Hbhe,
-    /// The outer calorimeter.
     Ho,
-    /// The forward calorimeters.
     Hf,
-    /// Trigger primitives.
     Trigger,
 }
 
 impl Group {
-    /// All four, in order.
     pub const ALL: [Self; 4] = [Self::Hbhe, Self::Ho, Self::Hf, Self::Trigger];
 
     /// The collection of the cell or trigger tower with the bits `id`.
@@ -54,13 +49,11 @@ impl Places {
     /// In place of a place: the channel reads no cell, but a calibration diode, the ZDC or the like.
     pub const AUXILIARY: u16 = u16::MAX - 1;
 
-    /// The length of the row.
     #[inline(always)]
     pub fn count(self) -> usize {
         self.starts[4] as usize
     }
 
-    /// The blocks of one collection.
     #[inline(always)]
     pub fn blocks(self, group: Group) -> Range<usize> {
         let block = |i: usize| self.starts[i] as usize / Self::BLOCK;
@@ -89,9 +82,7 @@ argument! {
         pub cells: In<'a, u32>,
         /// The id of each trigger channel's tower, or 0.
         pub towers: In<'a, u32>,
-        /// The place of each precision channel's cell.
         pub cell_places: In<'a, u16>,
-        /// The place of each trigger channel's tower.
         pub tower_places: In<'a, u16>,
         /// How the places are shared out.
         pub places: Places,

@@ -10,9 +10,7 @@ use crate::hcal::fault::HcalKind;
 
 /// The FED id of DCC 0.
 pub const FIRST_FED: u16 = 700;
-/// The number of DCCs.
 pub const DCCS: u16 = 32;
-/// The number of spigots.
 pub const SPIGOTS: usize = 15;
 /// The 32-bit words before the first spigot's status.
 pub const FIRST_STATUS: usize = 6;

@@ -106,7 +106,6 @@ impl Template {
     }
 }
 
-/// What an item reads.
 struct Reader<'a> {
     words: &'a [u16],
     /// The item's board, after those before it in its fragment.

@@ -31,7 +31,6 @@ argument! {
     pub struct Fragments<'a> {
         /// Where they are, by event and then by FED.
         pub list: In<'a, Fragment>,
-        /// The batch's buffer.
         pub words: In<'a, u64>,
     }
 }

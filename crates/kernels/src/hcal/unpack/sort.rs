@@ -48,13 +48,10 @@ kernel! {
         pub listed: In<'a, Digi>,
         /// For each event and place, the digi that has it.
         pub claims: In<'a, u32>,
-        /// The places that are claimed.
         pub claimed: RankedSet<'a>,
         /// The id at each place.
         pub ids: In<'a, u32>,
-        /// The collection's first block.
         pub first_block: u32,
-        /// The collection's number of blocks.
         pub blocks: u32,
         /// Where each event's digis are to start.
         pub offsets: In<'a, u32>,
@@ -95,7 +92,6 @@ kernel! {
         /// Whether this is the second launch.
         pub reports: bool,
         pub fragments: In<'a, Fragment>,
-        /// The parts of each board.
         pub parts: u32,
         /// Where each item's digis start and end.
         pub extents: In<'a, [u32; 2]>,

@@ -28,7 +28,6 @@ pub const BLOCK_L1: Field = Field::new(32, 12);
 /// The towers after the 68th, which read the laser's monitoring diodes.
 pub const MONITORING_TOWERS: u32 = 2;
 
-/// The states of a DCC's inputs.
 pub mod status {
     /// The input's block is there.
     pub const ENABLED: u32 = 0;
@@ -54,12 +53,10 @@ pub enum Readout {
     Selective,
     /// Those above a threshold.
     ZeroSuppressed,
-    /// All of them.
     Full,
 }
 
 impl Readout {
-    /// The name that users see.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Selective => "selective",
@@ -119,7 +116,6 @@ impl<'a> DccHeader<'a> {
         fragment.first_chunk().map(Self)
     }
 
-    /// The FED header.
     #[inline(always)]
     pub fn fed(self) -> Header {
         Header(self.0[0])
@@ -131,7 +127,6 @@ impl<'a> DccHeader<'a> {
         Self::LENGTH.get(self.0[1]) as usize
     }
 
-    /// The format version.
     #[inline(always)]
     pub fn version(self) -> u32 {
         Self::VERSION.get(self.0[2])

@@ -5,9 +5,7 @@ use crate::ecal::Dcc;
 
 /// The bits that mark each word of the block.
 pub const MARKER: u64 = 0x8000_0000_8000_0000;
-/// The block's length.
 pub const WORDS: usize = 6;
-/// The number of flags.
 pub const FLAGS: Field = Field::new(48, 7);
 
 /// The word of the block, and the field in it, with the flag of `tower` (1 to 68).

@@ -5,16 +5,13 @@ use crate::ecal::Dcc;
 
 /// The bits that mark each word of the block.
 pub const MARKER: u64 = 0x6000_0000_6000_0000;
-/// The card's number.
 pub const ID: Field = Field::new(0, 8);
 /// In the endcaps, whether the card's inputs, the pseudo-strips, lie before each group of primitives.
 pub const PSEUDO_STRIPS: Field = Field::new(11, 1);
-/// The number of towers.
 pub const TOWERS: Field = Field::new(48, 7);
 /// The number of primitives a tower.
 pub const SAMPLES: Field = Field::new(55, 4);
 
-/// The length of the block with this header.
 #[inline(always)]
 pub fn words(dcc: Dcc, header: u64) -> usize {
     match (dcc.is_barrel(), PSEUDO_STRIPS.is_set(header)) {

@@ -7,11 +7,9 @@ use crate::ecal::{CHANNELS_PER_TOWER, Frame, Gain, Sample};
 
 /// The bits that mark each word of the block.
 pub const MARKER: u64 = 0xc000_0000_c000_0000;
-/// The tower's number.
 pub const ID: Field = Field::new(0, 7);
 /// The number of samples a crystal.
 pub const SAMPLES: Field = Field::new(8, 7);
-/// The block's length in words.
 pub const LENGTH: Field = Field::new(48, 9);
 /// The bits by which a header is told from samples: the marker, the stamp, the bit after each of the stamp's
 /// two counters, which flags an error, and the number of samples.
@@ -58,7 +56,6 @@ pub fn is_all_gain12(&[a, b, c]: &[u64; CRYSTAL_WORDS]) -> bool {
     ((a ^ gain12) >> 16 | (b ^ gain12) | (c ^ gain12) << 16) & GAIN_BITS == 0
 }
 
-/// The samples in a crystal's words.
 #[inline(always)]
 pub fn frame(&[a, b, c]: &[u64; CRYSTAL_WORDS]) -> Frame {
     let (first, second) = ((a >> 16 | b << 48) & SAMPLE_BITS, (b >> 16 | c << 48) & SAMPLE_BITS);

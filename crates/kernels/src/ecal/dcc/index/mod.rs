@@ -22,7 +22,6 @@ use crate::lanes::Lanes;
 pub struct FragmentIndex {
     /// The number of its first crystal among those of all listed blocks, whose fragments come in no order.
     pub first_crystal: u32,
-    /// The number of tower blocks.
     pub towers: u8,
     /// 1 if the DCC was to send every crystal of its towers.
     pub unsuppressed: u8,
@@ -62,7 +61,6 @@ kernel! {
         pub crystal_count: Counters<'a>,
         /// [`READOUT_TOWERS`](crate::ecal::READOUT_TOWERS) an event, zeroed.
         pub losses: Out<'a, TowerLosses>,
-        /// For the faults.
         pub log: Log<'a>,
     }
 }
