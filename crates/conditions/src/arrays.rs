@@ -11,7 +11,6 @@ use crate::{Field, Invalid, Row};
 
 /// A Rust number type that arrays and columns can hold.
 pub trait Scalar: Pod + Field {
-    /// Its name at run time.
     const ELEMENT: Element;
 }
 
@@ -100,13 +99,11 @@ impl<'a> Array<'a> {
         Array::of(&values.into_iter().collect::<Vec<_>>()).into_owned()
     }
 
-    /// The same numbers in another shape.
     #[must_use]
     pub fn shaped(self, shape: &[usize]) -> Self {
         Self { shape: shape.to_vec(), ..self }
     }
 
-    /// A copy that borrows nothing.
     pub fn into_owned(self) -> Array<'static> {
         Array { element: self.element, shape: self.shape, bytes: self.bytes.into_owned().into() }
     }
@@ -163,7 +160,6 @@ impl<'a> Arrays<'a> {
         Ok(bytemuck::pod_collect_to_vec(&self.bytes(name, T::ELEMENT)?))
     }
 
-    /// A copy that borrows nothing.
     pub fn into_owned(self) -> Arrays<'static> {
         Arrays(self.0.into_iter().map(|(name, array)| (name, array.into_owned())).collect())
     }

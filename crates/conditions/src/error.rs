@@ -15,7 +15,6 @@ pub enum Error {
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
-    /// A source cannot be used as it was given.
     #[error("conditions source {given}: {cause}")]
     Source { given: String, cause: String },
     #[error("there is no conditions record called {name}; did you mean {nearest}?")]
@@ -81,7 +80,6 @@ impl Invalid {
         Self { line: None, cause: cause.to_string() }
     }
 
-    /// A fault on one line of a text file.
     pub fn at(line: usize, cause: impl Display) -> Self {
         Self { line: Some(line), cause: cause.to_string() }
     }

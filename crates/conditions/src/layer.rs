@@ -40,7 +40,6 @@ pub(crate) enum Supply {
     Refusal(String),
 }
 
-/// One source's contribution to a record.
 pub(crate) struct Contribution {
     pub data: Box<Erased>,
     pub origin: Origin,
@@ -126,7 +125,6 @@ impl Layer {
         })
     }
 
-    /// Reads the constants of one interval.
     pub fn load(&self, supply: &Supply) -> Result<Contribution> {
         let kind = self.kind;
         match supply {

@@ -21,7 +21,6 @@ impl Listing<'_> {
         self.comment(names.join(" "));
     }
 
-    /// Adds a line that starts with `#`.
     pub fn comment(&mut self, text: impl Display) {
         (self.sink)(Line::Comment(&text));
     }

@@ -7,7 +7,6 @@ use crate::{Array, Arrays, Channel, Invalid};
 /// The array in which a folder keeps them, for a nominal record that was patched.
 const ARRAY: &str = "nominalIds";
 
-/// The channels whose constants are nominal.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NominalChannels(Arc<[u32]>);
 

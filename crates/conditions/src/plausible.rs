@@ -16,7 +16,6 @@ use crate::median::median;
 use crate::record::Erased;
 use crate::{Channel, Kind, Record, Table, Text, ecal, hcal, strip};
 
-/// What is judged.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
     /// A record with all its patches.

@@ -63,7 +63,6 @@ macro_rules! records {
 }
 pub(crate) use records;
 
-/// Makes the nominal constants of a record.
 pub type Nominal<D> = fn(&Snapshot) -> Result<D>;
 
 /// The constants of a record. Each method is given the record's [`COLUMNS`](Record::COLUMNS).
@@ -93,7 +92,6 @@ pub trait Data: Clone + Send + Sync + 'static {
     }
 }
 
-/// The data of some record.
 pub(crate) type Erased = dyn Any + Send + Sync;
 
 /// A [`Record`] as a value, for when its name is known only at run time.
@@ -155,7 +153,6 @@ impl Kind {
         })
     }
 
-    /// Whether nominal constants can stand in for it.
     pub fn has_nominal(&self) -> bool {
         self.nominal.is_some()
     }

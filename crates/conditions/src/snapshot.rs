@@ -123,7 +123,6 @@ impl Snapshot {
         Ok((kind.to_arrays)(&*self.loaded(kind)?.data).into_owned())
     }
 
-    /// Where a record came from.
     pub fn provenance(&self, kind: Kind) -> Result<Provenance> {
         Ok(self.loaded(kind)?.provenance.clone())
     }

@@ -14,13 +14,11 @@ pub trait Channel: Copy + Send + Sync + 'static {
     /// The sets of columns by which a text table can name a channel. The first is the one that
     /// [`label`](Self::label) writes. A column's other names follow its first, after `|`.
     const KEYS: &'static [&'static [&'static str]];
-    /// The name of the array of raw ids.
     const ID: &'static str = "detId";
 
     /// The number by which it is stored and sorted.
     fn raw(self) -> u32;
 
-    /// The channel with this number, if there is one.
     fn from_raw(raw: u32) -> Option<Self>;
 
     /// Takes the key from the start of a row. `None` passes over a channel that is never reconstructed.
@@ -105,7 +103,6 @@ impl<K: Channel, V> Table<K, V> {
         }
     }
 
-    /// The constants of a channel, if it has any.
     pub fn get(&self, channel: K) -> Option<&V> {
         let index = self.entries.binary_search_by_key(&channel.raw(), |entry| entry.raw).ok()?;
         Some(&self.values[self.entries[index].value as usize])
@@ -121,7 +118,6 @@ impl<K: Channel, V> Table<K, V> {
         self.entries.len()
     }
 
-    /// Whether no channel has constants.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

@@ -9,7 +9,6 @@ use hitforge_kernels::clock::{join, split};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
     pub run: u32,
-    /// The luminosity block within the run.
     pub lumi: u32,
     /// CMSSW's time stamp, `seconds << 32 | microseconds` since 1970, if the event has one.
     pub time: Option<u64>,
@@ -63,7 +62,6 @@ pub struct Validity {
 }
 
 impl Validity {
-    /// Valid for every event.
     pub const ALWAYS: Self = Self { lumis: Span::ALL, times: Span::ALL };
 
     pub fn runs(runs: RangeInclusive<u32>) -> Self {

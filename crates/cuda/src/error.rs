@@ -3,10 +3,8 @@
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUresult;
 
-/// A GPU is missing or has failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The driver's library cannot be loaded.
     #[error("no NVIDIA driver is installed (libcuda was not found)")]
     NoDriver,
     /// The driver lacks functions that are needed.
@@ -31,7 +29,6 @@ pub enum Error {
     /// The embedded PTX is older than the source.
     #[error("the GPU code has no kernel {0} with the fields of the source: run `cargo xtask ptx`")]
     NoKernel(&'static str),
-    /// Any other failure.
     #[error("the CUDA driver failed: {0}")]
     Driver(DriverError),
 }

@@ -14,7 +14,6 @@ const OLDEST_COMPUTE_CAPABILITY: (i32, i32) = (7, 5);
 const OLDEST_DRIVER: i32 = 11_020;
 const SCHEDULERS_PER_PROCESSOR: usize = 4;
 
-/// A handle that the driver gave out.
 #[derive(Clone, Copy)]
 pub(crate) struct Handle<T>(pub T);
 
@@ -30,7 +29,6 @@ pub(crate) struct Resident {
     pub memory: Memory,
 }
 
-/// A GPU with the kernels loaded.
 pub struct Gpu {
     pub(crate) context: Arc<CudaContext>,
     name: String,

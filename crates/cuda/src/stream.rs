@@ -18,7 +18,6 @@ const THREADS_PER_BLOCK: usize = 64;
 /// The most that every driver takes as the arguments of a kernel.
 const ARGUMENT_BYTES: usize = 4096;
 
-/// The threads of a launch.
 #[derive(Clone, Copy)]
 pub(crate) struct Grid {
     pub blocks: usize,

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use atomic_write_file::AtomicWriteFile;
 use atomic_write_file::unix::OpenOptionsExt;
 
-/// A kind of file that hitforge writes.
 #[derive(Clone, Copy)]
 pub struct Kind {
     /// What it is called after "no", as in "page of hitforge".

@@ -25,7 +25,6 @@ impl<'a> Raw<'a> {
         Ok(Self { batch, words: queue.upload(batch.words())? })
     }
 
-    /// A batch whose buffer is on the device already.
     pub fn with_words(batch: &'a Batch, words: Buffer<u64>) -> Self {
         Self { batch, words: words.into() }
     }
@@ -36,7 +35,6 @@ impl<'a> Raw<'a> {
     }
 }
 
-/// Events whose digis were stored.
 pub struct StoredDigis<'a> {
     pub events: &'a [EventId],
     /// A row for each.
@@ -79,7 +77,6 @@ impl Keep {
     }
 }
 
-/// What a chain starts from.
 #[derive(Clone, Copy)]
 pub enum Start<'a> {
     Raw(&'a Raw<'a>),

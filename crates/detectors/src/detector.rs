@@ -25,7 +25,6 @@ pub trait Detector: Sized + Send + Sync + 'static {
     const HITS: &[Schema];
     /// What [`store`](Self::store) adds.
     const DIGIS: &[Schema];
-    /// Whether the output has its digis before its hits.
     const ARE_DIGIS_FIRST: bool = false;
 
     type Config;

@@ -19,7 +19,6 @@ pub enum Error {
     /// The value of a key, or one entry of its list, is out of range.
     #[error("{key} {} {value}: {expected}", if *is_entry { "has" } else { "is" })]
     Setting { key: String, value: String, is_entry: bool, expected: String },
-    /// A file of settings cannot be read.
     #[error(transparent)]
     SettingsUnread(hitforge_raw::Error),
     #[error("{}: {cause}", path.display())]

@@ -15,7 +15,6 @@ use crate::{Chain, Detector, Error, Keep, Raw, Result};
 /// Gives each detector a [`DetectorId`], a table in the [`Config`], and a [`Description`].
 macro_rules! detectors {
     ($($(#[$doc:meta])* $module:ident::$name:ident,)*) => {
-        /// Names a detector.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum DetectorId {
             $($(#[$doc])* $name,)*

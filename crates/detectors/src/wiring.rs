@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 
 use hitforge_kernels::hcal::ElectronicsId;
 
-/// A set of channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Group {
     /// A part of a detector, such as `EB` or `TOB`.

@@ -12,7 +12,6 @@ use crate::table::FAULTS;
 
 /// With fewer events than this, "most events" says nothing.
 const FEW_EVENTS: u64 = 3;
-/// The FEDs that are named for each kind of fault.
 const FEDS_NAMED: usize = 5;
 
 /// The faults of one kind.

@@ -21,13 +21,11 @@ impl Field {
         self.first
     }
 
-    /// The largest value that fits.
     #[inline(always)]
     pub const fn max(self) -> u32 {
         u32::MAX >> (32 - self.width)
     }
 
-    /// The field's bits, in place.
     #[inline(always)]
     pub const fn mask(self) -> u64 {
         self.put(u32::MAX)
@@ -44,7 +42,6 @@ impl Field {
         words >> self.first & self.max()
     }
 
-    /// Whether any of the field's bits is set in `word`.
     #[inline(always)]
     pub fn is_set(self, word: impl Into<u64>) -> bool {
         self.get(word) != 0

@@ -10,7 +10,6 @@ use bytemuck::Pod;
 
 use crate::kernel::{Argument, In, Out, argument};
 
-/// The type of a field's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Number {
     U8,
@@ -31,7 +30,6 @@ pub enum Shape {
     List,
 }
 
-/// A column of the output.
 #[derive(Clone, Copy, Debug)]
 pub struct Field {
     /// Its name in each collection, or one name for all. A collection in which it is empty lacks the field.
@@ -76,7 +74,6 @@ pub trait Access {
 /// Columns that are slices on the host, and that a kernel can read.
 pub struct Read<'a>(PhantomData<&'a ()>);
 
-/// Columns that a kernel can write.
 pub struct Write<'a>(PhantomData<&'a ()>);
 
 impl<'a> Access for Read<'a> {
@@ -93,7 +90,6 @@ pub trait Arrays<A: Access> {
     fn next<T: Pod>(&mut self) -> A::Slice<T>;
 }
 
-/// A struct that `collection!` has declared.
 pub trait Collection {
     const SCHEMA: Schema;
     /// The same struct, for another access.

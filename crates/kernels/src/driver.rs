@@ -20,7 +20,6 @@ pub(crate) trait Fit<L: Lanes, const S: usize, const P: usize> {
     /// What stays the same from pass to pass, for one group.
     type Model;
 
-    /// Asks for the data of the groups after this one.
     fn prefetch(&self, l: L, group: &Group<L>);
 
     #[inline(always)]

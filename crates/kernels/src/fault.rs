@@ -104,12 +104,10 @@ impl Kind {
         Origin::ALL[self.index() / Self::PER_ORIGIN]
     }
 
-    /// Its name, severity and meaning.
     pub const fn describe(self) -> &'static Description {
         &self.origin().kinds()[self.index() % Self::PER_ORIGIN]
     }
 
-    /// Every kind there is.
     pub fn all() -> impl Iterator<Item = &'static Description> {
         Origin::ALL.into_iter().flat_map(Origin::kinds)
     }
@@ -238,7 +236,6 @@ impl Log<'_> {
         }
     }
 
-    /// Records an error or a warning.
     #[inline(always)]
     pub fn report(&mut self, fault: Fault) {
         let place = self.counts[Kind::COUNT].add(1) as usize;

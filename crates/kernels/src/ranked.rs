@@ -5,14 +5,13 @@
 
 use core::ops::Range;
 
-use crate::kernel::{In, Kernel, Out, argument, kernel};
+use crate::kernel::{In, Itemwise, Kernel, Out, argument, kernel};
 use crate::lanes::Lanes;
 
 /// The places that a word of a bitmap has.
 pub const WORD: usize = u32::BITS as usize;
 
 argument! {
-    /// A ranked set.
     #[derive(Clone, Copy)]
     pub struct RankedSet<'a> {
         /// A bit for each place.
@@ -62,11 +61,9 @@ kernel! {
     }
 }
 
-impl Kernel for Pick<'_> {
+impl Itemwise for Pick<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for item in items {
-            self.picked[item] = self.sums[self.indices[item] as usize];
-        }
+    fn item(&mut self, item: usize) {
+        self.picked[item] = self.sums[self.indices[item] as usize];
     }
 }

@@ -117,7 +117,6 @@ impl Backlog<'_> {
         }
     }
 
-    /// Adds the digis of some `lanes`.
     #[inline(always)]
     pub(crate) fn push_lanes<L: Lanes>(&mut self, group: &Group<L>, lanes: L::M) {
         for (_, digi) in group.each(lanes) {

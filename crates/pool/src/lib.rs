@@ -47,7 +47,6 @@ impl<B> Pool<B> {
         Ok(Lease { block: Some(block), size, home: Arc::downgrade(&self.0) })
     }
 
-    /// Frees the idle blocks.
     pub fn clear(&self) {
         lock(&self.0).clear();
     }

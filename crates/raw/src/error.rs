@@ -11,14 +11,12 @@ use crate::EventId;
 /// An input that cannot be read, wholly or from some place on.
 #[derive(Clone, Debug)]
 pub struct Error {
-    /// The file, as the user named it.
     pub path: PathBuf,
     pub cause: Cause,
     /// Where it is wrong, as far as that is known.
     pub place: Box<Place>,
 }
 
-/// A place in an input.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     /// The line of a text file, from 1.
@@ -43,7 +41,6 @@ pub struct Loss {
     pub events: Option<u64>,
 }
 
-/// What is wrong with an input.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Cause {
     /// The system refused to open or read it.
@@ -69,16 +66,13 @@ pub enum Cause {
     /// It is an SQLite file, as conditions are.
     #[error("this is a database, not events")]
     Database,
-    /// A list or a mask has a mistake.
     #[error("{0}")]
     Syntax(String),
-    /// It ends too soon.
     #[error("the file is truncated: it has {size} bytes, and needs at least {needed}")]
     Truncated { size: u64, needed: u64 },
     /// Its bytes are not those that were written.
     #[error("wrong {name} checksum: the file says {stored:#010x}, and the data give {computed:#010x}")]
     Checksum { name: &'static str, stored: u32, computed: u32 },
-    /// It contradicts its own format.
     #[error("the file is damaged: {0}")]
     Malformed(String),
     /// It claims a size beyond one of the [`limits`](crate::limits).

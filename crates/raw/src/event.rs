@@ -13,7 +13,6 @@ const SIMULATION_RUN: u32 = 1;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct EventId {
     pub run: u32,
-    /// The luminosity block within the run.
     pub lumi: u32,
     /// The event number within the run.
     pub event: u64,

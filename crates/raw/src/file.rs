@@ -18,7 +18,6 @@ use crate::{Batch, Error, EventId, Format, Input, Loss, edm, hcal_local, streame
 pub struct Bookmark {
     /// The first event there, counted from the file's start.
     pub entry: u64,
-    /// Its byte, or in a table its block.
     pub place: u64,
 }
 

@@ -11,7 +11,6 @@ use crate::{Bookmark, Error, Format, Input};
 /// The header of an event in an FRD or streamer file, with the checksum of the event, lies within so many bytes.
 const HEADER_BYTES: u64 = 1024;
 
-/// What the headers of a file tell.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Index {
     pub events: u64,

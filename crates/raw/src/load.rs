@@ -36,7 +36,6 @@ pub struct Loader {
 }
 
 impl Loader {
-    /// Starts at the reader's next event.
     pub fn new(reader: Reader) -> Self {
         Self { reader, bytes_loaded: 0, next: None }
     }

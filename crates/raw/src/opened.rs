@@ -28,7 +28,6 @@ pub(crate) trait Events: Send {
     fn describe(&self) -> String;
 }
 
-/// What opening a file gives.
 pub(crate) struct Opened {
     pub events: Box<dyn Events>,
     /// What else the events hold, in the formats of CMSSW.

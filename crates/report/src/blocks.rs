@@ -25,7 +25,6 @@ pub fn on_threads<T: Send>(
     pool.map_err(|cause| Error::Thread(std::io::Error::other(cause)))?.install(work)
 }
 
-/// Where an event is in a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
     pub block: usize,

@@ -10,7 +10,6 @@ pub enum Refusal {
     /// The page's name is that of another format.
     #[error("{}: the page's name must end in .html", path.display())]
     PageName { path: PathBuf },
-    /// The event to display is not in the file.
     #[error("{} has no event {event}: give RUN:LUMI:EVENT", path.display())]
     NoEvent { path: PathBuf, event: String },
     /// A tolerance is for something that neither file has.

@@ -70,7 +70,6 @@ impl Page {
         )
     }
 
-    /// Adds a warning at the top.
     pub fn alert(&mut self, text: &str) {
         self.alerts += &format!("<p class=\"alert\">{}</p>\n", encode_text(text));
     }
@@ -87,7 +86,6 @@ impl Page {
         self.body += &element("p", text);
     }
 
-    /// Adds a table, unless it has no rows.
     pub fn table<const N: usize>(&mut self, head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
         let cells = |row: [String; N]| row.map(|cell| element("td", &cell)).concat();
         let rows: String = rows.into_iter().map(|row| format!("<tr>{}</tr>\n", cells(row))).collect();

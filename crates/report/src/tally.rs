@@ -59,7 +59,6 @@ pub fn at<T: Default>(all: &mut Vec<T>, index: usize) -> &mut T {
     &mut all[index]
 }
 
-/// The mean of some values.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Mean {
     sum: f64,

@@ -43,7 +43,6 @@ impl<T: Pod> Buffer<T> {
         self.len
     }
 
-    /// Whether there is no element.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -167,12 +166,6 @@ impl Source<'_> {
 pub struct HostArray<T> {
     bytes: arrow_buffer::Buffer,
     element: PhantomData<T>,
-}
-
-impl<T> HostArray<T> {
-    pub fn into_arrow(self) -> arrow_buffer::Buffer {
-        self.bytes
-    }
 }
 
 impl<T: Pod> Deref for HostArray<T> {

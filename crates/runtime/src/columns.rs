@@ -16,7 +16,6 @@ use hitforge_kernels::kernel::Out;
 use crate::arrow::{array_of, bytes_of, lists, structs};
 use crate::{Buffer, Device, Error, FaultLog, Findings, Queue, Result};
 
-/// What [`Columns`] have room for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extent {
     pub rows: usize,
@@ -84,7 +83,6 @@ impl<C: Collection> Columns<C> {
         Ok(Self { buffers, ..columns })
     }
 
-    /// A view for a kernel to read and write.
     pub fn write(&mut self) -> C::With<Write<'_>> {
         C::view(&mut Unviewed(self.buffers.iter_mut()))
     }
@@ -98,7 +96,6 @@ impl<'a> Arrays<Write<'a>> for Unviewed<'a> {
     }
 }
 
-/// The collections of a batch, still on the device.
 #[derive(Default)]
 pub struct Collections {
     contents: Vec<(Schema, Extent)>,

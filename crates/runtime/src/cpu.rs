@@ -8,7 +8,6 @@ use fearless_simd::{Level, Simd};
 use hitforge_kernels::kernel::{Kernel, rehearsal};
 use hitforge_kernels::lanes::{Lanes, One};
 
-/// A way to run kernels on this CPU.
 #[derive(Clone, Copy)]
 pub(crate) enum Cpu {
     #[cfg(target_arch = "x86_64")]

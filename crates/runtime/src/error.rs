@@ -10,10 +10,8 @@ pub enum Error {
     /// The GPU that was asked for cannot be used.
     #[error("cannot use the GPU: {0}")]
     NoGpu(hitforge_cuda::Error),
-    /// The GPU failed during the job.
     #[error(transparent)]
     Gpu(#[from] hitforge_cuda::Error),
-    /// The host has too little memory.
     #[error("out of memory: cannot allocate {bytes} bytes; raise the limit on memory")]
     OutOfMemory { bytes: usize },
     /// A table lacks this column, or has it with another type.

@@ -11,7 +11,6 @@ pub struct List {
 }
 
 impl List {
-    /// An empty list, with room for `digis` digis.
     pub fn new(queue: &Queue, digis: usize) -> Result<Self> {
         Ok(Self { digis: queue.scratch(digis)?, len: queue.zeroed(1)? })
     }

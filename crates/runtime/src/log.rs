@@ -59,7 +59,6 @@ impl FaultLog {
     }
 }
 
-/// What was reported for a batch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Findings {
     /// The errors and warnings, by event, FED, kind and place.

@@ -33,7 +33,6 @@ enum Engine {
     Cuda(Stream),
 }
 
-/// The time that one launch took.
 #[derive(Clone, Copy, Debug)]
 pub struct KernelTime {
     pub name: &'static str,

@@ -11,7 +11,6 @@ pub struct Ranked {
 }
 
 impl Ranked {
-    /// Ranks the bits that are set in `words`.
     pub fn new(queue: &Queue, words: Buffer<u32>) -> Result<Self> {
         let mut before = queue.scratch(words.len() + 1)?;
         queue.launch(words.len(), CountMembers { words: words.read(), counts: before.write() })?;
@@ -32,12 +31,11 @@ impl Ranked {
 impl Queue {
     /// The elements of a prefix sum at some indices.
     pub fn pick(&self, sums: &Buffer<u32>, indices: &[u32]) -> Result<Buffer<u32>> {
-        let mut picked = self.scratch(indices.len())?;
+        let count = indices.len();
+        let mut picked = self.scratch(count)?;
         let indices = self.upload(indices)?;
-        self.launch(
-            picked.len(),
-            Pick { sums: sums.read(), indices: indices.read(), picked: picked.write() },
-        )?;
+        let kernel = Pick { sums: sums.read(), indices: indices.read(), picked: picked.write() };
+        self.launch(count, kernel)?;
         Ok(picked)
     }
 }

@@ -5,7 +5,6 @@ use arrow_array::{Array, ArrayRef, RecordBatch, StringArray, StructArray};
 
 use crate::{Error, Result};
 
-/// A number that a column can hold.
 pub trait Number: arrow_array::ArrowNativeTypeOp {
     /// Arrow's name for it.
     type Arrow: arrow_array::ArrowPrimitiveType<Native = Self>;

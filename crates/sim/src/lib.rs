@@ -48,7 +48,6 @@ trait Detector: Send + Sync {
     fn add_event(&self, random: &mut Random, event: &mut Event);
 }
 
-/// One simulated event.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     /// Its run, number, bunch crossing and time.
@@ -65,7 +64,6 @@ impl Event {
     }
 }
 
-/// The detectors of one seed.
 pub struct Simulation {
     seed: u64,
     /// Each has a name for its random numbers, which so do not depend on the other detectors.

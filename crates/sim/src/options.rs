@@ -16,7 +16,6 @@ pub struct Options {
 }
 
 impl Options {
-    /// All detectors, with seed 1.
     pub const fn new(occupancy: Occupancy) -> Self {
         Self { seed: 1, occupancy, ecal: true, hcal: true, strip: true }
     }
@@ -28,7 +27,6 @@ impl Default for Options {
     }
 }
 
-/// How busy the events are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occupancy {
     /// Every FED answers, but no channel is read out.

@@ -7,7 +7,6 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Exp1, Poisson, StandardNormal};
 
-/// A stream of random numbers.
 #[derive(Clone, Debug)]
 pub struct Random(Xoshiro256PlusPlus);
 
@@ -26,7 +25,6 @@ impl Random {
         self.0.random()
     }
 
-    /// A whole number below `limit`, which is not 0.
     #[inline]
     pub fn below(&mut self, limit: u32) -> u32 {
         self.0.random_range(0..limit)

@@ -19,7 +19,6 @@ pub struct Truth {
     pub strip: Vec<Crossing>,
 }
 
-/// Energy in one cell of a calorimeter.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Deposit {
     /// CMSSW's id of the cell.

@@ -13,7 +13,6 @@ use twox_hash::XxHash3_64;
 pub struct Digest(u64);
 
 impl Digest {
-    /// Adds the events of a table of our output.
     pub fn add(&mut self, table: &RecordBatch) {
         for event in 0..table.num_rows() {
             let mut hasher = XxHash3_64::new();
@@ -22,7 +21,6 @@ impl Digest {
         }
     }
 
-    /// The digest of the events of both.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         Self(self.0.wrapping_add(other.0))

@@ -85,7 +85,6 @@ impl Channel for TowerId {
     }
 }
 
-/// The barrel, or the two endcaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     Barrel,

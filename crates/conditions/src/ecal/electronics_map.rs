@@ -63,7 +63,6 @@ fn check_map(map: &Table<EcalId, Wiring>) -> Result<(), Invalid> {
     }
 }
 
-/// How an endcap crystal is connected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Wiring {
@@ -104,5 +103,4 @@ impl Table<EcalId, Wiring> {
     }
 }
 
-/// The fields in a row of CMSSW's `EEMap.txt`.
 const EEMAP_FIELDS: usize = 12;

@@ -105,7 +105,6 @@ const fn mean(name: &'static str) -> Column {
     Column::of::<f32>(name).such_that(is_in_range, "within the ADC's range, 0 to 4095")
 }
 
-/// The ratios of one crystal's three gains.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct GainRatio {

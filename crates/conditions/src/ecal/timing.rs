@@ -79,7 +79,6 @@ pub struct BiasCurve {
     pub shifts: Vec<f32>,
 }
 
-/// The time bias of the barrel and of the endcaps.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BiasCurves(pub [BiasCurve; 2]);
 

@@ -34,7 +34,6 @@ records! {
     }
 }
 
-/// The number of a look-up table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LutGroup(pub u32);
 

@@ -35,7 +35,6 @@ records! {
     }
 }
 
-/// What a readout channel belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     /// A cell of HB, HE, HO or HF.
@@ -46,7 +45,6 @@ pub enum Target {
 }
 
 impl Target {
-    /// What the detector id with these bits is.
     pub fn from_raw(raw: u32) -> Self {
         let cell = <HcalId as Channel>::from_raw(raw).map(Self::Cell);
         cell.or(TriggerTowerId::from_raw(raw).map(Self::Tower)).unwrap_or(Self::Auxiliary)
@@ -116,7 +114,6 @@ impl Map {
         self.0.get(Address::of(readout)).map(|link| Target::from_raw(link.target))
     }
 
-    /// Every channel with what it belongs to.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (ElectronicsId, Target)> + '_ {
         self.0.iter().map(|(_, link)| (link.readout, Target::from_raw(link.target)))
     }

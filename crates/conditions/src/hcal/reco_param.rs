@@ -50,7 +50,6 @@ records! {
     }
 }
 
-/// The settings of one cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct RecoParam {

@@ -96,7 +96,6 @@ fn read_status(row: &mut Row) -> Result<u32, Invalid> {
     }
 }
 
-/// A generation of the charge integrator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct QieType(pub u32);
@@ -110,7 +109,6 @@ impl QieType {
     pub const QIE11: Self = Self(2);
 }
 
-/// A type of photodetector, by CMSSW's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct SipmType(pub u32);
@@ -129,7 +127,6 @@ impl SipmType {
 
 numbered_channel!(SipmType, "type");
 
-/// The photodetector of one cell.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct SipmParameter {
@@ -144,7 +141,6 @@ pub struct SipmParameter {
     pub noise_correlation: f32,
 }
 
-/// What all SiPMs of one type share.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct SipmCharacteristic {

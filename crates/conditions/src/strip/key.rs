@@ -16,7 +16,6 @@ pub(super) fn read_module(row: &mut Row) -> Result<ModuleId, Invalid> {
     module(row.read("detId")?).map_err(|cause| row.invalid(cause))
 }
 
-/// Takes a module's id and an APV's number from a row.
 pub(super) fn read_apv(row: &mut Row) -> Result<Apv, Invalid> {
     let module = read_module(row)?;
     let number = row.read("apv")?;

@@ -44,7 +44,6 @@ fn check_sizes(table: &Table<ModuleId, u8>) -> Result<(), Invalid> {
 }
 
 impl Modules {
-    /// Every APV of every module.
     pub(super) fn apvs(snapshot: &Snapshot) -> Result<Vec<Apv>> {
         Ok(snapshot.get::<Self>()?.iter().flat_map(|(module, &apvs)| Apv::of(module, apvs.into())).collect())
     }

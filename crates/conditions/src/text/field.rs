@@ -1,13 +1,11 @@
 //! The ways in which a field can spell a number.
 
-/// A number that a field can hold.
 pub trait Field: Sized {
     /// Whether it is a floating-point number.
     const HAS_DECIMALS: bool = false;
 
     fn expected() -> String;
 
-    /// The number that `field` spells, if any.
     fn parse(field: &str) -> Option<Self>;
 }
 

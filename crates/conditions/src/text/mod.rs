@@ -26,7 +26,6 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 /// Titles and headers before the data, comments aside.
 const MAX_TITLES: usize = 1000;
 
-/// The text of a table.
 pub struct Text<'a> {
     text: Cow<'a, str>,
     form: OnceCell<Form>,

@@ -66,7 +66,6 @@ impl<'a> Row<'a> {
         self.fields.len() - self.taken
     }
 
-    /// The fields not yet taken.
     pub fn fields(&self) -> impl DoubleEndedIterator<Item = &'a str> + ExactSizeIterator {
         self.fields[self.taken..].iter().copied()
     }
@@ -101,7 +100,6 @@ impl<'a> Row<'a> {
         T::parse(&plain.replace(',', ".")).ok_or_else(|| self.unexpected(what, field, &T::expected()))
     }
 
-    /// Takes the next `N` fields as numbers.
     pub fn read_array<T: Field + Copy + Default, const N: usize>(
         &mut self,
         what: &str,

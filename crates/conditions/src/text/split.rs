@@ -1,6 +1,5 @@
 //! Splits a line into fields.
 
-/// What separates the fields of a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Separator {
     Blanks,

@@ -5,17 +5,13 @@ use std::ops::RangeInclusive;
 
 use crate::{Error, Result};
 
-/// Any finite number.
 pub const FINITE: RangeInclusive<f32> = f32::MIN..=f32::MAX;
-/// Any finite number from 0 on.
 pub const NOT_NEGATIVE: RangeInclusive<f32> = 0.0..=f32::MAX;
 
-/// The error for the value of a key.
 pub fn wrong(table: &str, key: &str, value: impl Debug, why: &str) -> Error {
     setting(table, key, value, false, why)
 }
 
-/// The error for one entry of a key's list.
 pub fn wrong_entry(table: &str, key: &str, entry: impl Debug, why: &str) -> Error {
     setting(table, key, entry, true, why)
 }
@@ -25,18 +21,15 @@ fn setting(table: &str, key: &str, value: impl Debug, is_entry: bool, why: &str)
     Error::Setting { key, value: format!("{value:?}"), is_entry, expected: why.to_owned() }
 }
 
-/// Checks a number.
 pub fn within(table: &str, key: &str, value: f32, range: RangeInclusive<f32>) -> Result<()> {
     if range.contains(&value) { Ok(()) } else { Err(wrong(table, key, value, &rule(range))) }
 }
 
-/// Checks a list of numbers.
 pub fn each_within(table: &str, key: &str, values: &[f32], range: RangeInclusive<f32>) -> Result<()> {
     let outside = values.iter().find(|value| !range.contains(value));
     outside.map_or(Ok(()), |value| Err(wrong_entry(table, key, value, &rule(range))))
 }
 
-/// Checks a lower and an upper limit.
 pub fn limits(table: &str, key: &str, limits: [f32; 2], range: RangeInclusive<f32>) -> Result<()> {
     each_within(table, key, &limits, range)?;
     if limits[0] < limits[1] {

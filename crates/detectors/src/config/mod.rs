@@ -21,7 +21,6 @@ pub use spacing::BunchSpacing;
 use crate::Config;
 
 impl Config {
-    /// The values of a preset.
     pub fn of(preset: Preset) -> Self {
         preset.table().clone().try_into().expect("a preset is a whole configuration")
     }

@@ -28,11 +28,9 @@ pub enum Preset {
 }
 
 impl Preset {
-    /// All of them.
     pub const ALL: [Self; 6] =
         [Self::Run1, Self::Run2, Self::Run2Hlt, Self::Run3, Self::Run3Hlt, Self::Run3_2025];
 
-    /// The name that users type.
     pub const fn name(self) -> &'static str {
         ["run1", "run2", "run2-hlt", "run3", "run3-hlt", "run3-2025"][self as usize]
     }
@@ -61,7 +59,6 @@ impl Preset {
         ["common"].into_iter().chain(parent).chain([self.name()]).collect()
     }
 
-    /// Its keys and values.
     pub(super) fn table(self) -> &'static Table {
         static TABLES: [OnceLock<Table>; Preset::ALL.len()] = [const { OnceLock::new() }; Preset::ALL.len()];
         let detector = |detector: DetectorId| {

@@ -10,7 +10,6 @@ const LATER_RUNS_AT_50_NS: [u32; 1] = [254_833];
 const EARLIER_RUNS_AT_25_NS: [u32; 8] =
     [178_003, 178_004, 209_089, 209_106, 209_109, 209_146, 209_148, 209_151];
 
-/// The spacings that the multifit tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BunchSpacing {
     /// That of most of Run 2, and of Run 3.
@@ -32,12 +31,10 @@ impl BunchSpacing {
         Some(if is_25_ns { Self::Ns25 } else { Self::Ns50 })
     }
 
-    /// Its length in ns.
     pub const fn ns(self) -> u16 {
         [25, 50][self as usize]
     }
 
-    /// The multifit's crossings.
     pub fn crossings<T: From<i8>>(self) -> Vec<T> {
         (-5..=4).filter(|crossing| self == Self::Ns25 || crossing % 2 == 0).map(T::from).collect()
     }

@@ -9,15 +9,11 @@ use crate::Result;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    /// The multifit.
     pub fit: multifit::Config,
-    /// The time of a pulse.
     pub time: time::Config,
     /// Calibration, and the channels that are left out.
     pub hits: hits::Config,
-    /// Hits for dead channels.
     pub recovery: hits::RecoveryConfig,
-    /// Spike flags.
     pub spikes: hits::SpikeConfig,
 }
 

@@ -22,7 +22,6 @@ use super::{Blocks, Cabling, Config, Unpacked, unpack};
 use crate::wiring::{Channels, Group};
 use crate::{Detector, Keep, Raw, Result, StoredDigis};
 
-/// The electromagnetic calorimeter.
 pub struct Ecal {
     keep: Keep,
     cabling: Cabling,

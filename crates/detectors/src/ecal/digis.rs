@@ -78,24 +78,10 @@ impl Digis {
         Ok(Self { crystals: queue.copy(&crystals)?, frames: queue.copy(&frames)?, order })
     }
 
-    /// Each event's digis, sorted by id. It waits for the queue.
-    pub fn to_host(&self, queue: &Queue) -> Result<Vec<Vec<(EcalId, Frame)>>> {
-        let (crystals, frames) = (queue.to_vec(&self.crystals)?, queue.to_vec(&self.frames)?);
-        let mut events = vec![Vec::new(); self.order.events()];
-        for (group, ends) in self.order.host_offsets.windows(2).enumerate() {
-            let digi = |digi: u32| {
-                Some((EcalId::from_index(crystals[digi as usize] as usize)?, frames[digi as usize]))
-            };
-            events[group % self.order.events()].extend((ends[0]..ends[1]).filter_map(digi));
-        }
-        Ok(events)
-    }
-
     pub fn len(&self) -> usize {
         self.frames.len()
     }
 
-    /// Whether there is no digi.
     pub fn is_empty(&self) -> bool {
         self.frames.is_empty()
     }

@@ -17,7 +17,6 @@ const MOST_MEAN_TIME_NS: f32 = 10.0;
 /// The lowest threshold of a noise test. The tests take its logarithm.
 const LEAST_NOISE_GEV: f32 = 0.001;
 
-/// The settings of the HCAL chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
@@ -27,15 +26,11 @@ pub struct Config {
     /// Whether channels that zero suppression would have dropped get no hit. If they get one, events that were read
     /// out whole have more noise than others. HF's QIE10 channels have a key of their own.
     pub drop_mark_and_pass: bool,
-    /// The unpacker's settings.
     pub unpack: UnpackConfig,
     /// The charges and Method 0 of HB and HE.
     pub hbhe: HbheConfig,
-    /// The fit of HB and HE.
     pub mahi: MahiConfig,
-    /// The checks of HF.
     pub hf: HfConfig,
-    /// The settings of HO.
     pub ho: HoConfig,
 }
 
@@ -70,7 +65,6 @@ pub enum TimeMethod {
     CrossCorrelation,
 }
 
-/// The settings of MAHI.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MahiConfig {
@@ -125,7 +119,6 @@ pub struct HfConfig {
     pub min_asymmetry_charge_fc: f32,
     /// The lowest and the highest (second - first) / (second + first) that are not flagged.
     pub asymmetry_window: [f32; 2],
-    /// The noise flags.
     pub noise: HfNoiseConfig,
 }
 
@@ -134,7 +127,6 @@ pub struct HfConfig {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HfNoiseConfig {
-    /// Whether the tests are made.
     pub enabled: bool,
     /// The bits of `hcal.channel_quality` that keep a phototube's energy out of the tests of its neighbours.
     pub ignored_status_bits: Vec<u8>,
@@ -154,7 +146,6 @@ pub struct HfNoiseConfig {
     pub s9s1_qie8_slopes: [f32; RINGS],
 }
 
-/// The settings of HO.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HoConfig {

@@ -18,7 +18,6 @@ use super::{Cabling, Config, Digis, Reconstructor, UnpackConfig, hardware, unpac
 use crate::wiring::{Channels, Group};
 use crate::{Detector, Keep, Raw, Result, StoredDigis};
 
-/// The hadron calorimeter.
 pub struct Hcal {
     cabling: Arc<Cabling>,
     unpack: UnpackConfig,

@@ -46,7 +46,6 @@ impl<'a> Collection<'a> {
         self.digis.len()
     }
 
-    /// Whether no event has a digi.
     pub fn is_empty(&self) -> bool {
         self.digis.is_empty()
     }
@@ -56,7 +55,6 @@ impl<'a> Collection<'a> {
         &self.offsets
     }
 
-    /// The collection, for a kernel to read.
     pub fn view(&self) -> DigiView<'_> {
         let words = match &self.words {
             Words::Batch(words) => *words,
@@ -88,7 +86,6 @@ impl Default for DigiList {
 }
 
 impl DigiList {
-    /// A list with no event.
     pub fn new() -> Self {
         Self::default()
     }
@@ -120,7 +117,6 @@ impl DigiList {
         self.digis.push(digi);
     }
 
-    /// Ends the event that digis were added to.
     pub fn end_event(&mut self) {
         self.offsets.push(self.digis.len() as u32);
     }
@@ -161,10 +157,9 @@ impl DigiList {
             (self.upload(queue)?, queue.upload(&offsets)?, queue.upload(samples)?);
         if let Words::Own(words) = &mut collection.words {
             let (digis, first_samples) = (collection.digis.read(), offsets.read());
-            queue.launch(
-                self.ended().len(),
-                WriteHcalFrames { digis, first_samples, samples: samples.read(), words: words.write() },
-            )?;
+            let kernel =
+                WriteHcalFrames { digis, first_samples, samples: samples.read(), words: words.write() };
+            queue.launch(self.ended().len(), kernel)?;
         }
         Ok(collection)
     }

@@ -95,10 +95,8 @@ impl HfHits {
     pub fn add_to(&self, queue: &Queue, digis: &Collection, out: &mut Collections) -> Result<()> {
         let mut columns = Columns::<collect::HfHits>::new(queue, digis.len())?;
         let Hits { slots, places } = &self.hits;
-        queue.launch(
-            digis.len(),
-            CollectHf { hits: slots.read(), places: places.read(), out: columns.write() },
-        )?;
+        let kernel = CollectHf { hits: slots.read(), places: places.read(), out: columns.write() };
+        queue.launch(digis.len(), kernel)?;
         self.hits.add(queue, digis, columns, out)
     }
 }

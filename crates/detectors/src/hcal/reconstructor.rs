@@ -227,14 +227,10 @@ impl Reconstructor {
             pet_max_ratio: self.config.hf.noise.pet_max_ratio,
         };
         let mut suspects = queue.zeroed(digis.len().div_ceil(SLOTS_PER_WORD))?;
-        queue.launch(
-            digis.len(),
-            FindHfSuspects { tests, hits: hits.read(), suspects: suspects.counters() },
-        )?;
-        Ok(queue.launch(
-            digis.offsets().len() - 1,
-            FlagHfNoise { tests, suspects: suspects.read(), hits: hits.write() },
-        )?)
+        let kernel = FindHfSuspects { tests, hits: hits.read(), suspects: suspects.counters() };
+        queue.launch(digis.len(), kernel)?;
+        let kernel = FlagHfNoise { tests, suspects: suspects.read(), hits: hits.write() };
+        Ok(queue.launch(digis.offsets().len() - 1, kernel)?)
     }
 
     /// The hit of each digi of HO.
@@ -242,10 +238,8 @@ impl Reconstructor {
         let (input, count) = (self.input(queue, digis)?, digis.len());
         let (mut kept, mut hits) = (queue.scratch(count + 1)?, queue.scratch(count)?);
         let allowed_flags = if self.config.ho.saturation_flag { flags::ADC_SATURATION } else { 0 };
-        queue.launch(
-            count,
-            HoHits { input, allowed_flags, kept: kept.write(), hits: hits.write(), log: log.view() },
-        )?;
+        let kernel = HoHits { input, allowed_flags, kept: kept.write(), hits: hits.write(), log: log.view() };
+        queue.launch(count, kernel)?;
         Hits::new(queue, kept, hits)
     }
 }

@@ -15,7 +15,6 @@ use crate::chain::Raw;
 /// The threads of a GPU that share a board, which has about a hundred frames.
 const GPU_PARTS: u32 = 16;
 
-/// The settings of the unpacker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct UnpackConfig {

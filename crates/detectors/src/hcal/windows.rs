@@ -6,7 +6,6 @@ use hitforge_conditions::hcal::Edge;
 use hitforge_kernels::hcal::hf::Cuts;
 use hitforge_kernels::hcal::hf_window::{Function, Window};
 
-/// Collects the edges of all windows.
 #[derive(Default)]
 pub(super) struct EdgeTable {
     pub functions: Vec<Function>,

@@ -31,7 +31,6 @@ impl Modules {
         Ok(Self::clone(&modules))
     }
 
-    /// A module's place among them.
     pub(super) fn find(&self, det_id: u32) -> Option<usize> {
         self.det_ids.binary_search(&det_id).ok()
     }

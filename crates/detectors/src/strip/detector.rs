@@ -20,7 +20,6 @@ use crate::{Detector, Keep, Raw, Result, StoredDigis};
 /// The endcaps have a side each, as CMS runs them.
 const PARTS: [&str; 5] = ["TIB", "TID", "TOB", "TEC-", "TEC+"];
 
-/// The silicon-strip tracker.
 pub struct Strip {
     config: Config,
     cabling: Cabling,

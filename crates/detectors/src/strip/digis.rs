@@ -9,7 +9,6 @@ use super::layout::Layout;
 use super::{DigiArrays, Modules};
 use crate::Result;
 
-/// The digis of a batch, on the device.
 pub struct Digis {
     pub(super) modules: Modules,
     pub(super) spans: Spans,

@@ -12,7 +12,6 @@ use super::{Cabling, Config, Digis};
 use crate::chain::Raw;
 use crate::{Error, Result};
 
-/// Unpacks the strip FEDs of a batch.
 pub fn unpack(
     queue: &Queue,
     raw: &Raw,
@@ -36,10 +35,8 @@ pub(super) fn unpack_with(
     let (words, fragments, span_count) = (raw.words(), fragments.read(), events * spans.per_event());
 
     let mut slots = queue.zeroed(events * spans.modules() * MAX_PAIRS)?;
-    queue.launch(
-        list.len(),
-        IndexStripFeds { words, fragments, cabling, policy, slots: slots.write(), log: log.view() },
-    )?;
+    let kernel = IndexStripFeds { words, fragments, cabling, policy, slots: slots.write(), log: log.view() };
+    queue.launch(list.len(), kernel)?;
     let (slots, mut starts) = (slots.read(), queue.scratch(span_count + 1)?);
     queue.launch(span_count, MeasureStripSpans { spans, slots, room: starts.write() })?;
 

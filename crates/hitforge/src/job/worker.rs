@@ -81,7 +81,6 @@ fn refuse_errors(hits: &Hits) -> Result<()> {
     Ok(())
 }
 
-/// Leaves the tables as they are.
 pub(super) struct Unpacked;
 
 impl Packer for Unpacked {

@@ -20,7 +20,6 @@ use crate::Metadata;
 /// The most that a compressed record batch may hold: some hundreds of events.
 const BATCH_BYTES: u64 = 2 << 30;
 
-/// The index of an Arrow file.
 pub(super) struct ArrowFooter {
     pub schema: SchemaRef,
     /// Our [`Metadata`], as it stood when the file was finished.

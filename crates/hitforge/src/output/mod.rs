@@ -24,7 +24,6 @@ use crate::{Metadata, Result};
 /// Why a file format's library failed.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 
-/// The kinds of output file.
 #[derive(Clone, Copy)]
 pub(crate) enum Format {
     Parquet,
@@ -33,7 +32,6 @@ pub(crate) enum Format {
 }
 
 impl Format {
-    /// The format that a name asks for.
     pub fn of_name(path: &Path, root: Option<RootLibrary>) -> Result<Self> {
         let expected = match (path.extension().unwrap_or_default().to_ascii_lowercase().to_str(), root) {
             (Some("parquet"), _) => return Ok(Self::Parquet),

@@ -52,7 +52,6 @@ pub(crate) struct ParquetFile {
     path: PathBuf,
 }
 
-/// Encodes row groups for a [`ParquetFile`].
 pub(crate) struct RowGroups {
     factory: ArrowRowGroupWriterFactory,
     path: PathBuf,

@@ -221,7 +221,6 @@ impl Seal {
         &rest[..rest.partition_point(|(span, _)| span.start < bytes.end)]
     }
 
-    /// Some bytes of the file, if they are sound.
     pub fn read(&self, file: &File, bytes: Range<u64>) -> Result<Bytes, Cause> {
         let spans = self.spans_of(&bytes);
         let first = spans.first().map_or(bytes.start, |(span, _)| span.start);

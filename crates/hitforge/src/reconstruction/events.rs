@@ -10,7 +10,6 @@ use hitforge_runtime::{Collections, FaultLog, Queue};
 
 use crate::{DetectorId, Result, Stored, doubt};
 
-/// Whether an event has data of each detector.
 pub(super) type HasData = [bool; DetectorId::ALL.len()];
 
 /// What the chains can start from.

@@ -22,7 +22,6 @@ pub(super) struct Interval {
     /// One for each detector of the job.
     pub chains: Vec<Chain>,
     pub unpowered_modules: usize,
-    /// The detectors that have data.
     active: Vec<Active>,
     keep: Keep,
 }

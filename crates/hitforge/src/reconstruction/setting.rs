@@ -52,7 +52,6 @@ impl Setting {
     }
 }
 
-/// The preset of a simulation or a test stand.
 fn preset_without_era(id: &EventId, sources: &Sources) -> Result<Preset> {
     if let Some(name) = sources.preset() {
         return Ok(name.parse()?);

@@ -1,12 +1,12 @@
 //! The ECAL's presets, and rechits from the host.
 
 use hitforge::Device;
-use hitforge_detectors::ecal::Config;
-use hitforge_detectors::ecal::hits::{Builder, Uncalibrated};
+use hitforge_detectors::ecal::hits::Builder;
 use hitforge_detectors::ecal::multifit::Fit;
 use hitforge_detectors::ecal::time::Time;
-use hitforge_kernels::ecal::EcalId;
+use hitforge_detectors::ecal::{Config, Digis, Unpacked};
 use hitforge_kernels::ecal::multifit::IN_TIME;
+use hitforge_kernels::ecal::{EcalId, Frame};
 use hitforge_raw::EventId;
 use hitforge_runtime::Findings;
 
@@ -15,6 +15,14 @@ use super::table::Table;
 
 pub fn preset(name: &str) -> Config {
     super::preset(name).ecal
+}
+
+/// A hit before calibration.
+#[derive(Clone, Copy, Debug)]
+pub struct Uncalibrated {
+    pub id: EcalId,
+    pub fit: Fit,
+    pub time: Time,
 }
 
 /// One row of `RecHitEB` or `RecHitEE`.
@@ -59,8 +67,20 @@ pub fn build(
     hits: &[Vec<Uncalibrated>],
 ) -> hitforge_detectors::Result<(Vec<Vec<Hit>>, Findings)> {
     let queue = &device.queue()?;
-    let (output, findings) =
-        collect(queue, |log, out| builder.build_from_host(queue, events, hits, log)?.add_to(queue, out))?;
+    let ids = hits.iter().map(|hits| Vec::from_iter(hits.iter().map(|hit| (hit.id, Frame::default()))));
+    let digis = Digis::from_host(queue, &Vec::from_iter(ids))?;
+    let unpacked = Unpacked { digis, losses: queue.scratch(0)?, trigger: None };
+
+    let mut all = Vec::new();
+    for (event, hits) in hits.iter().enumerate() {
+        all.extend(hits.iter().map(|hit| (event, hit)));
+    }
+    all.sort_unstable_by_key(|&(event, hit)| (!hit.id.is_barrel(), event, hit.id));
+    let fits = queue.copy(&Vec::from_iter(all.iter().map(|(_, hit)| hit.fit)))?;
+    let times = queue.copy(&Vec::from_iter(all.iter().map(|(_, hit)| hit.time)))?;
+    let (output, findings) = collect(queue, |log, out| {
+        builder.build(queue, events, &unpacked, &fits, &times, log)?.add_to(queue, out)
+    })?;
     Ok(((0..events.len()).map(|event| hits_of(&output, event)).collect(), findings))
 }
 

@@ -2,7 +2,7 @@
 
 use hitforge::Device;
 use hitforge_detectors::ecal::Config;
-use hitforge_detectors::ecal::hits::{Builder, Calibration, LaserTimes, Uncalibrated};
+use hitforge_detectors::ecal::hits::{Builder, Calibration, LaserTimes};
 use hitforge_detectors::ecal::multifit::Fit;
 use hitforge_detectors::ecal::time::Time;
 use hitforge_kernels::ecal::hit::extra::{
@@ -12,7 +12,7 @@ use hitforge_kernels::ecal::multifit::IN_TIME;
 use hitforge_kernels::ecal::{EcalId, quality};
 use hitforge_raw::EventId;
 
-use super::hits::{Hit, build, preset};
+use super::hits::{Hit, Uncalibrated, build, preset};
 use super::table::Table;
 
 /// The settings of the column `kept_with_exclusions`, or of `kept`.

@@ -1,13 +1,10 @@
 //! ECAL's collections but for its [hits](super::hit::EcalHits), and the kernels that fill them.
 
-use core::ops::Range;
-
 use super::multifit::{CROSSINGS, Fit};
 use super::time::Time;
 use super::{EcalId, Frame, Position, SAMPLES};
 use crate::collection::{Write, collection};
-use crate::kernel::{In, Kernel, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{In, Itemwise, kernel};
 
 collection! {
     /// The columns that a barrel collection and an endcap one start with.
@@ -24,7 +21,6 @@ collection! {
 }
 
 collection! {
-    /// The frames of the crystals.
     pub struct EcalDigis as ["DigiEB", "DigiEE"] {
         ..crystal: Crystals,
         /// Ten words, 25 ns apart. Bits 0 to 11: ADC counts. Bits 12 and 13: gain id 1, 2, 3 for gain 12, 6, 1, and 0 for
@@ -63,7 +59,6 @@ collection! {
 }
 
 collection! {
-    /// What the trigger saw in each tower.
     pub struct TriggerPrimitives as ["EcalTrigPrim"] {
         /// CMSSW's id of the trigger tower
         det_id: u32 as "detId",
@@ -80,7 +75,6 @@ collection! {
 }
 
 collection! {
-    /// The decisions of the selective readout.
     pub struct SrFlags as ["EcalSrFlag"] {
         /// CMSSW's id of the barrel's trigger tower, or of the endcap's supercrystal
         det_id: u32 as "detId",
@@ -96,20 +90,18 @@ kernel! {
     }
 }
 
-impl Kernel for Coordinates<'_> {
+impl Itemwise for Coordinates<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, rows: Range<usize>) {
+    fn item(&mut self, row: usize) {
         let out = &mut self.crystals;
-        for row in rows {
-            let (u, v, side) = match EcalId::from_raw(out.det_id[row]).map(EcalId::position) {
-                Some(Position::Barrel { ieta, iphi }) => (ieta, iphi, 0),
-                Some(Position::Endcap { ix, iy, iz }) => (ix, iy, iz),
-                None => (0, 0, 0),
-            };
-            out.ieta_or_ix[row] = u as i16;
-            out.iphi_or_iy[row] = v as i16;
-            out.iz[row] = side as i8;
-        }
+        let (u, v, side) = match EcalId::from_raw(out.det_id[row]).map(EcalId::position) {
+            Some(Position::Barrel { ieta, iphi }) => (ieta, iphi, 0),
+            Some(Position::Endcap { ix, iy, iz }) => (ix, iy, iz),
+            None => (0, 0, 0),
+        };
+        out.ieta_or_ix[row] = u as i16;
+        out.iphi_or_iy[row] = v as i16;
+        out.iz[row] = side as i8;
     }
 }
 
@@ -128,13 +120,11 @@ kernel! {
     }
 }
 
-impl Kernel for DigiColumns<'_> {
+impl Itemwise for DigiColumns<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for digi in items {
-            self.out.crystal.det_id[digi] = det_id(self.crystals[digi]);
-            self.out.samples[digi] = bytemuck::must_cast(self.frames[digi]);
-        }
+    fn item(&mut self, digi: usize) {
+        self.out.crystal.det_id[digi] = det_id(self.crystals[digi]);
+        self.out.samples[digi] = bytemuck::must_cast(self.frames[digi]);
     }
 }
 
@@ -149,25 +139,23 @@ kernel! {
     }
 }
 
-impl Kernel for UncalibratedColumns<'_> {
+impl Itemwise for UncalibratedColumns<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, digis: Range<usize>) {
+    fn item(&mut self, digi: usize) {
         let out = &mut self.out;
-        for digi in digis {
-            let fit = self.fits[digi];
-            let time = self.times[digi];
-            out.crystal.det_id[digi] = det_id(self.crystals[digi]);
-            out.amplitude[digi] = fit.amplitude();
-            out.amplitude_error[digi] = fit.error;
-            out.out_of_time_amplitudes[digi] = fit.out_of_time_amplitudes();
-            out.pedestal[digi] = fit.pedestal;
-            out.chi2[digi] = fit.chi2;
-            out.jitter[digi] = time.jitter;
-            out.jitter_error[digi] = time.error;
-            out.uncorrected_jitter[digi] = time.uncorrected;
-            out.aux[digi] = time.code;
-            out.flags[digi] = fit.flags | u32::from(time.flags);
-            out.quality[digi] = fit.quality | u32::from(time.quality);
-        }
+        let fit = self.fits[digi];
+        let time = self.times[digi];
+        out.crystal.det_id[digi] = det_id(self.crystals[digi]);
+        out.amplitude[digi] = fit.amplitude();
+        out.amplitude_error[digi] = fit.error;
+        out.out_of_time_amplitudes[digi] = fit.out_of_time_amplitudes();
+        out.pedestal[digi] = fit.pedestal;
+        out.chi2[digi] = fit.chi2;
+        out.jitter[digi] = time.jitter;
+        out.jitter_error[digi] = time.error;
+        out.uncorrected_jitter[digi] = time.uncorrected;
+        out.aux[digi] = time.code;
+        out.flags[digi] = fit.flags | u32::from(time.flags);
+        out.quality[digi] = fit.quality | u32::from(time.quality);
     }
 }

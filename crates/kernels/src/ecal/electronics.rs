@@ -39,7 +39,6 @@ impl Dcc {
         Self::new(fed.wrapping_sub(FED_BEFORE_FIRST))
     }
 
-    /// Every card, by rising number.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         (1..=DCCS as u32).map(Self)
     }

@@ -18,7 +18,6 @@ pub mod uncalibrated {
 
 /// The flags of a rechit, `EcalRecHit::Flags`.
 pub mod rechit {
-    /// Energy and time are reliable.
     pub const GOOD: u32 = 1 << 0;
     /// The energy is approximate.
     pub const POOR_RECO: u32 = 1 << 1;
@@ -38,8 +37,6 @@ pub mod rechit {
     pub const TOWER_RECOVERED: u32 = 1 << 9;
     /// The channel gave no data, and was not recovered.
     pub const DEAD: u32 = 1 << 10;
-    /// In simulation: the channel is dead in the real detector.
-    pub const KILLED: u32 = 1 << 11;
     /// The trigger primitive that the energy comes from is saturated.
     pub const TP_SATURATED: u32 = 1 << 12;
     /// The strip fine-grain bit of the trigger primitive that the energy comes from is set.

@@ -12,7 +12,6 @@ const BARREL_END: f32 = 1.479;
 const ENDCAP_DISTANCE: f32 = 109.3;
 
 impl EcalId {
-    /// The pseudorapidity of the crystal's centre.
     pub fn eta(self) -> f32 {
         match self.position() {
             Position::Barrel { ieta, .. } => (ieta as f32 - 0.5 * ieta.signum() as f32) * BARREL_END / 85.0,

@@ -43,7 +43,6 @@ pub(super) const EE_IY: Field = Field::new(0, 7);
 #[repr(transparent)]
 pub struct EcalId(u32);
 
-/// Where a crystal is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Position {
     Barrel {
@@ -123,7 +122,6 @@ impl EcalId {
         (0..CRYSTALS).filter_map(Self::from_index)
     }
 
-    /// CMSSW's detector id.
     #[inline]
     pub const fn raw(self) -> u32 {
         self.0

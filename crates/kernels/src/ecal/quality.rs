@@ -10,7 +10,6 @@ pub const ERROR_ESTIMATED: u32 = 1 << 2;
 pub const VALUE_REPLACED: u32 = 1 << 3;
 /// The laser measurements give no usable correction at the event's time, so it is 1.
 pub const LASER_FALLBACK: u32 = 1 << 4;
-/// The timing method found no time.
 pub const NO_TIME: u32 = 1 << 5;
 /// No sample has gain 12, not even before the pulse: the amplifier is stuck in a low gain, and the amplitude is no energy.
 pub const STUCK_GAIN: u32 = 1 << 6;

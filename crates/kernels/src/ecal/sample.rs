@@ -34,7 +34,6 @@ pub struct Sample(pub u16);
 impl Sample {
     pub const MAX_ADC: u16 = ADC.max() as u16;
     pub(crate) const GAIN_MASK: u16 = GAIN.mask() as u16;
-    /// The bits that a sample uses.
     pub const MASK: u16 = (ADC.mask() | GAIN.mask()) as u16;
 
     /// A sample of `adc` counts, or of [`Self::MAX_ADC`] if that is less.

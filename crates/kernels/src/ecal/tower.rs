@@ -79,7 +79,6 @@ impl TowerId {
         Self::new(if group < 3 { -ring } else { ring }, (4 * sector + column + 70) as i32 % PER_RING + 1)
     }
 
-    /// CMSSW's detector id.
     #[inline]
     pub const fn raw(self) -> u32 {
         self.0
@@ -154,7 +153,6 @@ impl SupercrystalId {
         Self::new(cell / 20 % 20 + 1, cell % 20 + 1, 2 * (cell / 400) - 1)
     }
 
-    /// CMSSW's detector id.
     #[inline]
     pub const fn raw(self) -> u32 {
         self.0

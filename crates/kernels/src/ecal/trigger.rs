@@ -47,7 +47,6 @@ impl ReadoutUnit {
         }
     }
 
-    /// CMSSW's detector id.
     #[inline]
     pub fn raw(self) -> u32 {
         match self {
@@ -65,8 +64,6 @@ pub struct TriggerPrimitive(u32);
 impl TriggerPrimitive {
     /// The transverse energy, compressed by the tower's look-up table.
     pub const COMPRESSED_ET: Field = Field::new(0, 8);
-    /// The fine-grain veto: the deposit is too wide for an electron.
-    pub const FINE_GRAIN: Field = Field::new(8, 1);
     /// The tower's interest to selective readout: 0 low, 1 middle, 3 high.
     pub const INTEREST: Field = Field::new(9, 3);
     /// The strip fine-grain bit, which a spike leaves clear.
@@ -97,10 +94,8 @@ impl TriggerPrimitive {
 pub struct SrFlag(u8);
 
 impl SrFlag {
-    pub const SUPPRESS: u8 = 0;
     /// Crystals above the first zero-suppression threshold are read.
     pub const ZERO_SUPPRESSED: u8 = 1;
-    /// Every crystal is read.
     pub const FULL: u8 = 3;
     /// Added to the others when an error or the configuration decided, not the trigger.
     pub const FORCED: u8 = 4;

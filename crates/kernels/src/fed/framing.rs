@@ -41,7 +41,6 @@ macro_rules! flags {
     )*};
 }
 
-/// The first word of a fragment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header(pub u64);
 
@@ -66,13 +65,11 @@ impl Header {
         l1_id / with_l1_id: u32 = 32, 24;
         /// The bunch crossing within the orbit.
         bunch_crossing / with_bunch_crossing: u16 = 20, 12;
-        /// The id of the FED that wrote the fragment.
         source_id / with_source_id: u16 = 8, 12;
         version / with_version: u8 = 4, 4;
     }
 
     flags! {
-        /// Whether another header word follows.
         more_headers / with_more_headers = 3;
     }
 
@@ -88,7 +85,6 @@ impl Header {
     }
 }
 
-/// The last word of a fragment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Trailer(pub u64);
 
@@ -121,7 +117,6 @@ impl Trailer {
         wrong_source_id / with_wrong_source_id = 15;
         /// Whether the DAQ's receiver saw a transmission error on the S-Link.
         slink_error / with_slink_error = 14;
-        /// Whether another trailer word follows.
         more_trailers / with_more_trailers = 3;
         /// Whether the S-Link sender found the FED's CRC wrong, and replaced it.
         crc_modified / with_crc_modified = 2;
@@ -144,7 +139,6 @@ pub enum FramingError {
     WrongSourceId,
     /// The last word is not marked as a trailer.
     NoTrailer,
-    /// The trailer gives another length.
     WrongLength,
 }
 

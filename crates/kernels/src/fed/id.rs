@@ -30,7 +30,6 @@ impl FedId {
         self.0
     }
 
-    /// The system that this id is reserved for.
     #[inline]
     pub const fn subdetector(self) -> Subdetector {
         Subdetector::of(self.0)
@@ -58,7 +57,6 @@ macro_rules! subdetectors {
         }
 
         impl Subdetector {
-            /// The system that the FED id `fed` is reserved for.
             #[inline]
             pub const fn of(fed: u16) -> Self {
                 match fed {
@@ -81,7 +79,6 @@ subdetectors! {
     Pixel "pixel" 0..=40 | 1200..=1349 | 1410..=1461 | 1500..=1649,
     /// The silicon strips.
     Strip "strip" 50..=489,
-    /// The preshower in front of the ECAL endcaps.
     Preshower "preshower" 520..=575,
     /// The electromagnetic calorimeter.
     Ecal "ecal" 600..=670,
@@ -91,7 +88,6 @@ subdetectors! {
     Castor "castor" 690..=693,
     /// TOTEM and the precision proton spectrometer.
     Pps "pps" 577..=587 | 1462..=1466,
-    /// The muon drift tubes.
     Dt "dt" 770..=779 | 1369..=1371,
     /// The muon cathode strip chambers.
     Csc "csc" 750..=757 | 830..=869 | 880..=887,

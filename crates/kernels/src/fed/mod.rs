@@ -18,7 +18,6 @@ pub use id::{FedId, Subdetector};
 pub struct Fragment {
     /// The event's index in the batch.
     pub event: u32,
-    /// The index of the first word.
     pub start: u32,
     /// The number of words, header and trailer included.
     pub len: u32,

@@ -109,7 +109,6 @@ impl Entry {
 }
 
 argument! {
-    /// The constants of all channels.
     #[derive(Clone, Copy)]
     pub struct Constants<'a> {
         /// One for each dense index if `by_cell`. Otherwise the digis take them in turn, and begin again after the last.
@@ -125,17 +124,14 @@ argument! {
     }
 }
 
-/// A digi that can be reconstructed.
 pub struct Admitted<'a> {
     pub channel: &'a Channel,
     pub frame: Frame<'a>,
-    /// The index of its sample of interest.
     pub soi: usize,
     pub flags: u16,
 }
 
 argument! {
-    /// A collection of digis with their constants.
     #[derive(Clone, Copy)]
     pub struct Input<'a> {
         pub digis: DigiView<'a>,

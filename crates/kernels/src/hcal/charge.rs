@@ -40,7 +40,6 @@ record! {
         pub couplings: [f32; SAMPLES],
         /// The gain of the first sample, which CMSSW uses for the fitted charge.
         pub gain: f32,
-        /// The index of the sample of interest.
         pub soi: u32,
         pub pulse: u32,
         /// The index of the first sample in the frame.
@@ -57,7 +56,6 @@ record! {
         bins: [Bin; SAMPLES],
         /// Four bits for each sample: two of its range, and two of its capacitor.
         codes: u32,
-        /// The index of the sample of interest.
         pub soi: u32,
         /// The number of samples that the frame has in the window.
         pub length: u32,

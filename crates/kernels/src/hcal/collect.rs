@@ -1,7 +1,5 @@
 //! From a result for each digi to the columns of a collection, which has no row for a digi without a hit.
 
-use core::ops::Range;
-
 use super::fault::HcalKind;
 use super::hb_minus::Damage;
 use super::hbhe::HbheHit;
@@ -10,8 +8,7 @@ use super::hit::{Hit, quality};
 use super::{Digi, HcalId};
 use crate::collection::{Write, collection};
 use crate::fault::Log;
-use crate::kernel::{In, Kernel, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{In, Itemwise, kernel};
 
 collection! {
     /// The hits of HO, and the columns that all other hits of HCAL start with.
@@ -36,7 +33,6 @@ collection! {
 }
 
 collection! {
-    /// The hits of HB and HE.
     pub struct HbheHits as ["RecHitHBHE"] {
         ..hit: HcalHits,
         /// MAHI's χ², or −9999 without a fit
@@ -51,7 +47,6 @@ collection! {
 }
 
 collection! {
-    /// The hits of HF.
     pub struct HfHits as ["RecHitHF"] {
         ..hit: HcalHits,
         /// Above the pedestal. 0 for an anode that is absent or marked bad
@@ -94,20 +89,18 @@ kernel! {
     }
 }
 
-impl Kernel for CollectHbhe<'_> {
+impl Itemwise for CollectHbhe<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for i in items {
-            let HbheHit { hit, chi2, raw_energy, raw_time, tdc_time } = self.hits[i];
-            let cell = self.digis[i].cell();
-            let energy = self.damage.correct(cell, hit.energy);
-            let row = self.out.hit.set(&self.places, i, cell, Hit { energy, ..hit });
-            self.out.chi2[row] = chi2;
-            self.out.raw_energy[row] = self.damage.correct(cell, raw_energy);
-            self.out.raw_time[row] = raw_time;
-            self.out.tdc_time[row] = tdc_time;
-            self.log.count(HcalKind::FitNotConverged, u32::from(hit.quality & quality::NOT_CONVERGED != 0));
-        }
+    fn item(&mut self, i: usize) {
+        let HbheHit { hit, chi2, raw_energy, raw_time, tdc_time } = self.hits[i];
+        let cell = self.digis[i].cell();
+        let energy = self.damage.correct(cell, hit.energy);
+        let row = self.out.hit.set(&self.places, i, cell, Hit { energy, ..hit });
+        self.out.chi2[row] = chi2;
+        self.out.raw_energy[row] = self.damage.correct(cell, raw_energy);
+        self.out.raw_time[row] = raw_time;
+        self.out.tdc_time[row] = tdc_time;
+        self.log.count(HcalKind::FitNotConverged, u32::from(hit.quality & quality::NOT_CONVERGED != 0));
     }
 }
 
@@ -120,15 +113,13 @@ kernel! {
     }
 }
 
-impl Kernel for CollectHf<'_> {
+impl Itemwise for CollectHf<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for i in items {
-            let HfHit { hit, id, charges, statuses } = self.hits[i];
-            let row = self.out.hit.set(&self.places, i, bytemuck::cast(id), hit);
-            self.out.anode_charge[row] = charges;
-            self.out.anode_status[row] = [statuses[0] as u8, statuses[1] as u8];
-        }
+    fn item(&mut self, i: usize) {
+        let HfHit { hit, id, charges, statuses } = self.hits[i];
+        let row = self.out.hit.set(&self.places, i, bytemuck::cast(id), hit);
+        self.out.anode_charge[row] = charges;
+        self.out.anode_status[row] = [statuses[0] as u8, statuses[1] as u8];
     }
 }
 
@@ -142,11 +133,9 @@ kernel! {
     }
 }
 
-impl Kernel for CollectHo<'_> {
+impl Itemwise for CollectHo<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for i in items {
-            self.out.set(&self.places, i, self.digis[i].cell(), self.hits[i]);
-        }
+    fn item(&mut self, i: usize) {
+        self.out.set(&self.places, i, self.digis[i].cell(), self.hits[i]);
     }
 }

@@ -10,8 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use super::frame::{self, Encoding, Frame, Sample};
 use super::{ElectronicsId, HcalId};
 use crate::bits::Field;
-use crate::kernel::{In, Kernel, Out, argument, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{In, Itemwise, Out, argument, kernel};
 
 const SAMPLES: Field = Field::new(0, 8);
 const PRESAMPLES: Field = Field::new(8, 4);
@@ -24,7 +23,6 @@ const FLAGS: Field = Field::new(16, 16);
 pub struct Format(u32);
 
 impl Format {
-    /// The most samples that a frame can have.
     pub const MAX_SAMPLES: usize = SAMPLES.max() as usize;
 
     /// The format of a frame of at most [`Self::MAX_SAMPLES`] samples and 15 presamples.
@@ -34,7 +32,6 @@ impl Format {
         Self((ENCODING.put(encoding as u32) | length | FLAGS.put(flags as u32)) as u32)
     }
 
-    /// How the words hold the samples.
     #[inline(always)]
     pub fn encoding(self) -> Encoding {
         Encoding::from_code(ENCODING.get(self.0) as u8)
@@ -58,7 +55,6 @@ impl Format {
     }
 }
 
-/// One channel of one event.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct Digi {
@@ -142,16 +138,14 @@ kernel! {
     }
 }
 
-impl Kernel for WriteHcalFrames<'_> {
+impl Itemwise for WriteHcalFrames<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for i in items {
-            let (digi, first) = (self.digis[i], self.first_samples[i] as usize);
-            let samples = &self.samples[first..first + digi.format.samples()];
-            let span = digi.span();
-            let own = &mut self.words[span.start / 4..span.end.div_ceil(4)];
-            let words = &mut bytemuck::cast_slice_mut(own)[span.start % 4..][..span.len()];
-            frame::write(digi.format.encoding(), digi.readout, digi.format.flags(), samples, words);
-        }
+    fn item(&mut self, i: usize) {
+        let (digi, first) = (self.digis[i], self.first_samples[i] as usize);
+        let samples = &self.samples[first..first + digi.format.samples()];
+        let span = digi.span();
+        let own = &mut self.words[span.start / 4..span.end.div_ceil(4)];
+        let words = &mut bytemuck::cast_slice_mut(own)[span.start % 4..][..span.len()];
+        frame::write(digi.format.encoding(), digi.readout, digi.format.flags(), samples, words);
     }
 }

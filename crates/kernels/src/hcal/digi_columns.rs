@@ -1,11 +1,8 @@
 //! Digis as the columns that users read.
 
-use core::ops::Range;
-
 use super::{DigiView, TriggerTowerId};
 use crate::collection::{Access, Lists, Write, collection};
-use crate::kernel::{In, Kernel, Out, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{In, Itemwise, Out, kernel};
 
 collection! {
     /// The digis and the trigger primitives, in the order of [`Group`](super::unpack::Group).
@@ -65,12 +62,10 @@ kernel! {
     }
 }
 
-impl Kernel for CountHcalSamples<'_> {
+impl Itemwise for CountHcalSamples<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for i in items {
-            self.counts[i] = self.digis.digis[i].format.samples() as u32;
-        }
+    fn item(&mut self, i: usize) {
+        self.counts[i] = self.digis.digis[i].format.samples() as u32;
     }
 }
 
@@ -84,36 +79,34 @@ kernel! {
     }
 }
 
-impl Kernel for ListHcalDigis<'_> {
+impl Itemwise for ListHcalDigis<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+    fn item(&mut self, i: usize) {
         let out = &mut self.out;
-        for i in items {
-            let start = self.starts[i];
-            for lists in out.samples().into_iter().filter(|lists| !lists.offsets.is_empty()) {
-                lists.offsets[i] = start;
-            }
-            let Some(&end) = self.starts.get(i + 1) else { continue };
-            let digi = self.digis.digis[i];
-            let frame = self.digis.frame(i);
-            let (ieta, iphi, depth) = match TriggerTowerId::from_raw(digi.id) {
-                Some(tower) => (tower.ieta(), tower.iphi(), tower.depth()),
-                None => (digi.cell().ieta(), digi.cell().iphi(), digi.cell().depth()),
-            };
-            out.det_id[i] = digi.id;
-            out.ieta[i] = ieta as i8;
-            out.iphi[i] = iphi as u8;
-            out.depth[i] = depth as u8;
-            out.electronics_id[i] = digi.readout.raw();
-            out.encoding[i] = digi.format.encoding() as u8;
-            out.soi[i] = frame.soi().map_or(-1, |soi| soi as i16);
-            out.flags[i] = self.digis.flags(i);
-            for (sample, place) in (start as usize..end as usize).enumerate() {
-                let members: [u8; 6] = bytemuck::must_cast(frame.sample(sample));
-                for (lists, member) in out.samples().into_iter().zip(members) {
-                    if !lists.values.is_empty() {
-                        lists.values[place] = member;
-                    }
+        let start = self.starts[i];
+        for lists in out.samples().into_iter().filter(|lists| !lists.offsets.is_empty()) {
+            lists.offsets[i] = start;
+        }
+        let Some(&end) = self.starts.get(i + 1) else { return };
+        let digi = self.digis.digis[i];
+        let frame = self.digis.frame(i);
+        let (ieta, iphi, depth) = match TriggerTowerId::from_raw(digi.id) {
+            Some(tower) => (tower.ieta(), tower.iphi(), tower.depth()),
+            None => (digi.cell().ieta(), digi.cell().iphi(), digi.cell().depth()),
+        };
+        out.det_id[i] = digi.id;
+        out.ieta[i] = ieta as i8;
+        out.iphi[i] = iphi as u8;
+        out.depth[i] = depth as u8;
+        out.electronics_id[i] = digi.readout.raw();
+        out.encoding[i] = digi.format.encoding() as u8;
+        out.soi[i] = frame.soi().map_or(-1, |soi| soi as i16);
+        out.flags[i] = self.digis.flags(i);
+        for (sample, place) in (start as usize..end as usize).enumerate() {
+            let members: [u8; 6] = bytemuck::must_cast(frame.sample(sample));
+            for (lists, member) in out.samples().into_iter().zip(members) {
+                if !lists.values.is_empty() {
+                    lists.values[place] = member;
                 }
             }
         }

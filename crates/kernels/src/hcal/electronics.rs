@@ -91,7 +91,6 @@ impl ElectronicsId {
         UTCA.is_set(self.0)
     }
 
-    /// Whether the channel carries trigger primitives.
     #[inline(always)]
     pub fn is_trigger_chain(self) -> bool {
         TRIGGER_CHAIN.is_set(self.0)

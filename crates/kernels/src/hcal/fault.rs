@@ -1,7 +1,6 @@
 //! What can be wrong with HCAL data, and what is normal and only counted.
 
 crate::kinds! {
-    /// The kinds of HCAL fault and count.
     pub enum HcalKind in Hcal {
         /// The fragment's CRC-16 is wrong. It was unpacked all the same.
         Crc: Warning,
@@ -45,6 +44,7 @@ crate::kinds! {
         Auxiliary: Normal,
         /// Words that only fill a board's data up.
         Padding: Normal,
+        /// Blocks of a uHTR's technical data.
         TechnicalData: Normal,
         /// Boards that read no cells: uMNio and technical trigger.
         ServiceBoards: Normal,

@@ -21,7 +21,6 @@ use crate::worklist::{Backlog, each_lane};
 /// CMSSW's code for the TDC time of a chip that has no TDC.
 const NO_TDC: f32 = -120.0;
 
-/// A hit of HB or HE.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct HbheHit {
@@ -55,7 +54,6 @@ kernel! {
         pub hits: Out<'a, HbheHit>,
         /// For each digi that is not to be fitted, zeros.
         pub fits: Out<'a, Fit>,
-        /// Takes the digis that are to be fitted.
         pub to_fit: Backlog<'a>,
         pub log: Log<'a>,
     }

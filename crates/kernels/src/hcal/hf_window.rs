@@ -92,7 +92,6 @@ fn clenshaw(terms: &[f64], x: f64) -> f64 {
     x * last - previous + constant
 }
 
-/// One function, and where its numbers are.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(8))]
 pub struct Function {
@@ -130,7 +129,6 @@ pub struct Window {
 }
 
 argument! {
-    /// The edges of all windows.
     #[derive(Clone, Copy)]
     pub struct Edges<'a> {
         /// What [`Window::edges`] point to.

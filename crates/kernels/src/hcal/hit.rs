@@ -57,7 +57,6 @@ pub mod quality {
 /// CMSSW's value for a time or χ² that was not computed.
 pub const NO_VALUE: f32 = -9999.0;
 
-/// The energy and time of one cell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct Hit {

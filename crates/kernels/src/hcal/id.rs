@@ -52,7 +52,6 @@ impl Packing {
     }
 }
 
-/// A part of HCAL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subdetector {
     Hb = 1,
@@ -86,7 +85,6 @@ impl Subdetector {
     /// All four, in the order of their ids.
     pub const ALL: [Self; 4] = [Self::Hb, Self::He, Self::Ho, Self::Hf];
 
-    /// The name in CMSSW's text tables.
     pub const fn name(self) -> &'static str {
         ["HB", "HE", "HO", "HF"][self as usize - 1]
     }
@@ -182,7 +180,6 @@ impl HcalId {
         OLD.pack(SUBDETECTOR.get(self.0), self.ieta() > 0, 0, iphi, depth) | (ieta * OLD.ieta.put(1) as u32)
     }
 
-    /// The part of HCAL that the cell is in.
     #[inline(always)]
     pub fn subdetector(self) -> Subdetector {
         match SUBDETECTOR.get(self.0) {

@@ -12,7 +12,6 @@ use super::slew::Slew;
 use crate::lanes::{Bits, Float, Lanes, Mask};
 use crate::unroll;
 
-/// The sums of a channel in each lane.
 pub(super) struct Method0<L: Lanes> {
     /// In fC.
     pub charge: L::F,

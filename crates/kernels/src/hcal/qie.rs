@@ -15,7 +15,6 @@ use crate::lanes::{Float, record};
 /// The number of capacitors, and of ranges.
 const FOUR: usize = 4;
 
-/// The layout of a chip's ADC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scale {
     /// QIE8: four ranges of 32 bins.

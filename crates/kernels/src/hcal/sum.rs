@@ -42,7 +42,6 @@ static FORWARD_NS: [f32; 101] = [
     24.77, 24.84, 24.9125, 24.955, 24.9975,
 ];
 
-/// How a subdetector's pulses are timed.
 pub(super) trait Timing {
     /// The time in ns from the start of the largest sample, given its energy and those of its neighbours.
     fn within_sample(before: f32, peak: f32, after: f32) -> f32;
@@ -157,7 +156,6 @@ pub(super) fn add_samples<T: Timing>(digi: &Admitted, curves: &[[f32; 2]]) -> (H
 }
 
 kernel! {
-    /// Makes the hit of each HO digi.
     pub struct HoHits<'a> {
         /// The digis, which are the items.
         pub input: Input<'a>,

@@ -41,7 +41,6 @@ impl Counter {
     }
 }
 
-/// A slice of [`Counter`]s.
 #[derive(Clone, Copy, Default)]
 #[repr(transparent)]
 pub struct Counters<'a>(In<'a, Counter>);

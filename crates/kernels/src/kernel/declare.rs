@@ -19,7 +19,6 @@ impl<T: NoUninit> Argument for T {
     const LAYOUT: u64 = Layout::of::<T>("value").0;
 }
 
-/// A struct that `kernel!` has declared.
 pub trait Declared: Argument + Sealed {
     /// The name of its entry point, which is that of the struct.
     const NAME: &'static str;

@@ -46,6 +46,21 @@ pub trait Kernel: Declared {
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>);
 }
 
+/// A [`Kernel`] of one lane, which takes its items one at a time.
+pub trait Itemwise: Declared {
+    /// Does the work of one item. An implementation is `#[inline(always)]`.
+    fn item(&mut self, item: usize);
+}
+
+impl<K: Itemwise> Kernel for K {
+    #[inline(always)]
+    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+        for item in items {
+            self.item(item);
+        }
+    }
+}
+
 /// The group that `item` is in, given where each group starts: the event of a digi, for one.
 #[inline(always)]
 pub fn group_of(offsets: &[u32], item: usize) -> usize {

@@ -16,7 +16,6 @@ use crate::lanes::Lanes;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Remote {
-    /// Where the first element is.
     pub address: u64,
     pub len: u64,
 }
@@ -34,7 +33,6 @@ const _: () = {
     assert!(remote.address == 8 && remote.len == 3);
 };
 
-/// A slice that a kernel reads.
 #[repr(C)]
 pub struct In<'a, T> {
     #[cfg(target_arch = "nvptx64")]
@@ -136,7 +134,6 @@ impl<'a, T> Out<'a, T> {
         self.local.len()
     }
 
-    /// Whether there is no element.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.local.is_empty()

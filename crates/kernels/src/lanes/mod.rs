@@ -120,7 +120,6 @@ pub trait Mask:
     + BitOrAssign
     + BitXorAssign
 {
-    /// Whether some lane is true.
     fn any(self) -> bool;
     /// Bit `i` is lane `i`.
     fn bits(self) -> u32;

@@ -36,9 +36,7 @@ pub struct FedBuffer<'a> {
     tracker_header: u64,
     pub header: Header,
     pub trailer: Trailer,
-    /// The order of the halves of words.
     pub format: Format,
-    /// The kind of front-end header.
     pub header_type: HeaderType,
     pub mode: Mode,
 }
@@ -96,7 +94,6 @@ impl<'a> FedBuffer<'a> {
         8 * (self.words.len() - 1)
     }
 
-    /// Whether a front-end unit is switched on.
     #[inline(always)]
     pub fn is_enabled(&self, unit: usize) -> bool {
         header::UNITS_ENABLED.get(self.tracker_header) >> unit & 1 == 1

@@ -48,7 +48,6 @@ pub struct LoudStrip {
 }
 
 argument! {
-    /// The cuts of the clusterizer.
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub struct Cuts {
         /// The signal-to-noise ratio from which a strip joins a cluster.
@@ -73,7 +72,6 @@ argument! {
 }
 
 impl Cuts {
-    /// The longest gap that a cluster can bridge.
     #[inline(always)]
     pub(super) fn longest_gap(&self) -> u32 {
         self.max_holes.max(self.max_bad).into()
@@ -156,7 +154,6 @@ impl<'a> Calibration<'a> {
     }
 }
 
-/// The constants of a span.
 #[derive(Clone, Copy)]
 pub(super) struct Constants<'a> {
     codes: &'a [StripCode],

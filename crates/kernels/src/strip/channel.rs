@@ -8,7 +8,6 @@ use super::mode::Packing;
 use super::{APV_STRIPS, PAIR_STRIPS};
 
 pub const MAX_ADC: u16 = 1023;
-/// The bytes before the values of a run of strips.
 pub const RUN_HEADER_BYTES: usize = 2;
 
 /// Words as the FED fills them, each from its most significant byte. Past the end it reads as zeros.
@@ -94,14 +93,11 @@ pub struct Run {
     pub next: usize,
 }
 
-/// A channel within its fragment.
 #[derive(Clone, Copy, Debug)]
 pub struct Channel<'a> {
     pub(super) stream: Stream<'a>,
     pub number: usize,
-    /// Whether it has no problem flagged.
     pub is_good: bool,
-    /// The offset of its first byte.
     pub start: usize,
     /// Its length in bytes, header included.
     pub len: usize,

@@ -14,7 +14,6 @@ use crate::kernel::{In, Kernel, group_of, kernel};
 use crate::lanes::{Bits, Lanes, Mask};
 
 collection! {
-    /// The clusters.
     pub struct StripClusters as ["SiStripCluster"] {
         /// CMSSW's id of the module
         det_id: u32 as "detId",

@@ -85,7 +85,6 @@ struct Row {
     has_holes: bool,
 }
 
-/// The search in one span.
 pub(super) struct Search<'a> {
     pub digis: &'a [Digi],
     pub constants: Constants<'a>,

@@ -17,7 +17,6 @@ use crate::lanes::Bits;
 /// The distance between the [`Digi::address`]es of neighbouring modules. It leaves a gap that no cluster can bridge.
 pub const MODULE_STRIDE: usize = 1024;
 
-/// The ADC value of one strip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Digi(u32);

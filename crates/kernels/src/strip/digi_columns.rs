@@ -1,14 +1,10 @@
 //! Digis as the columns that users read.
 
-use core::ops::Range;
-
 use super::digi::DigiView;
 use crate::collection::{Write, collection};
-use crate::kernel::{In, Kernel, Out, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{In, Itemwise, Out, kernel};
 
 collection! {
-    /// The strips that were read out.
     pub struct StripDigis as ["SiStripDigi"] {
         /// CMSSW's id of the module
         det_id: u32 as "detId",
@@ -30,12 +26,10 @@ kernel! {
     }
 }
 
-impl Kernel for CountStripDigis<'_> {
+impl Itemwise for CountStripDigis<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for span in items {
-            self.counts[span] = self.lens[span];
-        }
+    fn item(&mut self, span: usize) {
+        self.counts[span] = self.lens[span];
     }
 }
 
@@ -50,17 +44,15 @@ kernel! {
     }
 }
 
-impl Kernel for ListStripDigis<'_> {
+impl Itemwise for ListStripDigis<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for span in items {
-            let det_ids = &self.det_ids[self.digis.spans.locate(span).1];
-            for (digi, row) in self.digis.of(span).iter().zip(self.rows[span] as usize..) {
-                self.out.det_id[row] = det_ids[digi.module()];
-                self.out.strip[row] = digi.strip() as u16;
-                self.out.adc[row] = digi.adc() as u16;
-                self.out.content[row] = digi.content() as u8;
-            }
+    fn item(&mut self, span: usize) {
+        let det_ids = &self.det_ids[self.digis.spans.locate(span).1];
+        for (digi, row) in self.digis.of(span).iter().zip(self.rows[span] as usize..) {
+            self.out.det_id[row] = det_ids[digi.module()];
+            self.out.strip[row] = digi.strip() as u16;
+            self.out.adc[row] = digi.adc() as u16;
+            self.out.content[row] = digi.content() as u8;
         }
     }
 }

@@ -1,7 +1,6 @@
 //! What can be wrong with strip data, and what is normal and only counted.
 
 crate::kinds! {
-    /// The kinds of strip fault and count.
     pub enum StripKind in Strip {
         /// The fragment is too short for its headers and trailer. The FED was dropped.
         TooShort: Error,

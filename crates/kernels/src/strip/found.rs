@@ -66,7 +66,6 @@ impl Shape {
         Self::PADDED.is_set(self.0)
     }
 
-    /// Whether it passed every cut.
     #[inline(always)]
     pub fn is_accepted(self) -> bool {
         Self::ACCEPTED.is_set(self.0)

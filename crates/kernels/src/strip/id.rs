@@ -6,7 +6,6 @@ use core::ops::RangeInclusive;
 use super::FED_CHANNELS;
 use crate::bits::Field;
 
-/// One of the four parts of the strip tracker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Partition {
     /// The inner barrel.
@@ -24,7 +23,6 @@ impl Partition {
     pub const ALL: [Self; 4] = [Self::Tib, Self::Tid, Self::Tob, Self::Tec];
 }
 
-/// CMSSW's detector id of a strip module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleId(u32);
 
@@ -154,7 +152,6 @@ impl ElectronicsId {
     const RAW_FED: Field = Field::new(16, 16);
     const RAW_CHANNEL: Field = Field::new(0, 16);
 
-    /// The ids of the strip tracker's FEDs.
     pub const FEDS: RangeInclusive<u16> = 50..=489;
     pub const COUNT: usize = (*Self::FEDS.end() - *Self::FEDS.start() + 1) as usize * FED_CHANNELS;
 
@@ -174,7 +171,6 @@ impl ElectronicsId {
         Self::new(Self::RAW_FED.get(raw) as u16, u8::try_from(Self::RAW_CHANNEL.get(raw)).ok()?)
     }
 
-    /// Every channel, in order.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..).map_while(Self::from_index)
     }

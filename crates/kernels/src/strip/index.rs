@@ -16,7 +16,7 @@ use super::{ElectronicsId, FED_CHANNELS, MAX_PAIRS, PAIR_STRIPS, UNIT_CHANNELS, 
 use crate::bits::Field;
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
-use crate::kernel::{In, Kernel, Out, argument, kernel};
+use crate::kernel::{In, Itemwise, Kernel, Out, argument, kernel};
 use crate::lanes::Lanes;
 
 /// What a FED channel is connected to.
@@ -54,7 +54,6 @@ impl Link {
 }
 
 argument! {
-    /// The cabling, for modules in the order of their ids.
     #[derive(Clone, Copy)]
     pub struct Cabling<'a> {
         /// The link of each [`ElectronicsId::index`]. No two lead to the same pair.
@@ -355,15 +354,13 @@ kernel! {
     }
 }
 
-impl Kernel for MeasureStripSpans<'_> {
+impl Itemwise for MeasureStripSpans<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for span in items {
-            let mut bytes = 0;
-            for slot in &self.slots[slots_of(self.spans, span)] {
-                bytes += slot.bytes();
-            }
-            self.room[span] = bytes.next_multiple_of(2) as u32;
+    fn item(&mut self, span: usize) {
+        let mut bytes = 0;
+        for slot in &self.slots[slots_of(self.spans, span)] {
+            bytes += slot.bytes();
         }
+        self.room[span] = bytes.next_multiple_of(2) as u32;
     }
 }

@@ -31,11 +31,9 @@ pub use id::{ElectronicsId, ModuleId, Partition};
 pub const APV_STRIPS: usize = 128;
 /// The strips of a pair of APVs, and so of a FED channel.
 pub const PAIR_STRIPS: usize = 2 * APV_STRIPS;
-/// The APV pairs of the largest modules.
 pub const MAX_PAIRS: usize = 3;
 pub const MAX_APVS: usize = 2 * MAX_PAIRS;
 pub const MAX_STRIPS: usize = MAX_PAIRS * PAIR_STRIPS;
-/// The front-end units of a FED.
 pub const UNITS: usize = 8;
 pub const UNIT_CHANNELS: usize = 12;
 pub const FED_CHANNELS: usize = UNITS * UNIT_CHANNELS;

@@ -2,7 +2,6 @@
 //!
 //! The codes are those of CMSSW's `SiStripFEDBufferComponents.h`.
 
-/// What a channel's samples are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Content {
     /// The strips above threshold, less pedestal and common mode. Only these are clustered.
@@ -20,7 +19,6 @@ impl Content {
     pub const ALL: [Self; 4] = [Self::ZeroSuppressed, Self::VirginRaw, Self::ProcessedRaw, Self::Scope];
 }
 
-/// How ADC values are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
     /// A byte, in which 254 stands for 254 to 1022 and 255 for 1023.

@@ -11,8 +11,7 @@ use super::calibration::SATURATED;
 use super::digi::Digi;
 use super::fault::StripKind;
 use crate::fault::Log;
-use crate::kernel::{In, Kernel, Out, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{In, Itemwise, Out, kernel};
 
 /// An APV with more digis than this is a shot.
 const HALF: usize = APV_STRIPS / 2;
@@ -20,34 +19,30 @@ const HALF: usize = APV_STRIPS / 2;
 kernel! {
     /// Cleans the digis in place. An item is a span.
     pub struct RemoveApvShots<'a> {
-        /// Where each span's digis start.
         pub starts: In<'a, u32>,
         pub digis: Out<'a, Digi>,
         /// The number of each span's digis.
         pub lens: Out<'a, u32>,
-        /// Where the shots are counted.
         pub log: Log<'a>,
     }
 }
 
-impl Kernel for RemoveApvShots<'_> {
+impl Itemwise for RemoveApvShots<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for span in items {
-            let start = self.starts[span] as usize;
-            let digis = &mut self.digis[start..start + self.lens[span] as usize];
-            let (mut read, mut kept, mut shots) = (0, 0, 0);
-            while let Some(shot) = next_shot(digis, read) {
-                kept = keep(digis, read..shot.start, kept);
-                read = shot.end;
-                let left = subtract_median(&mut digis[shot.clone()]);
-                kept = keep(digis, shot.start..shot.start + left, kept);
-                shots += 1;
-            }
-            if shots > 0 {
-                self.lens[span] = keep(digis, read..digis.len(), kept) as u32;
-                self.log.count(StripKind::ApvShots, shots);
-            }
+    fn item(&mut self, span: usize) {
+        let start = self.starts[span] as usize;
+        let digis = &mut self.digis[start..start + self.lens[span] as usize];
+        let (mut read, mut kept, mut shots) = (0, 0, 0);
+        while let Some(shot) = next_shot(digis, read) {
+            kept = keep(digis, read..shot.start, kept);
+            read = shot.end;
+            let left = subtract_median(&mut digis[shot.clone()]);
+            kept = keep(digis, shot.start..shot.start + left, kept);
+            shots += 1;
+        }
+        if shots > 0 {
+            self.lens[span] = keep(digis, read..digis.len(), kept) as u32;
+            self.log.count(StripKind::ApvShots, shots);
         }
     }
 }

@@ -17,7 +17,6 @@ use crate::kernel::{In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
 kernel! {
-    /// Decodes the channels. An item is a span.
     pub struct UnpackStripChannels<'a> {
         pub words: In<'a, u64>,
         /// Its strip fragments, by event and FED.
@@ -89,7 +88,6 @@ struct Decoder<'a> {
     offline: bool,
     event: u32,
     room: &'a mut [Digi],
-    /// The digis so far.
     len: usize,
     /// No zero-suppressed digi so far has this address or a later one.
     next_address: usize,

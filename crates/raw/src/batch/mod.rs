@@ -52,7 +52,6 @@ impl Batch {
         self.events.len()
     }
 
-    /// Whether there is no event.
     pub fn is_empty(&self) -> bool {
         self.events.is_empty()
     }

@@ -8,7 +8,6 @@ use hitforge_kernels::fed::{FedId, Fragment, Header, Trailer};
 use super::Batch;
 use crate::{Damage, EventId};
 
-/// An event that is being added to a batch.
 pub(crate) struct PendingEvent<'a> {
     batch: &'a mut Batch,
     /// The event's words in the buffer.

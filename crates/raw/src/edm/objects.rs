@@ -56,7 +56,6 @@ pub(crate) fn wrapper(members: &mut Cursor<'_>, event: &mut PendingEvent<'_>) ->
     collection_members(&mut last_object(members)?.members, event)
 }
 
-/// Adds the fragments of a `FEDRawDataCollection`.
 pub(super) fn collection(cursor: &mut Cursor<'_>, event: &mut PendingEvent<'_>) -> Result<()> {
     collection_members(&mut object(cursor)?.members, event)
 }

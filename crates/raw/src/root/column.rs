@@ -65,7 +65,6 @@ impl Entry {
         }
     }
 
-    /// Gives the entry's bytes to `decode`.
     pub fn decode<T>(
         &self,
         storage: &Storage,

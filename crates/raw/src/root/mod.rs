@@ -25,7 +25,6 @@ use crate::storage::Storage;
 /// Enough for the file header, and for a directory record.
 const HEADER_BYTES: usize = 100;
 
-/// A ROOT file's top directory.
 pub(crate) struct RootFile {
     pub storage: Arc<Storage>,
     version: u32,
@@ -59,12 +58,10 @@ impl RootFile {
         format!("ROOT {}.{:02}/{:02}", self.version / 10_000, self.version / 100 % 100, self.version % 100)
     }
 
-    /// The name and class of each object.
     pub fn contents(&self) -> impl Iterator<Item = (&str, &str)> {
         latest_cycles(&self.keys).into_iter().map(|key| (key.name.as_str(), key.class_name.as_str()))
     }
 
-    /// The tree called `name`, if there is one.
     pub fn tree(&self, name: &str) -> Result<Option<Tree>> {
         let trees = self.keys.iter().filter(|key| key.name == name && key.class_name == "TTree");
         let Some(key) = trees.max_by_key(|key| key.cycle) else { return Ok(None) };

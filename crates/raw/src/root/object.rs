@@ -43,7 +43,6 @@ pub(crate) fn object<'a>(cursor: &mut Cursor<'a>) -> Result<Object<'a>> {
     })
 }
 
-/// Takes a `std::string` member.
 pub(crate) fn string(cursor: &mut Cursor<'_>) -> Result<String> {
     Ok(object(cursor)?.members.string()?)
 }

@@ -8,7 +8,6 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use crate::error::{Cause, Problem};
 use crate::{Error, text};
 
-/// A set of luminosity blocks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LumiMask {
     /// The first and last (run, lumi) of each range, in order and without overlaps.
@@ -27,7 +26,6 @@ impl LumiMask {
         text::read(path).and_then(parse).map_err(|problem| problem.in_file(path))
     }
 
-    /// Whether the mask keeps this luminosity block.
     pub fn contains(&self, run: u32, lumi: u32) -> bool {
         let range = self.ranges.get(self.ranges.partition_point(|&[_, last]| last < (run, lumi)));
         range.is_some_and(|&[first, _]| first <= (run, lumi))

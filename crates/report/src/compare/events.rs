@@ -78,7 +78,6 @@ impl<'a> Matching<'a> {
         Ok(Self { files, leader, matches, unmatched })
     }
 
-    /// The number of events that both files have.
     pub fn pairs(&self) -> usize {
         self.matches.len()
     }

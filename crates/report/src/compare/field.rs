@@ -38,7 +38,6 @@ impl Merge for Option<Largest> {
 /// How one field differs between matched rows.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Field {
-    /// The rows in which it is beyond its tolerance.
     pub differing: u64,
     /// The rows in which it differs, but within its tolerance.
     pub tolerated: u64,

@@ -12,7 +12,6 @@ use crate::plot::short;
 const EVENTS_NAMED: usize = 5;
 const SIDES: [&str; 2] = ["A", "B"];
 
-/// The events that only one file has.
 #[derive(Clone, Debug, Serialize)]
 pub struct Unmatched {
     pub count: usize,

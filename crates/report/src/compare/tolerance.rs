@@ -37,7 +37,6 @@ pub struct Tolerances {
     pub ignored: Vec<String>,
 }
 
-/// The tolerance of one field.
 #[derive(Clone, Copy)]
 pub(super) struct Tolerance {
     absolute: f64,

@@ -15,7 +15,6 @@ pub fn short(value: f64) -> String {
     }
 }
 
-/// An axis of a plot, or its scale of colours.
 #[derive(Clone, Default)]
 pub struct Axis {
     /// The quantity and its unit.

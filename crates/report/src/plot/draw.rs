@@ -21,7 +21,6 @@ const SCALE_STEPS: u32 = 32;
 const FONT: (&str, u32) = ("sans-serif", 14);
 const INK: RGBColor = RGBColor(28, 36, 48);
 const GRID: RGBColor = RGBColor(232, 235, 239);
-/// The colours of successive series.
 const PALETTE: [RGBColor; 10] = [
     RGBColor(63, 144, 218),
     RGBColor(189, 31, 1),

@@ -22,7 +22,6 @@ const WIDEST: f64 = 1000.0;
 /// With at most this many channels in colour, each gets a circle.
 const FEW: usize = 60;
 
-/// A scale of colours, by the quantity and its unit.
 #[derive(Clone, Copy)]
 pub enum Colours<'a> {
     /// From dark to bright.

@@ -12,11 +12,9 @@ pub use plotters::chart::SeriesLabelPosition as Corner;
 /// The size of most plots, in pixels. Three fit across the page.
 const SIZE: (u32, u32) = (430, 280);
 
-/// How the points of a series are drawn.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
     Line,
-    /// Black dots, as data are drawn.
     Dots,
     /// Circles round places on a map.
     Rings,
@@ -36,10 +34,8 @@ impl Series {
     }
 }
 
-/// A plot and its caption.
 pub struct Plot {
     pub title: String,
-    /// A remark after the title.
     pub note: String,
     pub legend: Corner,
     size: (u32, u32),

@@ -32,7 +32,6 @@ pub fn threshold_gev(part: Part) -> f32 {
     }
 }
 
-/// The hits of one channel.
 #[derive(Clone, Copy, Default)]
 pub struct Hits {
     /// Of those that were measured.
@@ -47,7 +46,6 @@ pub struct Hits {
 
 merge_fields!(Hits: energy, time, above, flagged);
 
-/// The totals of one part.
 #[derive(Default)]
 pub struct Calorimeter {
     /// By dense index.

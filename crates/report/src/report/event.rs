@@ -19,7 +19,6 @@ const ENERGY: Colours = Colours::Rising("GeV");
 /// Smaller hits and towers are left out.
 const LEAST_GEV: f64 = 0.1;
 
-/// The energy of each hit of a part, by dense index.
 fn energies(event: &RecordBatch, part: Part) -> Result<BTreeMap<usize, f64>> {
     let Some(hits) = rows(event, &part.hits())? else { return Ok(BTreeMap::new()) };
     let hits = hits.numbers::<u32>("detId")?.iter().zip(hits.numbers::<f32>("energy")?);

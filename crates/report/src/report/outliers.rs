@@ -45,7 +45,6 @@ impl Peers {
     }
 }
 
-/// A hot or a dead channel.
 struct Outlier {
     name: String,
     count: u64,

@@ -46,7 +46,6 @@ pub fn head(page: &mut Page, metadata: &Metadata, events: &[(EventId, Slot)]) {
     ));
 }
 
-/// Adds the origin of each record.
 pub fn provenance(page: &mut Page, metadata: &Metadata) {
     page.section("Conditions");
     let row = |intervals: &[Provenance]| {

@@ -15,7 +15,6 @@ use crate::tally::merge_fields;
 const CHARGE: Bins = Bins::linear(0.0, 1000.0, 10.0);
 const WIDTH: Bins = Bins::linear(0.5, 30.5, 1.0);
 
-/// The clusters of one layer.
 #[derive(Default)]
 pub struct Clusters {
     /// How many each module has, if it has any.
@@ -34,7 +33,6 @@ impl Clusters {
     }
 }
 
-/// The totals of the strip tracker.
 #[derive(Default)]
 pub struct Strips {
     pub layers: BTreeMap<Layer, Clusters>,

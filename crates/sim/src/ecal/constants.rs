@@ -28,7 +28,6 @@ const ISOLATED_DEAD: u16 = 11;
 const DEAD_FRONT_END: u16 = 13;
 const NO_DATA_OR_TRIGGER: u16 = 14;
 
-/// One crystal.
 pub(super) struct Crystal {
     pub id: EcalId,
     pub channel: ElectronicsId,

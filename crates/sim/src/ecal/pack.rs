@@ -10,7 +10,6 @@ use hitforge_raw::{EventId, frame};
 
 use crate::fed_header;
 
-/// What the 54 DCCs send for one event.
 #[derive(Clone, Debug)]
 pub struct DccEvent {
     /// How the crystals were chosen. In a full readout, the channels that a tower lacks are sent as zeros.

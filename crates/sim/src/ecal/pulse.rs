@@ -31,7 +31,6 @@ pub(super) fn delayed(part: usize, template: &[f32; 12], delay_ns: f32) -> [f32;
     })
 }
 
-/// The electronics of the barrel and the endcaps.
 pub(super) struct FrontEnd {
     /// Cholesky's factor of the noise correlation of gain 12, which turns white noise into it.
     colouring: [[[f32; SAMPLES]; SAMPLES]; 2],

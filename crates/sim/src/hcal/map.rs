@@ -12,7 +12,6 @@ const HO_CRATES: [u32; 4] = [3, 7, 6, 13];
 const UHTRS: usize = 12;
 const TOWERS_PER_LINK: usize = 8;
 
-/// Whether the detector of Run 3 has this cell.
 fn exists(cell: &HcalId) -> bool {
     let (ring, depth) = (cell.ieta().abs(), cell.depth());
     let depths = match (cell.subdetector(), ring) {

@@ -48,7 +48,6 @@ struct Board {
 }
 
 impl Crates {
-    /// The FED that a channel is read out through.
     pub fn fed(readout: ElectronicsId) -> u16 {
         readout.dcc() as u16 + if readout.is_utca() { FIRST_UTCA_FED } else { dcc::FIRST_FED }
     }

@@ -22,7 +22,6 @@ const CROSS_TALK: f32 = 0.09;
 /// The FED keeps a strip at this many times its noise.
 const THRESHOLD: f32 = 2.0;
 
-/// The tracker, with its constants.
 pub(crate) struct Tracker {
     modules: Vec<ModuleConstants>,
     /// The mean number of particles per strip of each module.

@@ -7,21 +7,17 @@ use hitforge_kernels::strip::header::{self, Format, HeaderType, swap_halves};
 use hitforge_kernels::strip::mode::{Content, Mode, Packing};
 use hitforge_kernels::strip::{APV_STRIPS, PAIR_STRIPS, UNIT_CHANNELS, UNITS};
 
-/// The common mode that every APV reports.
 const COMMON_MODE: u16 = 128;
 
 /// A strip within its channel, and its 10-bit ADC value. In scope mode the strip is the sample's number.
 pub type Sample = (u16, u16);
 
-/// How a FED sends its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Readout {
     pub mode: Mode,
     /// One of the mode's packings.
     pub packing: Packing,
-    /// The kind of front-end header.
     pub header_type: HeaderType,
-    /// The order of the halves of words.
     pub format: Format,
 }
 

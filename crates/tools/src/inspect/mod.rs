@@ -31,7 +31,6 @@ use tally::Tally;
 /// The fragments that a thread checks at a time. More would push them out of the cache.
 const BATCH_BYTES: u64 = 2 << 20;
 
-/// What to inspect.
 #[derive(Clone, Debug)]
 pub struct Inspection {
     pub inputs: Vec<Input>,

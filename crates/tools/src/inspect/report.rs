@@ -7,7 +7,6 @@ use serde::Serialize;
 /// What the inspected events hold. Its `Display` is the text for people.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Report {
-    /// The inputs that were opened.
     pub files: Vec<File>,
     pub events: u64,
     /// The runs, in order of their numbers.
@@ -78,7 +77,6 @@ pub struct FaultPlace {
     pub run: u32,
     pub lumi: u32,
     pub event: u64,
-    /// The FED, where it can be told.
     pub fed: Option<u16>,
     /// The offset in the fragment or, for bytes that are in none, in the event's FED data.
     pub byte: u32,

@@ -46,7 +46,6 @@ impl Class {
     }
 }
 
-/// The reader of one form of archive.
 pub trait Archive {
     /// An integer, an enum or a count.
     fn integer(&mut self, name: Name) -> Result<i128, Invalid>;
@@ -55,7 +54,6 @@ pub trait Archive {
     fn string(&mut self, name: Name) -> Result<String, Invalid>;
     /// Enters an object of a class, or a plain sequence if there is no `class`.
     fn enter(&mut self, name: Name, class: Option<Class>) -> Result<(), Invalid>;
-    /// Leaves what was entered last.
     fn leave(&mut self) -> Result<(), Invalid>;
     /// What a pointer points to. The class of a new object must have this `version`, and is named if `is_named`.
     fn pointer(&mut self, is_named: bool, version: u32) -> Result<Target, Invalid>;
@@ -65,7 +63,6 @@ pub trait Archive {
     fn remaining(&self) -> usize;
     /// The memory that has been claimed for sequences so far.
     fn claimed(&mut self) -> &mut u64;
-    /// A fault at the present place.
     fn invalid(&self, cause: String) -> Invalid;
 
     /// Counts memory that is about to be used against the limit.

@@ -18,7 +18,6 @@ pub enum Target {
     },
 }
 
-/// A class that pointers point to.
 pub trait Pointee: Sized + 'static {
     /// Whether it is an abstract base, so that the archive names the class of each object.
     const IS_ABSTRACT: bool;

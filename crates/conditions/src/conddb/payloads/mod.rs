@@ -13,7 +13,6 @@ use super::archive::{Load, from_binary, from_xml};
 use crate::record::Erased;
 use crate::{Arrays, Invalid, Kind, Record};
 
-/// A payload in either of its forms.
 #[derive(Clone, Copy)]
 pub(crate) enum Payload<'a> {
     Binary(&'a [u8]),
@@ -83,7 +82,6 @@ impl Binding {
         Self { words, ..self }
     }
 
-    /// Every record that CondDB has.
     pub fn all() -> impl Iterator<Item = &'static Self> {
         [ecal::BINDINGS, hcal::BINDINGS, strip::BINDINGS].into_iter().flatten()
     }

@@ -44,9 +44,7 @@ pub struct RecoveryConfig {
     pub neighbour_gev: f32,
     /// The least sum of their energies, to the same effect.
     pub neighbour_sum_gev: f32,
-    /// What is recovered in the barrel.
     pub barrel: Recovered,
-    /// What is recovered in the endcaps.
     pub endcap: Recovered,
 }
 
@@ -66,7 +64,6 @@ pub struct Recovered {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SpikeConfig {
-    /// Whether to flag spikes.
     pub enabled: bool,
     /// The least energy of a double spike. They are looked for in the barrel only.
     pub double_gev: f32,
@@ -76,13 +73,10 @@ pub struct SpikeConfig {
     pub crack_energy_factors: [f32; 2],
     /// What their cuts on the ratio are divided by there.
     pub crack_ratio_divisors: [f32; 2],
-    /// Single spikes in the barrel.
     pub barrel: SingleSpikes,
-    /// Single spikes in the endcaps.
     pub endcap: SingleSpikes,
 }
 
-/// The cuts for a single spike.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SingleSpikes {
@@ -181,7 +175,6 @@ impl SpikeConfig {
         Ok(())
     }
 
-    /// The barrel's cuts and the endcaps'.
     pub(super) fn cuts(&self) -> [SpikeCuts; 2] {
         [(&self.barrel, self.double_gev), (&self.endcap, f32::INFINITY)].map(|(part, double_gev)| SpikeCuts {
             noise: part.noise_gev,

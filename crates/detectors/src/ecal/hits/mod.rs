@@ -9,33 +9,23 @@ use std::sync::Arc;
 
 use clock::Clock;
 pub use config::{Config, Recovered, RecoveryConfig, SingleSpikes, SpikeConfig};
+use hitforge_kernels::ecal::EcalId;
 use hitforge_kernels::ecal::hit::{
     BuildHits, EcalHits, FlagSpikes, MergeHits, Places, Rules, STATUS_CODES, SpikeCuts, status_code,
 };
 pub use hitforge_kernels::ecal::hit::{Calibration, LaserTimes};
 use hitforge_kernels::ecal::multifit::Fit;
 use hitforge_kernels::ecal::time::Time;
-use hitforge_kernels::ecal::{EcalId, Frame};
 use hitforge_raw::EventId;
 use hitforge_runtime::{Buffer, Columns, FaultLog, Queue};
 use recovery::Recovery;
 
 use super::time::Method;
-use super::{DigiOrder, Digis, Unpacked};
+use super::{DigiOrder, Unpacked};
 use crate::{Error, Result};
 
-/// A hit before calibration.
-#[derive(Clone, Copy, Debug)]
-pub struct Uncalibrated {
-    pub id: EcalId,
-    pub fit: Fit,
-    /// What a timing method found.
-    pub time: Time,
-}
-
-/// The hits of a batch, on the device.
 pub struct Hits {
-    /// Where each hit is: in the order of [`Digis`].
+    /// Where each hit is: in the order of [`Digis`](crate::ecal::Digis).
     pub(super) order: DigiOrder,
     pub(super) columns: Columns<EcalHits>,
 }
@@ -152,10 +142,8 @@ impl Builder {
             recovery.mark(queue, layout, &mut recovered)?;
         }
         let (accepted, recovered) = (queue.resident(&tables.accepted)?, recovered.read());
-        queue.launch(
-            layout.words(),
-            MergeHits { digis: digis.order.lookup(), accepted, recovered, present: present.write() },
-        )?;
+        let kernel = MergeHits { digis: digis.order.lookup(), accepted, recovered, present: present.write() };
+        queue.launch(layout.words(), kernel)?;
         let order = DigiOrder::new(queue, layout, present)?;
 
         let mut columns = Columns::<EcalHits>::new(queue, order.total())?;
@@ -186,31 +174,5 @@ impl Builder {
             queue.launch(order.total(), kernel)?;
         }
         Ok(Hits { order, columns })
-    }
-
-    /// Builds hits from the host: a list for each event, in any order, with each crystal at most once.
-    pub fn build_from_host(
-        &self,
-        queue: &Queue,
-        events: &[EventId],
-        hits: &[impl AsRef<[Uncalibrated]>],
-        log: &mut FaultLog,
-    ) -> Result<Hits> {
-        if events.len() != hits.len() {
-            let expected = format!("{} lists of hits", hits.len());
-            return Err(Error::Count { found: events.len(), what: "events", expected });
-        }
-        let ids =
-            |hits: &[Uncalibrated]| hits.iter().map(|hit| (hit.id, Frame::default())).collect::<Vec<_>>();
-        let digis = Digis::from_host(queue, &Vec::from_iter(hits.iter().map(|hits| ids(hits.as_ref()))))?;
-        let mut all: Vec<_> = hits
-            .iter()
-            .enumerate()
-            .flat_map(|(event, hits)| hits.as_ref().iter().map(move |hit| (event, hit)))
-            .collect();
-        all.sort_unstable_by_key(|&(event, hit)| (!hit.id.is_barrel(), event, hit.id));
-        let (fits, times): (Vec<_>, Vec<_>) = all.into_iter().map(|(_, hit)| (hit.fit, hit.time)).unzip();
-        let unpacked = Unpacked { digis, losses: queue.scratch(0)?, trigger: None };
-        self.build(queue, events, &unpacked, &queue.copy(&fits)?, &queue.copy(&times)?, log)
     }
 }

@@ -37,9 +37,7 @@ pub struct Config {
     /// On a gain switch, whether all samples have the noise of the peak sample's gain. If not, each has that of its
     /// own gain, and samples of different gains are not correlated.
     pub simplified_noise_model: bool,
-    /// What applies to the barrel only.
     pub barrel: PartConfig,
-    /// What applies to the endcaps only.
     pub endcap: PartConfig,
 }
 

@@ -9,7 +9,6 @@ use crate::config::check::{FINITE, NOT_NEGATIVE, each_within, limits, within};
 /// Single precision cannot tell the matches of closer times apart.
 const FINEST_PRECISION_NS: f32 = 0.001;
 
-/// A way to time a pulse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Method {
@@ -40,9 +39,7 @@ pub struct Config {
     /// The factor on cross-correlation's `noise_term_ns` for a crystal with nominal pedestals. Its pedestal is taken from
     /// three samples, and has their noise and pile-up. Too low a value flags good hits, and too high a one misses spikes.
     pub nominal_pedestal_noise_factor: f32,
-    /// What applies to the barrel only.
     pub barrel: PartConfig,
-    /// What applies to the endcaps only.
     pub endcap: PartConfig,
 }
 

@@ -153,10 +153,8 @@ impl Timer {
         if self.method == Method::Ratio {
             let (barrel_bias, endcap_bias) = (queue.resident(&self.bias[0])?, queue.resident(&self.bias[1])?);
             let (order, parts) = (ratio_order(queue, channels, fits.len())?, queue.resident(&self.ratio)?);
-            queue.launch(
-                fits.len(),
-                RatioTime { timing, order: order.read(), parts, barrel_bias, endcap_bias },
-            )?;
+            let kernel = RatioTime { timing, order: order.read(), parts, barrel_bias, endcap_bias };
+            queue.launch(fits.len(), kernel)?;
         } else {
             queue.launch(fits.len(), CorrelationTime { timing, search: self.search })?;
         }
@@ -189,9 +187,7 @@ fn ratio_order(queue: &Queue, channels: Channels, digis: usize) -> Result<Buffer
     let (mut places, mut order) = (queue.scratch(digis)?, queue.scratch(digis)?);
     queue.launch(digis, CountRatioDigis { channels, counts: counts.counters(), places: places.write() })?;
     queue.prefix_sum(&mut counts)?;
-    queue.launch(
-        digis,
-        OrderRatioDigis { places: places.read(), starts: counts.read(), order: order.write() },
-    )?;
+    let kernel = OrderRatioDigis { places: places.read(), starts: counts.read(), order: order.write() };
+    queue.launch(digis, kernel)?;
     Ok(order)
 }

@@ -24,7 +24,6 @@ impl Cabling {
         Ok(Self::clone(&cabling))
     }
 
-    /// The table, for a kernel to read.
     pub fn view<'a>(&'a self, queue: &Queue) -> hitforge_runtime::Result<CablingView<'a>> {
         queue.resident(&self.0)
     }

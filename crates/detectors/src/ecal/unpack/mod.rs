@@ -15,7 +15,6 @@ use super::{DigiOrder, Digis};
 use crate::Result;
 use crate::chain::Raw;
 
-/// What the fragments of a batch hold.
 pub struct Unpacked {
     /// The frames that passed the checks.
     pub digis: Digis,

@@ -1,7 +1,7 @@
 //! Properties of the unpacker on seeded random events.
 
 use hitforge_detectors::Raw;
-use hitforge_detectors::ecal::{self, Blocks, Unpacked};
+use hitforge_detectors::ecal::{self, Blocks, Digis, Unpacked};
 use hitforge_kernels::ecal::dcc::format::{Readout, status};
 use hitforge_kernels::ecal::{CHANNELS_PER_TOWER, READOUT_TOWERS, ReadoutUnit, SAMPLES, TOWERS};
 use hitforge_kernels::fault::Severity;
@@ -181,7 +181,10 @@ fn stored_collections_give_the_same_products(device: &Device) {
         let on_host = |unpacked: &Unpacked| {
             let trigger = unpacked.trigger.as_ref().unwrap();
             let tables = (queue.to_vec(&trigger.primitives).unwrap(), queue.to_vec(&trigger.flags).unwrap());
-            (unpacked.digis.to_host(&queue).unwrap(), queue.to_vec(&unpacked.losses).unwrap(), tables)
+            let Digis { crystals, frames, order } = &unpacked.digis;
+            let digis =
+                (queue.to_vec(crystals).unwrap(), queue.to_vec(frames).unwrap(), order.host_offsets.clone());
+            (digis, queue.to_vec(&unpacked.losses).unwrap(), tables)
         };
         let batch = batch_of(&damaged_events(random));
         let raw = Raw::upload(&queue, &batch).unwrap();

@@ -5,7 +5,6 @@ use bytemuck::{Pod, Zeroable};
 use crate::ecal::CHANNELS_PER_TOWER;
 use crate::kernel::In;
 
-/// What one tower of a DCC reads.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct TowerCabling {
@@ -21,7 +20,6 @@ pub struct TowerCabling {
 impl TowerCabling {
     pub const NO_CRYSTAL: u32 = u32::MAX;
     pub const NO_UNIT: u16 = u16::MAX;
-    /// A tower with nothing connected.
     pub const EMPTY: Self = Self {
         crystals: [Self::NO_CRYSTAL; CHANNELS_PER_TOWER],
         dead: Self::ALL_CHANNELS,

@@ -17,7 +17,6 @@ use crate::kernel::{Counters, In, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 use crate::ranked::WORD;
 
-/// A crystal in a listed block.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct FoundCrystal {

@@ -1,14 +1,11 @@
 //! Trigger primitives and selective-readout flags, into dense tables by event.
 
-use core::ops::Range;
-
 use super::format::{DccHeader, srp, tcc};
 use super::{CablingView, FragmentIndex, TowerCabling};
 use crate::ecal::tower::TOWERS_PER_RING;
 use crate::ecal::{Dcc, READOUT_UNITS, SrFlag, TOWERS, TowerId, TriggerPrimitive};
 use crate::fed::Fragment;
-use crate::kernel::{In, Kernel, Out, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{In, Itemwise, Out, kernel};
 
 kernel! {
     /// Reads the listed trigger and flag blocks. There are [`Self::ITEMS_PER_FRAGMENT`] items a fragment, a block each.
@@ -60,22 +57,20 @@ impl UnpackTrigger<'_> {
     }
 }
 
-impl Kernel for UnpackTrigger<'_> {
+impl Itemwise for UnpackTrigger<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for item in items {
-            let (number, part) = (item / Self::ITEMS_PER_FRAGMENT, item % Self::ITEMS_PER_FRAGMENT);
-            let (fragment, index) = (self.fragments[number], &self.index.slice()[number]);
-            let words = fragment.words(self.words.slice());
-            let (Some(dcc), Some(header)) = (Dcc::from_fed(fragment.fed.into()), DccHeader::of(words)) else {
-                continue;
-            };
-            let event = fragment.event as usize;
-            match (index.tcc.get(part), index.srp) {
-                (Some(0), _) | (None, 0) => {}
-                (Some(&at), _) => self.read_primitives(event, dcc, header.version(), &words[at.into()..]),
-                (None, at) => self.read_flags(event, dcc, header.version(), &words[at.into()..]),
-            }
+    fn item(&mut self, item: usize) {
+        let (number, part) = (item / Self::ITEMS_PER_FRAGMENT, item % Self::ITEMS_PER_FRAGMENT);
+        let (fragment, index) = (self.fragments[number], &self.index.slice()[number]);
+        let words = fragment.words(self.words.slice());
+        let (Some(dcc), Some(header)) = (Dcc::from_fed(fragment.fed.into()), DccHeader::of(words)) else {
+            return;
+        };
+        let event = fragment.event as usize;
+        match (index.tcc.get(part), index.srp) {
+            (Some(0), _) | (None, 0) => {}
+            (Some(&at), _) => self.read_primitives(event, dcc, header.version(), &words[at.into()..]),
+            (None, at) => self.read_flags(event, dcc, header.version(), &words[at.into()..]),
         }
     }
 }

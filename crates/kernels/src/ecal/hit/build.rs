@@ -35,7 +35,6 @@ pub fn status_code(status: u16) -> usize {
 
 record! {
     #[in_lanes(CalibrationLanes)]
-    /// The constants of one crystal.
     #[derive(Clone, Copy, Debug, Pod, Zeroable)]
     #[repr(C, align(16))]
     pub struct Calibration {
@@ -58,7 +57,6 @@ record! {
     }
 }
 
-/// The settings of [`BuildHits`].
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Rules {
@@ -96,7 +94,6 @@ kernel! {
         pub event_times: In<'a, u64>,
         /// One element.
         pub rules: In<'a, Rules>,
-        /// Where the hits go.
         pub places: Places<'a>,
         pub hits: EcalHits<Write<'a>>,
         pub log: Log<'a>,
@@ -217,7 +214,6 @@ impl BuildHits<'_> {
     }
 }
 
-/// A rechit's flags from an uncalibrated hit's.
 #[inline(always)]
 fn flags(from: u32) -> u32 {
     const GAINS: u32 = uncalibrated::GAIN_6 | uncalibrated::GAIN_1;

@@ -13,7 +13,6 @@ pub const ERROR_EXPONENT: Field = Field::new(18, 3);
 /// The [code](crate::ecal::time::code) that comes with the time.
 pub const TIME_CODE: Field = Field::new(24, 8);
 
-/// The largest χ² that fits.
 pub const MAX_CHI2: f32 = 64.0;
 /// The largest error that fits, in GeV.
 pub const MAX_ERROR: f32 = 1e5;

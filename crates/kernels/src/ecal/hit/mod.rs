@@ -17,8 +17,6 @@ mod recover;
 mod shower;
 mod spike;
 
-use core::ops::Range;
-
 pub use build::{BuildHits, Calibration, Rules, STATUS_CODES, status_code};
 pub use dead::{Damage, Health, MarkDead, Switches};
 pub use laser::LaserTimes;
@@ -29,11 +27,9 @@ pub use spike::{FlagSpikes, SpikeCuts};
 use super::DigiLookup;
 use super::columns::Crystals;
 use crate::collection::collection;
-use crate::kernel::{In, Kernel, Out, argument, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{In, Itemwise, Out, argument, kernel};
 
 collection! {
-    /// The calibrated hits.
     pub struct EcalHits as ["RecHitEB", "RecHitEE"] with rows Hit {
         ..crystal: Crystals,
         /// Of the in-time pulse, or as recovery estimates it
@@ -90,12 +86,10 @@ kernel! {
     }
 }
 
-impl Kernel for MergeHits<'_> {
+impl Itemwise for MergeHits<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, words: Range<usize>) {
-        for word in words {
-            let accepted = self.accepted[self.digis.layout.word_of_crystals(word)];
-            self.present[word] = self.digis.set.words[word] & accepted | self.recovered[word];
-        }
+    fn item(&mut self, word: usize) {
+        let accepted = self.accepted[self.digis.layout.word_of_crystals(word)];
+        self.present[word] = self.digis.set.words[word] & accepted | self.recovered[word];
     }
 }

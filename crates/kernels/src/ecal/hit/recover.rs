@@ -23,7 +23,6 @@ use crate::lanes::Lanes;
 
 const SATURATED: u8 = u8::MAX;
 
-/// A trigger tower.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct TriggerTower {
@@ -52,7 +51,6 @@ kernel! {
         pub calibrations: In<'a, Calibration>,
         /// One element.
         pub rules: In<'a, Rules>,
-        /// Where the hits go.
         pub places: Places<'a>,
         pub hits: EcalHits<Write<'a>>,
     }

@@ -9,7 +9,6 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::math::{exp, ln};
 
-/// The steps from a crystal to its neighbours.
 pub(super) const AROUND: [(i8, i8); 8] =
     [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)];
 

@@ -9,15 +9,14 @@
 //! (francescobrivio/BeamSpot 55ed5498ff47).
 
 use core::f32::consts::LOG10_E;
-use core::ops::Range;
 
 use super::EcalHits;
 use super::shower::AROUND;
 use crate::collection::Write;
 use crate::ecal::flags::rechit::{DI_WEIRD, GOOD, WEIRD};
 use crate::ecal::{DigiLookup, EcalId, Position};
-use crate::kernel::{In, Kernel, argument, group_of, kernel};
-use crate::lanes::{Float, Lanes};
+use crate::kernel::{In, Itemwise, argument, group_of, kernel};
+use crate::lanes::Float;
 use crate::math::ln;
 
 const CROSS: [(i8, i8); 4] = [(1, 0), (-1, 0), (0, 1), (0, -1)];
@@ -54,18 +53,16 @@ kernel! {
     }
 }
 
-impl Kernel for FlagSpikes<'_> {
+impl Itemwise for FlagSpikes<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, hits: Range<usize>) {
+    fn item(&mut self, hit: usize) {
         let least = self.barrel.single_energy[0].at_most(self.endcap.single_energy[0]);
-        for hit in hits {
-            if self.hits.energy[hit] >= least
-                && let Some(id) = EcalId::from_raw(self.hits.crystal.det_id[hit])
-                && let Some(flag) =
-                    self.judge(group_of(&self.offsets, hit) % self.lookup.layout.events.max(1) as usize, id)
-            {
-                self.hits.flags[hit] = self.hits.flags[hit] & !GOOD | flag;
-            }
+        if self.hits.energy[hit] >= least
+            && let Some(id) = EcalId::from_raw(self.hits.crystal.det_id[hit])
+            && let Some(flag) =
+                self.judge(group_of(&self.offsets, hit) % self.lookup.layout.events.max(1) as usize, id)
+        {
+            self.hits.flags[hit] = self.hits.flags[hit] & !GOOD | flag;
         }
     }
 }

@@ -178,7 +178,6 @@ impl Part {
 }
 
 argument! {
-    /// Digis and their constants.
     #[derive(Clone, Copy)]
     pub struct Channels<'a> {
         pub frames: In<'a, Frame>,

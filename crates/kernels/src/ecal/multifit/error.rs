@@ -29,7 +29,6 @@ pub enum Scan {
 }
 
 kernel! {
-    /// One step of the scan.
     pub struct ScanAmplitude<'a> {
         pub worklist: Worklist<'a>,
         /// The fits, from [`Stage::AmplitudesAndWidth`](super::Stage).

@@ -22,7 +22,6 @@ const CHI2_TOLERANCE: f32 = 1e-3;
 const STRICT_PASSES: u32 = 8;
 const CHI2_RESOLUTION: f32 = 1e-6;
 
-/// Which fit the passes belong to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::NoUninit)]
 #[repr(u32)]
 pub enum Stage {
@@ -39,7 +38,6 @@ argument! {
     /// The fits whose quality is [`NOT_CONVERGED`]. Those that converge lose that bit.
     pub struct Fitting<'a> {
         pub channels: Channels<'a>,
-        /// Each digi's fit so far.
         pub fits: Out<'a, Fit>,
         pub stage: Stage,
         /// Bit `j` is set if crossing `j − 5` can have a pulse.

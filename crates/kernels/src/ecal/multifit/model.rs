@@ -8,7 +8,6 @@ use crate::linalg::Symmetric;
 use crate::unroll;
 use crate::worklist::Group;
 
-/// A digi in each lane, with its constants.
 pub(crate) struct Digis<L: Lanes> {
     /// Each sample, in the low half of a lane.
     pub words: [L::U; SAMPLES],

@@ -34,7 +34,6 @@ const PLACES: [(usize, usize); ELEMENTS] = {
 #[repr(C, align(16))]
 struct Quad([f32; 4]);
 
-/// The covariance of a pulse template's samples.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct PulseCovariance([Quad; QUADS]);

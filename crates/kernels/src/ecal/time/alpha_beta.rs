@@ -17,7 +17,6 @@ const FEW_POINTS: usize = 5;
 pub(super) const MIN_COUNTS: f32 = 1.0;
 /// How far a ratio stays from the two values that would put the start at infinity or on a sample.
 const MARGIN: f32 = 0.001;
-/// The variance of rounding to whole counts.
 const ROUNDING: f32 = 0.289 * 0.289;
 const RISE_TERMS: usize = 7;
 
@@ -27,7 +26,6 @@ const fn pairs_of(points: usize) -> usize {
 
 record! {
     #[in_lanes(ShapeLanes)]
-    /// The analytic pulse shape.
     #[derive(Clone, Copy, Debug, Pod, Zeroable)]
     #[repr(C)]
     pub(super) struct Shape {
@@ -91,7 +89,6 @@ pub(super) struct Pulse<F> {
     pub pedestal_share: F,
 }
 
-/// One sample of a pulse.
 #[derive(Clone, Copy)]
 pub(super) struct Point<F> {
     counts: F,
@@ -100,7 +97,6 @@ pub(super) struct Point<F> {
     decay: F,
 }
 
-/// The ratio of a sample to a later one.
 pub(super) struct Ratio<F: Float> {
     pub value: F,
     pub error: F,

@@ -10,7 +10,6 @@ const SIGNIFICAND_BITS: u32 = 5;
 const ERROR_UNIT_NS: f32 = 1.26008e-3;
 const LARGEST_ERROR_NS: f32 = 5.0;
 
-/// The code of a time without an error.
 pub const NO_ERROR: u8 = 0;
 /// The code of an error of 5 ns or more.
 pub const LARGE_ERROR: u8 = u8::MAX;

@@ -46,7 +46,6 @@ argument! {
 }
 
 kernel! {
-    /// Times each digi by cross-correlation.
     pub struct CorrelationTime<'a> {
         pub timing: Timing<'a>,
         pub search: Search,

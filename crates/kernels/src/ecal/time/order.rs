@@ -10,7 +10,7 @@ use super::alpha_beta::MIN_COUNTS;
 use super::ratio::PEDESTAL_SIGMAS;
 use crate::ecal::SAMPLES;
 use crate::ecal::multifit::{Channels, LOOK_AHEAD};
-use crate::kernel::{Counters, In, Kernel, Out, kernel};
+use crate::kernel::{Counters, In, Itemwise, Kernel, Out, kernel};
 use crate::lanes::Lanes;
 
 /// Enough digis to fill many registers alike, and few enough for their constants to stay in the cache.
@@ -69,12 +69,10 @@ kernel! {
     }
 }
 
-impl Kernel for OrderRatioDigis<'_> {
+impl Itemwise for OrderRatioDigis<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, digis: Range<usize>) {
-        for digi in digis {
-            let [bin, place] = self.places[digi];
-            self.order[(self.starts[bin as usize] + place) as usize] = digi as u32;
-        }
+    fn item(&mut self, digi: usize) {
+        let [bin, place] = self.places[digi];
+        self.order[(self.starts[bin as usize] + place) as usize] = digi as u32;
     }
 }

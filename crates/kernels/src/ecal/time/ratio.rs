@@ -72,7 +72,6 @@ impl RatioPart {
 }
 
 kernel! {
-    /// Times each digi by the ratio method.
     pub struct RatioTime<'a> {
         pub timing: Timing<'a>,
         /// Each item's digi, from [`OrderRatioDigis`](super::OrderRatioDigis).

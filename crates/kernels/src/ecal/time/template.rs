@@ -38,14 +38,12 @@ impl<F: Float, const N: usize> Curve<F, N> {
     }
 }
 
-/// The template of a channel per lane.
 pub(super) struct Template<F> {
     rise: [Curve<F, 2>; RISE],
     /// The sum of its squares from the peak on.
     power: Curve<F, 4>,
 }
 
-/// Samples to match it with.
 #[derive(Clone, Copy)]
 pub(super) struct Samples<F> {
     rise: [F; RISE],

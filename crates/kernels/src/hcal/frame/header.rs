@@ -31,7 +31,6 @@ const FLAVOR: Field = Field::new(12, 3);
 const MARKER: Field = Field::new(15, 1);
 const TECHNICAL_QIE8: u32 = 15;
 
-/// The first word of a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ChannelHeader(pub u16);
 
@@ -42,10 +41,8 @@ impl ChannelHeader {
     pub const STATUS: u16 = (MARKER.mask() | FLAVOR.mask() | LINK_ERROR.mask() | CAPID_ERROR.mask()) as u16;
     /// What CMSSW's simulation pads a uHTR's data with: the header of a channel that does not exist.
     pub const SIMULATED_PADDING: Self = Self(0xd07f);
-    /// What the boards pad their data with.
     pub const PADDING: Self = Self(0xffff);
 
-    /// The header of a frame from the channel `readout`.
     #[inline(always)]
     pub fn new(encoding: Encoding, readout: ElectronicsId, flags: u16, first_capid: u8) -> Self {
         let flag = |flag: u16| u32::from(flags & flag != 0);

@@ -18,13 +18,11 @@ pub use qie10::Qie10Frame;
 pub use qie11::Qie11Frame;
 pub use trigger::TriggerFrame;
 
-/// The bits of a frame's flag word.
 pub mod flags {
     /// Zero suppression would have dropped the channel.
     pub const MARK_AND_PASS: u16 = 1;
     /// The board read out every channel in this event.
     pub const UNSUPPRESSED: u16 = 2;
-    /// The board saw an error on the optical link.
     pub const LINK_ERROR: u16 = 4;
     /// The capacitor ids did not rotate.
     pub const CAPID_ERROR: u16 = 8;
@@ -113,7 +111,6 @@ impl Encoding {
         }
     }
 
-    /// Whether the frame holds trigger primitives.
     #[inline(always)]
     pub const fn is_trigger(self) -> bool {
         matches!(self, Self::TriggerUhtr | Self::TriggerHtr)
@@ -130,7 +127,6 @@ pub struct Sample {
     pub capid: u8,
     /// The TDC code of the leading edge.
     pub tdc: u8,
-    /// The TDC code of the trailing edge (QIE10).
     pub trailing_tdc: u8,
     /// The feature bits of a trigger primitive.
     pub fine_grain: u8,
@@ -169,7 +165,6 @@ impl Sample {
     }
 }
 
-/// A frame of any kind.
 #[derive(Clone, Copy, Debug)]
 pub enum Frame<'a> {
     /// HO, and HB, HE and HF before their upgrades.

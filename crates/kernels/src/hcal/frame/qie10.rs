@@ -14,7 +14,6 @@ const TRAILING_TDC: Field = Field::new(6, 5);
 const CAPID: Field = Field::new(12, 2);
 const SECOND_WORD: Field = Field::new(14, 1);
 
-/// A view of an HF frame.
 #[derive(Clone, Copy, Debug)]
 pub struct Qie10Frame<'a> {
     header: ChannelHeader,

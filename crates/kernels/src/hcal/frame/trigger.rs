@@ -14,7 +14,6 @@ const HTR_SOI: Field = Field::new(9, 1);
 const HTR_SLB_CHANNEL: Field = Field::new(11, 2);
 const HTR_SLB_SITE: Field = Field::new(13, 3);
 
-/// A view of a trigger tower's frame.
 #[derive(Clone, Copy, Debug)]
 pub struct TriggerFrame<'a> {
     encoding: Encoding,

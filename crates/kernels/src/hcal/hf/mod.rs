@@ -70,7 +70,6 @@ impl Cuts {
     };
 }
 
-/// What one digi measured.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct Anode {
@@ -115,7 +114,6 @@ impl Anode {
 }
 
 kernel! {
-    /// Measures and checks each HF digi.
     pub struct HfAnodes<'a> {
         /// The digis, which are the items.
         pub input: Input<'a>,
@@ -168,7 +166,6 @@ impl Kernel for HfAnodes<'_> {
     }
 }
 
-/// The hit of one phototube.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct HfHit {
@@ -181,7 +178,6 @@ pub struct HfHit {
 }
 
 kernel! {
-    /// Joins the anodes of each phototube.
     pub struct HfPhototubes<'a> {
         /// The digis, which are the items.
         pub input: Input<'a>,

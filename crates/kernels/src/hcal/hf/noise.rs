@@ -20,8 +20,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{HfHit, status};
 use crate::hcal::hit::flags;
 use crate::hcal::{HcalId, Subdetector};
-use crate::kernel::{Counters, In, Kernel, Out, argument, group_of, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{Counters, In, Itemwise, Out, argument, group_of, kernel};
 use crate::math::ln;
 
 /// The rings on each side.
@@ -73,7 +72,6 @@ pub struct Ring {
 }
 
 argument! {
-    /// What the tests read, but for the hits.
     #[derive(Clone, Copy)]
     pub struct Tests<'a> {
         /// From ring 29 on.
@@ -206,20 +204,18 @@ kernel! {
     }
 }
 
-impl Kernel for FindHfSuspects<'_> {
+impl Itemwise for FindHfSuspects<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+    fn item(&mut self, slot: usize) {
         let ceiling = self.tests.least_threshold;
-        for slot in items {
-            let own = &self.hits[slot];
-            if own.hit.energy < ceiling {
-                continue;
-            }
-            let event = group_of(&self.tests.offsets, slot);
-            let around = Surroundings { tests: &self.tests, hits: &self.hits, first: 0, event, ceiling };
-            if Test::IN_ORDER.into_iter().any(|test| around.judge(test, own) != 0) {
-                self.suspects[slot / SLOTS_PER_WORD].add(1 << (slot % SLOTS_PER_WORD));
-            }
+        let own = &self.hits[slot];
+        if own.hit.energy < ceiling {
+            return;
+        }
+        let event = group_of(&self.tests.offsets, slot);
+        let around = Surroundings { tests: &self.tests, hits: &self.hits, first: 0, event, ceiling };
+        if Test::IN_ORDER.into_iter().any(|test| around.judge(test, own) != 0) {
+            self.suspects[slot / SLOTS_PER_WORD].add(1 << (slot % SLOTS_PER_WORD));
         }
     }
 }
@@ -234,22 +230,19 @@ kernel! {
     }
 }
 
-impl Kernel for FlagHfNoise<'_> {
+impl Itemwise for FlagHfNoise<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for event in items {
-            let first = self.tests.offsets[event] as usize;
-            let end = self.tests.offsets[event + 1] as usize;
-            for test in Test::IN_ORDER {
-                let mut start = first;
-                while let Some(slot) = first_suspect(&self.suspects, start..end) {
-                    let hits = &self.hits[first..end];
-                    let around =
-                        Surroundings { tests: &self.tests, hits, first, event, ceiling: f32::INFINITY };
-                    let found = around.judge(test, &self.hits[slot]);
-                    self.hits[slot].hit.flags |= found;
-                    start = slot + 1;
-                }
+    fn item(&mut self, event: usize) {
+        let first = self.tests.offsets[event] as usize;
+        let end = self.tests.offsets[event + 1] as usize;
+        for test in Test::IN_ORDER {
+            let mut start = first;
+            while let Some(slot) = first_suspect(&self.suspects, start..end) {
+                let hits = &self.hits[first..end];
+                let around = Surroundings { tests: &self.tests, hits, first, event, ceiling: f32::INFINITY };
+                let found = around.judge(test, &self.hits[slot]);
+                self.hits[slot].hit.flags |= found;
+                start = slot + 1;
             }
         }
     }

@@ -45,7 +45,6 @@ argument! {
         pub fits: Out<'a, Fit>,
         /// Each digi's hit. Its time is 0 until a method for it has run.
         pub hits: Out<'a, HbheHit>,
-        /// Takes the digis that are to be given a time.
         pub to_time: Backlog<'a>,
     }
 }

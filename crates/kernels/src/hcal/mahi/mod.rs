@@ -33,7 +33,6 @@ use crate::lanes::record;
 
 record! {
     #[in_lanes(FitLanes)]
-    /// How far one digi's fit has come.
     #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
     #[repr(C, align(16))]
     pub struct Fit {

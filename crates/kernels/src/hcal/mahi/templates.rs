@@ -16,12 +16,10 @@ use crate::unroll;
 
 /// A pulse can begin this many samples before its own.
 pub(super) const LEAD: usize = 1;
-/// The samples of a template, with those of the lead.
 const SPAN: usize = 7;
 /// The delays of a table: the longest time slew is 10 ns.
 const DELAYS: usize = 21;
 
-/// The template for one delay.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Row([Pair; SPAN.div_ceil(2)]);
@@ -105,7 +103,6 @@ pub(super) fn reach(start: usize) -> Range<usize> {
     start.saturating_sub(LEAD)..start + SPAN - LEAD
 }
 
-/// The place in the table of one pulse in each lane.
 #[derive(Clone, Copy)]
 struct Place<F: Float> {
     rows: F::Bits,
@@ -180,7 +177,6 @@ impl<F: Float> Template<F> {
         templates
     }
 
-    /// The pulse that starts in the sample of interest.
     #[inline(always)]
     pub fn in_time<L: Lanes<F = F, M = F::Mask>>(l: L, pulses: Pulses, window: &WindowLanes<F>) -> Self {
         let place = Place::of(pulses.slew, window, window.in_time(&window.charges), l.first(L::WIDTH));

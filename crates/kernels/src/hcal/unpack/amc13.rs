@@ -24,11 +24,9 @@ pub mod entry {
     pub const SLOT: Field = Field::new(16, 4);
     /// The length of the board's data in 64-bit words.
     pub const SIZE: Field = Field::new(32, 24);
-    /// The board's CRC was right.
     pub const CRC_OK: Field = Field::new(56, 1);
     /// The board's event and bunch numbers were the AMC13's.
     pub const VALID: Field = Field::new(57, 1);
-    /// The board sent data.
     pub const PRESENT: Field = Field::new(58, 1);
     /// The board takes part in the run.
     pub const ENABLED: Field = Field::new(59, 1);

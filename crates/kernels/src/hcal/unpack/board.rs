@@ -10,8 +10,7 @@ use crate::fed::check_framing;
 use crate::hcal::ElectronicsId;
 use crate::hcal::fault::HcalKind;
 use crate::hcal::frame::{ChannelHeader, Encoding, Qie8Sample, TriggerFrame, flags, flavor};
-use crate::kernel::{Kernel, Out, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{Itemwise, Out, kernel};
 
 /// The number of [`Board`]s that each fragment has room for.
 pub const BOARDS_PER_FED: usize = 15;
@@ -35,7 +34,6 @@ pub struct Board {
     pub(super) start: u32,
     frames: u32,
     pub(super) end: u32,
-    /// The board's first channel.
     pub(super) readout: ElectronicsId,
     /// The mark-and-pass bits of an HTR's precision and trigger chains.
     marked: [u32; 2],
@@ -44,7 +42,6 @@ pub struct Board {
     flags: u16,
 }
 
-/// What a run of a board's words is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     Frame(Encoding, ElectronicsId),
@@ -80,7 +77,6 @@ impl Board {
         self.layout == layout as u32
     }
 
-    /// The samples before the one of interest.
     #[inline(always)]
     pub(super) fn presamples(&self) -> u8 {
         self.presamples as u8
@@ -237,36 +233,34 @@ kernel! {
     }
 }
 
-impl Kernel for IndexHcalBoards<'_> {
+impl Itemwise for IndexHcalBoards<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for item in items {
-            let (fragment, n) = (self.fragments.list[item / BOARDS_PER_FED], item % BOARDS_PER_FED);
-            let fault = |kind| Fault::new(kind, fragment.event, fragment.fed);
-            if n == 0 && fragment.has_wrong_crc() {
-                self.log.report(fault(HcalKind::Crc));
-            }
-            let words = fragment.words(&self.fragments.words);
-            let Verdict { mut board, finding, byte } = match check_framing(fragment.fed, words) {
-                Err(_) if n == 0 => Verdict::without_data(HcalKind::FedFraming, 0),
-                Err(_) => Verdict::nothing(),
-                Ok(_) if words.len() == 2 => Verdict::nothing(),
-                Ok(_) if amc13::VERSION.is_set(words[1]) => amc13::board(words, n, &self.cabling),
-                Ok(_) => dcc::board(words, &fragment, n),
-            };
-            match finding {
-                Some(HcalKind::ServiceBoards) => self.log.count(HcalKind::ServiceBoards, 1),
-                Some(kind) => {
-                    board.flags |= flags::DOUBTFUL_BOARD;
-                    self.log.report(Fault { byte, electronics_id: board.readout.raw(), ..fault(kind) })
-                }
-                None => {}
-            }
-            self.counts[item] = board.most_digis(board.end);
-            for position in [&mut board.start, &mut board.frames, &mut board.end] {
-                *position += 4 * fragment.start;
-            }
-            self.boards[item] = board;
+    fn item(&mut self, item: usize) {
+        let (fragment, n) = (self.fragments.list[item / BOARDS_PER_FED], item % BOARDS_PER_FED);
+        let fault = |kind| Fault::new(kind, fragment.event, fragment.fed);
+        if n == 0 && fragment.has_wrong_crc() {
+            self.log.report(fault(HcalKind::Crc));
         }
+        let words = fragment.words(&self.fragments.words);
+        let Verdict { mut board, finding, byte } = match check_framing(fragment.fed, words) {
+            Err(_) if n == 0 => Verdict::without_data(HcalKind::FedFraming, 0),
+            Err(_) => Verdict::nothing(),
+            Ok(_) if words.len() == 2 => Verdict::nothing(),
+            Ok(_) if amc13::VERSION.is_set(words[1]) => amc13::board(words, n, &self.cabling),
+            Ok(_) => dcc::board(words, &fragment, n),
+        };
+        match finding {
+            Some(HcalKind::ServiceBoards) => self.log.count(HcalKind::ServiceBoards, 1),
+            Some(kind) => {
+                board.flags |= flags::DOUBTFUL_BOARD;
+                self.log.report(Fault { byte, electronics_id: board.readout.raw(), ..fault(kind) })
+            }
+            None => {}
+        }
+        self.counts[item] = board.most_digis(board.end);
+        for position in [&mut board.start, &mut board.frames, &mut board.end] {
+            *position += 4 * fragment.start;
+        }
+        self.boards[item] = board;
     }
 }

@@ -8,7 +8,6 @@ use crate::fed::Fragment;
 use crate::hcal::ElectronicsId;
 use crate::hcal::fault::HcalKind;
 
-/// The FED id of DCC 0.
 pub const FIRST_FED: u16 = 700;
 pub const DCCS: u16 = 32;
 pub const SPIGOTS: usize = 15;
@@ -23,13 +22,11 @@ pub mod spigot {
 
     /// The length of the HTR's data in 32-bit words.
     pub const SIZE: Field = Field::new(0, 10);
-    /// The HTR's CRC was wrong.
     pub const CRC_ERROR: Field = Field::new(10, 1);
     /// The HTR's event number was the DCC's.
     pub const VALID: Field = Field::new(12, 1);
     /// The HTR's bunch crossing was not the DCC's.
     pub const CROSSING_MISMATCH: Field = Field::new(13, 1);
-    /// The HTR sent data.
     pub const PRESENT: Field = Field::new(14, 1);
     /// The HTR takes part in the run.
     pub const ENABLED: Field = Field::new(15, 1);

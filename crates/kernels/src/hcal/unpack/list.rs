@@ -10,8 +10,7 @@ use crate::fault::{Fault, Log};
 use crate::hcal::fault::HcalKind;
 use crate::hcal::frame::{ChannelHeader, Encoding, Frame, flags};
 use crate::hcal::{Digi, ElectronicsId, Format};
-use crate::kernel::{Counter, Counters, In, Kernel, Out, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{Counter, Counters, In, Itemwise, Out, kernel};
 
 /// The words that a [`Template`] compares.
 const WINDOW: usize = 16;
@@ -42,7 +41,6 @@ kernel! {
     }
 }
 
-/// What becomes of a run of words.
 enum Fate {
     Listed(Digi, usize),
     Counted(HcalKind),
@@ -56,7 +54,6 @@ struct Lengths {
     qie11: Option<usize>,
 }
 
-/// One item's share of the outputs.
 struct Lister<'a, 'b> {
     listed: &'a mut Out<'b, Digi>,
     claims: &'a [Counter],
@@ -118,7 +115,6 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Checks one run of words.
     #[inline(always)]
     fn judge(&self, channel: &Channel, lengths: &mut Lengths) -> Fate {
         let (encoding, readout) = match channel.content {
@@ -234,13 +230,11 @@ impl Reader<'_> {
     }
 }
 
-impl Kernel for ListHcalChannels<'_> {
+impl Itemwise for ListHcalChannels<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+    fn item(&mut self, item: usize) {
         let share = Self::parts_per_item(self.parts);
-        for item in items {
-            self.list(item * share..(item + 1) * share);
-        }
+        self.list(item * share..(item + 1) * share);
     }
 }
 
@@ -251,7 +245,6 @@ impl ListHcalChannels<'_> {
         if parts == 1 { BOARDS_PER_FED } else { 1 }
     }
 
-    /// Lists some parts of one FED's boards.
     #[inline(always)]
     fn list(&mut self, parts: Range<usize>) {
         let words = bytemuck::cast_slice(self.fragments.words.slice());

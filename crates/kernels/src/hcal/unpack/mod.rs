@@ -26,7 +26,6 @@ use crate::fed::Fragment;
 use crate::kernel::{In, argument};
 
 argument! {
-    /// The HCAL fragments of a batch.
     #[derive(Clone, Copy)]
     pub struct Fragments<'a> {
         /// Where they are, by event and then by FED.

@@ -7,7 +7,7 @@ use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
 use crate::hcal::Digi;
 use crate::hcal::fault::HcalKind;
-use crate::kernel::{Counters, In, Kernel, Out, kernel};
+use crate::kernel::{Counters, In, Itemwise, Kernel, Out, kernel};
 use crate::lanes::{Bits, Lanes, Mask};
 use crate::ranked::RankedSet;
 
@@ -104,25 +104,23 @@ kernel! {
     }
 }
 
-impl Kernel for SettleHcalRepeats<'_> {
+impl Itemwise for SettleHcalRepeats<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for item in items {
-            let fragment = self.fragments[(item as u32 / self.parts) as usize / BOARDS_PER_FED];
-            let claims = &self.claims[fragment.event as usize * self.cabling.places.count()..];
-            let [first, end] = self.extents[item];
-            for index in first..end {
-                let digi = self.listed[index as usize];
-                let claim = &claims[usize::from(self.cabling.place(digi.readout))];
-                if claim.lower(index) != index && self.reports {
-                    let fault = Fault {
-                        byte: 2 * (digi.start - 4 * fragment.start),
-                        det_id: self.cabling.id(digi.readout),
-                        electronics_id: digi.readout.raw(),
-                        ..Fault::new(HcalKind::RepeatedCell, fragment.event, fragment.fed)
-                    };
-                    self.log.report(fault);
-                }
+    fn item(&mut self, item: usize) {
+        let fragment = self.fragments[(item as u32 / self.parts) as usize / BOARDS_PER_FED];
+        let claims = &self.claims[fragment.event as usize * self.cabling.places.count()..];
+        let [first, end] = self.extents[item];
+        for index in first..end {
+            let digi = self.listed[index as usize];
+            let claim = &claims[usize::from(self.cabling.place(digi.readout))];
+            if claim.lower(index) != index && self.reports {
+                let fault = Fault {
+                    byte: 2 * (digi.start - 4 * fragment.start),
+                    det_id: self.cabling.id(digi.readout),
+                    electronics_id: digi.readout.raw(),
+                    ..Fault::new(HcalKind::RepeatedCell, fragment.event, fragment.fed)
+                };
+                self.log.report(fault);
             }
         }
     }

@@ -28,7 +28,6 @@ pub(super) struct Recovery {
     thresholds: [f32; 2],
 }
 
-/// The recovery of one batch.
 pub(super) struct Launches<'a> {
     recovery: &'a Recovery,
     damage: Damage<'a>,

@@ -29,9 +29,7 @@ pub const BLOCK_L1: Field = Field::new(32, 12);
 pub const MONITORING_TOWERS: u32 = 2;
 
 pub mod status {
-    /// The input's block is there.
     pub const ENABLED: u32 = 0;
-    /// The input is switched off.
     pub const DISABLED: u32 = 1;
     /// The input did not answer.
     pub const TIMEOUT: u32 = 2;
@@ -121,7 +119,6 @@ impl<'a> DccHeader<'a> {
         Header(self.0[0])
     }
 
-    /// The length that the DCC gave the fragment.
     #[inline(always)]
     pub fn length(self) -> usize {
         Self::LENGTH.get(self.0[1]) as usize
@@ -132,7 +129,6 @@ impl<'a> DccHeader<'a> {
         Self::VERSION.get(self.0[2])
     }
 
-    /// How the crystals were chosen.
     #[inline(always)]
     pub fn readout(self) -> Readout {
         let is = |field: Field| field.is_set(self.0[3]);
@@ -145,7 +141,6 @@ impl<'a> DccHeader<'a> {
         }
     }
 
-    /// The status of the selective-readout input.
     #[inline(always)]
     pub fn srp_status(self) -> u32 {
         Self::SRP_STATUS.get(self.0[3])

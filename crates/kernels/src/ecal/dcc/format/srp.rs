@@ -3,7 +3,6 @@
 use crate::bits::Field;
 use crate::ecal::Dcc;
 
-/// The bits that mark each word of the block.
 pub const MARKER: u64 = 0x8000_0000_8000_0000;
 pub const WORDS: usize = 6;
 pub const FLAGS: Field = Field::new(48, 7);

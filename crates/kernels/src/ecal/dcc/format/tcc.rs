@@ -3,7 +3,6 @@
 use crate::bits::Field;
 use crate::ecal::Dcc;
 
-/// The bits that mark each word of the block.
 pub const MARKER: u64 = 0x6000_0000_6000_0000;
 pub const ID: Field = Field::new(0, 8);
 /// In the endcaps, whether the card's inputs, the pseudo-strips, lie before each group of primitives.

@@ -5,7 +5,6 @@ use crate::bits::Field;
 use crate::ecal::electronics::{place_in_tower, strip_and_xtal};
 use crate::ecal::{CHANNELS_PER_TOWER, Frame, Gain, Sample};
 
-/// The bits that mark each word of the block.
 pub const MARKER: u64 = 0xc000_0000_c000_0000;
 pub const ID: Field = Field::new(0, 7);
 /// The number of samples a crystal.
@@ -18,7 +17,6 @@ const STAMP_AND_SAMPLES: u64 = BLOCK_CROSSING.mask() | BLOCK_L1.mask() | SAMPLES
 
 /// The words of one crystal: its number, ten samples and a filler, in 16 bits each.
 pub const CRYSTAL_WORDS: usize = 3;
-/// The length of a block with every crystal.
 pub const FULL_WORDS: usize = 1 + CHANNELS_PER_TOWER * CRYSTAL_WORDS;
 /// In a crystal's first word, its strip.
 pub const STRIP: Field = Field::new(0, 3);

@@ -3,8 +3,6 @@
 mod announced;
 mod towers;
 
-use core::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 
 use super::format::{DccHeader, srp, status, tcc};
@@ -13,8 +11,7 @@ use crate::ecal::fault::EcalKind;
 use crate::ecal::{Dcc, ElectronicsId, TOWERS_PER_DCC};
 use crate::fault::{Fault, Log};
 use crate::fed::{Fragment, Header, check_framing};
-use crate::kernel::{Counters, In, Kernel, Out, kernel};
-use crate::lanes::Lanes;
+use crate::kernel::{Counters, In, Itemwise, Out, kernel};
 
 /// The sound blocks of one fragment. Places count words from its start, and 0 means that there is no such block.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -65,23 +62,21 @@ kernel! {
     }
 }
 
-impl Kernel for IndexDcc<'_> {
+impl Itemwise for IndexDcc<'_> {
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
-        for item in items {
-            let fragment = self.fragments[item];
-            let words = fragment.words(self.words.slice());
-            let mut index = FragmentIndex::default();
-            match Dcc::from_fed(fragment.fed.into()).map(|dcc| (dcc, dcc_header(fragment, words))) {
-                None => self.log.count(EcalKind::OtherFeds, 1),
-                Some((_, Err(kind))) => self.log.report(Fault::new(kind, fragment.event, fragment.fed)),
-                Some((dcc, Ok(header))) => {
-                    let at = DccHeader::WORDS;
-                    Walk { out: self, item, fragment, dcc, words, header, at }.blocks(&mut index);
-                }
+    fn item(&mut self, item: usize) {
+        let fragment = self.fragments[item];
+        let words = fragment.words(self.words.slice());
+        let mut index = FragmentIndex::default();
+        match Dcc::from_fed(fragment.fed.into()).map(|dcc| (dcc, dcc_header(fragment, words))) {
+            None => self.log.count(EcalKind::OtherFeds, 1),
+            Some((_, Err(kind))) => self.log.report(Fault::new(kind, fragment.event, fragment.fed)),
+            Some((dcc, Ok(header))) => {
+                let at = DccHeader::WORDS;
+                Walk { out: self, item, fragment, dcc, words, header, at }.blocks(&mut index);
             }
-            self.index[item] = index;
         }
+        self.index[item] = index;
     }
 }
 
@@ -96,7 +91,6 @@ fn dcc_header(fragment: Fragment, words: &[u64]) -> Result<DccHeader<'_>, EcalKi
     }
 }
 
-/// The way through one fragment.
 struct Walk<'k, 'a> {
     out: &'k mut IndexDcc<'a>,
     item: usize,
@@ -104,7 +98,6 @@ struct Walk<'k, 'a> {
     dcc: Dcc,
     words: &'a [u64],
     header: DccHeader<'a>,
-    /// The place of the next block.
     at: usize,
 }
 
