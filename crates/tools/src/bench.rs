@@ -218,7 +218,9 @@ impl Bench<'_> {
     /// The same for one event at a time, with a thread for each detector.
     fn side_by_side(&self, singles: &mut [Batch]) -> Result<Rate> {
         let device = &self.job.device;
-        let mut queues = [device.queue()?, device.queue()?, device.queue()?];
+        let queues: Vec<_> = DetectorId::ALL.iter().map(|_| device.queue()).collect::<Result<_, _>>()?;
+        let mut queues: [Queue; DetectorId::ALL.len()] =
+            queues.try_into().ok().expect("there is one for each detector");
         let threads = queues.len();
         let mut run = |batch: &mut Batch| self.job.reconstruction.run_side_by_side(&mut queues, batch);
         self.check(ONE_AT_A_TIME, digest_of(singles, &mut run)?)?;
