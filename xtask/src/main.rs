@@ -5,6 +5,7 @@ mod fuzz;
 mod gpu;
 mod ptx;
 mod python;
+mod readers;
 mod test;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ const USAGE: &str = "usage: cargo xtask CHORE
 
   test           run Rust's tests, build the wheel, and run Python's tests on it
   lint-python    check the Python code with ruff and mypy
+  readers        check that old and current DuckDB, polars and pyarrow read our Parquet files rightly
   fuzz [TARGET]  fuzz each parser, or one, for five minutes (needs cargo-fuzz)
   ptx            compile the kernels for the GPU, and update crates/cuda/kernels.ptx.zst
   ptx --check    fail if that file is not what the source compiles to, or if clippy warns
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
     let done = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => test::all(),
         ["lint-python"] => python::lint(),
+        ["readers"] => readers::check(),
         ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
         ["ptx"] => ptx::update(),
         ["ptx", "--check"] => ptx::check(),

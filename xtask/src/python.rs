@@ -49,14 +49,18 @@ fn pip_install(python: &Path) -> Command {
     command
 }
 
-/// Makes the environment with the pinned tools, and gives its interpreter.
 fn tools() -> Result<PathBuf> {
-    let (folder, python) = (project("target/python"), project("target/python/bin/python"));
+    environment(&project("target/python"), "dev")
+}
+
+/// Makes an environment with a group of `pyproject.toml`, and gives its interpreter.
+pub fn environment(folder: &Path, group: &str) -> Result<PathBuf> {
+    let python = folder.join("bin/python");
     if !python.exists() {
         run(module(Path::new("python3"), "venv").arg("--clear").arg(folder))?;
     }
     run(pip_install(&python).arg(PIP))?;
-    run(pip_install(&python).args(["--group", "dev"]))?;
+    run(pip_install(&python).args(["--group", group]))?;
     Ok(python)
 }
 

@@ -12,7 +12,7 @@
 //! | 8 | `HFCRC32C` |
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, IoSlice, Read, Write};
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -113,14 +113,10 @@ impl Sealer {
         Self { file, checksums: Checksums::new(), stage: Stage::Summing }
     }
 
-    /// Ends the span, so that damage in one block of events costs no other.
-    pub fn end_block(&mut self) {
-        self.checksums.end_span();
-    }
-
-    /// Takes the `entries` of the bytes that come next.
+    /// Takes the `entries` of the block of events that comes next. It has spans of its own, so that damage in one block
+    /// costs no other.
     pub fn expect(&mut self, entries: &[u8]) {
-        self.end_block();
+        self.checksums.end_span();
         self.checksums.entries.extend(entries);
         self.stage = Stage::Summed;
     }
@@ -161,6 +157,13 @@ impl Write for Sealer {
                 self.checksums.write_all(&bytes[..written])?;
                 Ok(written)
             }
+        }
+    }
+
+    fn write_vectored(&mut self, pieces: &[IoSlice]) -> io::Result<usize> {
+        match self.stage {
+            Stage::Summed => self.file.write_vectored(pieces),
+            _ => pieces.iter().find(|piece| !piece.is_empty()).map_or(Ok(0), |piece| self.write(piece)),
         }
     }
 

@@ -1,0 +1,62 @@
+//! Checks that old and current DuckDB, polars and pyarrow read our Parquet files rightly.
+//!
+//! Each file has a twin in Arrow's format, and every value must be the twin's.
+
+use std::fs;
+use std::path::Path;
+
+use crate::{Result, in_project, project, python, run};
+
+/// In `pyproject.toml`.
+const GROUPS: [&str; 2] = ["old-readers", "current-readers"];
+const EVERYTHING: &str = "--keep=digis,uncalibrated,candidates";
+
+pub fn check() -> Result {
+    // With the whole workspace, nothing is compiled again after the tests.
+    let build = ["build", "--locked", "--release", "--workspace", "--bin=hitforge", "--example=samples"];
+    run(in_project(env!("CARGO")).args(build))?;
+    let folder = project("target/readers/files");
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    fs::create_dir_all(&folder)?;
+    run(in_project(project("target/release/examples/samples")).arg(&folder))?;
+    write_outputs(&folder)?;
+
+    for group in GROUPS {
+        let python = python::environment(&folder.with_file_name(group), group)?;
+        run(in_project(python).arg("xtask/readers/compare.py").arg(&folder))?;
+    }
+    Ok(fs::remove_dir_all(&folder)?)
+}
+
+fn write_outputs(folder: &Path) -> Result {
+    let hitforge = |arguments: &str| {
+        let mut command = in_project(project("target/release/hitforge"));
+        run(command
+            .current_dir(folder)
+            .args(arguments.split_whitespace())
+            .stdout(std::process::Stdio::null()))
+    };
+    // Row groups grow with the job, and with 12 events on one thread the last have several.
+    hitforge("simulate -o standard --events=12")?;
+    hitforge("simulate -o heavy-ion --events=1 --occupancy=heavy-ion")?;
+    hitforge("simulate -o empty --events=40 --occupancy=empty")?;
+    run(in_project("python3").arg("xtask/readers/damage.py").arg(folder.join("standard/events.raw")))?;
+
+    let jobs = [
+        ("hits", "standard", String::new()),
+        ("digis", "standard", format!("--events=3 {EVERYTHING}")),
+        ("no-event", "standard", "--events=0".into()),
+        ("large-event", "heavy-ion", EVERYTHING.into()),
+        ("empty-events", "empty", EVERYTHING.into()),
+    ];
+    for (name, input, options) in jobs {
+        for format in ["parquet", "arrow"] {
+            hitforge(&format!(
+                "reco {input}/events.raw -c {input}/conditions --threads=1 {options} -o {name}.{format}"
+            ))?;
+        }
+    }
+    Ok(())
+}
