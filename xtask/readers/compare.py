@@ -1,4 +1,4 @@
-"""Read each Parquet file of a folder with DuckDB, polars and pyarrow, and compare it with its twin in Arrow's format."""
+"""Read each Parquet file of a folder with DuckDB, polars and pyarrow, and compare it with its Arrow twin."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -51,6 +51,8 @@ def differences(path: Path) -> Iterator[str]:
 def main() -> None:
     """Fail if any value differs."""
     paths = sorted(Path(sys.argv[1]).glob("*.parquet"))
+    if not paths:
+        sys.exit(f"{sys.argv[1]} has no Parquet file")
     if wrong := [difference for path in paths for difference in differences(path)]:
         sys.exit("\n".join(wrong))
     print(f"{', '.join(READERS)} read all {len(paths)} files rightly")

@@ -1,6 +1,7 @@
 """Flip some bits in every other event of a simulated FRD file, so that its outputs have faults.
 
-The headers are those of crates/raw/src/frd/header.rs. The events are written again in version 3, whose checksum zlib has.
+The headers are those of crates/raw/src/frd/header.rs. The events are written again in version 3, since zlib has
+its checksum.
 """
 
 import struct

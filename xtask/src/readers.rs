@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Stdio;
 
 use crate::{Result, in_project, project, python, run};
 
@@ -33,10 +34,7 @@ pub fn check() -> Result {
 fn write_outputs(folder: &Path) -> Result {
     let hitforge = |arguments: &str| {
         let mut command = in_project(project("target/release/hitforge"));
-        run(command
-            .current_dir(folder)
-            .args(arguments.split_whitespace())
-            .stdout(std::process::Stdio::null()))
+        run(command.current_dir(folder).args(arguments.split_whitespace()).stdout(Stdio::null()))
     };
     // Row groups grow with the job, and with 12 events on one thread the last have several.
     hitforge("simulate -o standard --events=12")?;

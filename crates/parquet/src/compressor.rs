@@ -63,8 +63,10 @@ pub struct Compressor {
 impl Compressor {
     pub fn new() -> io::Result<Self> {
         let mut zstd = Encoder::new(1)?;
+        // Only long and recent matches, so that few are found by chance.
         zstd.set_parameter(CParameter::MinMatch(7))?;
         zstd.set_parameter(CParameter::HashLog(8))?;
+        // One block, which keeps zstd's copy of the input in the cache.
         zstd.set_parameter(CParameter::WindowLog(17))?;
         // A sparse search would turn it off.
         zstd.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;

@@ -9,6 +9,7 @@ use std::ops::Range;
 use crate::hybrid::{self, Runs};
 use crate::leaf::Leaf;
 
+// The depths, which both kinds of level count.
 const ROW: u8 = 0;
 const OUTER: u8 = 1;
 const INNER: u8 = 2;
@@ -52,18 +53,18 @@ impl Levels {
         let mut entries = 0;
         for &[first, end] in outer.array_windows() {
             let row_start = entries;
-            let mut undefined_from = entries;
+            let mut after_last_empty = entries;
             for length in lengths(&inner[first as usize..=end as usize]) {
                 repetition.change(entries, INNER, OUTER);
                 if length == 0 {
-                    definition.push(INNER, entries - undefined_from);
+                    definition.push(INNER, entries - after_last_empty);
                     definition.push(OUTER, 1);
                     entries += 1;
-                    undefined_from = entries;
+                    after_last_empty = entries;
                 }
                 entries += length;
             }
-            definition.push(INNER, entries - undefined_from);
+            definition.push(INNER, entries - after_last_empty);
             if first == end {
                 repetition.change(row_start, INNER, ROW);
                 definition.push(ROW, 1);
