@@ -1,4 +1,4 @@
-//! Fragments of the strip tracker's FEDs. The SIMD unpacker must agree with that of one lane.
+//! Fragments of the strip tracker's FEDs. The short cuts must agree with the general unpacker.
 
 #![no_main]
 
@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use hitforge_fuzz::fragment::{Input, Reports, launch, read, total, write, zeroed};
 use hitforge_kernels::kernel::Kernel;
 use hitforge_kernels::lanes::{Lanes, One};
-use hitforge_kernels::strip::digi::{Digi, Spans};
+use hitforge_kernels::strip::digi::{Digi, Quad, Spans};
 use hitforge_kernels::strip::index::{Cabling, IndexStripFeds, Link, MeasureStripSpans, Policy};
+use hitforge_kernels::strip::short_cuts::quads::{UNDECODED, UnpackStripModules};
 use hitforge_kernels::strip::unpack::UnpackStripChannels;
 use hitforge_kernels::strip::{ElectronicsId, FED_CHANNELS, MAX_PAIRS, PAIR_STRIPS};
 
@@ -27,7 +28,7 @@ static LINKS: LazyLock<Vec<Link>> = LazyLock::new(|| {
     ElectronicsId::all().map(link).collect()
 });
 
-fn unpack(l: impl Lanes, input: &Input) -> (Vec<u8>, Reports) {
+fn unpack(l: impl Lanes, input: &Input, takes_quads: bool) -> (Vec<u8>, Reports) {
     let det_ids: [u32; MODULES] = std::array::from_fn(|module| 1 + module as u32);
     let strips: [u16; MODULES] = std::array::from_fn(|module| (pairs(module) * PAIR_STRIPS) as u16);
     let cabling = Cabling { links: read(&LINKS), det_ids: read(&det_ids), strips: read(&strips) };
@@ -42,8 +43,24 @@ fn unpack(l: impl Lanes, input: &Input) -> (Vec<u8>, Reports) {
         1,
         IndexStripFeds { words, fragments, cabling, policy, slots: write(&mut slots), log: reports.log() },
     );
-    launch(count, MeasureStripSpans { spans, slots: read(&slots), room: write(&mut starts) });
-    let mut digis = zeroed::<Digi>(total(&mut starts));
+    launch(
+        count,
+        MeasureStripSpans { spans, slots: read(&slots), room: write(&mut starts), bins: Default::default() },
+    );
+    let mut quads = zeroed::<Quad>(total(&mut starts) / Quad::LEN);
+    let digis: &mut [Digi] = bytemuck::cast_slice_mut(&mut quads);
+    lens.fill(UNDECODED);
+    if takes_quads && spans.are_modules() {
+        let kernel = UnpackStripModules {
+            order: Default::default(),
+            words,
+            slots: read(&slots),
+            starts: read(&starts),
+            digis: write(digis),
+            lens: write(&mut lens),
+        };
+        launch(count, kernel);
+    }
     let mut kernel = UnpackStripChannels {
         words,
         fragments,
@@ -52,7 +69,7 @@ fn unpack(l: impl Lanes, input: &Input) -> (Vec<u8>, Reports) {
         spans,
         slots: read(&slots),
         starts: read(&starts),
-        digis: write(&mut digis),
+        digis: write(digis),
         lens: write(&mut lens),
         log: reports.log(),
     };
@@ -69,10 +86,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if !ElectronicsId::FEDS.contains(&input.list[0].fed) {
         input.list[0].fed = *ElectronicsId::FEDS.start();
     }
-    let plain = unpack(One, &input);
+    let plain = unpack(One, &input, false);
+    assert!(unpack(One, &input, true) == plain);
     #[cfg(target_arch = "x86_64")]
     let simd = fearless_simd::Level::new().as_avx2();
     #[cfg(target_arch = "aarch64")]
     let simd = fearless_simd::Level::new().as_neon();
-    assert!(simd.is_none_or(|simd| unpack(simd, &input) == plain));
+    assert!(simd.is_none_or(|simd| unpack(simd, &input, false) == plain));
 });

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use cudarc::driver::sys;
+use cudarc::driver::{result, sys};
 use hitforge_pool::Lease;
 
 use crate::shapes::{PIECES, Piece, Word};
@@ -20,13 +20,31 @@ const ALIGNMENT: usize = 64;
 
 impl Stream {
     pub fn upload(&self, bytes: &[u8], memory: &mut Memory) -> Result<(), Error> {
-        let (target, mut block) = (memory.remote::<u8>(bytes.len()).address, self.pin(bytes.len())?);
+        let target = memory.remote::<u8>(bytes.len()).address;
+        if bytes.len() as u64 > SMALL && self.is_pinned(bytes)? {
+            // SAFETY: both are large enough, and `bytes` is borrowed until the stream has been waited for.
+            let queued = unsafe { result::memcpy_htod_async(target, bytes, self.begin()?) };
+            self.wait()?;
+            return Ok(queued?);
+        }
+        let mut block = self.pin(bytes.len())?;
         block[..bytes.len()].copy_from_slice(bytes);
         let piece = Piece { source: block.address(), target, bytes: bytes.len() as u64 };
         // SAFETY: both are large enough, and the block is left alone until the stream has been waited for.
         let queued = unsafe { self.copy(vec![piece]) };
         self.hold(block);
         queued
+    }
+
+    fn is_pinned(&self, bytes: &[u8]) -> Result<bool, Error> {
+        self.begin()?;
+        let mut address = 0;
+        // SAFETY: this looks the address up, and writes one number.
+        Ok(unsafe {
+            sys::cuMemHostGetDevicePointer_v2(&raw mut address, bytes.as_ptr().cast_mut().cast(), 0)
+        }
+        .result()
+        .is_ok())
     }
 
     /// Copies some ranges of bytes to the host, into one block.

@@ -71,7 +71,8 @@ impl Stream {
         Ok(self.stream.cu_stream())
     }
 
-    pub(crate) fn pin(&self, bytes: usize) -> Result<Lease<Pinned>, Error> {
+    /// Host memory of at least `bytes`, from which an upload needs no copy on the host.
+    pub fn pin(&self, bytes: usize) -> Result<Lease<Pinned>, Error> {
         self.gpu.pinned.take(bytes, |size| Pinned::new(&self.gpu.context, size))
     }
 

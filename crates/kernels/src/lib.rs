@@ -8,7 +8,7 @@
 //! The crate is compiled as it is for the GPU. Its kernels allocate nothing, and only [`kernel`] has `unsafe` code.
 
 #![no_std]
-#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, core_float_math, stdarch_nvptx))]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch, core_float_math, stdarch_nvptx))]
 #![allow(clippy::needless_range_loop, reason = "indices keep the matrix code like its equations")]
 
 #[cfg(not(target_arch = "nvptx64"))]

@@ -58,6 +58,14 @@ pub fn pow<F: Float>(x: F, y: F) -> F {
     exp(y * ln(x))
 }
 
+/// `dividend / divisor` in the `wanted` lanes, and 0 in the others.
+#[inline(always)]
+pub fn quotient_where<F: Float>(wanted: F::Mask, dividend: f32, divisor: F) -> F {
+    // A GPU divides by 0 in a slow subroutine, for which the whole warp waits.
+    let harmless = if cfg!(target_arch = "nvptx64") { divisor.like(1.0) } else { divisor };
+    wanted.select(divisor.like(dividend) / wanted.select(divisor, harmless), divisor.like(0.0))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -15,6 +15,7 @@
 
 use crate::lanes::{Float, Lanes, Mask};
 use crate::linalg::{Ldl, Symmetric, dot, element};
+use crate::math::quotient_where;
 use crate::unroll;
 
 /// How far past the minimum along one amplitude a sweep goes. Neighbouring pulses overlap, so overshooting pays.
@@ -147,7 +148,7 @@ impl<L: Lanes, const P: usize> NormalEquations<L, P> {
         let zero = l.splat(0.0);
         let mut step_sizes = [zero; P];
         for j in 0..P {
-            step_sizes[j] = adjustable[j].select(l.splat(OVER_RELAXATION) / self.curvature[j][j], zero);
+            step_sizes[j] = quotient_where(adjustable[j], OVER_RELAXATION, self.curvature[j][j]);
         }
         let mut step = [zero; P];
         for _ in 0..count {
@@ -183,7 +184,7 @@ impl<L: Lanes, const P: usize> NormalEquations<L, P> {
         }
         let mut unfinished = l.first(L::WIDTH);
         for _ in 0..MAX_ROUNDS {
-            let mut step = self.step_to_minimum(l, &free);
+            let mut step = self.step_to_minimum(&free);
             let mut lowest = zero;
             for j in 0..P {
                 lowest = lowest.at_most(self.amplitudes[j] + step[j]);
@@ -215,14 +216,14 @@ impl<L: Lanes, const P: usize> NormalEquations<L, P> {
 
     /// The change of the free amplitudes that makes their slopes zero.
     #[inline(always)]
-    fn step_to_minimum(&self, l: L, free: &[L::M; P]) -> [L::F; P] {
+    fn step_to_minimum(&self, free: &[L::M; P]) -> [L::F; P] {
         let factors = Ldl::new(
             &self.curvature,
             #[inline(always)]
             |j, pivot| {
                 // A pulse that others can mimic has a pivot of zero. It gets a long step, which a bound then ends.
                 let pivot = pivot.at_least(self.curvature[j][j] * RESOLUTION);
-                free[j].select(l.splat(1.0) / pivot, l.splat(0.0))
+                quotient_where(free[j], 1.0, pivot)
             },
         );
         factors.solve(self.slope)

@@ -7,7 +7,7 @@
 
 use core::ops::Range;
 
-use crate::kernel::{Counters, In, Out, argument};
+use crate::kernel::{Counters, In, Itemwise, Out, argument, kernel};
 use crate::lanes::{Lanes, MAX_WIDTH, Mask};
 
 argument! {
@@ -122,5 +122,41 @@ impl Backlog<'_> {
         for (_, digi) in group.each(lanes) {
             self.push(digi);
         }
+    }
+}
+
+argument! {
+    /// Where a launch sorts its items into bins, by how much work each will be.
+    pub struct Bins<'a> {
+        /// The number of items in each, zeroed.
+        pub counts: Counters<'a>,
+        /// Each item's bin, and its place in that.
+        pub places: Out<'a, [u32; 2]>,
+    }
+}
+
+impl Bins<'_> {
+    #[inline(always)]
+    pub fn put(&mut self, item: usize, bin: usize) {
+        self.places[item] = [bin as u32, self.counts[bin].add(1)];
+    }
+}
+
+kernel! {
+    /// Lists the items bin by bin.
+    pub struct ListByBin<'a> {
+        /// Those of the [`Bins`].
+        pub places: In<'a, [u32; 2]>,
+        /// The prefix sum of their counts.
+        pub starts: In<'a, u32>,
+        pub order: Out<'a, u32>,
+    }
+}
+
+impl Itemwise for ListByBin<'_> {
+    #[inline(always)]
+    fn item(&mut self, item: usize) {
+        let [bin, place] = self.places[item];
+        self.order[(self.starts[bin as usize] + place) as usize] = item as u32;
     }
 }

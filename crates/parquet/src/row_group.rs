@@ -99,8 +99,8 @@ fn properties(layout: &Layout) -> WriterProperties {
     for column in layout.parquet.columns() {
         let path = || column.path().clone();
         builder = match column.physical_type() {
-            // Their statistics would be in the order that the footer does not name.
-            Type::FLOAT | Type::DOUBLE => builder,
+            // The statistics of floats, also those of 16 bits, would be in the order that the footer does not name.
+            Type::FLOAT | Type::DOUBLE | Type::FIXED_LEN_BYTE_ARRAY => builder,
             // With statistics, a reader can go straight to a run or an event.
             _ if column.max_rep_level() == 0 => {
                 builder.set_column_statistics_enabled(path(), EnabledStatistics::Chunk)

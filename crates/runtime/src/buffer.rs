@@ -1,11 +1,11 @@
 //! Arrays on a device, and their ways to and from the host.
 
 use std::marker::PhantomData;
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 use bytes::Bytes;
-use hitforge_cuda::Memory;
+use hitforge_cuda::{Memory, Pinned};
 use hitforge_kernels::kernel::rehearsal::Claims;
 use hitforge_kernels::kernel::{Counters, In, Out};
 use hitforge_pool::Lease;
@@ -132,6 +132,23 @@ impl<T: Pod> Download<'_, T> {
 pub(crate) enum Source<'q> {
     Host(Vec<Buffer<u8>>),
     Gpu(hitforge_cuda::Download<'q>),
+}
+
+/// Host memory that a GPU copies from directly.
+pub struct PinnedWords(pub(crate) Lease<Pinned>);
+
+impl Deref for PinnedWords {
+    type Target = [u64];
+
+    fn deref(&self) -> &[u64] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl DerefMut for PinnedWords {
+    fn deref_mut(&mut self) -> &mut [u64] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
 }
 
 /// Lends a pooled block to [`Bytes`].

@@ -27,7 +27,7 @@ mod rows;
 mod table;
 
 pub use arrow::{lists, structs};
-pub use buffer::{Buffer, Download, HostArray, Upload};
+pub use buffer::{Buffer, Download, HostArray, PinnedWords, Upload};
 pub use columns::{Collections, Columns, Extent, NamedArrays};
 pub use device::Device;
 pub use error::{Error, Result};

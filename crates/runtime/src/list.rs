@@ -1,6 +1,6 @@
 //! The memory behind a [`Worklist`] and a [`Backlog`].
 
-use hitforge_kernels::worklist::{Backlog, Worklist};
+use hitforge_kernels::worklist::{Backlog, Bins, ListByBin, Worklist};
 
 use crate::{Buffer, Queue, Result};
 
@@ -23,5 +23,23 @@ impl List {
     /// A view for a kernel to add to the list. If there is none, it drops what it is given.
     pub fn write(list: Option<&mut Self>) -> Backlog<'_> {
         list.map(|list| Backlog { digis: list.digis.write(), len: list.len.counters() }).unwrap_or_default()
+    }
+}
+
+impl Queue {
+    /// The order of some `items`, which `launch` puts into so many `bins`.
+    pub fn sort(
+        &self,
+        items: usize,
+        bins: usize,
+        launch: impl FnOnce(Bins) -> Result<()>,
+    ) -> Result<Buffer<u32>> {
+        let mut counts = self.zeroed(bins + 1)?;
+        let mut places = self.scratch(items)?;
+        launch(Bins { counts: counts.counters(), places: places.write() })?;
+        self.prefix_sum(&mut counts)?;
+        let mut order = self.scratch(items)?;
+        self.launch(items, ListByBin { places: places.read(), starts: counts.read(), order: order.write() })?;
+        Ok(order)
     }
 }

@@ -94,7 +94,11 @@ impl Findings {
     /// Adds faults, and a count for each kind.
     pub fn add(&mut self, faults: impl IntoIterator<Item = Fault>, counts: impl IntoIterator<Item = u64>) {
         self.faults.extend(faults);
-        self.faults.sort_unstable();
+        // Real events have a hundred faults each, which a GPU reports in no order. To compare them all would take half as
+        // long as the strips' kernels.
+        let fragment = |fault: &Fault| (fault.event, fault.fed);
+        radsort::sort_by_key(&mut self.faults, fragment);
+        self.faults.chunk_by_mut(|a, b| fragment(a) == fragment(b)).for_each(<[_]>::sort_unstable);
         self.counts.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
     }
 

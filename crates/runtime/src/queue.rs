@@ -10,7 +10,7 @@ use hitforge_cuda::Stream;
 use hitforge_kernels::kernel::{In, Kernel};
 use hitforge_pool::Pool;
 
-use crate::buffer::{Block, Source, Storage, Uploaded};
+use crate::buffer::{Block, PinnedWords, Source, Storage, Uploaded};
 use crate::cpu::Cpu;
 use crate::device::Backend;
 use crate::ledger::Ledger;
@@ -131,6 +131,12 @@ impl Queue {
         Ok(buffer)
     }
 
+    /// For a GPU, host memory of at least `bytes` that is quicker to [`upload`](Self::upload) from. There may be none left.
+    pub fn pinned(&self, bytes: usize) -> Option<PinnedWords> {
+        let Engine::Cuda(stream) = &self.engine else { return None };
+        stream.pin(bytes).ok().map(PinnedWords)
+    }
+
     /// Lets kernels read `values`, which copies them only for a GPU.
     pub fn upload<'a, T: Pod>(&self, values: &'a [T]) -> Result<Upload<'a, T>> {
         Ok(match self.engine {
@@ -180,12 +186,18 @@ impl Queue {
     /// Does [`prefix_sum`](Self::prefix_sum), waits, and returns the last element: the sum of all but the spare one.
     pub fn total(&self, counts: &mut Buffer<u32>) -> Result<usize> {
         self.prefix_sum(counts)?;
-        Ok(self.get(counts, counts.len() - 1)? as usize)
+        let [total] = self.get(counts, [counts.len() - 1])?;
+        Ok(total as usize)
     }
 
-    /// Waits, and returns one element.
-    pub fn get<T: Pod>(&self, buffer: &Buffer<T>, index: usize) -> Result<T> {
-        Ok(self.fetch(buffer, index, 1)?[0])
+    /// Waits, and returns some elements.
+    pub fn get<T: Pod, const N: usize>(&self, buffer: &Buffer<T>, indices: [usize; N]) -> Result<[T; N]> {
+        let Storage::Gpu(memory) = &buffer.storage else {
+            return Ok(indices.map(|index| buffer.read()[index]));
+        };
+        let ranges = indices.map(|index| (memory, index * size_of::<T>()..(index + 1) * size_of::<T>()));
+        let (block, places) = self.stream().download(&ranges)?.wait()?;
+        Ok(std::array::from_fn(|element| *bytemuck::from_bytes(&block[places[element].clone()])))
     }
 
     /// Waits, and returns a copy of the array.

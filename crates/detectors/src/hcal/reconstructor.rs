@@ -171,7 +171,7 @@ impl Reconstructor {
             list = rejected;
         }
         // Three in four fits need no more than three passes.
-        let schedule = Schedule { regroup_before: &[3, 4, 6], max_passes: mahi.max_passes };
+        let schedule = Schedule { regroup_before: &[3, 5], max_passes: mahi.max_passes };
         schedule.converge(queue, count, Some(&list), |passes| launch(passes, false))?;
 
         let worklist = List::read(to_time.as_ref());

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use hitforge_conditions::{Kind, Snapshot, strip as records};
 use hitforge_kernels::strip::calibration::{Calibration, Cuts, Level, StripCode};
-use hitforge_kernels::strip::cluster::{StripClusters, WriteStripClusters};
+use hitforge_kernels::strip::cluster::{
+    FindStripLandmarks, LANDMARK_STEP, StripClusters, WriteStripClusters,
+};
 use hitforge_kernels::strip::clusterizer::FindStripClusters;
 use hitforge_kernels::strip::digi::MODULE_STRIDE;
 use hitforge_kernels::strip::found::{Found, found_offset};
@@ -90,24 +92,30 @@ impl Clusterizer {
 
         let spans = digis.span_count();
         let column = || queue.scratch(found_offset(digis.digis.len() as u32));
-        let (mut first_digis, mut shapes, mut adc_offsets) = (column()?, column()?, column()?);
-        let (mut span_clusters, mut span_adcs) = (queue.scratch(spans + 1)?, queue.scratch(spans + 1)?);
+        let mut first_digis = column()?;
+        let mut shapes = column()?;
+        let mut sums = queue.scratch(2 * spans + 1)?;
         let kernel = FindStripClusters {
             digis: digis.view(),
             calibration,
-            found: Found {
-                first_digis: first_digis.write(),
-                shapes: shapes.write(),
-                adc_offsets: adc_offsets.write(),
-            },
-            clusters: span_clusters.write(),
-            strips: span_adcs.write(),
+            found: Found { first_digis: first_digis.write(), shapes: shapes.write() },
+            counts: sums.write(),
             log: log.view(),
         };
         queue.launch(spans, kernel)?;
-        queue.prefix_sum(&mut span_adcs)?;
-        let rows = queue.total(&mut span_clusters)?;
-        let values = queue.get(&span_adcs, spans)? as usize;
+        queue.prefix_sum(&mut sums)?;
+        let event_rows = digis.event_rows(queue, &sums)?;
+        let [rows, all] = queue.get(&sums, [spans, 2 * spans])?.map(|sum| sum as usize);
+        let values = all - rows;
+
+        let mut landmarks = queue.scratch(if queue.is_wide() { rows / LANDMARK_STEP + 2 } else { 0 })?;
+        let count = landmarks.len();
+        let kernel = FindStripLandmarks {
+            span_clusters: sums.read(),
+            spans: spans as u32,
+            landmarks: landmarks.write(),
+        };
+        queue.launch(count, kernel)?;
 
         let extent = Extent { rows, values, has_optional: self.cuts.keep_candidates, only: None };
         let mut clusters = Columns::<StripClusters>::with_extent(queue, extent)?;
@@ -115,17 +123,13 @@ impl Clusterizer {
             digis: digis.view(),
             calibration,
             det_ids: queue.resident(&modules.det_ids)?,
-            found: Found {
-                first_digis: first_digis.read(),
-                shapes: shapes.read(),
-                adc_offsets: adc_offsets.read(),
-            },
-            span_clusters: span_clusters.read(),
-            span_adcs: span_adcs.read(),
+            found: Found { first_digis: first_digis.read(), shapes: shapes.read() },
+            sums: sums.read(),
+            landmarks: landmarks.read(),
             out: clusters.write(),
         };
         queue.launch(rows, kernel)?;
-        out.add(digis.event_rows(queue, &span_clusters)?, clusters);
+        out.add(event_rows, clusters);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use hitforge_kernels::fault::Fault;
 use hitforge_kernels::strip::channel::MAX_ADC;
-use hitforge_kernels::strip::digi::{Digi, MODULE_STRIDE, Spans};
+use hitforge_kernels::strip::digi::{Digi, MODULE_STRIDE, Quad, Spans};
 use hitforge_kernels::strip::fault::StripKind;
 use hitforge_kernels::strip::mode::Content;
 use hitforge_kernels::strip::{MAX_PAIRS, PAIR_STRIPS};
@@ -106,7 +106,7 @@ impl Event<'_> {
             log.count(StripKind::Channels, channels);
             layout.lens.push((layout.digis.len() - start) as u32);
             // The room that `DigiView::starts` promises.
-            let end = (layout.digis.len() + runs).next_multiple_of(2);
+            let end = (layout.digis.len() + runs).next_multiple_of(Quad::LEN);
             layout.digis.resize(end, Digi::zeroed());
             layout.starts.push(end as u32);
         }

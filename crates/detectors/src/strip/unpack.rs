@@ -2,8 +2,10 @@
 
 use hitforge_kernels::fed::{Fragment, Subdetector};
 use hitforge_kernels::strip::MAX_PAIRS;
+use hitforge_kernels::strip::digi::Quad;
 use hitforge_kernels::strip::header::Format;
 use hitforge_kernels::strip::index::{IndexStripFeds, MeasureStripSpans, Policy};
+use hitforge_kernels::strip::short_cuts::quads::UnpackStripModules;
 use hitforge_kernels::strip::unpack::UnpackStripChannels;
 use hitforge_raw::{Batch, has_valid_crc};
 use hitforge_runtime::{FaultLog, Queue};
@@ -29,7 +31,7 @@ pub(super) fn unpack_with(
     policy: Policy,
     log: &mut FaultLog,
 ) -> Result<Digis> {
-    let list = strip_fragments(raw.batch)?;
+    let (list, bytes) = strip_fragments(raw.batch)?;
     let (events, modules) = (raw.batch.len(), cabling.modules.clone());
     let (fragments, cabling, spans) = (queue.upload(&list)?, cabling.view(queue)?, modules.spans(queue));
     let (words, fragments, span_count) = (raw.words(), fragments.read(), events * spans.per_event());
@@ -39,8 +41,21 @@ pub(super) fn unpack_with(
     queue.launch(list.len(), kernel)?;
     let (slots, mut starts) = (slots.read(), queue.scratch(span_count + 1)?);
     queue.launch(span_count, MeasureStripSpans { spans, slots, room: starts.write() })?;
+    queue.prefix_sum(&mut starts)?;
 
-    let (mut digis, mut lens) = (queue.scratch(queue.total(&mut starts)?)?, queue.scratch(span_count)?);
+    // The channels lie within the fragments. That bound spares a wait for their sum.
+    let mut digis = queue.scratch(bytes + Quad::LEN * span_count)?;
+    let mut lens = queue.scratch(span_count)?;
+    if spans.are_modules() {
+        let kernel = UnpackStripModules {
+            words,
+            slots,
+            starts: starts.read(),
+            digis: digis.write(),
+            lens: lens.write(),
+        };
+        queue.launch(span_count, kernel)?;
+    }
     let kernel = UnpackStripChannels {
         words,
         fragments,
@@ -57,9 +72,9 @@ pub(super) fn unpack_with(
     Ok(Digis { modules, spans, events, digis, starts, lens })
 }
 
-/// The strip fragments of the events' own triggers. A word-swapped one fails the DAQ's CRC, which the FED computed before the swap, so that is
-/// checked again.
-fn strip_fragments(batch: &Batch) -> Result<Vec<Fragment>> {
+/// The strip fragments of the events' own triggers, and their bytes. A word-swapped one fails the DAQ's CRC, which the
+/// FED computed before the swap, so that is checked again.
+fn strip_fragments(batch: &Batch) -> Result<(Vec<Fragment>, usize)> {
     let mut fragments: Vec<_> =
         batch.fragments_of(Subdetector::Strip).filter(|fragment| !fragment.is_out_of_sync()).collect();
     let bytes: usize = fragments.iter().map(|fragment| 8 * fragment.len as usize).sum();
@@ -77,5 +92,5 @@ fn strip_fragments(batch: &Batch) -> Result<Vec<Fragment>> {
             fragment.flags &= !Fragment::WRONG_CRC;
         }
     }
-    Ok(fragments)
+    Ok((fragments, bytes))
 }

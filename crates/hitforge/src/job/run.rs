@@ -112,7 +112,7 @@ impl Start {
         let feed = Feed::new(job, part_bytes)?;
         let (summary, verdict, lost, start_up) = Default::default();
         let mut totals = Totals { job: job.clone(), summary, verdict, lost, feed, began, start_up };
-        let mut worker = new_worker(job)?;
+        let mut worker = Worker::new(job)?;
         let mut first = Vec::new();
         while first.is_empty()
             && let Some(part) = totals.feed.next()
@@ -135,7 +135,7 @@ impl Start {
     pub fn run<P: Packer>(self, packer: P) -> Result<Run<P>> {
         let mut workers = vec![self.worker];
         for _ in 1..self.totals.job.threads.get() {
-            workers.push(new_worker(&self.totals.job)?);
+            workers.push(Worker::new(&self.totals.job)?);
         }
         let packer = Arc::new(packer);
         let workers = workers.into_iter().map(|worker| (worker, packer.clone()));
@@ -146,10 +146,6 @@ impl Start {
         self.first.into_iter().try_for_each(|table| packer.pack(&mut open, table))?;
         Ok(Run { totals: self.totals, first: Some(packer.close(open)?), parts })
     }
-}
-
-fn new_worker(job: &Job) -> Result<Worker> {
-    Ok(Worker::new(job.reconstruction.clone(), job.device.queue()?, job.strict))
 }
 
 /// The blocks of a running job, in order. It ends after an error.

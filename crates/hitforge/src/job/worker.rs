@@ -7,10 +7,14 @@ use hitforge_kernels::fault::Severity;
 use hitforge_raw::Batch;
 use hitforge_runtime::Queue;
 
+use super::Job;
 use super::feed::Part;
 use crate::matching::Matching;
 use crate::output::Packer;
 use crate::{Error, Hits, Reconstruction, Result, Summary, doubt, table};
+
+/// A larger batch is read into ordinary memory, so that a huge batch size pins nothing that is not used.
+const MOST_PINNED_BYTES: u64 = 64 << 20;
 
 /// Something made of some events, and what there is to say about them.
 pub(super) struct Done<T> {
@@ -25,17 +29,24 @@ pub(super) struct Worker {
     queue: Queue,
     strict: bool,
     /// Kept for its memory.
-    batch: Batch,
+    batch: Option<Batch>,
+    batch_bytes: usize,
 }
 
 impl Worker {
-    pub fn new(reconstruction: Arc<Reconstruction>, queue: Queue, strict: bool) -> Self {
-        Self { reconstruction, queue, strict, batch: Batch::new() }
+    pub fn new(job: &Job) -> Result<Self> {
+        Ok(Self {
+            reconstruction: job.reconstruction.clone(),
+            queue: job.device.queue()?,
+            strict: job.strict,
+            batch: None,
+            batch_bytes: job.batch_size().min(MOST_PINNED_BYTES) as usize,
+        })
     }
 
     /// Reconstructs the batches of a part one by one, and packs each while it is in the cache.
     pub fn work<P: Packer>(&mut self, part: Part, packer: &P) -> Result<Done<P::Block>> {
-        let Self { reconstruction, queue, strict, batch } = self;
+        let Self { reconstruction, queue, strict, batch, batch_bytes } = self;
         let mut summary = Summary::default();
         let mut lost = Vec::new();
         let mut open = packer.open()?;
@@ -52,6 +63,8 @@ impl Worker {
         };
         match part {
             Part::Raw(loads) => {
+                let pinned = || queue.pinned(*batch_bytes).map(|words| Batch::in_memory(Box::new(words)));
+                let batch = batch.get_or_insert_with(|| pinned().unwrap_or_default());
                 for load in loads {
                     load.read(batch, &mut lost)?;
                     pack(reconstruction.run(queue, batch)?)?;

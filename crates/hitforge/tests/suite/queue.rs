@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use hitforge::Device;
 use hitforge_kernels::ecal::columns::EcalDigis;
-use hitforge_kernels::ecal::time::OrderRatioDigis;
+use hitforge_kernels::worklist::ListByBin;
 use hitforge_runtime::{Collections, Columns};
 
 use crate::support::table::Table;
@@ -64,16 +64,11 @@ fn the_rehearsal_finds_two_items_that_write_one_element() {
         let starts = queue.copy(&[0]).unwrap();
         let mut order = queue.scratch(3).unwrap();
         queue
-            .launch(3, OrderRatioDigis { places: places.read(), starts: starts.read(), order: order.write() })
+            .launch(3, ListByBin { places: places.read(), starts: starts.read(), order: order.write() })
             .unwrap();
         queue.to_vec(&order).unwrap()
     };
     assert_eq!(order([[0, 2], [0, 0], [0, 1]]), [1, 2, 0]);
     let failure = catch_unwind(AssertUnwindSafe(|| order([[0, 2], [0, 0], [0, 2]]))).unwrap_err();
-    assert!(
-        failure
-            .downcast_ref::<String>()
-            .unwrap()
-            .starts_with("OrderRatioDigis: items 0 and 2 take element 2")
-    );
+    assert!(failure.downcast_ref::<String>().unwrap().starts_with("ListByBin: items 0 and 2 take element 2"));
 }

@@ -224,6 +224,8 @@ pub trait Bits:
     fn store(self, out: &mut [u32]);
     /// Writes the low byte of each lane to the start of `out`.
     fn store_bytes(self, out: &mut [u8]);
+    /// Writes the low half of each lane to the start of `out`.
+    fn store_halves(self, out: &mut [u16]);
     /// The sum of all lanes, modulo 2^32.
     fn sum(self) -> u32;
     /// Lane `i` is the sum of lanes 0 to `i`, modulo 2^32.

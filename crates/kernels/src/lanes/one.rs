@@ -153,6 +153,10 @@ impl Bits for u32 {
         out[0] = self as u8;
     }
     #[inline(always)]
+    fn store_halves(self, out: &mut [u16]) {
+        out[0] = self as u16;
+    }
+    #[inline(always)]
     fn sum(self) -> u32 {
         self
     }

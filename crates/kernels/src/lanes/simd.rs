@@ -178,6 +178,11 @@ macro_rules! lanes {
                 out.as_chunks_mut::<$width>().0[0] = bytes.as_chunks().0[0];
             }
             #[inline(always)]
+            fn store_halves(self, out: &mut [u16]) {
+                let halves: [u16; $width] = core::array::from_fn(|lane| self[lane] as u16);
+                out[..$width].copy_from_slice(&halves);
+            }
+            #[inline(always)]
             fn sum(self) -> u32 {
                 self.reduce_sum()
             }

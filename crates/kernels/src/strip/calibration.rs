@@ -10,8 +10,9 @@ use bytemuck::{Pod, Zeroable};
 use super::APV_STRIPS;
 use super::channel::MAX_ADC;
 use super::digi::{Digi, MODULE_STRIDE};
+use crate::bits::Field;
 use crate::kernel::{In, argument};
-use crate::lanes::{Bits, Float, Lanes, Mask};
+use crate::lanes::{Bits, Float, Lanes, MAX_WIDTH, Mask};
 
 /// The 8-bit code of every value from itself to 1022. The code above it stands for 1023 and more.
 pub const SATURATED: u32 = 254;
@@ -78,21 +79,19 @@ impl Cuts {
     }
 }
 
-/// The thresholds of a strip, in ADC counts.
+/// What follows from a strip's noise. It is one word, so that a GPU takes it in one load.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C, align(8))]
-pub struct Level {
-    /// The least value that joins a cluster.
-    pub channel: u16,
-    /// The least value that seeds one.
-    pub seed: u16,
-    /// The noise, squared.
-    pub variance: f32,
-}
+#[repr(transparent)]
+pub struct Level(u64);
 
 impl Level {
+    /// The least value that joins a cluster.
+    const CHANNEL: Field = Field::new(0, 16);
+    /// The least value that seeds one.
+    const SEED: Field = Field::new(16, 16);
+    const VARIANCE: Field = Field::new(32, 32);
     /// What the three marks have: no value reaches it.
-    const UNREACHABLE: Self = Self { channel: u16::MAX, seed: u16::MAX, variance: 0.0 };
+    const UNREACHABLE: Self = Self(Self::CHANNEL.mask() | Self::SEED.mask());
 
     pub fn table(cuts: &Cuts) -> [Self; 256] {
         core::array::from_fn(|code| match StripCode(code as u8) {
@@ -104,8 +103,25 @@ impl Level {
     #[inline(always)]
     fn new(noise_tenths: u32, cuts: &Cuts) -> Self {
         let noise = noise(noise_tenths);
-        let (channel, seed): (u32, u32) = (threshold(noise, cuts.channel), threshold(noise, cuts.seed));
-        Self { channel: channel as u16, seed: seed as u16, variance: noise * noise }
+        let channel = Self::CHANNEL.put(threshold(noise, cuts.channel));
+        let seed = Self::SEED.put(threshold(noise, cuts.seed));
+        Self(channel | seed | Self::VARIANCE.put((noise * noise).to_bits()))
+    }
+
+    #[inline(always)]
+    pub(super) fn admits(self, digi: Digi) -> bool {
+        eight_bits(digi.adc()) >= Self::CHANNEL.get(self.0)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_seed(self, digi: Digi) -> bool {
+        eight_bits(digi.adc()) >= Self::SEED.get(self.0)
+    }
+
+    /// The noise, squared.
+    #[inline(always)]
+    pub(super) fn variance(self) -> f32 {
+        f32::from_bits(Self::VARIANCE.get(self.0))
     }
 }
 
@@ -165,22 +181,21 @@ pub(super) struct Constants<'a> {
 }
 
 impl Constants<'_> {
-    /// The code at an address, if that is a strip's of the span.
-    #[inline(always)]
-    pub fn code(&self, address: u32) -> Option<StripCode> {
-        self.codes.get(address as usize).copied()
-    }
-
     #[inline(always)]
     pub fn is_bad(&self, address: u32) -> bool {
-        self.code(address) == Some(StripCode::BAD)
+        self.codes.get(address as usize) == Some(&StripCode::BAD)
     }
 
-    /// One over the gain at an address, and that of the next APV.
+    /// One over the gain at an address, or 0 beyond the span.
     #[inline(always)]
-    pub fn weights_from(&self, address: u32) -> [f32; 2] {
-        let apv = address as usize / APV_STRIPS;
-        if let Some(&[weight, next]) = self.weights.get(apv..apv + 2) { [weight, next] } else { [0.0; 2] }
+    pub fn weight(&self, address: u32) -> f32 {
+        self.weights.get(address as usize / APV_STRIPS).copied().unwrap_or(0.0)
+    }
+
+    /// The codes of a vector's worth of strips from an address on, if they are the span's.
+    #[inline(always)]
+    pub fn codes_from(&self, address: u32) -> Option<&[u8; MAX_WIDTH]> {
+        bytemuck::cast_slice(self.codes.get(address as usize..address as usize + MAX_WIDTH)?).first_chunk()
     }
 
     #[inline(always)]
@@ -192,26 +207,27 @@ impl Constants<'_> {
     #[inline(always)]
     pub fn bridges(&self, mut gap: Range<u32>) -> bool {
         let strips = gap.end - gap.start;
-        strips <= self.cuts.max_holes.into()
-            || strips <= self.cuts.max_bad.into() && gap.all(|hole| self.is_bad(hole))
+        strips <= self.cuts.longest_gap()
+            && (strips <= self.cuts.max_holes.into() || gap.all(|hole| self.is_bad(hole)))
     }
 
-    /// The 8-bit value of a digi and its strip's level, if it is on a good strip and reaches the channel threshold.
+    /// The level of a digi's strip, given its code.
     #[inline(always)]
-    pub fn admit(&self, digi: Digi) -> Option<(u32, Level)> {
-        let level = match self.code(digi.address())? {
-            StripCode::LOUD => self.loud_level(digi.address())?,
-            StripCode(code) => self.levels[usize::from(code)],
-        };
-        let adc = eight_bits(digi.adc());
-        (adc >= level.channel.into()).then_some((adc, level))
+    pub fn level(&self, digi: Digi, code: StripCode) -> Level {
+        if code != StripCode::LOUD {
+            return self.levels[usize::from(code.0)];
+        }
+        core::hint::cold_path();
+        match self.loud.binary_search_by_key(&(self.first_place + digi.address()), |strip| strip.place) {
+            Ok(found) => Level::new(self.loud[found].noise_tenths, &self.cuts),
+            Err(_) => Level::UNREACHABLE,
+        }
     }
 
+    /// The code of a digi's strip. One that is not zero-suppressed counts as bad.
     #[inline(always)]
-    fn loud_level(&self, address: u32) -> Option<Level> {
-        let found =
-            self.loud.binary_search_by_key(&(self.first_place + address), |strip| strip.place).ok()?;
-        Some(Level::new(self.loud[found].noise_tenths, &self.cuts))
+    pub fn code(&self, digi: Digi) -> StripCode {
+        self.codes.get(digi.address() as usize).copied().unwrap_or(StripCode::BAD)
     }
 }
 

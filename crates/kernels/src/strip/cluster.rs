@@ -5,13 +5,13 @@
 
 use core::ops::Range;
 
-use super::APV_STRIPS;
 use super::calibration::{Calibration, Constants, apply_gain};
 use super::digi::{Digi, DigiView, MODULE_STRIDE};
-use super::found::{Found, Shape, found_offset};
+use super::found::{Found, Shape, found_offset, strips_of};
+use super::short_cuts::amplitudes::{HEAD, of_lanes};
 use crate::collection::{Write, collection};
-use crate::kernel::{In, Kernel, group_of, kernel};
-use crate::lanes::{Bits, Lanes, Mask};
+use crate::kernel::{In, Itemwise, Kernel, Out, group_of, kernel};
+use crate::lanes::{Bits, Float, Lanes, Mask, One};
 
 collection! {
     pub struct StripClusters as ["SiStripCluster"] {
@@ -32,17 +32,39 @@ collection! {
     }
 }
 
+/// One cluster in so many is a landmark, whose span has been looked up.
+pub const LANDMARK_STEP: usize = 32;
+
+kernel! {
+    /// Finds the span of each landmark, so that a GPU's thread for a cluster has only a few spans to search.
+    pub struct FindStripLandmarks<'a> {
+        /// The first cluster of each span, and more after that.
+        pub span_clusters: In<'a, u32>,
+        pub spans: u32,
+        pub landmarks: Out<'a, u32>,
+    }
+}
+
+impl Itemwise for FindStripLandmarks<'_> {
+    #[inline(always)]
+    fn item(&mut self, item: usize) {
+        let span_clusters = &self.span_clusters[..self.spans as usize];
+        self.landmarks[item] = group_of(span_clusters, item * LANDMARK_STEP) as u32;
+    }
+}
+
 kernel! {
     /// Fills the columns. An item is a cluster.
     pub struct WriteStripClusters<'a> {
         pub digis: DigiView<'a>,
         pub calibration: Calibration<'a>,
         pub det_ids: In<'a, u32>,
+        /// What the clusterizer found.
         pub found: Found<In<'a, u32>>,
-        /// The first cluster of each span, and last the number of clusters.
-        pub span_clusters: In<'a, u32>,
-        /// The first amplitude of each span.
-        pub span_adcs: In<'a, u32>,
+        /// The prefix sum of [its counts](super::clusterizer::FindStripClusters::counts).
+        pub sums: In<'a, u32>,
+        /// One more than there are, or none if the first item is 0.
+        pub landmarks: In<'a, u32>,
         pub out: StripClusters<Write<'a>>,
     }
 }
@@ -55,146 +77,146 @@ impl Kernel for WriteStripClusters<'_> {
         if items.start == 0 {
             self.out.adcs.offsets[0] = 0;
         }
-        let (mut next, mut span) = (items.start, group_of(&self.span_clusters, items.start));
+        let mut span = 0;
+        if let Some(&[first, last]) = self.landmarks[items.start / LANDMARK_STEP..].first_chunk() {
+            span = first as usize + group_of(&self.sums[first as usize..=last as usize], items.start);
+        }
+        let mut next = items.start;
         while next < items.end {
-            let end = items.end.min(self.span_clusters[span + 1] as usize);
+            let end = items.end.min(self.sums[span + 1] as usize);
             if next < end {
                 self.write(l, span, next..end);
             }
-            (next, span) = (end, span + 1);
+            next = end;
+            span += 1;
         }
     }
+}
+
+/// Some clusters of one span.
+struct Stretch<'a> {
+    /// From the span's first on.
+    digis: &'a [Digi],
+    constants: Constants<'a>,
+    det_ids: &'a [u32],
+    first_digis: &'a [u32],
+    shapes: &'a [u32],
+    row: usize,
+    /// The place of the first one's amplitudes, and the end of the last one's.
+    adcs: Range<u32>,
 }
 
 impl WriteStripClusters<'_> {
     #[inline(always)]
     fn write<L: Lanes>(&mut self, l: L, span: usize, rows: Range<usize>) {
-        let digis = self.digis.of(span);
+        let spans = self.digis.lens.len();
         let modules = self.digis.spans.locate(span).1;
-        let constants = self.calibration.of(modules.clone());
-        let det_ids = &self.det_ids[modules];
-        let first = found_offset(self.digis.starts[span]) + rows.start - self.span_clusters[span] as usize;
-        let len = rows.len();
-        let shapes: &[Shape] = bytemuck::cast_slice(&self.found.shapes[first..][..len]);
-        let first_digis = &self.found.first_digis[first..][..len];
-        let offsets = &self.found.adc_offsets[first..][..len];
-        let first_adc = self.span_adcs[span];
-        let end_adc = first_adc + offsets[len - 1] + shapes[len - 1].size();
+        let start = self.digis.starts[span];
+        let first = found_offset(start);
+        let own = first + rows.start - self.sums[span] as usize..first + rows.end - self.sums[span] as usize;
+        let shapes = self.found.shapes.slice();
+        let first_adc = self.sums[spans + span] - self.sums[spans] + strips_of(&shapes[first..own.start]);
+        let mut stretch = Stretch {
+            digis: &self.digis.digis.slice()[start as usize..][..self.digis.lens[span] as usize],
+            constants: self.calibration.of(modules.clone()),
+            det_ids: &self.det_ids.slice()[modules],
+            first_digis: &self.found.first_digis.slice()[own.clone()],
+            shapes: &shapes[own.clone()],
+            row: rows.start,
+            adcs: first_adc..first_adc + strips_of(&shapes[own]),
+        };
+        // A cluster has a digi and an amplitude at least, so the heads of a group lie within the stretch.
+        while L::WIDTH > 1 && stretch.shapes.len() >= L::WIDTH + HEAD {
+            self.out.write_group(l, &mut stretch);
+        }
+        while !stretch.shapes.is_empty() {
+            self.out.write_group(One, &mut stretch);
+        }
+    }
+}
 
-        let out = &mut self.out;
-        let adcs = &mut out.adcs.values[(first_adc + offsets[0]) as usize..end_adc as usize];
-        let charge = &mut out.charge[rows.clone()][..len];
-        let barycenter = &mut out.barycenter[rows.clone()][..len];
-        for i in 0..len {
-            let digis = &digis[first_digis[i] as usize..];
-            let own = &mut adcs[(offsets[i] - offsets[0]) as usize..];
-            let (sum, moment) = amplitudes(l, digis, &constants, shapes[i], own);
-            charge[i] = sum;
-            barycenter[i] = f32::from_bits(moment);
-        }
+impl StripClusters<Write<'_>> {
+    /// Writes a cluster for each lane, and takes them off the stretch.
+    #[inline(always)]
+    fn write_group<L: Lanes>(&mut self, l: L, stretch: &mut Stretch) {
+        let Stretch { digis, ref constants, det_ids, .. } = *stretch;
+        let first_digis = &stretch.first_digis[..L::WIDTH];
+        let shapes = &stretch.shapes[..L::WIDTH];
+        let rows = stretch.row..stretch.row + L::WIDTH;
+        let words = l.load_u32(shapes);
+        let size = Shape::SIZE.lanes(words);
+        let ends = size.running_sum();
 
-        // The rest has loops of its own, which are vectorised. Until here, a barycenter holds the bits of the moment.
-        let first_strip = &mut out.first_strip[rows.clone()][..len];
-        let size = &mut out.size[rows.clone()][..len];
-        let ends = &mut out.adcs.offsets[rows.start + 1..rows.end + 1][..len];
-        for i in 0..len {
-            first_strip[i] = (shapes[i].address() % MODULE_STRIDE as u32) as u16;
-            size[i] = shapes[i].size() as u16;
-            ends[i] = first_adc + offsets[i] + shapes[i].size();
+        let adcs = &mut self.adcs.values[stretch.adcs.start as usize..stretch.adcs.end as usize];
+        let Sums { charge, moment } = if L::WIDTH == 1 {
+            let sums = amplitudes(&digis[first_digis[0] as usize..], constants, Shape(shapes[0]), adcs);
+            Sums { charge: l.splat_u32(sums.charge), moment: l.splat_u32(sums.moment) }
+        } else {
+            of_lanes(l, digis, constants, [first_digis, shapes], ends.wrapping_sub(size), adcs)
+        };
+        charge.store(&mut self.charge[rows.clone()]);
+
+        // Without charge, which takes a huge gain or thresholds of 0, every strip has the same weight.
+        let is_empty = charge.equals(l.splat_u32(0));
+        let moment = is_empty.select(size.wrapping_sub(l.splat_u32(1)), moment);
+        let charge = is_empty.select(l.splat_u32(2), charge);
+        let first_strip = Shape::ADDRESS.lanes(words) & (MODULE_STRIDE as u32 - 1);
+        let barycenter = first_strip.to_float() + moment.to_float() / charge.to_float() + 0.5;
+        barycenter.to_bits().store(bytemuck::cast_slice_mut(&mut self.barycenter[rows.clone()]));
+
+        let ends = ends.wrapping_add(l.splat_u32(stretch.adcs.start));
+        ends.store(&mut self.adcs.offsets[rows.start + 1..rows.end + 1]);
+        first_strip.store_halves(&mut self.first_strip[rows.clone()]);
+        size.store_halves(&mut self.size[rows.clone()]);
+        for (det_id, &shape) in self.det_id[rows.clone()].iter_mut().zip(shapes) {
+            *det_id = det_ids[Shape(shape).address() as usize / MODULE_STRIDE];
         }
-        for i in 0..len {
-            // Without charge, which takes a huge gain or thresholds of 0, every strip has the same weight.
-            let is_empty = u32::from(charge[i] == 0);
-            let moment = barycenter[i].to_bits() + is_empty * (u32::from(size[i]) - 1);
-            let sum = charge[i] + 2 * is_empty;
-            barycenter[i] = f32::from(first_strip[i]) + moment.to_float() / sum.to_float() + 0.5;
-        }
-        let det_id = &mut out.det_id[rows.clone()][..len];
-        for i in 0..len {
-            det_id[i] = det_ids[shapes[i].address() as usize / MODULE_STRIDE];
-        }
-        if !out.true_cluster.is_empty() {
-            for (verdict, shape) in out.true_cluster[rows].iter_mut().zip(shapes) {
-                *verdict = shape.is_accepted().into();
+        if !self.true_cluster.is_empty() {
+            for (verdict, &shape) in self.true_cluster[rows].iter_mut().zip(shapes) {
+                *verdict = Shape(shape).is_accepted().into();
             }
         }
+
+        stretch.first_digis = &stretch.first_digis[L::WIDTH..];
+        stretch.shapes = &stretch.shapes[L::WIDTH..];
+        stretch.row += L::WIDTH;
+        stretch.adcs.start = ends.lane(L::WIDTH - 1);
     }
 }
 
-/// Gives `Σa[i]` and `Σ i·a[i]` of the cluster that `digis` start with, and writes its amplitudes to `out`, unless that
-/// is empty. The rest of `out` may be overwritten.
+pub(super) struct Sums<U> {
+    /// `Σa[i]`.
+    pub charge: U,
+    /// `Σ i·a[i]`.
+    pub moment: U,
+}
+
+/// Gives the sums of the cluster that `digis` start with, and writes its amplitudes to `out`, unless that is empty.
 #[inline(always)]
-pub(super) fn amplitudes<L: Lanes>(
-    l: L,
-    digis: &[Digi],
-    constants: &Constants,
-    shape: Shape,
-    out: &mut [u8],
-) -> (u32, u32) {
-    // A lane is a strip. Most clusters take one round, whatever their size, so the loop's end is predictable.
-    if !shape.is_padded()
-        && let Some((mut charge, mut moment)) = round(l, digis, constants, shape, 0, out)
-    {
-        let mut done = L::WIDTH;
-        while done < shape.size() as usize
-            && let Some((sum, weighted)) = round(l, digis, constants, shape, done, out)
-        {
-            (charge, moment, done) = (charge + sum, moment + weighted + done as u32 * sum, done + L::WIDTH);
-        }
-        if done >= shape.size() as usize {
-            return (charge, moment);
-        }
+pub(super) fn amplitudes(digis: &[Digi], constants: &Constants, shape: Shape, out: &mut [u8]) -> Sums<u32> {
+    let out = out.get_mut(..shape.size() as usize).unwrap_or_default();
+    let mut sums = Sums { charge: 0, moment: 0 };
+    if shape.is_padded() {
+        out.fill(0);
     }
-    strip_by_strip(digis, constants, shape, out)
-}
-
-/// [`amplitudes`] of one vector of strips from number `first`, if a whole vector fits in the slices.
-#[inline(always)]
-fn round<L: Lanes>(
-    l: L,
-    digis: &[Digi],
-    constants: &Constants,
-    shape: Shape,
-    first: usize,
-    out: &mut [u8],
-) -> Option<(u32, u32)> {
-    let (words, lanes) = (l.load_u32(bytemuck::cast_slice(digis.get(first..first + L::WIDTH)?)), l.numbers());
-    let address = shape.address() + first as u32;
-    let [weight, next_weight] = constants.weights_from(address);
-    let (mut weights, last_in_apv) = (l.splat(weight), !address % APV_STRIPS as u32);
-    if last_in_apv + 1 < shape.size() - first as u32 {
-        core::hint::cold_path();
-        weights = l.splat_u32(last_in_apv).lt(lanes).select(l.splat(next_weight), weights);
-    }
-    let gained = apply_gain(Digi::ADC.lanes(words), weights);
-    let amplitude = lanes.lt(l.splat_u32(shape.size() - first as u32)).select(gained, l.splat_u32(0));
-    if !out.is_empty() {
-        amplitude.store_bytes(out.get_mut(first..first + L::WIDTH)?);
-    }
-    // Both sums are below 2^16, so they are added up in the halves of one word.
-    let sums = amplitude.wrapping_mul(lanes << 16 | 1).sum();
-    Some((sums & 0xffff, sums >> 16))
-}
-
-/// [`amplitudes`] of any cluster. On the CPU it stays out of the loop over clusters, whose registers it would take.
-#[cold]
-#[cfg_attr(target_arch = "nvptx64", inline(always))]
-#[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
-fn strip_by_strip(digis: &[Digi], constants: &Constants, shape: Shape, out: &mut [u8]) -> (u32, u32) {
-    let (out, mut charge, mut moment) = (out.get_mut(..shape.size() as usize).unwrap_or_default(), 0, 0);
-    out.fill(0);
-    for &digi in digis {
+    let mut add = |digi: Digi| {
         let i = digi.address() - shape.address();
-        if i >= shape.size() && digi.is_zero_suppressed() {
-            break;
+        let amplitude = apply_gain(digi.adc(), constants.weight(digi.address()));
+        sums.charge += amplitude;
+        sums.moment += i * amplitude;
+        if let Some(cell) = out.get_mut(i as usize) {
+            *cell = amplitude as u8;
         }
-        if constants.admit(digi).is_some() {
-            let amplitude = apply_gain(digi.adc(), constants.weights_from(digi.address())[0]);
-            (charge, moment) = (charge + amplitude, moment + i * amplitude);
-            if let Some(cell) = out.get_mut(i as usize) {
-                *cell = amplitude as u8;
-            }
+    };
+    if shape.is_padded() {
+        let end = shape.address() + shape.size();
+        let within =
+            digis.iter().copied().take_while(|digi| digi.address() < end || !digi.is_zero_suppressed());
+        within.filter(|&digi| constants.level(digi, constants.code(digi)).admits(digi)).for_each(add);
+    } else {
+        for &digi in &digis[..shape.size() as usize] {
+            add(digi);
         }
     }
-    (charge, moment)
+    sums
 }

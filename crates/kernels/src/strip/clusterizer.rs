@@ -10,12 +10,13 @@
 use core::ops::Range;
 
 use super::PAIR_STRIPS;
-use super::calibration::{Calibration, Constants, StripCode};
+use super::calibration::{Calibration, Constants, StripCode, eight_bits};
 use super::cluster::amplitudes;
 use super::digi::{Digi, DigiView, MODULE_STRIDE};
 use super::fault::StripKind;
 use super::found::{Found, FoundList, Shape, found_offset};
-use super::simd::sieve::Sieve;
+use super::short_cuts::sieve::Sieve;
+use super::short_cuts::{amplitudes::of_one, quads};
 use crate::fault::Log;
 use crate::kernel::{Kernel, Out, kernel};
 use crate::lanes::Lanes;
@@ -26,10 +27,8 @@ kernel! {
         pub digis: DigiView<'a>,
         pub calibration: Calibration<'a>,
         pub found: Found<Out<'a, u32>>,
-        /// The number of each span's clusters.
-        pub clusters: Out<'a, u32>,
-        /// The number of their strips.
-        pub strips: Out<'a, u32>,
+        /// The number of each span's clusters, and then for each span the number of their strips.
+        pub counts: Out<'a, u32>,
         /// Where channels without constants are counted.
         pub log: Log<'a>,
     }
@@ -47,24 +46,23 @@ impl Kernel for FindStripClusters<'_> {
             let mut search = Search {
                 digis,
                 constants: self.calibration.of(modules.clone()),
-                list: FoundList::new(
-                    &mut self.found.first_digis[room.clone()],
-                    &mut self.found.shapes[room.clone()],
-                ),
+                list: FoundList::new(&mut self.found.first_digis[room.clone()], &mut self.found.shapes[room]),
                 uncalibrated: 0,
                 last_uncalibrated: u32::MAX,
             };
-            if L::WIDTH == 1 {
-                search.scan(0..digis.len());
-            } else {
+            if L::WIDTH > 1 {
                 sieve.sift(l, &mut search);
+            } else if self.digis.spans.are_modules() {
+                quads::scan(&mut search, self.digis.quads_of(span));
+            } else {
+                search.scan(0..digis.len());
             }
             let cuts = search.constants.cuts;
             if cuts.charge_per_cm > 0.0 || cuts.max_adjacent_bad > 0 {
                 search.refine(l, &self.calibration.inverse_thickness[modules]);
             }
-            self.clusters[span] = search.list.len() as u32;
-            self.strips[span] = search.list.lay_out(l, &mut self.found.adc_offsets[room]);
+            self.counts[span] = search.list.len() as u32;
+            self.counts[self.digis.lens.len() + span] = search.list.strips();
             self.log.count(StripKind::Uncalibrated, search.uncalibrated);
         }
     }
@@ -72,7 +70,7 @@ impl Kernel for FindStripClusters<'_> {
 
 /// A row of strips above the channel threshold.
 #[derive(Clone, Copy, Default)]
-struct Row {
+pub(super) struct Row {
     first_digi: u32,
     /// The address of its first strip, and that after its last.
     start: u32,
@@ -81,8 +79,8 @@ struct Row {
     signal: u32,
     /// Σn².
     variance: f32,
-    has_seed: bool,
-    has_holes: bool,
+    seeds: u32,
+    bridges: u32,
 }
 
 pub(super) struct Search<'a> {
@@ -101,43 +99,46 @@ impl Search<'_> {
         let mut row = Row::default();
         for i in digis {
             let digi = self.digis[i];
-            let Some((adc, level)) = self.constants.admit(digi) else {
-                self.count_if_uncalibrated(digi.address());
-                continue;
-            };
-            let address = digi.address();
-            if address != row.end || row.start == row.end {
-                if row.start < row.end && self.constants.bridges(row.end..address) {
-                    row.has_holes = true;
-                } else {
-                    self.decide(row);
-                    row = Row { first_digi: i as u32, start: address, ..Row::default() };
-                }
-            }
-            row.end = address + 1;
-            row.signal += adc;
-            row.variance += level.variance;
-            row.has_seed |= adc >= level.seed.into();
+            self.take(&mut row, i as u32, digi, self.constants.code(digi));
         }
         self.decide(row);
     }
 
+    /// Adds digi number `i`, whose strip has this `code`, to the row. Or ends the row, and begins the next with it.
     #[inline(always)]
-    fn decide(&mut self, row: Row) {
-        let (cuts, size, signal) = (&self.constants.cuts, row.end - row.start, row.signal as f32);
-        let accepted =
-            row.variance * (cuts.cluster * cuts.cluster) <= signal * signal && size <= cuts.max_size.into();
-        if row.has_seed && (accepted || cuts.keep_candidates) {
-            self.list.push(row.first_digi, Shape::new(row.start, size, row.has_holes, accepted));
-        }
-    }
-
-    #[inline(always)]
-    fn count_if_uncalibrated(&mut self, address: u32) {
-        if self.constants.code(address) == Some(StripCode::UNCALIBRATED) {
+    pub fn take(&mut self, row: &mut Row, i: u32, digi: Digi, code: StripCode) {
+        let address = digi.address();
+        if code == StripCode::UNCALIBRATED {
+            core::hint::cold_path();
             let pair = address / PAIR_STRIPS as u32;
             self.uncalibrated += u32::from(pair != self.last_uncalibrated);
             self.last_uncalibrated = pair;
+        }
+        let level = self.constants.level(digi, code);
+        if !level.admits(digi) {
+            return;
+        }
+        if address != row.end || row.start == row.end {
+            if row.start < row.end && self.constants.bridges(row.end..address) {
+                row.bridges += 1;
+            } else {
+                self.decide(*row);
+                *row = Row { first_digi: i, start: address, ..Row::default() };
+            }
+        }
+        row.end = address + 1;
+        row.signal += eight_bits(digi.adc());
+        row.variance += level.variance();
+        row.seeds += u32::from(level.is_seed(digi));
+    }
+
+    #[inline(always)]
+    pub fn decide(&mut self, row: Row) {
+        let (cuts, size, signal) = (&self.constants.cuts, row.end - row.start, row.signal as f32);
+        let accepted = (row.variance * (cuts.cluster * cuts.cluster) <= signal * signal)
+            & (size <= cuts.max_size.into());
+        if (row.seeds > 0) & (accepted | cuts.keep_candidates) {
+            self.list.push(row.first_digi, Shape::new(row.start, size, row.bridges > 0, accepted));
         }
     }
 
@@ -150,8 +151,13 @@ impl Search<'_> {
             |first_digi, shape| {
                 let mut accepted = shape.is_accepted();
                 if accepted && cuts.charge_per_cm > 0.0 {
-                    let (charge, _) = amplitudes(l, &digis[first_digi as usize..], constants, shape, &mut []);
-                    accepted = charge as f32 * inverse_thickness[shape.address() as usize / MODULE_STRIDE]
+                    let own = &digis[first_digi as usize..];
+                    let sums = match L::WIDTH {
+                        1 => amplitudes(own, constants, shape, &mut []),
+                        _ => of_one(l, own, constants, shape, &mut []),
+                    };
+                    accepted = sums.charge as f32
+                        * inverse_thickness[shape.address() as usize / MODULE_STRIDE]
                         > cuts.charge_per_cm;
                 }
                 let (mut start, mut end) = (shape.address(), shape.address() + shape.size());

@@ -93,6 +93,15 @@ impl Digi {
     }
 }
 
+/// What a GPU's thread loads or stores at a time. A span's room is made of whole quads.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub struct Quad(pub [Digi; Quad::LEN]);
+
+impl Quad {
+    pub const LEN: usize = 4;
+}
+
 argument! {
     /// How the modules of each event are divided into spans.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +126,12 @@ impl Spans {
         self.modules as usize
     }
 
+    /// Whether each is one module.
+    #[inline(always)]
+    pub fn are_modules(self) -> bool {
+        self.size == 1
+    }
+
     #[inline(always)]
     pub fn per_event(self) -> usize {
         self.per_event as usize
@@ -135,10 +150,10 @@ argument! {
     /// The digis of a batch, by event, module and strip.
     #[derive(Clone, Copy)]
     pub struct DigiView<'a> {
-        /// Each span's digis, and unused room after them.
+        /// Each span's digis, any values up to a whole [`Quad`], and unused room.
         pub digis: In<'a, Digi>,
-        /// Where each span's room starts, and last where it ends. It is even, and at least the span's digis plus its runs
-        /// of neighbouring strips.
+        /// Where each span's room starts, and last where it ends. It is at least the span's digis plus its runs of neighbouring
+        /// strips.
         pub starts: In<'a, u32>,
         /// The number of each span's digis.
         pub lens: In<'a, u32>,
@@ -150,5 +165,11 @@ impl<'a> DigiView<'a> {
     #[inline(always)]
     pub fn of(&self, span: usize) -> &'a [Digi] {
         &self.digis.slice()[self.starts[span] as usize..][..self.lens[span] as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn quads_of(&self, span: usize) -> &'a [Quad] {
+        let len = (self.lens[span] as usize).next_multiple_of(Quad::LEN);
+        bytemuck::cast_slice(&self.digis.slice()[self.starts[span] as usize..][..len])
     }
 }

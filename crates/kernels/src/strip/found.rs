@@ -7,15 +7,13 @@ use crate::kernel::{Argument, argument};
 use crate::lanes::{Bits, Lanes, Mask};
 
 argument! {
-    /// Three columns in which each span has its clusters, from its [`found_offset`].
+    /// Two columns in which each span has its clusters, from its [`found_offset`].
     #[derive(Clone, Copy)]
     pub struct Found<Column: Argument> {
         /// A cluster's first digi, among those of its span.
         pub first_digis: Column,
         /// Its place and size.
         pub shapes: Column,
-        /// The strips of the span's clusters before it.
-        pub adc_offsets: Column,
     }
 }
 
@@ -33,9 +31,9 @@ pub const fn found_offset(digi_offset: u32) -> usize {
 pub(super) struct Shape(pub u32);
 
 impl Shape {
-    const ADDRESS: Field = Field::new(0, 18);
-    const SIZE: Field = Field::new(18, 12);
-    const PADDED: Field = Field::new(30, 1);
+    pub const ADDRESS: Field = Field::new(0, 18);
+    pub const SIZE: Field = Field::new(18, 12);
+    pub const PADDED: Field = Field::new(30, 1);
     const ACCEPTED: Field = Field::new(31, 1);
 
     #[inline(always)]
@@ -77,12 +75,14 @@ pub(super) struct FoundList<'a> {
     first_digis: &'a mut [u32],
     shapes: &'a mut [u32],
     len: usize,
+    /// Those of all its clusters together.
+    strips: u32,
 }
 
 impl<'a> FoundList<'a> {
     #[inline(always)]
     pub fn new(first_digis: &'a mut [u32], shapes: &'a mut [u32]) -> Self {
-        Self { first_digis, shapes, len: 0 }
+        Self { first_digis: &mut first_digis[..shapes.len()], shapes, len: 0, strips: 0 }
     }
 
     #[inline(always)]
@@ -92,19 +92,24 @@ impl<'a> FoundList<'a> {
 
     #[inline(always)]
     pub fn push(&mut self, first_digi: u32, shape: Shape) {
-        (self.first_digis[self.len], self.shapes[self.len]) = (first_digi, shape.0);
+        self.first_digis[self.len] = first_digi;
+        self.shapes[self.len] = shape.0;
         self.len += 1;
+        self.strips += shape.size();
     }
 
     /// Appends the lanes that are `kept`.
     #[inline(always)]
     pub fn extend<L: Lanes>(&mut self, first_digis: L::U, shapes: L::U, kept: L::M) {
-        let (first_digis, shapes) = (first_digis.compress(kept), shapes.compress(kept));
+        let strips = kept.select(Shape::SIZE.lanes(shapes), shapes.like(0)).sum();
+        let first_digis = first_digis.compress(kept);
+        let shapes = shapes.compress(kept);
         let count = kept.bits().count_ones() as usize;
         if self.len + L::WIDTH <= self.shapes.len() {
             first_digis.store(&mut self.first_digis[self.len..]);
             shapes.store(&mut self.shapes[self.len..]);
             self.len += count;
+            self.strips += strips;
         } else {
             for lane in 0..count {
                 self.push(first_digis.lane(lane), Shape(shapes.lane(lane)));
@@ -115,6 +120,7 @@ impl<'a> FoundList<'a> {
     /// Gives each cluster a new shape, or drops it.
     #[inline(always)]
     pub fn retain(&mut self, mut reshape: impl FnMut(u32, Shape) -> Option<Shape>) {
+        self.strips = 0;
         for i in 0..core::mem::take(&mut self.len) {
             if let Some(shape) = reshape(self.first_digis[i], Shape(self.shapes[i])) {
                 self.push(self.first_digis[i], shape);
@@ -122,22 +128,14 @@ impl<'a> FoundList<'a> {
         }
     }
 
-    /// Writes [`Found::adc_offsets`], and returns the strips of all clusters.
     #[inline(always)]
-    pub fn lay_out<L: Lanes>(&self, l: L, adc_offsets: &mut [u32]) -> u32 {
-        let (shapes, adc_offsets) = (&self.shapes[..self.len], &mut adc_offsets[..self.len]);
-        let (mut done, mut ends) = (0, l.splat_u32(0));
-        while done + L::WIDTH <= self.len {
-            let sizes = Shape::SIZE.lanes(l.load_u32(&shapes[done..]));
-            ends = ends.last().wrapping_add(sizes.running_sum());
-            ends.wrapping_sub(sizes).store(&mut adc_offsets[done..]);
-            done += L::WIDTH;
-        }
-        let mut strips = ends.lane(L::WIDTH - 1);
-        for i in done..self.len {
-            adc_offsets[i] = strips;
-            strips += Shape(shapes[i]).size();
-        }
-        strips
+    pub fn strips(&self) -> u32 {
+        self.strips
     }
+}
+
+/// The strips of some clusters together.
+#[inline(always)]
+pub(super) fn strips_of(shapes: &[u32]) -> u32 {
+    shapes.iter().fold(0, |strips, &shape| strips + Shape(shape).size())
 }

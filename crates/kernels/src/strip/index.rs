@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::buffer::{Damage, FedBuffer, TRACKER_HEADER_BYTE};
 use super::channel::Channel;
-use super::digi::{MODULE_STRIDE, Spans};
+use super::digi::{MODULE_STRIDE, Quad, Spans};
 use super::fault::StripKind;
 use super::mode::{Content, Mode, Packing};
 use super::{ElectronicsId, FED_CHANNELS, MAX_PAIRS, PAIR_STRIPS, UNIT_CHANNELS, UNITS};
@@ -161,6 +161,8 @@ impl Kernel for IndexStripFeds<'_> {
             if let Some(next) = self.fragments.get(item + 1) {
                 l.prefetch_all(next.words(&self.words));
             }
+            #[cfg(target_arch = "nvptx64")]
+            crate::kernel::thread::prefetch(fragment.words(&self.words));
             let Some(first) = ElectronicsId::new(fragment.fed, 0) else { continue };
             let Some(links) = self.cabling.links.slice()[first.index()..].first_chunk() else { continue };
             let mut fed = Fed {
@@ -361,6 +363,6 @@ impl Itemwise for MeasureStripSpans<'_> {
         for slot in &self.slots[slots_of(self.spans, span)] {
             bytes += slot.bytes();
         }
-        self.room[span] = bytes.next_multiple_of(2) as u32;
+        self.room[span] = bytes.next_multiple_of(Quad::LEN) as u32;
     }
 }

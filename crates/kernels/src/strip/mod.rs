@@ -22,8 +22,8 @@ pub mod header;
 mod id;
 pub mod index;
 pub mod mode;
+pub mod short_cuts;
 pub mod shots;
-mod simd;
 pub mod unpack;
 
 pub use id::{ElectronicsId, ModuleId, Partition};

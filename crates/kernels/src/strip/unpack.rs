@@ -4,12 +4,15 @@
 
 use core::ops::Range;
 
+use bytemuck::Zeroable;
+
 use super::channel::{Stream, readout_order};
-use super::digi::{Digi, MODULE_STRIDE, Spans};
+use super::digi::{Digi, MODULE_STRIDE, Quad, Spans};
 use super::fault::StripKind;
 use super::index::{Cabling, Policy, Slot, slots_of};
 use super::mode::{Content, Packing};
-use super::simd::runs::Runs;
+use super::short_cuts::quads::UNDECODED;
+use super::short_cuts::runs::Runs;
 use super::{APV_STRIPS, ElectronicsId, MAX_PAIRS, PAIR_STRIPS};
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
@@ -30,6 +33,7 @@ kernel! {
         pub starts: In<'a, u32>,
         pub digis: Out<'a, Digi>,
         /// The number of each span's digis.
+        /// Spans of one module are left alone unless this is [`UNDECODED`].
         pub lens: Out<'a, u32>,
         pub log: Log<'a>,
     }
@@ -45,6 +49,9 @@ impl Kernel for UnpackStripChannels<'_> {
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         let mut runs = Runs::new();
         for span in items {
+            if self.spans.are_modules() && self.lens[span] != UNDECODED {
+                continue;
+            }
             let ((event, modules), slots) =
                 (self.spans.locate(span), &self.slots.slice()[slots_of(self.spans, span)]);
             let mut decoder = Decoder {
@@ -68,6 +75,7 @@ impl Kernel for UnpackStripChannels<'_> {
                 }
                 first += group.len();
             }
+            decoder.room[decoder.len..decoder.len.next_multiple_of(Quad::LEN)].fill(Digi::zeroed());
             self.lens[span] = decoder.len as u32;
         }
     }

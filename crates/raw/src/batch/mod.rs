@@ -2,6 +2,7 @@
 
 mod pending;
 mod sync;
+mod words;
 
 use std::ops::Range;
 
@@ -9,6 +10,7 @@ use hitforge_kernels::fed::{Fragment, Subdetector, Trailer};
 
 pub(crate) use self::pending::PendingEvent;
 pub(crate) use self::sync::majority;
+use self::words::{Lent, Words};
 use crate::{Damage, EventId, has_valid_crc, trigger};
 
 /// Events, and the fragments of their FEDs in one buffer of 64-bit words.
@@ -31,13 +33,18 @@ pub struct Batch {
     fragments: Vec<Fragment>,
     damage: Vec<Damage>,
     /// Never shrinks, so that a reused batch is read into without being zeroed first.
-    buffer: Vec<u64>,
+    buffer: Words,
     used: usize,
 }
 
 impl Batch {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// An empty batch that keeps its fragments in `memory`, for as long as they fit.
+    pub fn in_memory(memory: Lent) -> Self {
+        Self { buffer: Words::Lent(memory), ..Self::default() }
     }
 
     /// Empties the batch, and keeps its memory.
@@ -121,12 +128,14 @@ impl Batch {
     pub fn slice(&self, events: Range<usize>) -> Self {
         let first = events.start as u32;
         let mut slice = Self { events: self.events[events.clone()].to_vec(), ..Self::default() };
+        let mut words = Vec::new();
         for &fragment in events.clone().flat_map(|event| self.event_fragments(event)) {
-            let start = slice.buffer.len() as u32;
+            let start = words.len() as u32;
             slice.fragments.push(Fragment { event: fragment.event - first, start, ..fragment });
-            slice.buffer.extend_from_slice(fragment.words(&self.buffer));
+            words.extend_from_slice(fragment.words(&self.buffer));
         }
-        slice.used = slice.buffer.len();
+        slice.used = words.len();
+        slice.buffer = Words::Own(words);
         let damage = self.damage.iter().filter(|damage| events.contains(&(damage.event as usize)));
         slice.damage.extend(damage.map(|&damage| Damage { event: damage.event - first, ..damage }));
         slice

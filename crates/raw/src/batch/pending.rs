@@ -29,9 +29,7 @@ impl<'a> PendingEvent<'a> {
         let start = self.end;
         self.end += bytes.div_ceil(8);
         assert!(u32::try_from(self.end).is_ok(), "a batch holds at most 2^32 words");
-        if self.batch.buffer.len() < self.end {
-            self.batch.buffer.resize(self.end, 0);
-        }
+        self.batch.buffer.reserve(self.end);
         &mut bytemuck::cast_slice_mut(&mut self.batch.buffer[start..self.end])[..bytes]
     }
 

@@ -12,9 +12,10 @@ use hitforge_conditions::{Kind, Snapshot};
 use hitforge_kernels::ecal::multifit::{Channels, Fit};
 pub use hitforge_kernels::ecal::time::Time;
 use hitforge_kernels::ecal::time::{
-    CorrelationTime, CountRatioDigis, OrderRatioDigis, RatioPart, RatioTime, Search, Timing, Window,
+    CorrelationTime, CountRatioDigis, RatioPart, RatioTime, Search, Timing, Window,
 };
 use hitforge_kernels::ecal::{CRYSTALS, Frame};
+use hitforge_kernels::worklist::Bins;
 use hitforge_runtime::{Buffer, HostArray, Queue};
 
 use super::multifit::Fitter;
@@ -183,11 +184,6 @@ impl Timer {
 
 /// The digis in the order in which the ratio method is fastest.
 fn ratio_order(queue: &Queue, channels: Channels, digis: usize) -> Result<Buffer<u32>> {
-    let mut counts = queue.zeroed(CountRatioDigis::bins(digis) + 1)?;
-    let (mut places, mut order) = (queue.scratch(digis)?, queue.scratch(digis)?);
-    queue.launch(digis, CountRatioDigis { channels, counts: counts.counters(), places: places.write() })?;
-    queue.prefix_sum(&mut counts)?;
-    let kernel = OrderRatioDigis { places: places.read(), starts: counts.read(), order: order.write() };
-    queue.launch(digis, kernel)?;
-    Ok(order)
+    let launch = |bins: Bins| queue.launch(digis, CountRatioDigis { channels, bins });
+    Ok(queue.sort(digis, CountRatioDigis::bins(digis), launch)?)
 }

@@ -13,7 +13,7 @@ mod template;
 
 use bytemuck::{Pod, Zeroable};
 pub use correlation::{CorrelationTime, MAX_SHIFT_NS, Search};
-pub use order::{CountRatioDigis, OrderRatioDigis};
+pub use order::CountRatioDigis;
 pub use ratio::{POLYNOMIAL_TERMS, RatioPart, RatioTime};
 
 use super::Sample;

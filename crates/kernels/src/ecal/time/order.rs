@@ -10,8 +10,9 @@ use super::alpha_beta::MIN_COUNTS;
 use super::ratio::PEDESTAL_SIGMAS;
 use crate::ecal::SAMPLES;
 use crate::ecal::multifit::{Channels, LOOK_AHEAD};
-use crate::kernel::{Counters, In, Itemwise, Kernel, Out, kernel};
+use crate::kernel::{Kernel, kernel};
 use crate::lanes::Lanes;
+use crate::worklist::Bins;
 
 /// Enough digis to fill many registers alike, and few enough for their constants to stay in the cache.
 const BLOCK: usize = 2048;
@@ -21,10 +22,7 @@ kernel! {
     /// Puts each digi in a bin. An item is a digi.
     pub struct CountRatioDigis<'a> {
         pub channels: Channels<'a>,
-        /// The number of digis in each of the [`bins`](Self::bins), zeroed.
-        pub counts: Counters<'a>,
-        /// Each digi's bin, and its place in that.
-        pub places: Out<'a, [u32; 2]>,
+        pub bins: Bins<'a>,
     }
 }
 
@@ -53,26 +51,7 @@ impl Kernel for CountRatioDigis<'_> {
                 above += u16::from(words[i] > pedestal.saturating_add(MIN_COUNTS as u16));
             }
             let bin = digi / BLOCK * BINS_PER_BLOCK + usize::from(above);
-            self.places[digi] = [bin as u32, self.counts[bin].add(1)];
+            self.bins.put(digi, bin);
         }
-    }
-}
-
-kernel! {
-    /// Lists the digis bin by bin. An item is a digi.
-    pub struct OrderRatioDigis<'a> {
-        /// From [`CountRatioDigis`].
-        pub places: In<'a, [u32; 2]>,
-        /// The prefix sum of its counts.
-        pub starts: In<'a, u32>,
-        pub order: Out<'a, u32>,
-    }
-}
-
-impl Itemwise for OrderRatioDigis<'_> {
-    #[inline(always)]
-    fn item(&mut self, digi: usize) {
-        let [bin, place] = self.places[digi];
-        self.order[(self.starts[bin as usize] + place) as usize] = digi as u32;
     }
 }

@@ -60,6 +60,16 @@ impl Qie8Sample {
         FIBER_CHANNEL.get(self.0)
     }
 
+    /// All bits but the ADC code's.
+    pub const STATUS: u16 = !(ADC.mask() as u16);
+
+    /// The [status](Self::STATUS) of the sample that comes `later` in a sound frame.
+    #[inline(always)]
+    pub fn sound_status(self, later: u16) -> u16 {
+        let capid = self.0.wrapping_add(later << CAPID.first()) & CAPID.mask() as u16;
+        self.0 & FIBER_AND_CHANNEL.mask() as u16 | VALID.mask() as u16 | capid
+    }
+
     /// Fibre and channel as one number, which all samples of a frame share.
     #[inline(always)]
     pub fn fiber_and_channel(self) -> u32 {

@@ -11,6 +11,7 @@ use crate::hcal::hit::{NO_VALUE, flags, quality};
 use crate::kernel::{In, Kernel, Out, argument, kernel};
 use crate::lanes::{Bits, Float, Lanes, Mask};
 use crate::linalg::Symmetric;
+use crate::math::quotient_where;
 use crate::nnls::Problem;
 use crate::unroll;
 use crate::worklist::{Backlog, Group};
@@ -127,7 +128,7 @@ impl<F: Float, const P: usize> Model<F, P> {
 #[inline(always)]
 fn seed<F: Float>(charge: F, share: F) -> F {
     let zero = charge.like(0.0);
-    (charge * share.gt(zero).select(charge.like(1.0) / share, zero)).at_least(zero)
+    (charge * quotient_where(share.gt(zero), 1.0, share)).at_least(zero)
 }
 
 struct FullFit<'k, 'a>(&'k mut Fitting<'a>);

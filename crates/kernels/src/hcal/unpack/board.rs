@@ -32,7 +32,7 @@ pub(super) enum Layout {
 pub struct Board {
     /// Where the trigger primitives of an HTR start.
     pub(super) start: u32,
-    frames: u32,
+    pub(super) frames: u32,
     pub(super) end: u32,
     pub(super) readout: ElectronicsId,
     /// The mark-and-pass bits of an HTR's precision and trigger chains.
@@ -73,7 +73,7 @@ impl Board {
     }
 
     #[inline(always)]
-    fn has(&self, layout: Layout) -> bool {
+    pub(super) fn has(&self, layout: Layout) -> bool {
         self.layout == layout as u32
     }
 
@@ -82,9 +82,15 @@ impl Board {
         self.presamples as u8
     }
 
+    /// Whether all its channels have the same [`flags`](Self::flags).
+    #[inline(always)]
+    pub(super) fn is_suppressed(&self) -> bool {
+        self.flags & flags::UNSUPPRESSED == 0
+    }
+
     #[inline(always)]
     pub(super) fn flags(&self, readout: ElectronicsId) -> u16 {
-        if self.flags & flags::UNSUPPRESSED == 0 {
+        if self.is_suppressed() {
             return self.flags;
         }
         let marks = if readout.is_trigger_chain() { self.marked[1] } else { self.marked[0] };

@@ -108,6 +108,12 @@ impl<'a> CablingView<'a> {
         &self.places_in_chain(readout).as_chunks().0[readout.table_index() / UHTR_CHANNELS]
     }
 
+    /// The places of the channels on the same board as `first`, from that one on.
+    #[inline(always)]
+    pub(super) fn places_from(&self, first: ElectronicsId) -> &'a [u16] {
+        &self.places_in_chain(first)[first.table_index()..]
+    }
+
     /// Whether any cell is read by the same uHTR as `readout`.
     #[inline(always)]
     pub(super) fn has_cells_on(&self, readout: ElectronicsId) -> bool {

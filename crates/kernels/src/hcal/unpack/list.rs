@@ -1,21 +1,15 @@
 //! The second pass: a digi for each sound frame of a cabled channel.
-//!
-//! A uHTR sends long runs of frames that differ only in their channel and their samples. Once one has passed every check,
-//! those after it need only be compared with it, in the bits that the checks depend on.
 
 use core::ops::Range;
 
+use super::alike::PlainFrames;
+use super::board::Layout;
 use super::{BOARDS_PER_FED, Board, CablingView, Channel, Content, Fragments, Places};
 use crate::fault::{Fault, Log};
 use crate::hcal::fault::HcalKind;
-use crate::hcal::frame::{ChannelHeader, Encoding, Frame, flags};
-use crate::hcal::{Digi, ElectronicsId, Format};
+use crate::hcal::frame::{Encoding, Frame, Qie8Frame, flags};
+use crate::hcal::{Digi, Format};
 use crate::kernel::{Counter, Counters, In, Itemwise, Out, kernel};
-
-/// The words that a [`Template`] compares.
-const WINDOW: usize = 16;
-/// The most frames that are compared before they are listed. Those after an uncabled one are compared again.
-const LOOK_AHEAD: usize = 128;
 
 kernel! {
     /// Lists the digis of each board, and claims their places. An item is a FED, or a part of a board.
@@ -54,64 +48,31 @@ struct Lengths {
     qie11: Option<usize>,
 }
 
-struct Lister<'a, 'b> {
-    listed: &'a mut Out<'b, Digi>,
-    claims: &'a [Counter],
-    next: usize,
+pub(super) struct Lister<'a, 'b> {
+    pub listed: &'a mut Out<'b, Digi>,
+    pub claims: &'a [Counter],
+    pub next: usize,
 }
 
 impl Lister<'_, '_> {
     /// Lists a digi, and claims its place.
     #[inline(always)]
-    fn push(&mut self, digi: Digi, place: usize) {
+    pub fn push(&mut self, digi: Digi, place: usize) {
         self.listed[self.next] = digi;
         self.claims[place].replace(self.next as u32);
         self.next += 1;
     }
 }
 
-/// The words of a sound frame, with the bits that the checks read, and the marker of the header after it.
-struct Template {
-    mask: [u16; WINDOW],
-    bits: [u16; WINDOW],
-}
-
-impl Template {
-    /// The template of a frame of `len` words at the start of `window`.
-    #[inline(always)]
-    fn new(window: &[u16; WINDOW], len: usize) -> Self {
-        /// From `WINDOW - len` on: ones for the words of a frame, and then the marker of a header.
-        static SHAPES: [[u16; 2 * WINDOW]; 2] = {
-            let (mut own, mut next_header) = ([0; 2 * WINDOW], [0; 2 * WINDOW]);
-            (*own.first_chunk_mut().unwrap(), next_header[WINDOW]) =
-                ([u16::MAX; WINDOW], ChannelHeader::MARKER);
-            [own, next_header]
-        };
-        let (own, next_header) = (&SHAPES[0][WINDOW - len..][..WINDOW], &SHAPES[1][WINDOW - len..][..WINDOW]);
-        let (mut mask, mut bits) = ([0; WINDOW], [0; WINDOW]);
-        for i in 0..WINDOW {
-            let status = if i == 0 { ChannelHeader::STATUS } else { ChannelHeader::MARKER };
-            (mask[i], bits[i]) =
-                (status & own[i] | next_header[i], window[i] & status & own[i] | next_header[i]);
-        }
-        Self { mask, bits }
-    }
-
-    #[inline(always)]
-    fn fits(&self, window: &[u16; WINDOW]) -> bool {
-        (0..WINDOW).fold(0, |differences, i| differences | (window[i] & self.mask[i] ^ self.bits[i])) == 0
-    }
-}
-
-struct Reader<'a> {
-    words: &'a [u16],
+pub(super) struct Reader<'a> {
+    pub words: &'a [u16],
     /// The item's board, after those before it in its fragment.
-    boards: &'a [Board],
-    board: Board,
+    pub boards: &'a [Board],
+    pub board: Board,
     /// No run of the item starts at this word or after it.
-    end: usize,
-    cabling: CablingView<'a>,
-    filter: bool,
+    pub end: usize,
+    pub cabling: CablingView<'a>,
+    pub filter: bool,
 }
 
 impl Reader<'_> {
@@ -181,53 +142,6 @@ impl Reader<'_> {
         }
         0
     }
-
-    /// Lists the frames that follow the sound one of `model`, in `span`, and are like it. Returns where they end.
-    #[inline(always)]
-    fn list_alike(&self, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
-        // Each call has its encoding's fields as constants, and the two of QIE11 have the same. The status of a verbose
-        // frame is in how its samples relate to each other, which a template cannot tell.
-        match model.format.encoding() {
-            _ if span.len() >= WINDOW || !model.readout.is_utca() => span.end,
-            Encoding::Qie11He | Encoding::Qie11Hb => self.list_run(Encoding::Qie11He, model, span, lister),
-            Encoding::Qie10 => self.list_run(Encoding::Qie10, model, span, lister),
-            Encoding::Qie8Packed => self.list_run(Encoding::Qie8Packed, model, span, lister),
-            Encoding::TriggerUhtr => self.list_run(Encoding::TriggerUhtr, model, span, lister),
-            _ => span.end,
-        }
-    }
-
-    #[inline(always)]
-    fn list_run(&self, encoding: Encoding, model: Digi, span: Range<usize>, lister: &mut Lister) -> usize {
-        let Some(window) = self.words[span.start..].first_chunk::<WINDOW>() else { return span.end };
-        let (len, places) = (span.len(), self.cabling.places.of(encoding));
-        let template = Template::new(window, len);
-        let first_channel = self.board.uhtr_channel(ChannelHeader(0), encoding);
-        let board_places = self.cabling.uhtr_places(first_channel);
-        let last = (self.board.end as usize - len).min(self.words.len() - WINDOW).min(self.end - 1);
-        let (mut at, mut count) = (span.end, 0);
-        let words = &self.words[..last.min(span.start + LOOK_AHEAD * len) + WINDOW];
-        while let Some(window) = words.get(at..at + WINDOW).and_then(<[u16]>::first_chunk)
-            && template.fits(window)
-        {
-            (at, count) = (at + len, count + 1);
-        }
-
-        let claims = &lister.claims[places.clone()];
-        let mut digi = Digi { start: span.end as u32, ..model };
-        let mut next = lister.next as u32;
-        for slot in &mut lister.listed[lister.next..lister.next + count] {
-            let (fiber, channel) = ChannelHeader(words[digi.start as usize]).fiber_and_channel(encoding);
-            let on_board = ElectronicsId::utca(0, 0, fiber, channel).linear_index();
-            let place = usize::from(board_places[on_board]).wrapping_sub(places.start);
-            let Some(claim) = claims.get(place) else { break };
-            *slot = Digi { readout: ElectronicsId::from_raw(first_channel.raw() + on_board as u32), ..digi };
-            claim.replace(next);
-            (digi.start, next) = (digi.start + len as u32, next + 1);
-        }
-        lister.next = next as usize;
-        digi.start as usize
-    }
 }
 
 impl Itemwise for ListHcalChannels<'_> {
@@ -250,6 +164,7 @@ impl ListHcalChannels<'_> {
         let words = bytemuck::cast_slice(self.fragments.words.slice());
         let places = self.cabling.places.count();
         let mut lengths = Lengths::default();
+        let mut plain = PlainFrames::new(Qie8Frame::MAX_SAMPLES);
         for index in parts {
             let number = (index as u32 / self.parts) as usize;
             let part = index as u32 % self.parts;
@@ -270,9 +185,13 @@ impl ListHcalChannels<'_> {
                 *length = length.filter(|&words| words > 0);
             }
             let (mut seen, mut uncabled) = (0, 0);
-            while at < end
-                && let Some(channel) = board.channel_at(words, at)
-            {
+            while at < end {
+                if board.has(Layout::HtrPlain) && at >= board.frames as usize {
+                    let before = lister.next;
+                    at = reader.list_plain(&plain, at, &mut lister);
+                    seen += (lister.next - before) as u32;
+                }
+                let Some(channel) = board.channel_at(words, at) else { break };
                 let before = lister.next;
                 let readout =
                     if let Content::Frame(_, readout) = channel.content { Some(readout) } else { None };
@@ -281,6 +200,9 @@ impl ListHcalChannels<'_> {
                 match reader.judge(&channel, &mut lengths) {
                     Fate::Listed(digi, place) => {
                         lister.push(digi, place);
+                        if digi.format.encoding() == Encoding::Qie8Plain {
+                            plain = PlainFrames::new(channel.span.len());
+                        }
                         at = reader.list_alike(digi, channel.span, &mut lister);
                     }
                     Fate::Counted(HcalKind::Uncabled) => uncabled += 1,

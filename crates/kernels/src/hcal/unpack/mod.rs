@@ -10,6 +10,7 @@
 //!    first in FED and byte order win, and reports the others.
 //! 4. [`GatherHcalDigis`] collects the winners in the order of their places.
 
+mod alike;
 pub mod amc13;
 mod board;
 mod cabling;

@@ -78,10 +78,30 @@ impl Sieve {
         scan(search, first..digis.len());
     }
 
+    /// Copies the codes of the first `len` digis, a run of neighbouring strips at a time.
+    #[inline(always)]
+    fn look_up<L: Lanes>(&mut self, l: L, digis: &[Digi], len: usize, constants: &Constants) {
+        let mut index = l.numbers();
+        let mut runs = 0;
+        for at in (0..len).step_by(L::WIDTH) {
+            let [word, next_word] = both(l, bytemuck::cast_slice(digis), at);
+            let address = Digi::ADDRESS.lanes(word);
+            let has_neighbour = Digi::ADDRESS.lanes(next_word).equals(address.wrapping_add(l.splat_u32(1)));
+            let starts = l.mask(!(has_neighbour.bits() << 1));
+            (address << ADDRESS.first() | index).compress(starts).store(&mut self.places[runs..]);
+            runs += starts.bits().count_ones() as usize;
+            index = index.wrapping_add(l.splat_u32(L::WIDTH as u32));
+        }
+        for &place in &self.places[..runs] {
+            let codes = constants.codes_from(ADDRESS.get(place)).unwrap_or(&[StripCode::BAD.0; MAX_WIDTH]);
+            self.codes[INDEX.get(place) as usize % CHUNK..][..MAX_WIDTH].copy_from_slice(codes);
+        }
+    }
+
     /// Notes the rows among the first `len` digis, and returns their number.
     #[inline(always)]
     fn find_rows<L: Lanes>(&mut self, l: L, digis: &[Digi], len: usize, constants: &Constants) -> usize {
-        look_up(constants, &digis[..len], &mut self.codes);
+        self.look_up(l, digis, len, constants);
         self.codes[len..].as_chunks_mut().0[0] = [StripCode::BAD.0; MAX_WIDTH];
 
         let (words, cuts, zero): (&[u32], _, _) =
@@ -194,15 +214,6 @@ impl Sieve {
             first + INDEX.get(self.places[row]) as usize..first + INDEX.get(self.places[end]) as usize,
         );
         end
-    }
-}
-
-/// Copies the code of each digi's strip. As a function of its own, the loop has all that it needs in registers.
-#[inline(never)]
-fn look_up(constants: &Constants, digis: &[Digi], codes: &mut [u8]) {
-    let codes = &mut codes[..digis.len()];
-    for i in 0..digis.len() {
-        codes[i] = constants.code(digis[i].address()).unwrap_or(StripCode::BAD).0;
     }
 }
 
