@@ -1,4 +1,4 @@
-"""CMSSW's detector ids: to and from coordinates, and the nominal directions of calorimeter cells.
+"""CMSSW's detector ids: to and from coordinates, and the nominal positions of calorimeter cells.
 
 Each function takes numbers, NumPy arrays or awkward arrays, and its results have their shape. An id or a coordinate
 that names no channel is a `UsageError`, and so is an id that is a float.
@@ -60,15 +60,39 @@ def decode_strip(det_id: ArrayLike) -> dict[str, Any]:
 
 
 @checked
-def eta(det_id: ArrayLike) -> Any:
-    """Give the nominal pseudorapidity of ECAL crystals and HCAL towers, as seen from the centre of CMS."""
-    return _decode(_native.eta, det_id)["eta"]
+def eta(det_id: ArrayLike, *, phase1: bool = False) -> Any:
+    """Give the pseudorapidity of the centres of the front faces of ECAL crystals and HCAL cells.
+
+    Args:
+        det_id: Ids of crystals and cells, in any mixture.
+        phase1: Whether HB and HE are upgraded. That gave some of their ids to other layers. Without it, a cell that
+            existed before the upgrade lies where it did then.
+    """
+    return _position("eta", det_id, phase1)
 
 
 @checked
-def phi(det_id: ArrayLike) -> Any:
-    """Give their nominal azimuth, from -pi to pi."""
-    return _decode(_native.phi, det_id)["phi"]
+def phi(det_id: ArrayLike, *, phase1: bool = False) -> Any:
+    """Give their azimuth, from -pi to pi. The arguments are those of `eta`."""
+    return _position("phi", det_id, phase1)
+
+
+@checked
+def x(det_id: ArrayLike, *, phase1: bool = False) -> Any:
+    """Give their x in cm. The arguments are those of `eta`."""
+    return _position("x", det_id, phase1)
+
+
+@checked
+def y(det_id: ArrayLike, *, phase1: bool = False) -> Any:
+    """Give their y in cm. The arguments are those of `eta`."""
+    return _position("y", det_id, phase1)
+
+
+@checked
+def z(det_id: ArrayLike, *, phase1: bool = False) -> Any:
+    """Give their z in cm. The arguments are those of `eta`."""
+    return _position("z", det_id, phase1)
 
 
 @checked
@@ -115,6 +139,10 @@ def encode_strip(
 
 def _decode(decoder: _Function, det_id: ArrayLike) -> dict[str, Any]:
     return _elementwise(decoder, identifiers, {"det_id": det_id})
+
+
+def _position(name: str, det_id: ArrayLike, phase1: bool) -> Any:
+    return _decode(lambda given: _native.position(given, name, bool(phase1)), det_id)[name]
 
 
 def _encode(encoder: _Function, **coordinates: ArrayLike) -> Any:

@@ -38,12 +38,35 @@ def test_known_ids():
 
 def test_directions_of_towers_and_crystals():
     cells = ids.encode_hcal([1, 2, 2, 4, 4], [-1, 20, 21, 29, -41], [1, 72, 1, 35, 71], 1)
-    np.testing.assert_allclose(ids.eta(cells), [-0.0435, 1.6965, 1.785, 2.9085, -5.04], rtol=1e-6)
+    np.testing.assert_allclose(ids.eta(cells), [-0.0435, 1.6965, 1.785, 2.901376, -5.03328], rtol=1e-6)
     np.testing.assert_allclose(np.degrees(ids.phi(cells)), [2.5, -2.5, 5, 175, 0], atol=1e-4)
-    # Five by five crystals lie in front of a tower.
+    # Five by five crystals lie in front of a tower: their middle is within half a crystal of its own.
     crystals = ids.encode_eb(np.arange(6, 11)[:, None], np.arange(11, 16))
     tower = ids.encode_hcal(ids.Subdetector.HB, 2, 1, 1)
-    assert (ids.eta(crystals).mean(), ids.phi(crystals).mean()) == pytest.approx((ids.eta(tower), ids.phi(tower)))
+    for angle in (ids.eta, ids.phi):
+        assert angle(crystals).mean() == pytest.approx(angle(tower), abs=0.0087)
+
+
+def test_points_lie_in_the_directions_of_their_hits(events):
+    for name in ["RecHitEB", "RecHitEE", "RecHitHBHE", "RecHitHF"]:
+        det_id = events[name].detId
+        assert ak.all(ak.num(ids.x(det_id)) == ak.num(det_id))
+        eta, phi, x, y, z = (ak.to_numpy(ak.flatten(of(det_id))) for of in (ids.eta, ids.phi, ids.x, ids.y, ids.z))
+        radius = np.hypot(x, y)
+        np.testing.assert_allclose([x, y, z], radius * np.array([np.cos(phi), np.sin(phi), np.sinh(eta)]), atol=0.01)
+
+
+def test_known_positions():
+    mixed = [ids.encode_eb(-85, 1), ids.encode_ee(50, 1, 1), ids.encode_hcal(ids.Subdetector.HF, -30, 1, 4)]
+    np.testing.assert_allclose(ids.z(mixed), [-270.4, 317.9, -1137], atol=0.1)
+    with pytest.raises(hitforge.UsageError, match="no id of a calorimeter cell"):
+        ids.x([MODULE])
+
+
+def test_the_upgrade_moves_the_depths_that_hcal_had_before():
+    tower = ids.encode_hcal(ids.Subdetector.HE, 20, 1, [1, 2, 3])
+    np.testing.assert_allclose(ids.z(tower), [400.458, 436.168, 435.798], rtol=1e-6)
+    np.testing.assert_allclose(ids.z(tower, phase1=True), [400.458, 409.698, 435.798], rtol=1e-6)
 
 
 def test_ids_keep_their_places_across_chunks(monkeypatch):

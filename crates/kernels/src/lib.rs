@@ -27,6 +27,7 @@ pub mod lanes;
 pub mod linalg;
 pub mod math;
 pub mod nnls;
+pub mod position;
 pub mod ranked;
 pub mod strip;
 pub mod worklist;

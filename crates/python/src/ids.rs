@@ -1,8 +1,11 @@
-//! Detector ids to and from coordinates.
+//! Detector ids to and from coordinates, and to positions.
+
+use std::sync::LazyLock;
 
 use hitforge_conditions::Scalar;
-use hitforge_kernels::ecal::{EcalId, Position};
-use hitforge_kernels::hcal::{HcalId, Subdetector};
+use hitforge_kernels::ecal::{EcalId, Place};
+use hitforge_kernels::hcal::{HcalId, Segmentation, Subdetector};
+use hitforge_kernels::position::Position;
 use hitforge_kernels::strip::{ModuleId, Partition};
 use pyo3::prelude::*;
 
@@ -13,6 +16,21 @@ const HCAL_COORDINATES: [&str; 4] = ["subdetector", "ieta", "iphi", "depth"];
 const STRIP_COORDINATES: [&str; 6] = ["partition", "layer", "side", "ring", "number", "stereo"];
 const STRIP_MODULE: &str = "a strip module";
 const CELL: &str = "a calorimeter cell";
+const POSITION_FIELDS: [&str; 5] = ["eta", "phi", "x", "y", "z"];
+
+/// A table by dense index for each of [`POSITION_FIELDS`], so that a call has only its own in the cache.
+type Positions = LazyLock<[Vec<f32>; 5]>;
+
+static CRYSTALS: Positions = LazyLock::new(|| by_field(EcalId::all().map(EcalId::position)));
+static CELLS_OF_PHASE_0: Positions =
+    LazyLock::new(|| by_field(HcalId::all().map(|id| id.position(Segmentation::Phase0))));
+static CELLS_OF_PHASE_1: Positions =
+    LazyLock::new(|| by_field(HcalId::all().map(|id| id.position(Segmentation::Phase1))));
+
+fn by_field(positions: impl Iterator<Item = Position>) -> [Vec<f32>; 5] {
+    let rows = Vec::from_iter(positions.map(|Position { eta, phi, x, y, z }| [eta, phi, x, y, z]));
+    std::array::from_fn(|field| rows.iter().map(|row| row[field]).collect())
+}
 
 fn no_id(raw: u32, what: &str) -> Failure {
     usage(format!("{raw} is no id of {what}"))
@@ -57,9 +75,9 @@ pub fn decode_ecal(given: Lent) -> Result<Results> {
     let given = given.given();
     decode(&given, "an ECAL crystal", ["ieta", "iphi", "ix", "iy", "iz", "hashedIndex"], |raw| {
         let id = EcalId::from_raw(raw)?;
-        Some(match id.position() {
-            Position::Barrel { ieta, iphi } => [ieta, iphi, 0, 0, 0, id.hashed_index() as i32],
-            Position::Endcap { ix, iy, iz } => [0, 0, ix, iy, iz, id.hashed_index() as i32],
+        Some(match id.place() {
+            Place::Barrel { ieta, iphi } => [ieta, iphi, 0, 0, 0, id.hashed_index() as i32],
+            Place::Endcap { ix, iy, iz } => [0, 0, ix, iy, iz, id.hashed_index() as i32],
         })
     })
 }
@@ -80,21 +98,17 @@ pub fn decode_strip(given: Lent) -> Result<Results> {
     decode(&given, STRIP_MODULE, STRIP_COORDINATES, |raw| ModuleId::from_raw(raw).map(module_coordinates))
 }
 
-/// The nominal pseudorapidity of calorimeter cells.
+/// The field `name` of the positions of calorimeter cells, with HCAL's depths as they are before or in Phase 1.
 #[pyfunction]
-pub fn eta(given: Lent) -> Result<Results> {
+pub fn position(given: Lent, name: &str, phase1: bool) -> Result<Results> {
     let given = given.given();
-    decode(&given, CELL, ["eta"], |raw| {
-        EcalId::from_raw(raw).map(|id| [id.eta()]).or_else(|| hcal_cell(raw).map(|id| [id.eta()]))
-    })
-}
-
-/// Their nominal azimuth.
-#[pyfunction]
-pub fn phi(given: Lent) -> Result<Results> {
-    let given = given.given();
-    decode(&given, CELL, ["phi"], |raw| {
-        EcalId::from_raw(raw).map(|id| [id.phi()]).or_else(|| hcal_cell(raw).map(|id| [id.phi()]))
+    let field = POSITION_FIELDS.iter().position(|&field| field == name);
+    let field = field.ok_or_else(|| usage(format!("a position has no field called {name}")))?;
+    let cells: &[Vec<f32>; 5] = if phase1 { &CELLS_OF_PHASE_1 } else { &CELLS_OF_PHASE_0 };
+    let [crystals, cells] = [&CRYSTALS[field], &cells[field]];
+    decode(&given, CELL, [name], |raw| match EcalId::from_raw(raw) {
+        Some(id) => Some([crystals[id.index()]]),
+        None => Some([cells[HcalId::from_raw(raw)?.dense_index()?]]),
     })
 }
 

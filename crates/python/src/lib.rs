@@ -27,7 +27,7 @@ mod _native {
     use crate::dataset::{index, missing_picks, resolve, write_manifest};
     #[pymodule_export]
     use crate::ids::{
-        decode_ecal, decode_hcal, decode_strip, encode_eb, encode_ee, encode_hcal, encode_strip, eta, phi,
+        decode_ecal, decode_hcal, decode_strip, encode_eb, encode_ee, encode_hcal, encode_strip, position,
     };
     #[pymodule_export]
     use crate::job::{Job, count_events, simulate, verify};

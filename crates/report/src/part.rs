@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use hitforge_kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId, Position};
+use hitforge_kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId, Place};
 use hitforge_kernels::hcal::{HcalId, Subdetector};
 
 /// HCAL's sectors of 5°.
@@ -119,9 +119,9 @@ impl Channel {
     /// Which of its part's maps it is on.
     pub fn sheet(self) -> i32 {
         match self {
-            Self::Crystal(id) => match id.position() {
-                Position::Barrel { .. } => 0,
-                Position::Endcap { iz, .. } => iz,
+            Self::Crystal(id) => match id.place() {
+                Place::Barrel { .. } => 0,
+                Place::Endcap { iz, .. } => iz,
             },
             Self::Cell(id) => id.depth(),
         }
@@ -130,9 +130,9 @@ impl Channel {
     /// The squares of that map which it covers.
     pub fn squares(self) -> impl Iterator<Item = (i32, i32)> {
         let (x, y, count) = match self {
-            Self::Crystal(id) => match id.position() {
-                Position::Barrel { ieta, iphi } => (iphi, ieta, 1),
-                Position::Endcap { ix, iy, .. } => (ix, iy, 1),
+            Self::Crystal(id) => match id.place() {
+                Place::Barrel { ieta, iphi } => (iphi, ieta, 1),
+                Place::Endcap { ix, iy, .. } => (ix, iy, 1),
             },
             Self::Cell(id) => (id.ieta(), id.iphi(), id.sectors()),
         };
@@ -143,9 +143,9 @@ impl Channel {
     /// A name for the ring round the beam that it is in. The channels of a ring see the same flux.
     pub fn ring(self) -> (i32, i32, u8) {
         match self {
-            Self::Crystal(id) => match id.position() {
-                Position::Barrel { ieta, .. } => (ieta, 0, 0),
-                Position::Endcap { ix, iy, iz } => {
+            Self::Crystal(id) => match id.place() {
+                Place::Barrel { ieta, .. } => (ieta, 0, 0),
+                Place::Endcap { ix, iy, iz } => {
                     ((f64::from(ix) - 50.5).hypot(f64::from(iy) - 50.5) as i32, iz, 0)
                 }
             },

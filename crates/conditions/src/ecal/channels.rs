@@ -1,6 +1,6 @@
 //! How text tables name crystals, trigger towers, and the two parts of the ECAL.
 
-use hitforge_kernels::ecal::{EcalId, Position, TowerId};
+use hitforge_kernels::ecal::{EcalId, Place, TowerId};
 
 use crate::error::invalid;
 use crate::{Channel, Column, Data, Field, Invalid, Row, Table, Text};
@@ -43,9 +43,9 @@ impl Channel for EcalId {
     }
 
     fn label(self) -> String {
-        match self.position() {
-            Position::Barrel { ieta, iphi } => format!("{ieta} {iphi} 0"),
-            Position::Endcap { ix, iy, iz } => format!("{ix} {iy} {iz}"),
+        match self.place() {
+            Place::Barrel { ieta, iphi } => format!("{ieta} {iphi} 0"),
+            Place::Endcap { ix, iy, iz } => format!("{ix} {iy} {iz}"),
         }
     }
 

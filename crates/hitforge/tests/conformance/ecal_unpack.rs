@@ -47,8 +47,9 @@ fn the_electronics_map_matches() {
         assert_eq!(map.channel(id), Some(channel), "{id}");
         // The trigger towers of the map and the nominal directions are independent, so each checks the other.
         let tower = map.trigger_tower(id).unwrap();
-        let apart = (id.phi().to_degrees() - (tower.iphi() as f32 - 0.5) * 5.0).rem_euclid(360.0);
-        assert!(apart.min(360.0 - apart) < 12.0 && tower.ieta() as f32 * id.eta() > 0.0, "{id}");
+        let position = id.position();
+        let apart = (position.phi.to_degrees() - (tower.iphi() as f32 - 0.5) * 5.0).rem_euclid(360.0);
+        assert!(apart.min(360.0 - apart) < 12.0 && tower.ieta() as f32 * position.eta > 0.0, "{id}");
     }
 }
 

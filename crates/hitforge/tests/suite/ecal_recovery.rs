@@ -121,7 +121,7 @@ fn block(centre: EcalId) -> impl Iterator<Item = ((i8, i8), EcalId)> {
 }
 
 fn transverse(id: EcalId, energy: f32) -> f32 {
-    energy / id.eta().cosh()
+    energy / id.position().eta.cosh()
 }
 
 fn each_switch_acts_on_its_own_kind_of_channel(device: &Device) {
@@ -196,7 +196,7 @@ fn a_supercrystal_gets_what_its_towers_have_beyond_the_other_hits(device: &Devic
         for &id in &members {
             let (tower, gev) = (event.tower(id), if dead.contains(&id) { 2 } else { 1 });
             *event.primitives.entry(tower).or_default() += if tower.ieta() >= 27 { gev } else { 2 * gev };
-            event.energies.extend((gev == 1).then(|| (id, id.eta().cosh())));
+            event.energies.extend((gev == 1).then(|| (id, id.position().eta.cosh())));
         }
         let assert_shares = |event: &Event, dead: &[EcalId], gev: f32| {
             let hits = event.hits(device);

@@ -114,7 +114,8 @@ fn ecal_primitives_are_halved_in_the_two_innermost_rings() {
     let mut towers = BTreeMap::new();
     for deposit in &truth[0].ecal {
         let id = EcalId::from_raw(deposit.det_id).unwrap();
-        *towers.entry(map.trigger_tower(id).unwrap()).or_insert(0.0) += deposit.energy / id.eta().cosh();
+        *towers.entry(map.trigger_tower(id).unwrap()).or_insert(0.0) +=
+            deposit.energy / id.position().eta.cosh();
     }
     // The trigger sees the crystals of a dead front end, and the truth does not list them.
     for (id, _) in conditions.get::<ChannelStatus>().unwrap().iter().filter(|(_, status)| **status == 13) {

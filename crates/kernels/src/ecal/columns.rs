@@ -2,7 +2,7 @@
 
 use super::multifit::{CROSSINGS, Fit};
 use super::time::Time;
-use super::{EcalId, Frame, Position, SAMPLES};
+use super::{EcalId, Frame, Place, SAMPLES};
 use crate::collection::{Write, collection};
 use crate::kernel::{In, Itemwise, kernel};
 
@@ -94,9 +94,9 @@ impl Itemwise for Coordinates<'_> {
     #[inline(always)]
     fn item(&mut self, row: usize) {
         let out = &mut self.crystals;
-        let (u, v, side) = match EcalId::from_raw(out.det_id[row]).map(EcalId::position) {
-            Some(Position::Barrel { ieta, iphi }) => (ieta, iphi, 0),
-            Some(Position::Endcap { ix, iy, iz }) => (ix, iy, iz),
+        let (u, v, side) = match EcalId::from_raw(out.det_id[row]).map(EcalId::place) {
+            Some(Place::Barrel { ieta, iphi }) => (ieta, iphi, 0),
+            Some(Place::Endcap { ix, iy, iz }) => (ix, iy, iz),
             None => (0, 0, 0),
         };
         out.ieta_or_ix[row] = u as i16;

@@ -7,7 +7,7 @@
 
 use core::fmt;
 
-use super::{EcalId, Position};
+use super::{EcalId, Place};
 use crate::bits::Field;
 
 /// Data concentrator cards.
@@ -203,7 +203,7 @@ impl ElectronicsId {
     ///
     /// Channels snake through a tower, a strip to a ring. Some towers are mounted the other way round.
     pub fn of_barrel_crystal(id: EcalId) -> Option<Self> {
-        let Position::Barrel { ieta, iphi } = id.position() else { return None };
+        let Place::Barrel { ieta, iphi } = id.place() else { return None };
         let (ring, phi) = (ieta.unsigned_abs() - 1, iphi as u32 - 1);
         let (first_dcc, column) = if ieta > 0 { (28, 19 - phi % 20) } else { (10, phi % 20) };
         let (tower_row, mut strip, mut across) = (ring / 5, ring % 5, column % 5);

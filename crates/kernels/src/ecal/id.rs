@@ -44,7 +44,7 @@ pub(super) const EE_IY: Field = Field::new(0, 7);
 pub struct EcalId(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Position {
+pub enum Place {
     Barrel {
         /// The ring, -85 to 85 without 0.
         ieta: i32,
@@ -89,9 +89,9 @@ impl EcalId {
     /// The crystal with this CMSSW detector id, if there is one.
     #[inline]
     pub fn from_raw(raw: u32) -> Option<Self> {
-        match Self(raw).position() {
-            Position::Barrel { ieta, iphi } => Self::barrel(ieta, iphi),
-            Position::Endcap { ix, iy, iz } => Self::endcap(ix, iy, iz),
+        match Self(raw).place() {
+            Place::Barrel { ieta, iphi } => Self::barrel(ieta, iphi),
+            Place::Endcap { ix, iy, iz } => Self::endcap(ix, iy, iz),
         }
         .filter(|id| id.0 == raw)
     }
@@ -130,12 +130,12 @@ impl EcalId {
     /// The rank of the raw id among all crystals, 0 to 75 847. Every table by crystal is in this order.
     #[inline]
     pub fn index(self) -> usize {
-        match self.position() {
-            Position::Barrel { ieta, iphi } => {
+        match self.place() {
+            Place::Barrel { ieta, iphi } => {
                 let ring = if ieta > 0 { RINGS + ieta } else { -ieta };
                 ((ring - 1) * PER_RING + iphi - 1) as usize
             }
-            Position::Endcap { ix, iy, iz } => endcap_index(ix, iy, iz),
+            Place::Endcap { ix, iy, iz } => endcap_index(ix, iy, iz),
         }
     }
 
@@ -146,10 +146,10 @@ impl EcalId {
 
     /// CMSSW counts rings from -85 upwards, and an endcap row by row. Either change of order is its own inverse.
     fn cmssw_order(self) -> usize {
-        match self.position() {
-            Position::Barrel { ieta: ieta @ ..0, iphi } => ((RINGS + ieta) * PER_RING + iphi - 1) as usize,
-            Position::Barrel { .. } => self.index(),
-            Position::Endcap { ix, iy, iz } => endcap_index(iy, ix, iz),
+        match self.place() {
+            Place::Barrel { ieta: ieta @ ..0, iphi } => ((RINGS + ieta) * PER_RING + iphi - 1) as usize,
+            Place::Barrel { .. } => self.index(),
+            Place::Endcap { ix, iy, iz } => endcap_index(iy, ix, iz),
         }
     }
 
@@ -159,12 +159,12 @@ impl EcalId {
     }
 
     #[inline]
-    pub fn position(self) -> Position {
+    pub fn place(self) -> Place {
         let get = |field: Field| field.get(self.0) as i32;
         if self.is_barrel() {
-            Position::Barrel { ieta: (2 * get(EB_POSITIVE) - 1) * get(EB_RING), iphi: get(EB_IPHI) }
+            Place::Barrel { ieta: (2 * get(EB_POSITIVE) - 1) * get(EB_RING), iphi: get(EB_IPHI) }
         } else {
-            Position::Endcap { ix: get(EE_IX), iy: get(EE_IY), iz: 2 * get(EE_POSITIVE) - 1 }
+            Place::Endcap { ix: get(EE_IX), iy: get(EE_IY), iz: 2 * get(EE_POSITIVE) - 1 }
         }
     }
 
@@ -173,39 +173,39 @@ impl EcalId {
     #[inline]
     pub fn neighbour(self, steps_eta_or_x: i8, steps_phi_or_y: i8) -> Option<Self> {
         let (du, dv) = (i32::from(steps_eta_or_x), i32::from(steps_phi_or_y));
-        match self.position() {
-            Position::Barrel { ieta, iphi } => {
+        match self.place() {
+            Place::Barrel { ieta, iphi } => {
                 let ring = ieta - i32::from(ieta > 0) + du;
                 Self::barrel(ring + i32::from(ring >= 0), (iphi - 1 + dv).rem_euclid(PER_RING) + 1)
             }
-            Position::Endcap { ix, iy, iz } => Self::endcap(ix + du, iy + dv, iz),
+            Place::Endcap { ix, iy, iz } => Self::endcap(ix + du, iy + dv, iz),
         }
     }
 
     /// The trigger tower of a barrel crystal. In the endcaps it takes the electronics map.
     #[inline]
     pub fn barrel_tower(self) -> Option<TowerId> {
-        let Position::Barrel { ieta, iphi } = self.position() else { return None };
+        let Place::Barrel { ieta, iphi } = self.place() else { return None };
         // Tower 1 starts at an azimuth of 0, ten crystals after crystal 1.
         TowerId::new(ieta.signum() * ((ieta.abs() + 4) / 5), ((iphi - 1) / 5 + 70) % 72 + 1)
     }
 
     #[inline]
     pub fn supercrystal(self) -> Option<SupercrystalId> {
-        let Position::Endcap { ix, iy, iz } = self.position() else { return None };
+        let Place::Endcap { ix, iy, iz } = self.place() else { return None };
         SupercrystalId::new((ix + 4) / 5, (iy + 4) / 5, iz)
     }
 
     /// The laser monitoring region, 1 to 92, as `MEEBGeom::lmr` and `MEEEGeom::lmr` number them.
     pub fn laser_region(self) -> u8 {
-        match self.position() {
-            Position::Barrel { ieta, iphi } => {
+        match self.place() {
+            Place::Barrel { ieta, iphi } => {
                 let supermodule = (iphi - 1) / 20 + if ieta > 0 { 18 } else { 0 };
                 // The first region of a supermodule is an L: its first five rings, and one half of the rest.
                 let second = ieta.abs() > 5 && ((iphi - 1) % 20 >= 10) == (ieta > 0);
                 (1 + 2 * supermodule) as u8 + u8::from(second)
             }
-            Position::Endcap { ix, iy, iz } => {
+            Place::Endcap { ix, iy, iz } => {
                 let region = ENDCAP_LASER_REGIONS[(100 - iy) as usize / 5][(ix - 1) as usize / 5] - b'0';
                 region + if iz > 0 { 73 } else { 83 }
             }
@@ -245,9 +245,9 @@ const ENDCAP_LASER_REGIONS: [[u8; 20]; 20] = [
 
 impl fmt::Display for EcalId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.position() {
-            Position::Barrel { ieta, iphi } => write!(f, "EB ieta {ieta} iphi {iphi}"),
-            Position::Endcap { ix, iy, iz } => write!(f, "EE ix {ix} iy {iy} iz {iz}"),
+        match self.place() {
+            Place::Barrel { ieta, iphi } => write!(f, "EB ieta {ieta} iphi {iphi}"),
+            Place::Endcap { ix, iy, iz } => write!(f, "EE ix {ix} iy {iy} iz {iz}"),
         }
     }
 }

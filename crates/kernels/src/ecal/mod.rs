@@ -21,7 +21,7 @@ mod trigger;
 pub use electronics::{
     CHANNELS_PER_TOWER, DCCS, Dcc, ElectronicsId, READOUT_CHANNELS, READOUT_TOWERS, TOWERS_PER_DCC,
 };
-pub use id::{BARREL_CRYSTALS, CRYSTALS, ENDCAP_CRYSTALS, EcalId, LASER_REGIONS, Position};
+pub use id::{BARREL_CRYSTALS, CRYSTALS, ENDCAP_CRYSTALS, EcalId, LASER_REGIONS, Place};
 pub use lookup::{DigiLayout, DigiLookup};
 pub use sample::{Frame, Gain, SAMPLES, Sample};
 pub use tower::{SUPERCRYSTAL_CELLS, SupercrystalId, TOWERS, TowerId};

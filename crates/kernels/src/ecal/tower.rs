@@ -142,7 +142,7 @@ impl SupercrystalId {
 
     /// The supercrystal with this CMSSW detector id, if there is one.
     pub fn from_raw(raw: u32) -> Option<Self> {
-        let (ix, iy, iz) = Self(raw).position();
+        let (ix, iy, iz) = Self(raw).place();
         Self::new(ix, iy, iz).filter(|id| id.0 == raw)
     }
 
@@ -166,14 +166,14 @@ impl SupercrystalId {
 
     /// Its coordinates `ix`, `iy` and `iz`.
     #[inline]
-    pub fn position(self) -> (i32, i32, i32) {
+    pub fn place(self) -> (i32, i32, i32) {
         (EE_IX.get(self.0) as i32, EE_IY.get(self.0) as i32, 2 * EE_POSITIVE.get(self.0) as i32 - 1)
     }
 
     /// Its crystals, by rising id.
     #[inline]
     pub fn crystals(self) -> impl Iterator<Item = EcalId> {
-        let (ix, iy, iz) = self.position();
+        let (ix, iy, iz) = self.place();
         (0..25).filter_map(move |n| EcalId::endcap(5 * ix - 4 + n / 5, 5 * iy - 4 + n % 5, iz))
     }
 }

@@ -19,6 +19,8 @@ mod id;
 pub mod mahi;
 mod method0;
 #[cfg(not(target_arch = "nvptx64"))]
+mod position;
+#[cfg(not(target_arch = "nvptx64"))]
 pub mod pulse;
 pub mod qie;
 pub mod readout;
@@ -29,6 +31,8 @@ pub mod unpack;
 pub use digi::{Digi, DigiView, Format};
 pub use electronics::ElectronicsId;
 pub use id::{HcalId, Subdetector, TriggerTowerId};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use position::Segmentation;
 
 /// The time from one sample to the next, which is that between two bunch crossings of the LHC.
 pub const SAMPLE_NS: f32 = crate::clock::CROSSING_NS;

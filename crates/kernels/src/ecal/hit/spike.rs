@@ -14,7 +14,7 @@ use super::EcalHits;
 use super::shower::AROUND;
 use crate::collection::Write;
 use crate::ecal::flags::rechit::{DI_WEIRD, GOOD, WEIRD};
-use crate::ecal::{DigiLookup, EcalId, Position};
+use crate::ecal::{DigiLookup, EcalId, Place};
 use crate::kernel::{In, Itemwise, argument, group_of, kernel};
 use crate::lanes::Float;
 use crate::math::ln;
@@ -117,8 +117,8 @@ impl FlagSpikes<'_> {
 /// In the barrel: at the side of a supermodule or at the end of a module. In an endcap: at its inner or outer rim.
 #[inline(always)]
 fn is_next_to_crack(id: EcalId) -> bool {
-    match id.position() {
-        Position::Barrel { ieta, iphi } => matches!(ieta.abs(), 1 | 25 | 45 | 65 | 85) || iphi % 20 < 2,
-        Position::Endcap { .. } => AROUND.into_iter().any(|(du, dv)| id.neighbour(du, dv).is_none()),
+    match id.place() {
+        Place::Barrel { ieta, iphi } => matches!(ieta.abs(), 1 | 25 | 45 | 65 | 85) || iphi % 20 < 2,
+        Place::Endcap { .. } => AROUND.into_iter().any(|(du, dv)| id.neighbour(du, dv).is_none()),
     }
 }

@@ -38,7 +38,8 @@ impl Tables {
                 continue;
             };
             let bits = health[index].bits | dead_units[unit.index()];
-            let cosh_eta = (exp(id.eta()) + exp(-id.eta())) / 2.0;
+            let eta = id.position().eta;
+            let cosh_eta = (exp(eta) + exp(-eta)) / 2.0;
             health[index] = Health { cosh_eta, tower: tower.index() as u16, unit: unit.index() as u16, bits };
             suspects[channel.tower_index()] |= u32::from(bits & Health::DEAD != 0) << channel.channel();
             let members = &mut towers[tower.index()];
