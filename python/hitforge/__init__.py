@@ -13,7 +13,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from hitforge._native import VERSION
+from hitforge._native import VERSION, DeviceArray
 from hitforge.conditions import Conditions, records
 from hitforge.errors import (
     ConditionsError,
@@ -28,6 +28,7 @@ from hitforge.errors import (
 )
 from hitforge.events import Count, Events, Outcome
 from hitforge.job import Job, count_events, reconstruct, simulate, verify
+from hitforge.on_device import DeviceBatch, DeviceCollection, DeviceEvents
 
 __version__ = VERSION
 __all__ = [
@@ -36,7 +37,11 @@ __all__ = [
     "Count",
     "DataError",
     "DatasetError",
+    "DeviceArray",
+    "DeviceBatch",
+    "DeviceCollection",
     "DeviceError",
+    "DeviceEvents",
     "Error",
     "Events",
     "HitforgeWarning",

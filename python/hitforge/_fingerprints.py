@@ -16,13 +16,17 @@ Stamps: TypeAlias = dict[Path, tuple[int, int]]
 """The size and the time of some files, which show at little cost that they have not changed."""
 
 
-def settings(job: Job) -> dict[str, Any]:
+def settings(job: Job, sums_by: str | None) -> dict[str, Any]:
     """What two jobs must share for their parts to belong together. Files count by their contents, not their names."""
     changes, conditions = _arguments.changes(job.preset, job.config), job._conditions()
+    columns, cuts = job._reconstruction().choice()
     return {
         "program version": _native.VERSION,
         "detectors": sorted(set(_arguments.names(job.detectors))),
         "kept collections": sorted(set(_arguments.names(job.keep))),
+        "columns": columns or None,
+        "cuts": cuts or None,
+        "sums": sums_by,
         "configuration": {
             "preset": changes.preset,
             "sha256": _hash(text.encode() for text in changes.configurations()),

@@ -65,19 +65,21 @@ def check_part(path: Path) -> tuple[int | None, list[str]]:
         return None, [f"{path} is damaged, and is made again. The damaged file is now {kept.name}"]
     if footer is None:
         raise OutputError(f"{path} cannot be read as Parquet: move it out of the dataset's folder")
-    if footer.num_rows == 0:
+    metadata = json.loads(footer.metadata[b"hitforge"])
+    events = sum(group["events"] for group in metadata["sums"]["groups"]) if "sums" in metadata else footer.num_rows
+    if events == 0:
         path.unlink()
-    return footer.num_rows, json.loads(footer.metadata[b"hitforge"])["lost"]
+    return events, metadata["lost"]
 
 
-def write_part(recipe: bytes, path: str, stamps: Stamps, part: Part, folder: Path) -> Part:
+def write_part(recipe: bytes, sums_by: str | None, path: str, stamps: Stamps, part: Part, folder: Path) -> Part:
     """Run the job of a pickled `recipe` on a range of one input, which must still have its `stamps`."""
     with _OPENING:
         job, setting_stamps, reconstruction, device = _open(recipe)
     output = folder / part.name
     own = _native.Job(dataclasses.replace(job, inputs=path), reconstruction, device, part)
     _fingerprints.refuse_changed(stamps | setting_stamps)
-    outcome = Outcome._parse(own.write(output, Bar(False)))
+    outcome = Outcome._parse(own.sum(output, sums_by, Bar(False)) if sums_by else own.write(output, Bar(False)))
     try:
         _fingerprints.refuse_changed(stamps | setting_stamps)
     except InputError:

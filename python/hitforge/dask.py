@@ -1,4 +1,4 @@
-"""Reconstructs a dataset on a `dask.distributed` cluster, into a folder of Parquet parts.
+"""Reconstructs a dataset on a `dask.distributed` cluster, into a folder of Parquet parts or a file of sums.
 
     job = hitforge.Job("files.txt", conditions="global_tag.db")
     dataset = hitforge.dask.write(client, job, "hits")
@@ -11,6 +11,7 @@ import functools
 import os
 import pickle
 import re
+import tempfile
 import time
 import uuid
 from collections import defaultdict
@@ -33,9 +34,10 @@ from hitforge._progress import Bar
 from hitforge._signatures import checked
 from hitforge.conditions import Conditions, _split_source, _stack
 from hitforge.errors import DatasetError, UsageError, _warn
+from hitforge.events import Outcome
 from hitforge.job import Job
 
-__all__ = ["Dataset", "Input", "Part", "write"]
+__all__ = ["Dataset", "Input", "Part", "sum", "write"]
 
 # The manifest is saved this often during a run, so that a client that is killed loses few warnings.
 _SAVING_SECONDS = 30
@@ -56,6 +58,29 @@ def write(client: distributed.Client, job: Job, folder: File, *, events_per_part
             conditions or other inputs.
         DatasetError: Some inputs failed, and their parts are withheld. It is raised after all the others are done.
     """
+    return _write(client, job, folder, events_per_part, None)
+
+
+@checked
+def sum(
+    client: distributed.Client, job: Job, output: File, *, by: str = "job", events_per_part: int = 20_000
+) -> Outcome:
+    """Do what `Job.sum` does on a cluster, with the same bits.
+
+    The sums of the parts go into a folder beside the output, whose name is the output's with `.parts` after it. All
+    that `write` says holds for that folder. The client then merges them. The folder stays, so that a later run with
+    more inputs has only those to do.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        # Mistakes in the output's name, the grouping and the columns show here, before any work.
+        empty = Path(scratch, Path(output).name)
+        job._reconstruction().sum_nothing(empty, by)
+        dataset = _write(client, job, f"{os.fspath(output)}.parts", events_per_part, by.lower())
+        merging = Job(dataset.files or empty, device="cpu", progress=job.progress)
+        return merging.sum(output, by=by)
+
+
+def _write(client: distributed.Client, job: Job, folder: File, events_per_part: int, sums_by: str | None) -> Dataset:
     _arguments.within("events_per_part", events_per_part, 1)
     if job.skip or job.events is not None:
         raise UsageError("skip and events count through all inputs in order: on a cluster, use lumi_mask or pick")
@@ -63,7 +88,7 @@ def write(client: distributed.Client, job: Job, folder: File, *, events_per_part
     job._reconstruction()
     _native.missing_picks(job, [])
     setting_stamps = _fingerprints.stamps(_fingerprints.setting_files(job))
-    settings, folder = _fingerprints.settings(job), Path(folder).absolute()
+    settings, folder = _fingerprints.settings(job, sums_by), Path(folder).absolute()
     with locked(folder):
         dataset = Dataset._open(folder, settings, _fingerprints.checks(job))
         input_stamps = _planning.plan(client, job, dataset, int(events_per_part))
@@ -93,7 +118,7 @@ def _run(
 ) -> None:
     # The token keeps workers from using conditions that they loaded for an earlier call.
     recipe = client.submit(bytes, pickle.dumps((uuid.uuid4(), _portable(job), setting_stamps)), pure=False)
-    submit = functools.partial(client.submit, _worker.write_part, recipe, pure=False)
+    submit = functools.partial(client.submit, _worker.write_part, recipe, dataset.settings["sums"], pure=False)
     tasks = {
         submit(path, input_stamps[path], part, dataset.folder): (source, index)
         for path, source in dataset.inputs.items()
@@ -149,7 +174,11 @@ def _pass_on_warnings(job: Job, dataset: Dataset) -> None:
         _warn(message)
     if not dataset.is_complete:
         return
-    if missing := _native.missing_picks(job, dataset.files):
+    if dataset.settings["sums"]:
+        # Sums do not tell which events they are of.
+        if (count := len(_native.missing_picks(job, [])) - dataset.events) > 0:
+            _warn(f"{count} of the picked events were not found")
+    elif missing := _native.missing_picks(job, dataset.files):
         _warn(f"{len(missing)} of the picked events were not found; the first is {missing[0]}")
     if dataset.events == 0:
         _warn("no event was selected")

@@ -58,15 +58,8 @@ class Outcome:
             _warn(warning)
 
 
-class Events:
-    """The events of a running job, in the input's order. They can be read once.
-
-    Iterating gives a `pyarrow.RecordBatch` of a few events at a time, so memory does not grow with the input. Any
-    library that takes Arrow streams takes this too, as in `polars.DataFrame(events)`. No column is copied.
-
-    The job's threads stop when it is closed or dropped, at the end of a `with` block, and after any exception. A
-    forked process has none of them, and cannot read it.
-    """
+class _Running:
+    """A job whose events go to its caller."""
 
     def __init__(self, stream: _native.Stream, progress: bool | None) -> None:
         import pyarrow as pa
@@ -78,28 +71,9 @@ class Events:
         self._is_finished = False
 
     @property
-    def schema(self) -> pa.Schema:
-        """The columns. Its metadata is that of the first event; `outcome` has that of all."""
-        return self._schema
-
-    @property
     def outcome(self) -> Outcome:
         """The summary and the metadata of the events so far, and at the end those of the whole job."""
         return self._state if isinstance(self._state, Outcome) else Outcome._parse(self._state.outcome())
-
-    def to_arrow(self) -> pa.Table:
-        """Read all remaining events into a table, which has the whole job's metadata."""
-        import pyarrow as pa
-
-        self._running()
-        table = pa.Table.from_batches(list(self), self.schema)
-        return table.replace_schema_metadata({"hitforge": json.dumps(self.outcome.metadata)})
-
-    def to_awkward(self) -> ak.Array:
-        """Read all remaining events into one array, which joins the batches by copying them."""
-        import awkward as ak
-
-        return ak.from_arrow(self.to_arrow())
 
     def close(self) -> None:
         """Stop the job. The events so far are judged as if they were all, which may raise an error or warnings."""
@@ -125,7 +99,7 @@ class Events:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> pa.RecordBatch:
+    def _advance(self) -> tuple[pa.RecordBatch, list[_native._Collection]]:
         import pyarrow as pa
 
         if self._is_finished:
@@ -134,20 +108,14 @@ class Events:
             if found := self._running().advance():
                 batch = pa.record_batch(found[0])
                 self._read += batch.num_rows
-                self._bar(self._read, found[1])
-                return batch
+                self._bar(self._read, found[2])
+                return batch, found[1]
         except BaseException:
             self._stop()
             raise
         self._is_finished = True
         self.close()
         raise StopIteration
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        import pyarrow as pa
-
-        self._running()
-        return pa.RecordBatchReader.from_batches(self.schema, self).__arrow_c_stream__(requested_schema)
 
     def __enter__(self) -> Self:
         return self
@@ -157,3 +125,42 @@ class Events:
             self.close()
         else:
             self._stop()
+
+
+class Events(_Running):
+    """The events of a running job, in the input's order. They can be read once.
+
+    Iterating gives a `pyarrow.RecordBatch` of a few events at a time, so memory does not grow with the input. Any
+    library that takes Arrow streams takes this too, as in `polars.DataFrame(events)`. No column is copied.
+
+    The job's threads stop when it is closed or dropped, at the end of a `with` block, and after any exception. A
+    forked process has none of them, and cannot read it.
+    """
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns. Its metadata is that of the first event; `outcome` has that of all."""
+        return self._schema
+
+    def to_arrow(self) -> pa.Table:
+        """Read all remaining events into a table, which has the whole job's metadata."""
+        import pyarrow as pa
+
+        self._running()
+        table = pa.Table.from_batches(list(self), self.schema)
+        return table.replace_schema_metadata({"hitforge": json.dumps(self.outcome.metadata)})
+
+    def to_awkward(self) -> ak.Array:
+        """Read all remaining events into one array, which joins the batches by copying them."""
+        import awkward as ak
+
+        return ak.from_arrow(self.to_arrow())
+
+    def __next__(self) -> pa.RecordBatch:
+        return self._advance()[0]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        import pyarrow as pa
+
+        self._running()
+        return pa.RecordBatchReader.from_batches(self.schema, self).__arrow_c_stream__(requested_schema)

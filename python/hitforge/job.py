@@ -13,6 +13,7 @@ from hitforge._signatures import checked, checked_fields
 from hitforge.conditions import Conditions, Sources, _stack
 from hitforge.errors import UsageError
 from hitforge.events import Events, Outcome
+from hitforge.on_device import DeviceEvents
 
 _ALL = ("ecal", "hcal", "strip")
 
@@ -31,6 +32,8 @@ class Job:
         fill_nominal: Whether nominal constants stand in for the records that no source has.
         detectors: Some of `ecal`, `hcal` and `strip`.
         keep: What to give besides the hits: some of `digis`, `uncalibrated` and `candidates`.
+        columns: The only columns to give, such as `RecHitEB.energy`. A collection's name means its default fields.
+        cut: What a row must pass, such as `RecHitEB.energy>0.5`, or several such tests.
         preset: `run3-2025`, `run3`, `run3-hlt`, `run2`, `run2-hlt` or `run1`. By default, the offline one of each
             event's run.
         config: Keys that override the preset, as in `{"ecal.fit.amplitude_error": False}`, or a TOML file of them.
@@ -56,6 +59,8 @@ class Job:
     fill_nominal: bool = False
     detectors: Names = _ALL
     keep: Names = ()
+    columns: Names | None = None
+    cut: Names = ()
     preset: str | None = None
     config: Config = None
     time: Time = None
@@ -79,14 +84,16 @@ class Job:
             "conditions": _stack(self.conditions),
             "detectors": _arguments.names(self.detectors),
             "keep": _arguments.names(self.keep),
+            "columns": None if self.columns is None else _arguments.names(self.columns),
+            "cut": _arguments.names(self.cut),
         }
         if self.pick is not None:
             picks = _arguments.names(self.pick) if isinstance(self.pick, str) else self.pick
             plain["pick"] = tuple(pick if isinstance(pick, str) else ":".join(map(str, pick)) for pick in picks)
         for name, value in plain.items():
             object.__setattr__(self, name, value)
-        for name in ("inputs", "detectors"):
-            if not plain[name]:
+        for name in ("inputs", "detectors", "columns"):
+            if plain[name] == ():
                 raise UsageError(f"{name} is empty: name at least one")
         _arguments.within("skip", self.skip, 0)
         _arguments.within("events", self.events, 0)
@@ -97,6 +104,10 @@ class Job:
         """Start the job. This returns when the first event is done, so most mistakes show here."""
         return Events(self._prepare().stream(), self.progress)
 
+    def stream_on_device(self) -> DeviceEvents:
+        """Start the job, and leave its collections where the kernels wrote them, for DLPack to take."""
+        return DeviceEvents(self._prepare().stream_on_device(), self.progress)
+
     @checked
     def write(self, output: File) -> Outcome:
         """Run the job into a file whose name ends in `.parquet`, `.arrow` or `.root`.
@@ -104,9 +115,21 @@ class Job:
         The file appears only if the job succeeds; until then, an earlier one of that name stays whole. Only an
         earlier output of the same format, or an empty file, is replaced.
         """
+        return self._run(lambda job, bar: job.write(output, bar))
+
+    @checked
+    def sum(self, output: File, *, by: str | None = None) -> Outcome:
+        """Sum the hits of each channel into a file whose name ends in `.parquet` or `.arrow`, as `hitforge sum` does.
+
+        `by` is `job`, `run` or `lumi`. Inputs that are files of sums are merged, and by default stay grouped as they
+        were.
+        """
+        return self._run(lambda job, bar: job.sum(output, by, bar))
+
+    def _run(self, work: Callable[[_native.Job, Bar], str]) -> Outcome:
         job = self._prepare()
         with closing(Bar(self.progress)) as bar:
-            outcome = Outcome._parse(job.write(output, bar))
+            outcome = Outcome._parse(work(job, bar))
         outcome._warn()
         return outcome
 
@@ -122,6 +145,8 @@ class Job:
             _arguments.changes(self.preset, self.config),
             _arguments.names(self.detectors),
             _arguments.names(self.keep),
+            _arguments.names(self.columns or ()),
+            _arguments.names(self.cut),
             _arguments.time(self.time),
         )
 

@@ -60,6 +60,24 @@ def test_a_rerun_does_only_what_is_missing_and_workers_load_conditions_once(clie
     assert_same_bits(pq.read_table(tmp_path), ecal_table)
 
 
+def test_sums_have_the_bits_of_one_job_and_slim_parts_are_not_mixed(client, ecal_job, tmp_path):
+    job = replace(ecal_job, columns="RecHitEB,RecHitEE.energy", cut="RecHitEB.energy>0.2")
+    job.sum(tmp_path / "one.parquet", by="lumi")
+    for _ in range(2):
+        assert dask.sum(client, job, tmp_path / "many.parquet", by="lumi", events_per_part=5).events == 48
+        assert (tmp_path / "many.parquet").read_bytes() == (tmp_path / "one.parquet").read_bytes()
+    with pytest.raises(hitforge.UsageError, match="with other sums"):
+        dask.write(client, job, tmp_path / "many.parquet.parts")
+    with pytest.raises(hitforge.UsageError, match="must end in"):
+        dask.sum(client, job, tmp_path / "sums.csv")
+    assert not (tmp_path / "sums.csv.parts").exists()
+
+    dask.write(client, job, tmp_path / "hits", events_per_part=20)
+    assert_same_bits(pq.read_table(tmp_path / "hits"), job.stream().to_arrow())
+    with pytest.raises(hitforge.UsageError, match="with other cuts"):
+        dask.write(client, replace(job, cut=()), tmp_path / "hits")
+
+
 def test_a_dataset_never_mixes_settings_or_inputs(client, ecal_job, tmp_path):
     raw, conditions, folder = tmp_path / "events.raw", tmp_path / "conditions", tmp_path / "hits"
     shutil.copy(ecal_job.inputs[0], raw)

@@ -42,17 +42,21 @@ fn write_outputs(folder: &Path) -> Result {
     hitforge("simulate -o empty --events=40 --occupancy=empty")?;
     run(in_project("python3").arg("xtask/readers/damage.py").arg(folder.join("standard/events.raw")))?;
 
+    let slim =
+        "--columns=RecHitEB.eta,SiStripCluster.adcs --cut=RecHitEB.energy>1 --cut=SiStripCluster.size>9";
     let jobs = [
-        ("hits", "standard", String::new()),
-        ("digis", "standard", format!("--events=3 {EVERYTHING}")),
-        ("no-event", "standard", "--events=0".into()),
-        ("large-event", "heavy-ion", EVERYTHING.into()),
-        ("empty-events", "empty", EVERYTHING.into()),
+        ("hits", "standard", "reco".into()),
+        ("digis", "standard", format!("reco --events=3 {EVERYTHING}")),
+        ("no-event", "standard", "reco --events=0".into()),
+        ("large-event", "heavy-ion", format!("reco {EVERYTHING}")),
+        ("empty-events", "empty", format!("reco {EVERYTHING}")),
+        ("slim", "standard", format!("reco {slim}")),
+        ("sums", "standard", "sum --events=3 --by=lumi".into()),
     ];
-    for (name, input, options) in jobs {
+    for (name, input, command) in jobs {
         for format in ["parquet", "arrow"] {
             hitforge(&format!(
-                "reco {input}/events.raw -c {input}/conditions --threads=1 {options} -o {name}.{format}"
+                "{command} {input}/events.raw -c {input}/conditions --threads=1 -o {name}.{format}"
             ))?;
         }
     }

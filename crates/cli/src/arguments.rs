@@ -108,6 +108,12 @@ pub struct SettingArguments {
     /// What to write besides the hits
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Keep::NAMES)]
     keep: Vec<String>,
+    /// Only these columns, such as RecHitEB.energy,RecHitEB.eta,RecHitHF. A collection's name means its default fields
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Only the rows that pass, such as 'RecHitEB.energy>0.5', with < <= > >= == or !=. Repeat it for more cuts
+    #[arg(long = "cut", value_name = "CUT")]
+    cuts: Vec<String>,
     /// run3-2025, run3, run3-hlt, run2, run2-hlt or run1 [default: the offline preset of each event's run]
     #[arg(long, value_name = "NAME")]
     preset: Option<Preset>,
@@ -122,7 +128,8 @@ impl SettingArguments {
     pub fn reconstruction(self, sources: Sources) -> Result<Reconstruction> {
         let keep = Keep::of(&self.keep)?;
         let changes = self.changes.changes(self.preset)?;
-        Reconstruction::new(Settings { detectors: self.detectors, keep, changes, time: self.time }, sources)
+        let Self { detectors, columns, cuts, time, .. } = self;
+        Reconstruction::new(Settings { detectors, keep, columns, cuts, changes, time }, sources)
     }
 }
 
@@ -162,5 +169,30 @@ impl DeviceArguments {
         self.threads.apply(&mut job.threads);
         job.batch_bytes = self.batch_size.map(|mebibytes| mebibytes << 20);
         Ok(job)
+    }
+}
+
+/// All that makes a job but its inputs.
+#[derive(Args)]
+pub struct JobArguments {
+    /// Fail at the first fault that loses data
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    sources: SourceArguments,
+    #[command(flatten)]
+    settings: SettingArguments,
+    #[command(flatten)]
+    events: EventArguments,
+    #[command(flatten)]
+    device: DeviceArguments,
+}
+
+impl JobArguments {
+    pub fn job(self, inputs: &[PathBuf]) -> Result<Job> {
+        let reconstruction = self.settings.reconstruction(self.sources.open()?)?;
+        let inputs = Input::resolve(inputs)?;
+        let reading = self.events.options()?;
+        Ok(Job { reading, strict: self.strict, ..self.device.job(inputs, reconstruction)? })
     }
 }

@@ -14,6 +14,7 @@ mod reco;
 mod report;
 mod signals;
 mod simulate;
+mod sum;
 mod terminal;
 
 use std::ffi::OsString;
@@ -43,6 +44,7 @@ enum Command {
     Demo(demo::Demo),
     Simulate(simulate::Simulate),
     Reco(reco::Reco),
+    Sum(sum::Sum),
     Inspect(inspect::Inspect),
     #[command(subcommand)]
     Conditions(conditions::Conditions),
@@ -65,6 +67,7 @@ impl Command {
             Self::Simulate(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Reco(command) => command.run(root),
+            Self::Sum(command) => command.run(),
             Self::Conditions(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Compare(command) => command.run(),

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use hitforge::Job;
 use hitforge::output::RootLibrary;
-use hitforge_raw::Input;
 
-use crate::arguments::{DeviceArguments, EventArguments, SettingArguments, SourceArguments};
+use crate::arguments::JobArguments;
 use crate::terminal::{print, watcher};
 use crate::{DONE, Result};
 
 const EXAMPLES: &str = "Examples:
   hitforge reco RAW.root -c global_tag.db -o hits.parquet
+  hitforge reco RAW.root -c global_tag.db --columns RecHitEB.energy,RecHitEB.eta --cut 'RecHitEB.energy>0.5' -o slim.parquet
   hitforge reco run.raw --detectors ecal -c ecal.electronics_map=EEMap.txt --fill-nominal -o hits.arrow";
 
 /// Reconstruct events into hits and clusters
@@ -25,26 +25,13 @@ pub struct Reco {
     /// The output, whose name ends in .parquet or .arrow, or with the Python package in .root
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Fail at the first fault that loses data
-    #[arg(long)]
-    strict: bool,
     #[command(flatten)]
-    sources: SourceArguments,
-    #[command(flatten)]
-    settings: SettingArguments,
-    #[command(flatten)]
-    events: EventArguments,
-    #[command(flatten)]
-    device: DeviceArguments,
+    job: JobArguments,
 }
 
 impl Reco {
     pub fn run(self, root: Option<RootLibrary>) -> Result {
-        let reconstruction = self.settings.reconstruction(self.sources.open()?)?;
-        let inputs = Input::resolve(&self.inputs)?;
-        let reading = self.events.options()?;
-        let job = Job { reading, strict: self.strict, root, ..self.device.job(inputs, reconstruction)? };
-        write(&job, &self.output)?;
+        write(&Job { root, ..self.job.job(&self.inputs)? }, &self.output)?;
         Ok(DONE)
     }
 }

@@ -104,6 +104,11 @@ impl Gpu {
         self.context.ordinal()
     }
 
+    /// Waits for all work that this process has queued on the card, that of other libraries too.
+    pub fn wait(&self) -> Result<(), Error> {
+        Ok(self.context.synchronize()?)
+    }
+
     /// The bytes of the card's memory that are in use, by all programs.
     pub fn memory_in_use(&self) -> Result<usize, Error> {
         let (free, total) = self.context.mem_get_info()?;

@@ -54,6 +54,11 @@ impl Memory {
         self.bytes
     }
 
+    /// Where the card sees it.
+    pub fn address(&self) -> u64 {
+        self.block.address
+    }
+
     /// Its first `len` elements of type `T`, for a kernel to read.
     pub fn read<T: Pod>(&self, len: usize) -> In<'_, T> {
         // SAFETY: the elements lie within the allocation, which is borrowed.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use hitforge_conditions::Snapshot;
+use hitforge_kernels::collection::Schema;
 use hitforge_kernels::fault::Fault;
 use hitforge_kernels::kernel::In;
 use hitforge_raw::{Batch, EventId};
@@ -113,6 +114,11 @@ impl Chain {
         self.detector.has_constants(det_id)
     }
 
+    /// The ids that the rows of one of its collections of hits can have, rising.
+    pub fn ids(&self, collection: &str) -> Arc<[u32]> {
+        self.detector.ids(collection)
+    }
+
     pub fn wiring(&self) -> &Wiring {
         &self.wiring
     }
@@ -134,6 +140,7 @@ trait AnyDetector: Send + Sync {
         out: &mut Collections,
     ) -> Result<()>;
     fn has_constants(&self, det_id: u32) -> bool;
+    fn ids(&self, collection: &str) -> Arc<[u32]>;
 }
 
 impl<D: Detector> AnyDetector for D {
@@ -145,21 +152,32 @@ impl<D: Detector> AnyDetector for D {
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()> {
+        let choice = out.choice().clone();
+        let is_wanted = |schemas: &[Schema]| schemas.iter().any(|schema| choice.has(schema.names));
         let (events, digis) = match start {
-            Start::Raw(raw) => (raw.batch.events(), self.unpack(queue, raw, log)?),
+            Start::Raw(raw) => (raw.batch.events(), self.unpack(queue, raw, &choice, log)?),
             Start::Digis(stored) => (stored.events, self.load(queue, stored, log)?),
         };
         // They are stored before the reconstruction, which may change them.
         let mut later = Collections::default();
-        if keeps_digis {
+        if keeps_digis && is_wanted(D::DIGIS) {
             D::store(queue, &digis, if D::ARE_DIGIS_FIRST { out } else { &mut later })?;
         }
-        self.reconstruct(queue, events, digis, log, out)?;
+        if is_wanted(D::HITS) {
+            let mut hits = Collections::new(choice.clone());
+            self.reconstruct(queue, events, digis, log, &mut hits)?;
+            hits.add_positions(queue, || self.positions())?;
+            out.append(hits);
+        }
         out.append(later);
         Ok(())
     }
 
     fn has_constants(&self, det_id: u32) -> bool {
         Detector::has_constants(self, det_id)
+    }
+
+    fn ids(&self, collection: &str) -> Arc<[u32]> {
+        Detector::ids(self, collection)
     }
 }

@@ -1,10 +1,13 @@
 //! What a detector is.
 
+use std::sync::Arc;
+
 use hitforge_conditions::{Kind, RecordSet, Snapshot};
 use hitforge_kernels::collection::Schema;
 use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::position::Position;
 use hitforge_raw::EventId;
-use hitforge_runtime::{Collections, FaultLog, Queue};
+use hitforge_runtime::{Choice, Collections, FaultLog, Queue};
 
 use crate::wiring::Channels;
 use crate::{Keep, Raw, Result, StoredDigis};
@@ -12,7 +15,7 @@ use crate::{Keep, Raw, Result, StoredDigis};
 /// One detector's steps, with their settings and the conditions of one interval of validity.
 ///
 /// A [`Chain`](crate::Chain) calls them in order. A step adds the same collections, with the same columns, whatever the
-/// batch holds.
+/// batch holds. It may leave out work that the job's [`Choice`] does not need, if that changes no value that it does.
 pub trait Detector: Sized + Send + Sync + 'static {
     /// Its FEDs, which give it its name.
     const FEDS: Subdetector;
@@ -26,6 +29,8 @@ pub trait Detector: Sized + Send + Sync + 'static {
     /// What [`store`](Self::store) adds.
     const DIGIS: &[Schema];
     const ARE_DIGIS_FIRST: bool = false;
+    /// Whether it has [`positions`](Self::positions).
+    const HAS_POSITIONS: bool = false;
 
     type Config;
     /// The digis of a batch, on the device. They may point into the fragments.
@@ -37,7 +42,13 @@ pub trait Detector: Sized + Send + Sync + 'static {
     /// Builds its tables, or takes them from an earlier interval if their records are the same.
     fn new(config: &Self::Config, keep: Keep, snapshot: &Snapshot) -> Result<Self>;
 
-    fn unpack<'a>(&self, queue: &Queue, raw: &'a Raw, log: &mut FaultLog) -> Result<Self::Digis<'a>>;
+    fn unpack<'a>(
+        &self,
+        queue: &Queue,
+        raw: &'a Raw,
+        choice: &Choice,
+        log: &mut FaultLog,
+    ) -> Result<Self::Digis<'a>>;
 
     fn store(queue: &Queue, digis: &Self::Digis<'_>, out: &mut Collections) -> Result<()>;
 
@@ -55,6 +66,14 @@ pub trait Detector: Sized + Send + Sync + 'static {
 
     /// Whether the conditions have all that this channel's hits need.
     fn has_constants(&self, det_id: u32) -> bool;
+
+    /// Where its channels are, by dense index.
+    fn positions(&self) -> Arc<[Position]> {
+        Arc::default()
+    }
+
+    /// The ids that the rows of one of its collections of hits can have, rising.
+    fn ids(&self, collection: &str) -> Arc<[u32]>;
 
     fn channels(snapshot: &Snapshot) -> hitforge_conditions::Result<Channels>;
 

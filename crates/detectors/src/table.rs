@@ -4,8 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use hitforge_conditions::{RecordSet, Snapshot};
-use hitforge_kernels::collection::{Field, Schema};
+use hitforge_kernels::collection::{Collection, Field, Schema};
 use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::position::Positions;
 use hitforge_runtime::{FaultLog, Queue};
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +66,7 @@ pub struct Description {
     pub unpacking_keys: &'static [&'static str],
     pub hits: &'static [Schema],
     pub digis: &'static [Schema],
+    pub has_positions: bool,
     pub add_stand_in_maps: fn(&mut RecordSet),
     pub check: fn(&Queue, &Raw, &mut FaultLog) -> Result<()>,
     pub readout_mode: fn(&[u64]) -> Option<&'static str>,
@@ -80,6 +82,7 @@ impl Description {
             unpacking_keys: D::UNPACKING_KEYS,
             hits: D::HITS,
             digis: D::DIGIS,
+            has_positions: D::HAS_POSITIONS,
             add_stand_in_maps: D::add_stand_in_maps,
             check: D::check,
             readout_mode: D::readout_mode,
@@ -107,7 +110,7 @@ pub fn schemas() -> impl Iterator<Item = Schema> {
 pub fn field(collection: &str, name: &str) -> Option<&'static Field> {
     schemas().find_map(|schema| {
         let place = schema.names.iter().position(|own| *own == collection)?;
-        schema.fields().find(|field| field.name(place) == Some(name))
+        schema.fields().chain(<Positions>::SCHEMA.own).find(|field| field.name(place) == Some(name))
     })
 }
 

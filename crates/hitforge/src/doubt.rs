@@ -1,12 +1,7 @@
 //! Hits from a FED that is out of sync, or whose CRC is wrong in real data. They are made, and marked.
 //!
-//! That is rare, so it is done on the host, and from the faults alone. Stored digis then get the same marks.
+//! That is rare, so the host finds them, from the faults alone. Stored digis then get the same marks.
 
-use std::sync::Arc;
-
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
-use arrow_array::{ArrayRef, ListArray, StructArray, UInt32Array};
 use hitforge_detectors::wiring::{Group, Wiring};
 use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_kernels::fault::{DaqKind, Fault};
@@ -55,40 +50,18 @@ pub(crate) fn group(fault: &Fault, event: &EventId) -> Option<Group> {
     }
 }
 
-/// Sets [`IN_DOUBT`] on the hits that `faults` concern.
-pub(crate) fn mark<'a>(
-    collections: &mut [(&str, ArrayRef)],
+/// The event and the id of each hit that `faults` put in doubt.
+pub(crate) fn hits<'a>(
     events: &[EventId],
-    faults: &[Fault],
+    faults: impl Iterator<Item = Fault>,
     wirings: impl Iterator<Item = &'a Wiring> + Clone,
-) {
+) -> Vec<(usize, u32)> {
     let mut hits = Vec::new();
     for fault in faults {
-        let Some(group) = group(fault, &events[fault.event as usize]) else { continue };
+        let Some(group) = group(&fault, &events[fault.event as usize]) else { continue };
         let channels = wirings.clone().filter_map(|wiring| wiring.groups().get(&group)).flatten();
         let hit_id = |&det_id| HcalId::from_raw(det_id).map_or(det_id, |cell| cell.first_anode().raw());
         hits.extend(channels.map(|det_id| (fault.event as usize, hit_id(det_id))));
     }
-    if !hits.is_empty() {
-        for (_, collection) in collections {
-            *collection = marked(collection.as_list(), &hits).unwrap_or_else(|| collection.clone());
-        }
-    }
-}
-
-/// A copy of a collection that has `quality`, with the hit of each `(event, detId)` marked.
-fn marked(collection: &ListArray, hits: &[(usize, u32)]) -> Option<ArrayRef> {
-    let (item, offsets, rows, _) = collection.clone().into_parts();
-    let (fields, mut columns, _) = rows.as_struct().clone().into_parts();
-    let (place, _) = fields.find("quality")?;
-    let det_ids = rows.as_struct().column_by_name("detId")?.as_primitive::<UInt32Type>().values();
-    let mut quality = columns[place].as_primitive::<UInt32Type>().values().to_vec();
-    for &(event, det_id) in hits {
-        let first = offsets[event] as usize;
-        if let Ok(row) = det_ids[first..offsets[event + 1] as usize].binary_search(&det_id) {
-            quality[first + row] |= IN_DOUBT;
-        }
-    }
-    columns[place] = Arc::new(UInt32Array::from(quality));
-    Some(Arc::new(ListArray::new(item, offsets, Arc::new(StructArray::new(fields, columns, None)), None)))
+    hits
 }

@@ -62,6 +62,8 @@ pub(crate) enum Refusal {
         "the input's digis were unpacked with {key} = {value}, and this job has another value: start from RAW"
     )]
     Unpacking { key: String, value: toml::Value },
+    #[error("the input has only the digis that passed `{0}`: start from RAW, or from all digis")]
+    CutDigis(String),
     #[error("{}: {expected}", path.display())]
     OutputName { path: PathBuf, expected: &'static str },
     #[error(
@@ -193,7 +195,7 @@ impl Refusal {
         match self {
             Self::NoDigis { detector, .. } => vec![Remedy::KeepDigis, Remedy::LeaveOut(*detector)],
             Self::Unpacking { key, value } => vec![Remedy::Set(key, value)],
-            Self::OutputName { .. } | Self::Time(_) | Self::UnknownFault { .. } => vec![],
+            Self::OutputName { .. } | Self::Time(_) | Self::UnknownFault { .. } | Self::CutDigis(_) => vec![],
             Self::NoEra { .. } => vec![Remedy::Preset],
             Self::Incomplete { missing, complete } => {
                 [remedies(missing), vec![Remedy::Only(complete)]].concat()

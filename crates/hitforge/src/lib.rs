@@ -26,6 +26,7 @@
 
 #![warn(missing_docs)]
 
+mod choice;
 mod doubt;
 mod error;
 pub mod job;
@@ -35,6 +36,7 @@ pub mod output;
 mod reconstruction;
 mod stored;
 mod summary;
+pub mod sums;
 pub mod table;
 mod time;
 
@@ -49,7 +51,7 @@ pub mod hits {
     pub use hitforge_kernels::ecal::hit::EcalHits;
     pub use hitforge_kernels::hcal::collect::{HbheHits, HcalHits, HfHits};
     pub use hitforge_kernels::strip::cluster::StripClusters;
-    pub use hitforge_runtime::Table;
+    pub use hitforge_runtime::{LentArray, LentCollection, LentField, Table};
 }
 
 /// The files that a job reads, and which of their events it takes.

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use hitforge_conditions::Provenance;
+use hitforge_runtime::Choice;
 use serde::{Deserialize, Serialize};
 
-use crate::Settings;
+use crate::sums::About;
+use crate::{Settings, choice};
 
 /// How an output was made. It is stored as JSON, and holds nothing that depends on the device or the threads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +20,15 @@ pub struct Metadata {
     pub detectors: Vec<String>,
     /// The collections that were kept besides the hits.
     pub keep: Vec<String>,
+    /// Each field that was chosen, as `RecHitEB.energy`. Empty for the default ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+    /// The cuts that the rows have passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cuts: Vec<String>,
+    /// For a file of sums, what they are of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sums: Option<About>,
     /// The whole configuration as it was applied, by the name of each preset that some event took.
     pub configuration: BTreeMap<String, toml::Table>,
     /// The origin and hash of each conditions record, for each interval of validity.
@@ -34,14 +45,19 @@ impl Metadata {
 
     pub(crate) fn new(
         settings: &Settings,
+        choice: &Choice,
         configuration: BTreeMap<String, toml::Table>,
         conditions: Vec<Provenance>,
     ) -> Self {
+        let [columns, cuts] = choice::describe(choice);
         Self {
             schema_version: Self::SCHEMA_VERSION,
             program_version: env!("CARGO_PKG_VERSION").to_owned(),
             detectors: settings.detectors.iter().map(ToString::to_string).collect(),
             keep: settings.keep.names().map(str::to_owned).collect(),
+            columns,
+            cuts,
+            sums: None,
             configuration,
             conditions,
             lost: Vec::new(),

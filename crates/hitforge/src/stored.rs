@@ -7,7 +7,9 @@ use hitforge_detectors::{Config, Description};
 use hitforge_kernels::fault::{Fault, Origin};
 use hitforge_raw::EventId;
 
+use crate::choice::{Class, catalogue};
 use crate::error::Refusal;
+use crate::output::HitsFile;
 use crate::{DetectorId, Metadata, Result, table};
 
 /// Events whose digis were stored, with the faults that unpacking found in them.
@@ -67,6 +69,17 @@ impl Stored {
         let faults = own.map(|fault| Fault { event: fault.event - events.start as u32, ..*fault }).collect();
         Self { table: self.table.slice(events.start, events.len()), ids: self.ids[events].to_vec(), faults }
     }
+}
+
+/// Refuses a file without events, or one in which some digis were cut away: their hits would be missing in silence.
+pub(crate) fn check_whole(file: &HitsFile) -> Result<()> {
+    file.expect_events()?;
+    let is_on_digis = |cut: &&String| {
+        let collection = cut.split('.').next();
+        catalogue().iter().any(|entry| entry.class == Class::Digis && Some(entry.name) == collection)
+    };
+    let cut = file.metadata().cuts.iter().find(is_on_digis);
+    cut.map_or(Ok(()), |cut| Err(Refusal::CutDigis(cut.clone()).into()))
 }
 
 /// Refuses a configuration whose unpackers would have given other digis than the `stored` ones.

@@ -6,6 +6,7 @@ use std::fmt;
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use hitforge_kernels::fault::{Description, Fault, Kind, Origin, Severity};
+use hitforge_runtime::Settled;
 
 use crate::Hits;
 use crate::table::FAULTS;
@@ -59,6 +60,12 @@ impl Summary {
             *more.counts.entry(fault.kind).or_default() += 1;
         }
         self.merge(more);
+    }
+
+    /// Counts the rows of collections that are in no table.
+    pub(crate) fn add_rows(&mut self, collections: &Settled) {
+        let collections = collections.collections().map(|own| (own.name().to_owned(), own.count() as u64));
+        self.merge(Self { collections: collections.collect(), ..Self::default() });
     }
 
     /// Adds the totals of other events of the same job.

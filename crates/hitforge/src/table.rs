@@ -122,6 +122,14 @@ pub fn read_ids(table: &RecordBatch) -> Result<Vec<EventId>> {
     Ok((0..table.num_rows()).map(id).collect())
 }
 
+/// The kind that an output calls by these names.
+pub(crate) fn fault_kind(detector: &str, name: &str) -> Result<Kind> {
+    let found = Kind::all().find(|kind| kind.name == name && kind.kind.origin().name() == detector);
+    Ok(found
+        .ok_or_else(|| Refusal::UnknownFault { detector: detector.to_owned(), name: name.to_owned() })?
+        .kind)
+}
+
 /// The faults of a table, in its order.
 pub(crate) fn read_faults(table: &RecordBatch) -> Result<Vec<Fault>> {
     let rows = Rows::of(table, FAULTS)?;
@@ -129,11 +137,7 @@ pub(crate) fn read_faults(table: &RecordBatch) -> Result<Vec<Fault>> {
     let (byte, det_id, electronics_id) =
         (rows.numbers("byte")?, rows.numbers("detId")?, rows.numbers("electronicsId")?);
     let fault = |(event, row): (u32, usize)| {
-        let (detector, name) = (detector.value(row), name.value(row));
-        let kind = Kind::all().find(|kind| kind.name == name && kind.kind.origin().name() == detector);
-        let kind = kind
-            .ok_or_else(|| Refusal::UnknownFault { detector: detector.to_owned(), name: name.to_owned() })?
-            .kind;
+        let kind = fault_kind(detector.value(row), name.value(row))?;
         Ok(Fault {
             event,
             fed: fed[row],

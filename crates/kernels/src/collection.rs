@@ -6,11 +6,12 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::Pod;
+use bytemuck::{NoUninit, Pod};
 
 use crate::kernel::{Argument, In, Out, argument};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
+#[repr(u8)]
 pub enum Number {
     U8,
     U16,

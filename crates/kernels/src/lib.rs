@@ -29,5 +29,7 @@ pub mod math;
 pub mod nnls;
 pub mod position;
 pub mod ranked;
+pub mod select;
 pub mod strip;
+pub mod sums;
 pub mod worklist;

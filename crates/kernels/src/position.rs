@@ -4,6 +4,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::collection::{Write, collection};
+use crate::ecal::EcalId;
+use crate::hcal::HcalId;
+use crate::kernel::{In, Itemwise, kernel};
+
 /// The centre of a cell's front face, and its direction from the origin.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -37,5 +42,54 @@ impl Position {
             y: (radius_cm * sin) as f32,
             z: z_cm as f32,
         }
+    }
+}
+
+/// The dense index of a crystal within ECAL, or of a cell within HCAL.
+#[inline(always)]
+pub fn cell_index(det_id: u32) -> Option<usize> {
+    match HcalId::from_raw(det_id) {
+        Some(cell) => cell.dense_index(),
+        None => EcalId::from_raw(det_id).map(EcalId::index),
+    }
+}
+
+collection! {
+    /// The columns that calorimeter hits have if they are asked for.
+    pub struct Positions as [] {
+        /// The pseudorapidity of the centre of the front face, seen from the centre of CMS
+        eta: f32 as "eta",
+        /// Its azimuth, from −π to π
+        phi: f32 as "phi" in "rad",
+        /// Its place across the beam, towards φ = 0
+        x: f32 as "x" in "cm",
+        /// Its place across the beam, towards φ = π/2
+        y: f32 as "y" in "cm",
+        /// Its place along the beam
+        z: f32 as "z" in "cm",
+    }
+}
+
+kernel! {
+    /// Fills those columns. An item is a hit.
+    pub struct LookUpPositions<'a> {
+        pub det_ids: In<'a, u32>,
+        /// By [`cell_index`].
+        pub table: In<'a, Position>,
+        pub out: Positions<Write<'a>>,
+    }
+}
+
+impl Itemwise for LookUpPositions<'_> {
+    #[inline(always)]
+    fn item(&mut self, row: usize) {
+        // HCAL's columns end in rows without a hit.
+        let position = cell_index(self.det_ids[row]).and_then(|index| self.table.get(index));
+        let Position { eta, phi, x, y, z } = position.copied().unwrap_or(Position::zeroed());
+        self.out.eta[row] = eta;
+        self.out.phi[row] = phi;
+        self.out.x[row] = x;
+        self.out.y[row] = y;
+        self.out.z[row] = z;
     }
 }

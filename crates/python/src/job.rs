@@ -84,6 +84,17 @@ impl Job {
         Ok(Stream::new(py.detach(|| self.0.stream())?))
     }
 
+    /// Starts it, and leaves the collections on the device.
+    fn stream_on_device(&self, py: Python<'_>) -> Result<Stream> {
+        Ok(Stream::new(py.detach(|| self.0.stream_on_device())?))
+    }
+
+    /// Sums its hits into a file, and returns the outcome.
+    fn sum(&self, py: Python<'_>, path: PathBuf, by: Option<&str>, progress: Py<PyAny>) -> Result<String> {
+        let by = by.map(str::parse).transpose()?;
+        Ok(describe(&watched(py, &progress, |watch| self.0.sum(&path, by, watch))?))
+    }
+
     /// Runs it into a file, and returns the outcome.
     fn write(&self, py: Python<'_>, path: PathBuf, progress: Py<PyAny>) -> Result<String> {
         Ok(describe(&watched(py, &progress, |watch| self.0.write(&path, watch))?))

@@ -5,6 +5,7 @@
 mod arrays;
 mod conditions;
 mod dataset;
+mod dlpack;
 mod error;
 mod ids;
 mod job;
@@ -25,6 +26,8 @@ mod _native {
     use crate::conditions::{Source, Sources, records};
     #[pymodule_export]
     use crate::dataset::{index, missing_picks, resolve, write_manifest};
+    #[pymodule_export]
+    use crate::dlpack::DeviceArray;
     #[pymodule_export]
     use crate::ids::{
         decode_ecal, decode_hcal, decode_strip, encode_eb, encode_ee, encode_hcal, encode_strip, position,

@@ -1,5 +1,6 @@
 //! What jobs and steps share: the configuration, the device, and the loaded conditions.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -82,15 +83,31 @@ impl Reconstruction {
         changes: &Changes,
         detectors: Vec<String>,
         keep: Vec<String>,
+        columns: Vec<String>,
+        cuts: Vec<String>,
         time: Option<&str>,
     ) -> Result<Self> {
         let settings = Settings {
             detectors: parse_detectors(&detectors)?,
             keep: Keep::of(&keep)?,
+            columns,
+            cuts,
             changes: changes.0.clone(),
             time: time.map(hitforge::parse_time).transpose()?,
         };
         Ok(Self(hitforge::Reconstruction::new(settings, sources.0.clone())?.into()))
+    }
+
+    /// Writes the sums of no events.
+    fn sum_nothing(&self, path: PathBuf, by: &str) -> Result<()> {
+        let job = hitforge::Job::new(Vec::new(), self.0.clone(), hitforge::Device::cpu());
+        Ok(job.sum(&path, Some(by.parse()?), |_| ControlFlow::Continue(())).map(drop)?)
+    }
+
+    /// Its columns and its cuts, in the form that does not depend on how they were written.
+    fn choice(&self) -> (Vec<String>, Vec<String>) {
+        let metadata = self.0.metadata();
+        (metadata.columns, metadata.cuts)
     }
 }
 

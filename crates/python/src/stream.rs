@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use hitforge::job;
 use pyo3::prelude::*;
 
+use crate::dlpack::{self, Collection};
 use crate::error::{Result, usage};
 use crate::outcome::describe;
 use crate::table::Table;
@@ -64,10 +65,12 @@ impl Stream {
         self.with(py, |job| Ok(Table(RecordBatch::new_empty(job.schema()))))
     }
 
-    /// The next events, and about how many there will be in all.
-    fn advance(&self, py: Python<'_>) -> Result<Option<(Table, u64)>> {
+    /// The next events, their collections that stayed on the device, and about how many events there will be in all.
+    fn advance(&self, py: Python<'_>) -> Result<Option<(Table, Vec<Collection>, u64)>> {
         self.with(py, |job| {
-            Ok(job.next().transpose()?.map(|table| (Table(table), job.progress().expected_events)))
+            let Some(job::Events { table, on_device }) = job.advance()? else { return Ok(None) };
+            let collections = on_device.into_iter().map(dlpack::collection).collect();
+            Ok(Some((Table(table), collections, job.progress().expected_events)))
         })
     }
 

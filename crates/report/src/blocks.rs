@@ -33,6 +33,7 @@ pub struct Slot {
 
 /// The events of a file, in its order.
 pub fn events(file: &HitsFile) -> Result<Vec<(EventId, Slot)>> {
+    file.expect_events()?;
     let of_block = |block| {
         let (mut events, mut slots) = (Vec::new(), (0..).map(|row| Slot { block, row }));
         for table in file.read(block, |name| ID_COLUMNS.contains(&name))? {

@@ -66,12 +66,17 @@ pub struct Mean {
 }
 
 impl Mean {
+    pub fn of(sum: f64, count: u64) -> Self {
+        Self { sum, count }
+    }
+
     pub fn add(&mut self, value: f64) {
         self.merge(Self { sum: value, count: 1 });
     }
 
+    /// There is none without a value, or if a NaN stood for one that the file lacks.
     pub fn get(self) -> Option<f64> {
-        (self.count > 0).then(|| self.sum / self.count as f64)
+        Some(self.sum / self.count as f64).filter(|mean| mean.is_finite())
     }
 }
 

@@ -25,8 +25,11 @@ pub(crate) fn bytes_of(number: Number) -> usize {
     data_type(number).primitive_width().unwrap_or(1)
 }
 
-/// The array of a field, in the memory that a kernel wrote.
-pub(crate) fn array_of(field: &Field, list_offsets: Option<Buffer>, bytes: Buffer) -> ArrayRef {
+/// The array of a field, in the memory that a kernel wrote: the next of `buffers`, and for a list its offsets first.
+pub(crate) fn array_of(field: &Field, buffers: &mut impl Iterator<Item = Buffer>) -> ArrayRef {
+    let mut next = || buffers.next().expect("each field has its buffers");
+    let list_offsets = (field.shape == Shape::List).then(&mut next);
+    let bytes = next();
     let len = bytes.len() / bytes_of(field.number);
     let values = if field.number == Number::Bool {
         Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(len, |row| bytes[row] != 0), None))

@@ -58,13 +58,30 @@ impl<T: Pod> Buffer<T> {
         Buffer::new(self.storage, self.claim, len, self.rehearsed.is_some())
     }
 
+    /// Forgets the elements after the first `len`.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// Where its device sees it.
+    pub(crate) fn address(&self) -> u64 {
+        match &self.storage {
+            Storage::Host(block) => block.as_ptr().expose_provenance() as u64,
+            Storage::Gpu(memory) => memory.address(),
+        }
+    }
+
     /// A view for a kernel to read. Only a kernel can look through it.
     pub fn read(&self) -> In<'_, T> {
+        self.read_as()
+    }
+
+    pub(crate) fn read_as<U: Pod>(&self) -> In<'_, U> {
         match &self.storage {
             Storage::Host(block) => {
                 bytemuck::cast_slice(&bytemuck::cast_slice::<_, u8>(block)[..self.bytes()]).into()
             }
-            Storage::Gpu(memory) => memory.read(self.len),
+            Storage::Gpu(memory) => memory.read(self.bytes() / size_of::<U>()),
         }
     }
 

@@ -1,20 +1,16 @@
-//! Collections on a device, and their way into Arrow arrays without a copy.
-//!
-//! A step allocates [`Columns`], has a kernel fill them, and adds them to the batch's [`Collections`]. All buffers then go
-//! to the host together, and become the memory of the Arrow arrays.
+//! The columns that a step allocates, for a kernel to fill.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice::IterMut;
 
-use arrow_array::{Array, ArrayRef};
-use arrow_buffer::ScalarBuffer;
 use bytemuck::Pod;
 use hitforge_kernels::collection::{Arrays, Collection, Field, Schema, Shape, Write};
 use hitforge_kernels::kernel::Out;
 
-use crate::arrow::{array_of, bytes_of, lists, structs};
-use crate::{Buffer, Device, Error, FaultLog, Findings, Queue, Result};
+use crate::arrow::bytes_of;
+use crate::group::Column;
+use crate::{Buffer, Device, Queue, Result};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extent {
@@ -24,23 +20,27 @@ pub struct Extent {
     /// The place of one collection among the schema's names, if the columns are not for all of them.
     pub only: Option<usize>,
     pub has_optional: bool,
+    /// Whether the fields that are lists are left out.
+    pub lacks_lists: bool,
 }
 
 impl Extent {
-    fn collections(self, schema: Schema) -> Range<usize> {
+    pub(crate) fn collections(self, schema: Schema) -> Range<usize> {
         self.only.map_or(0..schema.names.len(), |only| only..only + 1)
     }
 
     fn has(self, schema: Schema, field: &Field) -> bool {
         let is_named = self.collections(schema).any(|collection| field.name(collection).is_some());
-        is_named && (self.has_optional || !field.is_optional)
+        let is_left_out =
+            field.is_optional && !self.has_optional || field.shape == Shape::List && self.lacks_lists;
+        is_named && !is_left_out
     }
 }
 
 /// The columns of `C` on a device. Those that its [`Extent`] leaves out are empty.
 pub struct Columns<C> {
     buffers: Vec<Buffer<u8>>,
-    extent: Extent,
+    pub(crate) extent: Extent,
     collection: PhantomData<C>,
 }
 
@@ -86,6 +86,17 @@ impl<C: Collection> Columns<C> {
     pub fn write(&mut self) -> C::With<Write<'_>> {
         C::view(&mut Unviewed(self.buffers.iter_mut()))
     }
+
+    /// Those that its extent has, without their types.
+    pub(crate) fn take_apart(self) -> Vec<Column> {
+        let mut buffers = self.buffers.into_iter();
+        let mut next = || buffers.next().expect("each field has its buffers");
+        let columns = C::SCHEMA.fields().map(|field| {
+            let list_offsets = (field.shape == Shape::List).then(|| next().cast());
+            Column { field, list_offsets, values: next() }
+        });
+        columns.filter(|column| self.extent.has(C::SCHEMA, column.field)).collect()
+    }
 }
 
 struct Unviewed<'a>(IterMut<'a, Buffer<u8>>);
@@ -95,69 +106,3 @@ impl<'a> Arrays<Write<'a>> for Unviewed<'a> {
         self.0.next().expect("each field has its buffers").write_as()
     }
 }
-
-#[derive(Default)]
-pub struct Collections {
-    contents: Vec<(Schema, Extent)>,
-    /// For each of those, its offsets and then its columns.
-    buffers: Vec<Buffer<u8>>,
-}
-
-impl Collections {
-    /// Does `work` under [`FaultLog::record`] with an empty output, and downloads what it added.
-    pub fn record<E: From<Error>>(
-        queue: &Queue,
-        mut work: impl FnMut(&mut FaultLog, &mut Self) -> Result<(), E>,
-    ) -> Result<(NamedArrays, Findings), E> {
-        FaultLog::record(queue, |log| {
-            let mut out = Self::default();
-            work(log, &mut out)?;
-            Ok(out.download(queue)?)
-        })
-    }
-
-    /// Adds the collections of `columns`, whose rows are ordered by collection and then by event. `offsets` has the first
-    /// row of each such group, and then the number of rows.
-    pub fn add<C: Collection>(&mut self, offsets: Buffer<u32>, columns: Columns<C>) {
-        self.contents.push((C::SCHEMA, columns.extent));
-        self.buffers.push(offsets.cast());
-        self.buffers.extend(columns.buffers);
-    }
-
-    pub fn append(&mut self, other: Self) {
-        self.contents.extend(other.contents);
-        self.buffers.extend(other.buffers);
-    }
-
-    /// Moves everything to the host: each collection as an array with a list of structs per event.
-    pub fn download(self, queue: &Queue) -> Result<NamedArrays> {
-        let mut arrived = queue.download_all(self.buffers)?.into_iter();
-        let mut next = || arrived.next().expect("each field has its buffers");
-        let mut collections = Vec::new();
-        for (schema, extent) in self.contents {
-            let offsets = ScalarBuffer::<i32>::from(next());
-            let mut columns = Vec::new();
-            for field in schema.fields() {
-                let list_offsets = (field.shape == Shape::List).then(&mut next);
-                let values = next();
-                if extent.has(schema, field) {
-                    columns.push((field, array_of(field, list_offsets, values)));
-                }
-            }
-            let events = (offsets.len() - 1) / extent.collections(schema).len();
-            for (index, collection) in extent.collections(schema).enumerate() {
-                let own = &offsets[index * events..][..=events];
-                let named = columns
-                    .iter()
-                    .filter_map(|(field, array)| Some((field.name(collection)?, array.clone())));
-                let rows = structs(named).slice(own[0] as usize, (own[events] - own[0]) as usize);
-                let from_zero = own.iter().map(|offset| offset - own[0]).collect();
-                collections.push((schema.names[collection], lists(from_zero, rows)));
-            }
-        }
-        Ok(collections)
-    }
-}
-
-/// Collections on the host, each with its name.
-pub type NamedArrays = Vec<(&'static str, ArrayRef)>;

@@ -87,6 +87,18 @@ impl Device {
         matches!(self.backend, Backend::Cuda(_))
     }
 
+    /// The number of a GPU, from 0.
+    pub fn ordinal(&self) -> Option<usize> {
+        let Backend::Cuda(gpu) = &self.backend else { return None };
+        Some(gpu.ordinal())
+    }
+
+    /// On a GPU, waits for all work that this process has queued, that of other libraries too.
+    pub(crate) fn wait(&self) -> Result<()> {
+        let Backend::Cuda(gpu) = &self.backend else { return Ok(()) };
+        Ok(gpu.wait()?)
+    }
+
     /// The name that selects it, such as `cpu:avx2` or `cuda:0`.
     pub fn name(&self) -> String {
         match &self.backend {

@@ -13,27 +13,36 @@
 
 mod arrow;
 mod buffer;
+mod choice;
+mod collections;
 mod columns;
 mod cpu;
 mod device;
 mod error;
+mod group;
 mod ledger;
+mod lent;
 mod list;
 mod log;
 pub mod ordered;
 mod queue;
 mod ranked;
 mod rows;
+mod settled;
 mod table;
 
 pub use arrow::{lists, structs};
 pub use buffer::{Buffer, Download, HostArray, PinnedWords, Upload};
-pub use columns::{Collections, Columns, Extent, NamedArrays};
+pub use choice::{Choice, Cut};
+pub use collections::Collections;
+pub use columns::{Columns, Extent};
 pub use device::Device;
 pub use error::{Error, Result};
+pub use lent::{LentArray, LentCollection, LentField};
 pub use list::List;
 pub use log::{Channels, FaultLog, Findings};
 pub use queue::{KernelTime, Queue};
 pub use ranked::Ranked;
 pub use rows::{Number, Rows, numbers};
+pub use settled::{NamedArrays, Settled, SettledRows};
 pub use table::Table;

@@ -222,12 +222,8 @@ impl Queue {
         Ok(Download(self.send(vec![buffer.cast()])?, PhantomData))
     }
 
-    /// Moves many arrays to the host, and waits. From a GPU they arrive in one block of memory.
-    pub(crate) fn download_all(&self, buffers: Vec<Buffer<u8>>) -> Result<Vec<arrow_buffer::Buffer>> {
-        self.send(buffers)?.wait()
-    }
-
-    fn send(&self, buffers: Vec<Buffer<u8>>) -> Result<Source<'_>> {
+    /// Starts moving many arrays to the host. From a GPU they arrive in one block of memory.
+    pub(crate) fn send(&self, buffers: Vec<Buffer<u8>>) -> Result<Source<'_>> {
         let Engine::Cuda(stream) = &self.engine else { return Ok(Source::Host(buffers)) };
         let mut pieces = Vec::new();
         for buffer in &buffers {

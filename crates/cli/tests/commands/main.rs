@@ -12,4 +12,6 @@ mod process;
 mod reco;
 mod replacing;
 mod report;
+mod slim;
+mod sum;
 mod support;

@@ -1,6 +1,6 @@
 //! The ECAL's steps in order.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use hitforge_conditions::ecal::{ElectronicsMap, Wiring};
 use hitforge_conditions::{Kind, RecordSet, Snapshot, Table};
@@ -11,16 +11,25 @@ use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_kernels::ecal::hit::EcalHits;
 use hitforge_kernels::ecal::{Dcc, EcalId};
 use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::position::Position;
 use hitforge_raw::EventId;
-use hitforge_runtime::{Collections, FaultLog, Queue};
+use hitforge_runtime::{Choice, Collections, FaultLog, Queue};
 
 use super::collections::add_uncalibrated;
 use super::hits::Builder;
 use super::multifit::{self, Fitter};
 use super::time::Timer;
+use super::unpack::unpack_from;
 use super::{Blocks, Cabling, Config, Unpacked, unpack};
 use crate::wiring::{Channels, Group};
 use crate::{Detector, Keep, Raw, Result, StoredDigis};
+
+const HITS: &[&str] = <EcalHits>::SCHEMA.names;
+const FITS: &[&str] = <Uncalibrated>::SCHEMA.names;
+/// The fields of those that depend on the time fit, and those that depend on the amplitude's error.
+const OF_TIME: &[&str] =
+    &["time", "timeError", "flags", "quality", "extra", "jitter", "jitterError", "uncorrectedJitter", "aux"];
+const OF_ERROR: &[&str] = &["energyError", "quality", "extra", "amplitudeError"];
 
 pub struct Ecal {
     keep: Keep,
@@ -35,6 +44,7 @@ impl Detector for Ecal {
     const PRESETS: &str = include_str!("presets.toml");
     const HITS: &[Schema] = &[<EcalHits>::SCHEMA, <Uncalibrated>::SCHEMA];
     const DIGIS: &[Schema] = &[<EcalDigis>::SCHEMA, <TriggerPrimitives>::SCHEMA, <SrFlags>::SCHEMA];
+    const HAS_POSITIONS: bool = true;
 
     type Config = Config;
     type Digis<'a> = Unpacked;
@@ -61,9 +71,17 @@ impl Detector for Ecal {
         })
     }
 
-    fn unpack(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<Unpacked> {
+    fn unpack(&self, queue: &Queue, raw: &Raw, choice: &Choice, log: &mut FaultLog) -> Result<Unpacked> {
         let blocks = if self.keep.digis || self.builder.recovers() { Blocks::All } else { Blocks::Crystals };
-        unpack(queue, raw, &self.cabling, blocks, log)
+        // A schema names the barrel first, or has one name for both.
+        let [barrel, endcaps] = [0, 1].map(|part| {
+            let mut schemas = Self::HITS.iter().chain(Self::DIGIS);
+            schemas.any(|schema| choice.has(&[schema.names[part % schema.names.len()]]))
+        });
+        let is_wanted = |fed: u16| {
+            Dcc::from_fed(fed.into()).is_none_or(|dcc| if dcc.is_barrel() { barrel } else { endcaps })
+        };
+        unpack_from(queue, raw, is_wanted, &self.cabling, blocks, log)
     }
 
     fn store(queue: &Queue, unpacked: &Unpacked, out: &mut Collections) -> Result<()> {
@@ -85,11 +103,18 @@ impl Detector for Ecal {
         out: &mut Collections,
     ) -> Result<()> {
         let digis = &unpacked.digis;
-        let fits = self.fitter.fit(queue, &digis.frames, &digis.crystals)?;
+        let choice = out.choice().clone();
+        let fitted = if self.keep.uncalibrated { [HITS, FITS].concat() } else { HITS.to_vec() };
         let channels = self.fitter.channels(queue, &digis.frames, &digis.crystals)?;
-        let times = self.timer.time(queue, channels, &fits)?;
-        self.builder.build(queue, events, &unpacked, &fits, &times, log)?.add_to(queue, out)?;
-        if self.keep.uncalibrated {
+        let fits = self.fitter.fit_channels(queue, channels, digis.len(), choice.needs(&fitted, OF_ERROR))?;
+        let times = match choice.needs(&fitted, OF_TIME) {
+            true => self.timer.time(queue, channels, &fits)?,
+            false => queue.zeroed(digis.len())?,
+        };
+        if choice.has(HITS) {
+            self.builder.build(queue, events, &unpacked, &fits, &times, log)?.add_to(queue, out)?;
+        }
+        if self.keep.uncalibrated && choice.has(FITS) {
             add_uncalibrated(queue, digis, &fits, &times, out)?;
         }
         Ok(())
@@ -97,6 +122,20 @@ impl Detector for Ecal {
 
     fn has_constants(&self, det_id: u32) -> bool {
         EcalId::from_raw(det_id).is_some_and(|crystal| self.builder.has_constants(crystal))
+    }
+
+    fn positions(&self) -> Arc<[Position]> {
+        static ALL: LazyLock<Arc<[Position]>> =
+            LazyLock::new(|| EcalId::all().map(EcalId::position).collect());
+        ALL.clone()
+    }
+
+    fn ids(&self, collection: &str) -> Arc<[u32]> {
+        static PARTS: LazyLock<[Arc<[u32]>; 2]> = LazyLock::new(|| {
+            [true, false]
+                .map(|barrel| EcalId::all().filter(|id| id.is_barrel() == barrel).map(EcalId::raw).collect())
+        });
+        PARTS[usize::from(collection.ends_with("EE"))].clone()
     }
 
     fn channels(snapshot: &Snapshot) -> hitforge_conditions::Result<Channels> {

@@ -1,18 +1,19 @@
 //! The HCAL's steps in order.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use hitforge_conditions::hcal::{ElectronicsMap, Map, Target};
+use hitforge_conditions::hcal::{Cells, ElectronicsMap, Map, QieType, Target};
 use hitforge_conditions::{Kind, RecordSet, Snapshot};
 use hitforge_kernels::collection::{Collection, Schema};
 use hitforge_kernels::fed::Subdetector;
-use hitforge_kernels::hcal::HcalId;
 use hitforge_kernels::hcal::collect::{HbheHits, HcalHits, HfHits};
 use hitforge_kernels::hcal::digi_columns::HcalDigis;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::unpack::{amc13, dcc};
+use hitforge_kernels::hcal::{HcalId, Segmentation, Subdetector as Part};
+use hitforge_kernels::position::Position;
 use hitforge_raw::EventId;
-use hitforge_runtime::{Collections, FaultLog, Queue};
+use hitforge_runtime::{Choice, Collections, FaultLog, Queue};
 
 use super::{Cabling, Config, Digis, Reconstructor, UnpackConfig, hardware, unpack};
 use crate::wiring::{Channels, Group};
@@ -22,6 +23,8 @@ pub struct Hcal {
     cabling: Arc<Cabling>,
     unpack: UnpackConfig,
     reconstructor: Reconstructor,
+    chips: Arc<Cells<QieType>>,
+    positions: OnceLock<Arc<[Position]>>,
 }
 
 impl Detector for Hcal {
@@ -30,6 +33,7 @@ impl Detector for Hcal {
     const UNPACKING_KEYS: &[&str] = &["unpack.filter_data_quality"];
     const HITS: &[Schema] = &[<HbheHits>::SCHEMA, <HfHits>::SCHEMA, <HcalHits>::SCHEMA];
     const DIGIS: &[Schema] = &[<HcalDigis>::SCHEMA];
+    const HAS_POSITIONS: bool = true;
 
     type Config = Config;
     type Digis<'a> = Digis<'a>;
@@ -43,10 +47,12 @@ impl Detector for Hcal {
             cabling: Cabling::from_conditions(snapshot)?,
             unpack: config.unpack,
             reconstructor: Reconstructor::from_conditions(config, snapshot)?,
+            chips: hardware::chips(snapshot)?,
+            positions: OnceLock::new(),
         })
     }
 
-    fn unpack<'a>(&self, queue: &Queue, raw: &'a Raw, log: &mut FaultLog) -> Result<Digis<'a>> {
+    fn unpack<'a>(&self, queue: &Queue, raw: &'a Raw, _: &Choice, log: &mut FaultLog) -> Result<Digis<'a>> {
         unpack(queue, raw, &self.cabling, &self.unpack, log)
     }
 
@@ -73,6 +79,25 @@ impl Detector for Hcal {
 
     fn has_constants(&self, det_id: u32) -> bool {
         HcalId::from_raw(det_id).is_some_and(|cell| self.reconstructor.has_constants(cell))
+    }
+
+    fn positions(&self) -> Arc<[Position]> {
+        let position = |cell: HcalId| {
+            let is_upgraded = self.chips.get(cell) == Some(&QieType::QIE11);
+            cell.position(if is_upgraded { Segmentation::Phase1 } else { Segmentation::Phase0 })
+        };
+        self.positions.get_or_init(|| HcalId::all().map(position).collect()).clone()
+    }
+
+    fn ids(&self, collection: &str) -> Arc<[u32]> {
+        /// In the order of [`Hcal::HITS`].
+        static IDS: LazyLock<[Arc<[u32]>; 3]> = LazyLock::new(|| {
+            [&[Part::Hb, Part::He][..], &[Part::Hf], &[Part::Ho]].map(|parts| {
+                HcalId::all().filter(|id| parts.contains(&id.subdetector())).map(HcalId::raw).collect()
+            })
+        });
+        let place = Self::HITS.iter().position(|schema| schema.names == [collection]);
+        place.map(|place| IDS[place].clone()).unwrap_or_default()
     }
 
     fn channels(snapshot: &Snapshot) -> hitforge_conditions::Result<Channels> {

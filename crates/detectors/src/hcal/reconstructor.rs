@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use hitforge_conditions::Snapshot;
+use hitforge_kernels::collection::Collection as _;
 use hitforge_kernels::driver::Passes;
 use hitforge_kernels::hcal::channel::Input;
+use hitforge_kernels::hcal::collect;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::hb_minus::Damage;
 use hitforge_kernels::hcal::hbhe::StartHbhe;
@@ -24,6 +26,10 @@ use super::tables::{Builder, Tables};
 use super::{Calibration, Collection, Config, Digis, TimeMethod, records};
 use crate::schedule::{Schedule, passes};
 use crate::{Error, Result, in_turn};
+
+const HBHE: &str = <collect::HbheHits>::SCHEMA.names[0];
+const HF: &str = <collect::HfHits>::SCHEMA.names[0];
+const HO: &str = <collect::HcalHits>::SCHEMA.names[0];
 
 /// The reconstruction of HCAL digis, with its configuration and constants. No step waits for the device.
 pub struct Reconstructor {
@@ -90,20 +96,25 @@ impl Reconstructor {
         let damage = if is_simulation { Damage::default() } else { self.config.hbhe.damage() };
         let checked = if self.config.hbhe.readout_flags && !is_simulation { events } else { &[] };
         let bunch_crossings: Vec<_> = checked.iter().map(|event| event.bunch_crossing).collect();
-        self.hbhe_at(queue, &digis.hbhe, &bunch_crossings, log)?.add_to(
-            queue,
-            &digis.hbhe,
-            damage,
-            log,
-            out,
-        )?;
-        self.hf(queue, &digis.hf, log)?.add_to(queue, &digis.hf, out)?;
-        self.ho(queue, &digis.ho, log)?.add_to(queue, &digis.ho, out)
+        let choice = out.choice().clone();
+        if choice.has(&[HBHE]) {
+            let needs_times = choice.needs(&[HBHE], &["time", "quality"]);
+            let hits = self.hbhe_at(queue, &digis.hbhe, &bunch_crossings, needs_times, log)?;
+            hits.add_to(queue, &digis.hbhe, damage, log, out)?;
+        }
+        if choice.has(&[HF]) {
+            let hits = self.hf_with(queue, &digis.hf, choice.needs(&[HF], &["flags"]), log)?;
+            hits.add_to(queue, &digis.hf, out)?;
+        }
+        if choice.has(&[HO]) {
+            self.ho(queue, &digis.ho, log)?.add_to(queue, &digis.ho, out)?;
+        }
+        Ok(())
     }
 
     /// Method 0 and MAHI, for digis of HB and HE. They are taken for simulated ones, which get no readout flags.
     pub fn hbhe(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<HbheHits> {
-        self.hbhe_at(queue, digis, &[], log)
+        self.hbhe_at(queue, digis, &[], true, log)
     }
 
     fn hbhe_at(
@@ -111,6 +122,7 @@ impl Reconstructor {
         queue: &Queue,
         digis: &Collection,
         bunch_crossings: &[u16],
+        needs_times: bool,
         log: &mut FaultLog,
     ) -> Result<HbheHits> {
         let count = digis.len();
@@ -133,18 +145,19 @@ impl Reconstructor {
         queue.launch(count, start)?;
 
         let mut result = HbheHits { hits: Hits::new(queue, kept, hits)?, windows, fits };
-        self.fit(queue, to_fit, &mut result)?;
+        let time = if needs_times { self.config.mahi.time } else { TimeMethod::None };
+        self.fit(queue, to_fit, time, &mut result)?;
         Ok(result)
     }
 
-    fn fit(&self, queue: &Queue, mut list: List, result: &mut HbheHits) -> Result<()> {
+    fn fit(&self, queue: &Queue, mut list: List, time: TimeMethod, result: &mut HbheHits) -> Result<()> {
         let mahi = &self.config.mahi;
         let count = result.windows.len();
         let windows = result.windows.read();
         let slew = if mahi.time_slew { Slew::MEDIUM } else { Slew::NONE };
         let pulses = Pulses { rows: queue.resident(&self.tables.rows)?, slew };
-        let has_threshold = mahi.time == TimeMethod::CrossCorrelation;
-        let mut to_time = (mahi.time != TimeMethod::None).then(|| List::new(queue, count)).transpose()?;
+        let has_threshold = time == TimeMethod::CrossCorrelation;
+        let mut to_time = (time != TimeMethod::None).then(|| List::new(queue, count)).transpose()?;
 
         let mut launch = |passes: Passes, is_prefit: bool| -> Result<()> {
             let fitting = Fitting {
@@ -178,7 +191,7 @@ impl Reconstructor {
         let profiles = queue.resident(&self.tables.profiles)?;
         let fits = result.fits.read();
         let hits = result.hits.slots.write();
-        match mahi.time {
+        match time {
             TimeMethod::None => Ok(()),
             TimeMethod::Derivative => Ok(queue
                 .launch(count, MahiDerivativeTime { worklist, windows, pulses, profiles, fits, hits })?),
@@ -191,6 +204,16 @@ impl Reconstructor {
 
     /// The hit of each phototube, for digis of HF. Those of an event must be in the order of their ids.
     pub fn hf(&self, queue: &Queue, digis: &Collection, log: &mut FaultLog) -> Result<HfHits> {
+        self.hf_with(queue, digis, true, log)
+    }
+
+    fn hf_with(
+        &self,
+        queue: &Queue,
+        digis: &Collection,
+        needs_flags: bool,
+        log: &mut FaultLog,
+    ) -> Result<HfHits> {
         let (input, count) = (self.input(queue, digis)?, digis.len());
         let (mut anodes, mut kept, mut hits) =
             (queue.scratch(count)?, queue.scratch(count + 1)?, queue.scratch(count)?);
@@ -205,7 +228,7 @@ impl Reconstructor {
             slots: slots.write(),
         };
         queue.launch(count, phototubes)?;
-        if self.config.hf.noise.enabled {
+        if self.config.hf.noise.enabled && needs_flags {
             self.flag_noise(queue, digis, &slots, &mut hits)?;
         }
         Ok(HfHits { hits: Hits::new(queue, kept, hits)?, anodes })

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hitforge_conditions::{Kind, Snapshot, strip as records};
+use hitforge_kernels::collection::Collection;
 use hitforge_kernels::strip::calibration::{Calibration, Cuts, Level, StripCode};
 use hitforge_kernels::strip::cluster::{
     FindStripLandmarks, LANDMARK_STEP, StripClusters, WriteStripClusters,
@@ -117,7 +118,9 @@ impl Clusterizer {
         };
         queue.launch(count, kernel)?;
 
-        let extent = Extent { rows, values, has_optional: self.cuts.keep_candidates, only: None };
+        let lacks_lists = !out.choice().needs(<StripClusters>::SCHEMA.names, &["adcs"]);
+        let extent =
+            Extent { rows, values, has_optional: self.cuts.keep_candidates, lacks_lists, only: None };
         let mut clusters = Columns::<StripClusters>::with_extent(queue, extent)?;
         let kernel = WriteStripClusters {
             digis: digis.view(),

@@ -1,5 +1,7 @@
 //! The strip tracker's steps in order.
 
+use std::sync::Arc;
+
 use hitforge_conditions::strip::{self as records, UnpoweredModules};
 use hitforge_conditions::{Kind, RecordSet, Snapshot};
 use hitforge_kernels::collection::{Collection, Schema};
@@ -10,7 +12,7 @@ use hitforge_kernels::strip::digi_columns::StripDigis;
 use hitforge_kernels::strip::index::Policy;
 use hitforge_kernels::strip::{ModuleId, Partition};
 use hitforge_raw::EventId;
-use hitforge_runtime::{Collections, FaultLog, Queue, Table};
+use hitforge_runtime::{Choice, Collections, FaultLog, Queue, Table};
 
 use super::unpack::unpack_with;
 use super::{Cabling, Clusterizer, Config, DigiArrays, Digis, unpack};
@@ -50,7 +52,7 @@ impl Detector for Strip {
         })
     }
 
-    fn unpack(&self, queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<Digis> {
+    fn unpack(&self, queue: &Queue, raw: &Raw, _: &Choice, log: &mut FaultLog) -> Result<Digis> {
         unpack(queue, raw, &self.cabling, &self.config, log)
     }
 
@@ -78,6 +80,10 @@ impl Detector for Strip {
 
     fn has_constants(&self, det_id: u32) -> bool {
         self.clusterizer.has_constants(det_id)
+    }
+
+    fn ids(&self, _: &str) -> Arc<[u32]> {
+        self.clusterizer.modules().det_ids.clone()
     }
 
     fn channels(snapshot: &Snapshot) -> hitforge_conditions::Result<Channels> {

@@ -9,7 +9,7 @@ use hitforge_raw::{Bookmark, EventId, Index, Input, Options};
 
 use super::feed::Part;
 use crate::output::HitsFile;
-use crate::{DetectorId, Result, Stored, table};
+use crate::{DetectorId, Result, Stored, stored, table};
 
 /// The selected events of one block, not yet read.
 pub(super) struct DigiLoad {
@@ -120,6 +120,7 @@ impl DigiFeed {
                 (_, Some(path)) => {
                     self.opened += 1;
                     let file = HitsFile::open(path)?;
+                    stored::check_whole(&file)?;
                     let lost = file.metadata().lost.clone();
                     let start = self.options.bookmark.unwrap_or(Bookmark { entry: 0, place: 0 });
                     self.place = Some((Arc::new(file), start.place as usize, start.entry));

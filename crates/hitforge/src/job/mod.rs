@@ -7,23 +7,25 @@
 mod digi_feed;
 mod feed;
 mod run;
+mod stream;
+mod sum;
 mod verdict;
 mod worker;
 
+use std::fs::File;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
 use hitforge_raw::{Batch, Index, Input, Options};
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
+pub use stream::{Events, Stream};
 use worker::Unpacked;
 
 use crate::output::{
-    ArrowFile, Destination, Format, HitsFile, Packer, ParquetFile, RootFile, RootLibrary, Sink,
+    ArrowFile, Destination, Format, HitsFile, Kind, Packer, ParquetFile, RootFile, RootLibrary, Sink,
 };
 use crate::{Device, Error, Reconstruction, Result};
 
@@ -93,27 +95,18 @@ impl Job {
         Ok(batches)
     }
 
-    /// Starts the job, and gives its events as Arrow tables.
-    pub fn stream(&self) -> Result<Stream> {
-        let start = Start::new(self, 0)?;
-        let schema = Arc::new(self.reconstruction.metadata().attach(&start.schema()));
-        Ok(Stream { run: start.run(Unpacked)?, schema, ready: Vec::new().into_iter() })
-    }
-
     /// Runs the job into a file whose name ends in `.parquet`, `.arrow` or `.root`. The file appears only if the job
     /// succeeds, and replaces only an earlier output. `watch` is called as events are written, and can stop the job.
     pub fn write(&self, path: &Path, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Outcome> {
         let format = Format::of_name(path, self.root)?;
-        let conditions = self.reconstruction.sources().files();
-        let inputs = self.inputs.iter().map(|input| input.path.as_path());
-        let (destination, file) =
-            Destination::create(path, format.kind(), inputs.chain(conditions.iter().map(AsRef::as_ref)))?;
+        let (destination, file) = self.create(path, format.kind())?;
+        let delivery = self.reconstruction.to_host();
         let start = match format {
             Format::Parquet => {
                 let batch_bytes = self.batch_bytes.or(Some(self.batch_size().min(PARQUET_BATCH_BYTES)));
-                Start::new(&Self { batch_bytes, ..self.clone() }, ROW_GROUP_BYTES)?
+                Start::new(&Self { batch_bytes, ..self.clone() }, ROW_GROUP_BYTES, delivery)?
             }
-            _ => Start::new(self, 0)?,
+            _ => Start::new(self, 0, delivery)?,
         };
         let schema = start.schema();
         let outcome = match format {
@@ -134,6 +127,21 @@ impl Job {
         destination.commit()?;
         Ok(outcome)
     }
+
+    /// Starts an output, which must be none of the files that the job reads.
+    fn create(&self, path: &Path, kind: Kind) -> Result<(Destination, File)> {
+        let conditions = self.reconstruction.sources().files();
+        let inputs = self.inputs.iter().map(|input| input.path.as_path());
+        Ok(Destination::create(path, kind, inputs.chain(conditions.iter().map(AsRef::as_ref)))?)
+    }
+
+    /// A warning for each.
+    fn repeated_inputs(&self) -> impl Iterator<Item = String> {
+        let repeated = self.inputs.iter().filter(|input| input.repeats > 0);
+        repeated.map(|input| {
+            format!("{} was named {} times, and read once", input.path.display(), input.repeats + 1)
+        })
+    }
 }
 
 /// A thread for each available core.
@@ -150,65 +158,27 @@ pub fn index(input: &Input, raw_label: Option<&str>, stretch: NonZeroU64) -> Res
     }
 }
 
-fn drain<P: Packer>(
+/// Gives each block of a job to `take`.
+fn follow<P: Packer>(
     mut run: Run<P>,
-    mut sink: impl Sink<P::Block>,
+    mut take: impl FnMut(P::Block) -> Result<()>,
     mut watch: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Outcome> {
     while let Some(block) = run.next() {
-        sink.write(block?)?;
+        take(block?)?;
         if watch(run.progress()).is_break() {
             return Err(Error::Interrupted);
         }
     }
-    let outcome = run.outcome();
+    Ok(run.outcome())
+}
+
+fn drain<P: Packer>(
+    run: Run<P>,
+    mut sink: impl Sink<P::Block>,
+    watch: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Result<Outcome> {
+    let outcome = follow(run, |block| sink.write(block), watch)?;
     sink.finish(&outcome.metadata)?;
     Ok(outcome)
-}
-
-/// The events of a running job, in the input's order. It ends after an error. Dropping it stops the job.
-pub struct Stream {
-    run: Run<Unpacked>,
-    schema: SchemaRef,
-    ready: std::vec::IntoIter<RecordBatch>,
-}
-
-impl Stream {
-    /// The columns of every table, with the metadata of the first event.
-    pub fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    /// How far the job is.
-    pub fn progress(&self) -> Progress {
-        self.run.progress()
-    }
-
-    /// The summary and the metadata of the events so far.
-    pub fn outcome(&self) -> Outcome {
-        self.run.outcome()
-    }
-
-    /// Stops the job, and judges the events so far as if they were all.
-    pub fn close(self) -> Result<Outcome> {
-        self.run.finish().map(|()| self.run.outcome())
-    }
-}
-
-impl Iterator for Stream {
-    type Item = Result<RecordBatch>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            if let Some(table) = self.ready.next() {
-                return Some(Ok(table
-                    .with_schema(self.schema())
-                    .expect("all tables of a job have the same columns")));
-            }
-            match self.run.next()? {
-                Ok(tables) => self.ready = tables.into_iter(),
-                Err(error) => return Some(Err(error)),
-            }
-        }
-    }
 }

@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use hitforge_runtime::ordered::{self, Ordered};
 
@@ -14,6 +13,7 @@ use super::feed::Feed;
 use super::verdict::Verdict;
 use super::worker::{Done, Unpacked, Worker};
 use crate::output::Packer;
+use crate::reconstruction::{Delivery, Piece};
 use crate::{Error, Keep, Metadata, Result, Summary, table};
 
 /// How far a job is.
@@ -49,6 +49,29 @@ pub struct Outcome {
     pub elapsed: Duration,
     /// The part of that up to the end of the first event, which includes loading the conditions.
     start_up: Duration,
+}
+
+impl Outcome {
+    /// That of a job which reconstructed nothing, but merged the results of others.
+    pub(super) fn of_merging(
+        summary: Summary,
+        metadata: Metadata,
+        warnings: Vec<String>,
+        began: Instant,
+    ) -> Self {
+        Self {
+            summary,
+            metadata,
+            alerts: Vec::new(),
+            warnings,
+            unused: BTreeMap::new(),
+            unpowered_modules: 0,
+            device: "cpu".into(),
+            threads: 1,
+            elapsed: began.elapsed(),
+            start_up: Duration::ZERO,
+        }
+    }
 }
 
 impl fmt::Display for Outcome {
@@ -103,16 +126,17 @@ impl Totals {
 pub(super) struct Start {
     totals: Totals,
     worker: Worker,
-    first: Vec<RecordBatch>,
+    delivery: Delivery,
+    first: Vec<Piece>,
 }
 
 impl Start {
-    pub fn new(job: &Job, part_bytes: u64) -> Result<Self> {
+    pub fn new(job: &Job, part_bytes: u64, delivery: Delivery) -> Result<Self> {
         let began = Instant::now();
         let feed = Feed::new(job, part_bytes)?;
         let (summary, verdict, lost, start_up) = Default::default();
         let mut totals = Totals { job: job.clone(), summary, verdict, lost, feed, began, start_up };
-        let mut worker = Worker::new(job)?;
+        let mut worker = Worker::new(job, &delivery)?;
         let mut first = Vec::new();
         while first.is_empty()
             && let Some(part) = totals.feed.next()
@@ -120,14 +144,14 @@ impl Start {
             first = totals.add(worker.work(part?, &Unpacked)?)?;
         }
         totals.start_up = began.elapsed();
-        Ok(Self { totals, worker, first })
+        Ok(Self { totals, worker, delivery, first })
     }
 
     /// The columns. With no event there are no conditions to build the chains from, and so no collections.
     pub fn schema(&self) -> SchemaRef {
         self.first.first().map_or_else(
             || table::events(&[], Keep::default(), Vec::new(), &[]).schema(),
-            RecordBatch::schema,
+            |piece| piece.table.schema(),
         )
     }
 
@@ -135,7 +159,7 @@ impl Start {
     pub fn run<P: Packer>(self, packer: P) -> Result<Run<P>> {
         let mut workers = vec![self.worker];
         for _ in 1..self.totals.job.threads.get() {
-            workers.push(Worker::new(&self.totals.job)?);
+            workers.push(Worker::new(&self.totals.job, &self.delivery)?);
         }
         let packer = Arc::new(packer);
         let workers = workers.into_iter().map(|worker| (worker, packer.clone()));
@@ -143,7 +167,7 @@ impl Start {
         let parts = Some(ordered::map(self.totals.feed.clone(), workers.collect()).map_err(Error::Thread)?);
 
         let mut open = packer.open()?;
-        self.first.into_iter().try_for_each(|table| packer.pack(&mut open, table))?;
+        self.first.into_iter().try_for_each(|piece| packer.pack(&mut open, piece))?;
         Ok(Run { totals: self.totals, first: Some(packer.close(open)?), parts })
     }
 }
@@ -165,10 +189,7 @@ impl<P: Packer> Run<P> {
         let Totals { job, summary, verdict, lost, feed, began, start_up } = &self.totals;
         let mut warnings = job.reconstruction.sources().warnings();
         warnings.extend(verdict.warning());
-        for input in job.inputs.iter().filter(|input| input.repeats > 0) {
-            let times = input.repeats + 1;
-            warnings.push(format!("{} was named {times} times, and read once", input.path.display()));
-        }
+        warnings.extend(job.repeated_inputs());
         let selection = feed.selection();
         if let Some((count, first)) = selection.repeats.found() {
             warnings.push(format!(

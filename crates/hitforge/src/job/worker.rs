@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use hitforge_kernels::fault::Severity;
 use hitforge_raw::Batch;
 use hitforge_runtime::Queue;
@@ -11,6 +10,7 @@ use super::Job;
 use super::feed::Part;
 use crate::matching::Matching;
 use crate::output::Packer;
+use crate::reconstruction::{Delivered, Delivery, Piece};
 use crate::{Error, Hits, Reconstruction, Result, Summary, doubt, table};
 
 /// A larger batch is read into ordinary memory, so that a huge batch size pins nothing that is not used.
@@ -26,6 +26,7 @@ pub(super) struct Done<T> {
 
 pub(super) struct Worker {
     reconstruction: Arc<Reconstruction>,
+    delivery: Delivery,
     queue: Queue,
     strict: bool,
     /// Kept for its memory.
@@ -34,9 +35,10 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn new(job: &Job) -> Result<Self> {
+    pub fn new(job: &Job, delivery: &Delivery) -> Result<Self> {
         Ok(Self {
             reconstruction: job.reconstruction.clone(),
+            delivery: delivery.clone(),
             queue: job.device.queue()?,
             strict: job.strict,
             batch: None,
@@ -46,19 +48,20 @@ impl Worker {
 
     /// Reconstructs the batches of a part one by one, and packs each while it is in the cache.
     pub fn work<P: Packer>(&mut self, part: Part, packer: &P) -> Result<Done<P::Block>> {
-        let Self { reconstruction, queue, strict, batch, batch_bytes } = self;
+        let Self { reconstruction, delivery, queue, strict, batch, batch_bytes } = self;
         let mut summary = Summary::default();
         let mut lost = Vec::new();
         let mut open = packer.open()?;
         let mut matching = Matching::default();
-        let mut pack = |pieces: Vec<Hits>| {
-            pieces.into_iter().try_for_each(|hits| {
+        let mut pack = |pieces: Vec<Delivered>| {
+            pieces.into_iter().try_for_each(|(hits, on_device)| {
                 if *strict {
                     refuse_errors(&hits)?;
                 }
                 summary.add(&hits);
+                on_device.iter().for_each(|own| summary.add_rows(&own.collections));
                 matching.merge(hits.matching);
-                packer.pack(&mut open, hits.table)
+                packer.pack(&mut open, Piece { table: hits.table, on_device })
             })
         };
         match part {
@@ -67,14 +70,14 @@ impl Worker {
                 let batch = batch.get_or_insert_with(|| pinned().unwrap_or_default());
                 for load in loads {
                     load.read(batch, &mut lost)?;
-                    pack(reconstruction.run(queue, batch)?)?;
+                    pack(reconstruction.deliver(queue, batch, delivery)?)?;
                 }
             }
             Part::Digis(load) => {
                 let earlier = load.file.metadata();
                 let detectors = &reconstruction.settings().detectors;
                 load.read(detectors, &mut lost, |stored| {
-                    pack(reconstruction.run_stored(queue, stored, earlier)?)
+                    pack(reconstruction.run_stored(queue, stored, earlier, delivery)?)
                 })?;
             }
             Part::Lost(more) => lost.extend(more),
@@ -97,19 +100,19 @@ fn refuse_errors(hits: &Hits) -> Result<()> {
 pub(super) struct Unpacked;
 
 impl Packer for Unpacked {
-    type Open = Vec<RecordBatch>;
-    type Block = Vec<RecordBatch>;
+    type Open = Vec<Piece>;
+    type Block = Vec<Piece>;
 
     fn open(&self) -> Result<Self::Open> {
         Ok(Vec::new())
     }
 
-    fn pack(&self, tables: &mut Self::Open, table: RecordBatch) -> Result<()> {
-        tables.push(table);
+    fn pack(&self, pieces: &mut Self::Open, piece: Piece) -> Result<()> {
+        pieces.push(piece);
         Ok(())
     }
 
-    fn close(&self, tables: Self::Open) -> Result<Self::Block> {
-        Ok(tables)
+    fn close(&self, pieces: Self::Open) -> Result<Self::Block> {
+        Ok(pieces)
     }
 }

@@ -10,6 +10,7 @@ use arrow_schema::Schema;
 
 use super::seal::{Checksums, Sealer, Signature};
 use super::{Packer, Sink};
+use crate::reconstruction::Piece;
 use crate::{Error, Metadata, Result};
 
 /// The schema is written first, so its metadata is that of the first event. The footer's covers all events.
@@ -61,7 +62,7 @@ impl Packer for Summer {
         Ok(Vec::new())
     }
 
-    fn pack(&self, tables: &mut Self::Open, table: RecordBatch) -> Result<()> {
+    fn pack(&self, tables: &mut Self::Open, Piece { table, .. }: Piece) -> Result<()> {
         let stream = StreamWriter::try_new(Checksums::new(), table.schema_ref());
         let mut stream = stream.map_err(Error::writing(&self.path))?;
         // The file has its own copy of the schema.

@@ -9,7 +9,6 @@ mod seal;
 
 use std::path::Path;
 
-use arrow_array::RecordBatch;
 pub(crate) use hitforge_destination::{Destination, Kind};
 pub use read::HitsFile;
 pub use root::{RootLibrary, RootTree};
@@ -19,6 +18,7 @@ pub(crate) use self::parquet::ParquetFile;
 pub(crate) use self::root::RootFile;
 pub(crate) use self::seal::Damaged;
 use crate::error::Refusal;
+use crate::reconstruction::Piece;
 use crate::{Metadata, Result};
 
 /// Why a file format's library failed.
@@ -47,12 +47,29 @@ impl Format {
         Err(Refusal::OutputName { path: path.to_owned(), expected }.into())
     }
 
-    /// The files that an output in this format may replace.
+    /// The files that an output of hits in this format may replace.
     pub fn kind(self) -> Kind {
         match self {
-            Self::Parquet => Kind { name: "Parquet output of hitforge", recognises: read::is_parquet_output },
-            Self::Arrow => Kind { name: "Arrow output of hitforge", recognises: read::is_arrow_output },
+            Self::Parquet => {
+                Kind { name: "Parquet output of hitforge with hits", recognises: read::is_parquet_output }
+            }
+            Self::Arrow => {
+                Kind { name: "Arrow output of hitforge with hits", recognises: read::is_arrow_output }
+            }
             Self::Root(library) => Kind { name: "ROOT output of hitforge", recognises: library.is_output },
+        }
+    }
+
+    /// The format of a file of sums, and the files that it may replace.
+    pub fn of_sums(path: &Path) -> Result<(Self, Kind)> {
+        const NAME: &str = "file of sums in this format";
+        match Self::of_name(path, None) {
+            Ok(Self::Parquet) => Ok((Self::Parquet, Kind { name: NAME, recognises: read::is_parquet_sums })),
+            Ok(Self::Arrow) => Ok((Self::Arrow, Kind { name: NAME, recognises: read::is_arrow_sums })),
+            _ => {
+                let expected = "the name of a file of sums must end in .parquet or .arrow";
+                Err(Refusal::OutputName { path: path.to_owned(), expected }.into())
+            }
         }
     }
 }
@@ -65,7 +82,7 @@ pub(crate) trait Packer: Send + Sync + 'static {
     type Block: Send + 'static;
 
     fn open(&self) -> Result<Self::Open>;
-    fn pack(&self, open: &mut Self::Open, table: RecordBatch) -> Result<()>;
+    fn pack(&self, open: &mut Self::Open, piece: Piece) -> Result<()>;
     fn close(&self, open: Self::Open) -> Result<Self::Block>;
 }
 

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use hitforge_parquet::{Encoder, FileWriter, Layout, RowGroup};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, encode_arrow_schema};
@@ -12,6 +11,7 @@ use parquet::file::metadata::KeyValue;
 
 use super::seal::{Checksums, Sealer, Signature};
 use super::{Packer, Sink};
+use crate::reconstruction::Piece;
 use crate::{Error, Metadata, Result};
 
 pub(crate) struct ParquetFile {
@@ -63,7 +63,7 @@ impl Packer for RowGroups {
         Encoder::new(&self.layout).map_err(Error::writing(&self.path))
     }
 
-    fn pack(&self, encoder: &mut Encoder, table: RecordBatch) -> Result<()> {
+    fn pack(&self, encoder: &mut Encoder, Piece { table, .. }: Piece) -> Result<()> {
         encoder.push(&table).map_err(Error::writing(&self.path))
     }
 

@@ -19,6 +19,8 @@ use crate::{Error, Metadata, Result};
 
 /// The events that are decoded from a row group at a time.
 const EVENTS_PER_TABLE: usize = 4;
+/// The same for the rows of sums: more than CMS has channels.
+const SUMS_PER_TABLE: usize = 1 << 17;
 
 /// An output file. Its blocks (row groups or record batches) can be read by several threads at once.
 #[derive(Clone)]
@@ -62,15 +64,25 @@ impl Footer {
 }
 
 pub(super) fn is_parquet_output(path: &Path) -> bool {
-    is_output(path, Footer::of_parquet)
+    has_sums(path, Footer::of_parquet) == Some(false)
 }
 
 pub(super) fn is_arrow_output(path: &Path) -> bool {
-    is_output(path, Footer::of_arrow)
+    has_sums(path, Footer::of_arrow) == Some(false)
 }
 
-fn is_output(path: &Path, footer: fn(&File) -> Result<Footer, Cause>) -> bool {
-    decode(path, || footer(&File::open(path)?)).is_ok_and(|footer| footer.metadata().is_some())
+pub(super) fn is_parquet_sums(path: &Path) -> bool {
+    has_sums(path, Footer::of_parquet) == Some(true)
+}
+
+pub(super) fn is_arrow_sums(path: &Path) -> bool {
+    has_sums(path, Footer::of_arrow) == Some(true)
+}
+
+/// Whether a file holds sums and not hits, if it is one of ours.
+fn has_sums(path: &Path, footer: fn(&File) -> Result<Footer, Cause>) -> Option<bool> {
+    let footer = decode(path, || footer(&File::open(path)?)).ok()?;
+    Some(parse(Some(footer.metadata()?)).is_ok_and(|metadata| metadata.sums.is_some()))
 }
 
 /// The bytes of a row group that are checked before `columns` are read. That is all of it, but for a look at the ids
@@ -121,6 +133,12 @@ impl HitsFile {
             let metadata = parse(footer.metadata())?;
             Ok(Self { path: path.to_owned(), metadata, footer, seal: seal.map(Arc::new) })
         })
+    }
+
+    /// Fails if it holds sums.
+    pub fn expect_events(&self) -> Result<()> {
+        let cause = "it holds sums, and no events: give an output of `hitforge reco`".into();
+        self.metadata.sums.as_ref().map_or(Ok(()), |_| Err(Error::Hits { path: self.path.clone(), cause }))
     }
 
     /// Checks every byte against its checksum. Gives `false` for a file that has none: one of hitforge up to 0.2.0, or
@@ -177,7 +195,11 @@ impl HitsFile {
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(Pages(file), footer.clone())
                 .with_projection(ProjectionMask::roots(footer.parquet_schema(), columns))
                 .with_row_groups(vec![block])
-                .with_batch_size(EVENTS_PER_TABLE);
+                .with_batch_size(if self.metadata.sums.is_some() {
+                    SUMS_PER_TABLE
+                } else {
+                    EVENTS_PER_TABLE
+                });
             Ok(Box::new(builder.build()?))
         })?;
         let path = self.path.clone();

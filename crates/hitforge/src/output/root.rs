@@ -7,6 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
 use super::{Cause, Sink};
+use crate::reconstruction::Piece;
 use crate::{Error, Metadata, Result};
 
 type CreateTree = fn(File, &Schema) -> Result<Box<dyn RootTree>, Cause>;
@@ -42,9 +43,9 @@ impl RootFile {
     }
 }
 
-impl Sink<Vec<RecordBatch>> for RootFile {
-    fn write(&mut self, tables: Vec<RecordBatch>) -> Result<()> {
-        tables.iter().try_for_each(|table| self.tree.write(table)).map_err(Error::writing(&self.path))
+impl Sink<Vec<Piece>> for RootFile {
+    fn write(&mut self, pieces: Vec<Piece>) -> Result<()> {
+        pieces.iter().try_for_each(|piece| self.tree.write(&piece.table)).map_err(Error::writing(&self.path))
     }
 
     fn finish(mut self, metadata: &Metadata) -> Result<()> {

@@ -1,18 +1,21 @@
 //! The chains for the events that share their settings and conditions.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use arrow_array::ArrayRef;
 use hitforge_conditions::{Snapshot, Validity};
 use hitforge_detectors::{Chain, Config, Description, Keep};
-use hitforge_runtime::{Collections, Findings, Queue};
+use hitforge_kernels::fault::Fault;
+use hitforge_raw::EventId;
+use hitforge_runtime::{Collections, Findings, NamedArrays, Queue, Settled};
 
+use super::delivery::{Delivered, Delivery, OnDevice};
 use super::events::{Events, HasData};
 use super::setting::Setting;
 use super::{Hits, Settings, absent};
+use crate::choice::catalogue;
 use crate::error::Refusal;
 use crate::matching::{Holes, Matching, Readout, Tally};
-use crate::{DetectorId, Error, Result, doubt, table};
+use crate::{DetectorId, Error, IN_DOUBT, Result, doubt, table};
 
 pub(super) struct Interval {
     pub setting: Setting,
@@ -22,6 +25,7 @@ pub(super) struct Interval {
     /// One for each detector of the job.
     pub chains: Vec<Chain>,
     pub unpowered_modules: usize,
+    detectors: Vec<DetectorId>,
     active: Vec<Active>,
     keep: Keep,
 }
@@ -62,37 +66,65 @@ impl Interval {
             validity,
             chains,
             unpowered_modules,
+            detectors: settings.detectors.clone(),
             active,
             keep: settings.keep,
         })
     }
 
     /// Runs events of one run, or their halves if memory runs out.
-    pub fn run_what_fits(&self, queue: &Queue, events: &impl Events, pieces: &mut Vec<Hits>) -> Result<()> {
+    pub fn run_what_fits(
+        &self,
+        queue: &Queue,
+        events: &impl Events,
+        delivery: &Delivery,
+        pieces: &mut Vec<Delivered>,
+    ) -> Result<()> {
         let count = events.ids().len();
-        match Collections::record(queue, |log, out| events.run(&self.chains, queue, log, out)) {
+        match self.run(queue, events, delivery) {
             Err(Error::Device(cause)) if cause.is_out_of_memory() && count > 1 => {
-                let halves = [0..count / 2, count / 2..count];
-                halves.into_iter().try_for_each(|half| self.run_what_fits(queue, &events.part(half), pieces))
+                let mut halves = [0..count / 2, count / 2..count].into_iter();
+                halves.try_for_each(|half| self.run_what_fits(queue, &events.part(half), delivery, pieces))
             }
-            done => done.map(|(collections, findings)| pieces.push(self.hits(events, collections, findings))),
+            done => done.map(|piece| pieces.push(piece)),
         }
     }
 
-    /// Completes what the chains gave for events of one run.
-    pub fn hits(
+    fn run(&self, queue: &Queue, events: &impl Events, delivery: &Delivery) -> Result<Delivered> {
+        let (mut collections, findings) = Collections::settle(queue, &delivery.choice, |log, out| {
+            events.run(&self.chains, queue, log, out)
+        })?;
+        self.select(queue, &mut collections, events.ids(), findings.faults.iter().copied())?;
+        if !delivery.stays_on_device {
+            return Ok((self.hits(events, collections.download(queue)?, findings), None));
+        }
+        queue.wait()?;
+        let ids = collections.collections().map(|own| self.ids(own.name())).collect();
+        Ok((self.hits(events, Vec::new(), findings), Some(OnDevice { collections, ids })))
+    }
+
+    /// Marks the hits that are in doubt, so that a cut sees the mark, and keeps what was chosen.
+    pub fn select(
         &self,
-        events: &impl Events,
-        mut collections: Vec<(&str, ArrayRef)>,
-        findings: Findings,
-    ) -> Hits {
+        queue: &Queue,
+        collections: &mut Settled,
+        events: &[EventId],
+        faults: impl Iterator<Item = Fault>,
+    ) -> Result<()> {
+        let wirings = self.active.iter().map(|own| self.chains[own.chain].wiring());
+        collections.mark(queue, doubt::hits(events, faults, wirings), IN_DOUBT)?;
+        Ok(collections.select(queue)?)
+    }
+
+    fn ids(&self, collection: &str) -> Arc<[u32]> {
+        let entry = catalogue().iter().find(|entry| entry.name == collection);
+        let place = self.detectors.iter().position(|&own| entry.is_some_and(|entry| entry.detector == own));
+        self.chains[place.expect("a chain made the collection")].ids(collection)
+    }
+
+    /// Completes what the chains gave for events of one run.
+    pub fn hits(&self, events: &impl Events, collections: NamedArrays, findings: Findings) -> Hits {
         let ids = events.ids();
-        doubt::mark(
-            &mut collections,
-            ids,
-            &findings.faults,
-            self.active.iter().map(|own| self.chains[own.chain].wiring()),
-        );
         let tallies = self.active.iter().map(|Active { detector, chain, holes }| {
             let readout = |fed| Readout::of(fed, events.words_of(fed));
             let holes = || holes.get_or_init(|| Holes::find(*detector, &self.chains[*chain])).clone();

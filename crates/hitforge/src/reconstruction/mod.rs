@@ -1,6 +1,7 @@
 //! Reconstructs batches: chooses each event's preset and conditions, and runs the detectors' chains.
 
 mod absent;
+mod delivery;
 mod events;
 mod interval;
 mod setting;
@@ -14,15 +15,16 @@ use hitforge_conditions::{Moment, Sources};
 use hitforge_detectors::config::Changes;
 use hitforge_detectors::{Config, Keep};
 use hitforge_raw::{Batch, EventId};
-use hitforge_runtime::{Findings, Queue};
+use hitforge_runtime::{Choice, Findings, Queue};
 
+pub(crate) use self::delivery::{Delivered, Delivery, OnDevice, Piece};
 use self::events::Events;
 use self::interval::Interval;
 use self::setting::Setting;
 use crate::matching::Matching;
 use crate::metadata::Metadata;
 use crate::stored::{Stored, check_unpacking};
-use crate::{DetectorId, Result};
+use crate::{DetectorId, Result, choice};
 
 /// The intervals whose chains are kept. Threads work on neighbouring batches, which seldom span more.
 const RECENT_INTERVALS: usize = 4;
@@ -34,6 +36,11 @@ pub struct Settings {
     pub detectors: Vec<DetectorId>,
     /// The collections to write besides the hits.
     pub keep: Keep,
+    /// The only columns to give, such as `RecHitEB.energy`. A collection's name stands for its default fields, and no name
+    /// for those of all. A detector without a column is not reconstructed.
+    pub columns: Vec<String>,
+    /// What a row must pass, such as `RecHitEB.energy>0.5`.
+    pub cuts: Vec<String>,
     /// The preset, and the keys that override it.
     pub changes: Changes,
     /// The time of events that have none, as `seconds << 32 | microseconds` since 1970.
@@ -45,6 +52,8 @@ impl Default for Settings {
         Self {
             detectors: DetectorId::ALL.into(),
             keep: Keep::default(),
+            columns: Vec::new(),
+            cuts: Vec::new(),
             changes: Changes::default(),
             time: None,
         }
@@ -79,6 +88,7 @@ struct Known {
 /// Settings and conditions, ready for batches from any number of threads.
 pub struct Reconstruction {
     settings: Settings,
+    choice: Arc<Choice>,
     sources: Sources,
     known: Mutex<Known>,
 }
@@ -91,10 +101,11 @@ impl Reconstruction {
         if let Some(preset) = settings.changes.preset {
             settings.changes.apply(preset)?;
         }
-        Ok(Self { settings, sources, known: Mutex::default() })
+        let choice = choice::resolve(&mut settings)?.into();
+        Ok(Self { settings, choice, sources, known: Mutex::default() })
     }
 
-    /// Its settings.
+    /// Its settings, with the detectors and the kept collections that its columns need.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -107,9 +118,24 @@ impl Reconstruction {
     /// Reconstructs a batch on `queue`. The events come back in order: in one piece, or in several if the run or the
     /// conditions change among them or the device has too little memory for all.
     pub fn run(&self, queue: &Queue, batch: &mut Batch) -> Result<Vec<Hits>> {
+        let pieces = self.deliver(queue, batch, &self.to_host())?;
+        Ok(pieces.into_iter().map(|(hits, _)| hits).collect())
+    }
+
+    /// Its own columns and cuts, as Arrow tables.
+    pub(crate) fn to_host(&self) -> Delivery {
+        Delivery { choice: self.choice.clone(), stays_on_device: false }
+    }
+
+    pub(crate) fn deliver(
+        &self,
+        queue: &Queue,
+        batch: &mut Batch,
+        delivery: &Delivery,
+    ) -> Result<Vec<Delivered>> {
         self.prepare(batch);
         self.settings.detectors.iter().for_each(|detector| batch.check_crc(detector.feds()));
-        self.run_by_interval(queue, batch, |_| Ok(()))
+        self.run_by_interval(queue, batch, delivery, |_| Ok(()))
     }
 
     /// Does what is to be done on the host before the chains run, but for the CRCs.
@@ -126,9 +152,10 @@ impl Reconstruction {
         queue: &Queue,
         mut stored: Stored,
         earlier: &Metadata,
-    ) -> Result<Vec<Hits>> {
+        delivery: &Delivery,
+    ) -> Result<Vec<Delivered>> {
         stored.ids.iter_mut().for_each(|id| id.time = id.time.or(self.settings.time));
-        self.run_by_interval(queue, &stored, |config| {
+        self.run_by_interval(queue, &stored, delivery, |config| {
             check_unpacking(earlier, config, &self.settings.detectors)
         })
     }
@@ -137,17 +164,18 @@ impl Reconstruction {
         &self,
         queue: &Queue,
         events: &impl Events,
+        delivery: &Delivery,
         check: impl Fn(&Config) -> Result<()>,
-    ) -> Result<Vec<Hits>> {
+    ) -> Result<Vec<Delivered>> {
         let (ids, mut pieces, mut first) = (events.ids(), Vec::new(), 0);
         while first < ids.len() {
             let interval = self.interval(events, first)?;
             check(&interval.config)?;
             let end = self.end_of_piece(&interval, events, first);
             if end - first == ids.len() {
-                interval.run_what_fits(queue, events, &mut pieces)?;
+                interval.run_what_fits(queue, events, delivery, &mut pieces)?;
             } else {
-                interval.run_what_fits(queue, &events.part(first..end), &mut pieces)?;
+                interval.run_what_fits(queue, &events.part(first..end), delivery, &mut pieces)?;
             }
             first = end;
         }
@@ -157,7 +185,12 @@ impl Reconstruction {
     /// The configuration and the conditions that were used so far.
     pub fn metadata(&self) -> Metadata {
         let known = crate::lock(&self.known);
-        Metadata::new(&self.settings, setting::by_name(&known.configs), self.sources.provenance())
+        Metadata::new(
+            &self.settings,
+            &self.choice,
+            setting::by_name(&known.configs),
+            self.sources.provenance(),
+        )
     }
 
     /// Where a preset that was asked for met real data of another era.

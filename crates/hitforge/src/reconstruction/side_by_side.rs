@@ -37,8 +37,16 @@ impl Reconstruction {
         })?;
         let raw = Raw::with_words(batch, words);
 
+        let work = |chain: &Chain, queue: &Queue| -> Result<_> {
+            let (mut collections, findings) = Collections::settle(queue, &self.choice, |log, out| {
+                chain.run(queue, Start::Raw(&raw), log, out)
+            })?;
+            let faults = raw.batch.host_faults().chain(findings.faults.iter().copied());
+            interval.select(queue, &mut collections, raw.batch.events(), faults)?;
+            Ok((collections.download(queue)?, findings))
+        };
         let run = |chain: &Chain, queue: &Queue| {
-            let product = Collections::record(queue, |log, out| chain.run(queue, Start::Raw(&raw), log, out));
+            let product = work(chain, queue);
             // After an error, kernels that read the fragments may still be queued.
             queue.wait()?;
             product

@@ -28,8 +28,10 @@ mod plain;
 mod queue;
 mod same_bits;
 mod simulation;
+mod slim;
 mod stored;
 mod strip;
+mod sums;
 
 fn main() -> std::process::ExitCode {
     #[rustfmt::skip]
@@ -68,11 +70,13 @@ fn main() -> std::process::ExitCode {
         events::TESTS,
         inspect::TESTS,
         manual::TESTS,
-matching::TESTS,
+        matching::TESTS,
         mutations::TESTS,
         queue::TESTS,
         same_bits::TESTS,
+        slim::TESTS,
         stored::TESTS,
+        sums::TESTS,
     ];
     support::harness::run(&modules, false)
 }

@@ -3,15 +3,20 @@
 use std::fs;
 
 use hitforge_detectors::schemas;
-use hitforge_kernels::collection::{Field, Schema, Shape};
+use hitforge_kernels::collection::{Collection, Field, Schema, Shape};
+use hitforge_kernels::position::Positions;
 
 crate::tests! { host: [each_collection_has_its_table] }
 
 fn each_collection_has_its_table() {
     let pages = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs")).unwrap();
     let manual: String = pages.filter_map(|page| fs::read_to_string(page.unwrap().path()).ok()).collect();
-    let missing: Vec<_> =
-        schemas().map(table).filter(|table| !manual.contains(&format!("\n{table}\n"))).collect();
+    let positions = Schema { names: &["Position"], ..<Positions>::SCHEMA };
+    let missing: Vec<_> = schemas()
+        .chain([positions])
+        .map(table)
+        .filter(|table| !manual.contains(&format!("\n{table}\n")))
+        .collect();
     assert!(missing.is_empty(), "the manual lacks these tables:\n\n{}", missing.join("\n"));
 }
 
@@ -19,7 +24,7 @@ fn table(schema: Schema) -> String {
     let mut text = format!("| {} | Type | Unit | Meaning |\n|---|---|---|---|\n", quoted(schema.names, ", "));
     let fields = Vec::from_iter(schema.fields());
     let first_alike =
-        schemas().find(|other| other.fields().next().unwrap().meaning == fields[0].meaning).unwrap();
+        schemas().find(|other| other.fields().next().unwrap().meaning == fields[0].meaning).unwrap_or(schema);
     let mut told = 0;
     if first_alike.names != schema.names && !first_alike.shared.is_empty() {
         told = first_alike.shared.len();

@@ -74,7 +74,7 @@ impl Kernel for WriteStripClusters<'_> {
 
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
-        if items.start == 0 {
+        if items.start == 0 && self.out.has_adcs() {
             self.out.adcs.offsets[0] = 0;
         }
         let mut span = 0;
@@ -136,6 +136,12 @@ impl WriteStripClusters<'_> {
 }
 
 impl StripClusters<Write<'_>> {
+    /// A job that does not want the lists makes no room for them.
+    #[inline(always)]
+    fn has_adcs(&self) -> bool {
+        !self.adcs.offsets.is_empty()
+    }
+
     /// Writes a cluster for each lane, and takes them off the stretch.
     #[inline(always)]
     fn write_group<L: Lanes>(&mut self, l: L, stretch: &mut Stretch) {
@@ -147,7 +153,8 @@ impl StripClusters<Write<'_>> {
         let size = Shape::SIZE.lanes(words);
         let ends = size.running_sum();
 
-        let adcs = &mut self.adcs.values[stretch.adcs.start as usize..stretch.adcs.end as usize];
+        let own = stretch.adcs.start as usize..stretch.adcs.end as usize;
+        let adcs = if self.has_adcs() { &mut self.adcs.values[own] } else { &mut [] };
         let Sums { charge, moment } = if L::WIDTH == 1 {
             let sums = amplitudes(&digis[first_digis[0] as usize..], constants, Shape(shapes[0]), adcs);
             Sums { charge: l.splat_u32(sums.charge), moment: l.splat_u32(sums.moment) }
@@ -165,7 +172,9 @@ impl StripClusters<Write<'_>> {
         barycenter.to_bits().store(bytemuck::cast_slice_mut(&mut self.barycenter[rows.clone()]));
 
         let ends = ends.wrapping_add(l.splat_u32(stretch.adcs.start));
-        ends.store(&mut self.adcs.offsets[rows.start + 1..rows.end + 1]);
+        if self.has_adcs() {
+            ends.store(&mut self.adcs.offsets[rows.start + 1..rows.end + 1]);
+        }
         first_strip.store_halves(&mut self.first_strip[rows.clone()]);
         size.store_halves(&mut self.size[rows.clone()]);
         for (det_id, &shape) in self.det_id[rows.clone()].iter_mut().zip(shapes) {

@@ -63,6 +63,11 @@ impl Selection {
         }
     }
 
+    /// Whether it has no filter.
+    pub fn takes_all(&self) -> bool {
+        self.mask.is_none() && self.picks.is_none() && self.skip == 0 && self.limit.is_none()
+    }
+
     /// Whether no further event will be admitted.
     pub fn is_complete(&self) -> bool {
         self.limit == Some(0)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{UInt16Type, UInt32Type};
-use arrow_array::{Array, StructArray};
+use arrow_array::{Array, RecordBatch, StructArray};
 use hitforge::Result;
 use hitforge_raw::EventId;
 use hitforge_runtime::Rows;
@@ -17,7 +17,7 @@ use crate::layers::Layer;
 use crate::part::Channel;
 use crate::tally::Merge;
 
-/// The fields that rows are matched by, as far as a collection has them. None has more than three.
+/// The fields that rows are matched by, as far as both files have them. None has more than three.
 const KEYS: [&str; 5] = ["detId", "firstStrip", "strip", "fed", "byte"];
 
 type Key = [(&'static str, u32); 3];
@@ -65,11 +65,17 @@ pub(super) struct Side {
 
 impl Side {
     pub fn new(pair: &Pair, side: usize, collection: &str) -> Result<Self> {
-        let table = &pair.tables[side];
-        let fields =
-            if collection == EVENT { table.clone().into() } else { Rows::of(table, collection)?.fields };
+        let fields_of = |table: &RecordBatch| {
+            if collection == EVENT {
+                Ok(table.clone().into())
+            } else {
+                Rows::of(table, collection).map(|rows| rows.fields)
+            }
+        };
+        let fields: StructArray = fields_of(&pair.tables[side])?;
+        let others = fields_of(&pair.tables[1 - side])?;
         let key = |name: &'static str| {
-            let column = fields.column_by_name(name)?;
+            let column = others.column_by_name(name).and(fields.column_by_name(name))?;
             let wide = column.as_primitive_opt::<UInt32Type>().map(|column| column.values().to_vec());
             let narrow = || {
                 Some(column.as_primitive_opt::<UInt16Type>()?.values().iter().map(|&n| n.into()).collect())

@@ -36,6 +36,8 @@ pub(super) fn configuration(a: &Metadata, b: &Metadata, option_prefix: &str) -> 
             ("hitforge".to_owned(), own.program_version.clone()),
             (format!("{option_prefix}detectors"), own.detectors.join(",")),
             (format!("{option_prefix}keep"), own.keep.join(",")),
+            (format!("{option_prefix}columns"), own.columns.join(",")),
+            (format!("{option_prefix}cut"), own.cuts.join(" ")),
             (format!("{option_prefix}preset"), presets.join(",")),
             ("losses in the input".to_owned(), own.lost.len().to_string()),
         ];

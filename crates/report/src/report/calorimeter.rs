@@ -1,6 +1,6 @@
 //! The maps and spectra of one part of a calorimeter.
 
-use hitforge::Result;
+use arrow_array::Array;
 use hitforge_kernels::ecal::flags::rechit::{DEAD, NEIGHBOURS_RECOVERED, SATURATED, TOWER_RECOVERED};
 use hitforge_kernels::ecal::quality::{NO_TIME, TIME_AT_EDGE};
 use hitforge_runtime::Rows;
@@ -9,7 +9,7 @@ use crate::histogram::{Bins, Histogram, spectrum};
 use crate::page::Page;
 use crate::part::Part;
 use crate::plot::{Colours, maps};
-use crate::tally::{Mean, at, merge_fields};
+use crate::tally::{Mean, Merge, at, merge_fields};
 
 const ENERGY: Bins = Bins::decades(-2, 4, 20);
 const CHI2: Bins = Bins::decades(-2, 6, 20);
@@ -46,50 +46,62 @@ pub struct Hits {
 
 merge_fields!(Hits: energy, time, above, flagged);
 
+impl Hits {
+    pub fn of_energies(energy: Mean) -> Self {
+        Self { energy, ..Self::default() }
+    }
+}
+
 #[derive(Default)]
 pub struct Calorimeter {
     /// By dense index.
-    channels: Vec<Hits>,
+    pub channels: Vec<Hits>,
+    /// Those of a file without ids.
+    unplaced: Hits,
     energy: Histogram,
     time: Histogram,
     chi2: Histogram,
 }
 
-merge_fields!(Calorimeter: channels, energy, time, chi2);
+merge_fields!(Calorimeter: channels, unplaced, energy, time, chi2);
 
 impl Calorimeter {
-    /// Adds the hits of one event, and gives the sum of their energies.
-    pub fn add(&mut self, part: Part, hits: &Rows) -> Result<f64> {
-        let (energies, times) = (hits.numbers::<f32>("energy")?, hits.numbers::<f32>("time")?);
-        let (flags, quality) = (hits.numbers::<u32>("flags")?, hits.numbers::<u32>("quality")?);
-        let chi2 = hits.numbers::<f32>("chi2").unwrap_or_default();
+    /// Adds the hits of one event, with whichever fields they have, and gives the sum of their energies.
+    pub fn add(&mut self, part: Part, hits: &Rows) -> f64 {
+        let [energies, times, chi2] =
+            ["energy", "time", "chi2"].map(|name| hits.numbers::<f32>(name).unwrap_or_default());
+        let [det_ids, flags, quality] =
+            ["detId", "flags", "quality"].map(|name| hits.numbers::<u32>(name).unwrap_or_default());
         let mut sum = 0.0;
-        for (row, &det_id) in hits.numbers::<u32>("detId")?.iter().enumerate() {
-            let Some(index) = part.index(det_id) else { continue };
-            let (channel, energy, time) = (at(&mut self.channels, index), energies[row], times[row]);
-            if part.is_ecal() && flags[row] & (DEAD | NEIGHBOURS_RECOVERED | TOWER_RECOVERED) != 0 {
+        for row in 0..hits.fields.len() {
+            let index = det_ids.get(row).and_then(|&det_id| part.index(det_id));
+            let channel = index.map_or(&mut self.unplaced, |index| at(&mut self.channels, index));
+            let has = |words: &[u32], bits| words.get(row).is_some_and(|word| word & bits != 0);
+            if part.is_ecal() && has(flags, DEAD | NEIGHBOURS_RECOVERED | TOWER_RECOVERED) {
                 channel.flagged += 1;
                 continue;
             }
-            sum += f64::from(energy);
-            channel.energy.add(energy.into());
-            self.energy.add(ENERGY, energy.into());
+            let energy = energies.get(row).copied();
+            channel.energy.add(energy.map_or(f64::NAN, f64::from));
+            if let Some(energy) = energy {
+                sum += f64::from(energy);
+                self.energy.add(ENERGY, energy.into());
+            }
             if let Some(&chi2) = chi2.get(row).filter(|&&chi2| chi2 > 0.0) {
                 self.chi2.add(CHI2, chi2.into());
             }
-            if energy > threshold_gev(part) {
-                channel.above += 1;
-                let timed = match part.is_ecal() {
-                    true => quality[row] & (NO_TIME | TIME_AT_EDGE) == 0 && flags[row] & SATURATED == 0,
-                    false => time > TIME_CODES_NS,
-                };
-                if timed {
-                    channel.time.add(time.into());
-                    self.time.add(time_bins(part), time.into());
-                }
+            channel.above += u64::from(energy.is_some_and(|energy| energy > threshold_gev(part)));
+            let is_timed = |time: &f32| match part.is_ecal() {
+                true => !has(quality, NO_TIME | TIME_AT_EDGE) && !has(flags, SATURATED),
+                false => *time > TIME_CODES_NS,
+            };
+            let is_clear = energy.is_none_or(|energy| energy > threshold_gev(part));
+            if let Some(time) = times.get(row).copied().filter(|time| is_clear && is_timed(time)) {
+                channel.time.add(time.into());
+                self.time.add(time_bins(part), time.into());
             }
         }
-        Ok(sum)
+        sum
     }
 
     /// The hits of the channel with this dense index.
@@ -99,15 +111,22 @@ impl Calorimeter {
 
     pub fn draw(&self, page: &mut Page, part: Part, events: u64) {
         page.section(part.title());
-        let total = |of: fn(&Hits) -> u64| self.channels.iter().map(of).sum::<u64>();
-        let (hits, threshold) = (total(|hits| hits.energy.count), threshold_gev(part));
-        page.text(&format!(
-            "{hits} measured hits, {:.1} an event. {} are above {threshold} GeV; the plots of time show the {} of those \
-             that have one.",
-            hits as f64 / events as f64,
-            total(|hits| hits.above),
-            total(|hits| hits.time.count),
-        ));
+        let mut all = self.unplaced;
+        self.channels.iter().for_each(|&channel| all.merge(channel));
+        let hits = all.energy.count;
+        let mut text = format!("{hits} measured hits, {:.1} an event.", hits as f64 / events as f64);
+        if all.energy.get().is_some() {
+            text += &format!(
+                " {} are above {} GeV; the plots of time show the {} of those that have one.",
+                all.above,
+                threshold_gev(part),
+                all.time.count,
+            );
+        }
+        if self.unplaced.energy.count > 0 {
+            text += " The file has no detId for them, so there are no maps.";
+        }
+        page.text(&text);
         let spectrum = |what: &str, x: &str, bins, histogram| {
             spectrum(format!("{}: {what}", part.name()), x, "Hits", bins, &[("", histogram)])
         };

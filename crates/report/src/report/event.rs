@@ -21,7 +21,11 @@ const LEAST_GEV: f64 = 0.1;
 
 fn energies(event: &RecordBatch, part: Part) -> Result<BTreeMap<usize, f64>> {
     let Some(hits) = rows(event, &part.hits())? else { return Ok(BTreeMap::new()) };
-    let hits = hits.numbers::<u32>("detId")?.iter().zip(hits.numbers::<f32>("energy")?);
+    let hits = hits
+        .numbers::<u32>("detId")
+        .unwrap_or_default()
+        .iter()
+        .zip(hits.numbers::<f32>("energy").unwrap_or_default());
     Ok(hits.filter_map(|(&det_id, &energy)| Some((part.index(det_id)?, energy.into()))).collect())
 }
 
@@ -68,7 +72,7 @@ pub fn draw(
         }
     }
     let mut strips = Strips::default();
-    rows(&event, CLUSTERS)?.map_or(Ok(()), |clusters| strips.add(&clusters))?;
+    rows(&event, CLUSTERS)?.inspect(|clusters| strips.add(clusters));
     page.plots(plots.into_iter().chain([strips.counts()]));
     pulses::draw(page, &event, file.metadata(), option_prefix)
 }

@@ -7,6 +7,7 @@ mod outliers;
 mod overview;
 mod pulses;
 mod strips;
+mod sums;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -76,11 +77,11 @@ impl Totals {
         let mut energy = 0.0;
         for part in Part::ALL {
             if let Some(hits) = rows(event, &part.hits())? {
-                energy += self.calorimeters.entry(part).or_default().add(part, &hits)?;
+                energy += self.calorimeters.entry(part).or_default().add(part, &hits);
             }
         }
         self.brightest.merge(Brightest(Some((energy, slot))));
-        rows(event, CLUSTERS)?.map_or(Ok(()), |clusters| self.strips.add(&clusters))?;
+        rows(event, CLUSTERS)?.inspect(|clusters| self.strips.add(clusters));
         rows(event, FAULTS)?.map_or(Ok(()), |faults| self.faults.add(&faults))
     }
 }
@@ -93,9 +94,14 @@ impl<'a> Report<'a> {
 
     /// Reads the file, and writes the page to `path`. `watch` is told of the progress, and can stop the work.
     pub fn write(&self, path: &Path, watch: impl Fn(Progress) -> ControlFlow<()> + Sync) -> Result<()> {
-        let title = format!("Hits of {}", self.file.path().display());
+        let sums = self.file.metadata().sums.as_ref().filter(|_| self.event.is_none());
+        let title =
+            format!("{} of {}", if sums.is_some() { "Sums" } else { "Hits" }, self.file.path().display());
         Page::write(path, &[self.file], title, |page| {
-            blocks::on_threads(self.threads, self.file.blocks(), || self.fill(page, &watch))
+            blocks::on_threads(self.threads, self.file.blocks(), || match sums {
+                Some(about) => sums::draw(page, self.file, about, &watch),
+                None => self.fill(page, &watch),
+            })
         })
     }
 
@@ -117,7 +123,7 @@ impl<'a> Report<'a> {
             Ok(())
         })?;
 
-        overview::head(page, self.file.metadata(), &events);
+        overview::head(page, self.file.metadata(), events.len() as u64, events.iter().map(|(id, _)| id.run));
         let count = events.len() as u64;
         totals.calorimeters.iter().for_each(|(&part, totals)| totals.draw(page, part, count));
         totals.strips.draw(page, count);

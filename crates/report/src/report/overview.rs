@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 
 use hitforge::Metadata;
 use hitforge_conditions::Provenance;
-use hitforge_raw::EventId;
 
-use crate::blocks::Slot;
 use crate::page::Page;
 
 const LOSSES_SHOWN: usize = 5;
 
 /// Adds the warnings and the first lines.
-pub fn head(page: &mut Page, metadata: &Metadata, events: &[(EventId, Slot)]) {
+pub fn head(page: &mut Page, metadata: &Metadata, events: u64, runs: impl Iterator<Item = u32>) {
     let nominal = metadata.nominal_records();
     if !nominal.is_empty() {
         let nominal = nominal.join(", ");
@@ -28,22 +26,23 @@ pub fn head(page: &mut Page, metadata: &Metadata, events: &[(EventId, Slot)]) {
         page.alert(&format!("Damaged input was salvaged. Losses: {}. {first}", metadata.lost.len()));
     }
 
-    let runs: BTreeSet<_> = events.iter().map(|(id, _)| id.run).collect();
-    let (Some(first), Some(last)) = (runs.first(), runs.last()) else {
+    if events == 0 {
         return page.alert("The file has no events.");
-    };
-    let runs = if first == last {
-        format!("run {first}")
-    } else {
-        format!("{} runs, {first} to {last}", runs.len())
+    }
+    let runs = match Vec::from_iter(BTreeSet::from_iter(runs))[..] {
+        [] => String::new(),
+        [only] => format!(" of run {only}"),
+        ref all @ [first, .., last] => format!(" of {} runs, {first} to {last}", all.len()),
     };
     page.text(&format!(
-        "{} event{} of {runs}, reconstructed by hitforge {} with the preset {}.",
-        events.len(),
-        if events.len() == 1 { "" } else { "s" },
+        "{events} event{}{runs}, reconstructed by hitforge {} with the preset {}.",
+        if events == 1 { "" } else { "s" },
         metadata.program_version,
         metadata.configuration.keys().map(String::as_str).collect::<Vec<_>>().join(" and "),
     ));
+    if !metadata.cuts.is_empty() {
+        page.text(&format!("The file has only the rows that pass {}.", metadata.cuts.join(" and ")));
+    }
 }
 
 pub fn provenance(page: &mut Page, metadata: &Metadata) {

@@ -145,9 +145,10 @@ pub fn draw(page: &mut Page, event: &RecordBatch, metadata: &Metadata, option_pr
     let mut plots = Vec::new();
     for part in [Part::Eb, Part::Ee] {
         let Some(digis) = rows(event, &format!("Digi{}", part.name()))? else { continue };
-        let mut pulses = candidates(&digis)?;
-        if let Some(fits) = rows(event, &format!("Uncalib{}", part.name()))? {
-            take_fits(&mut pulses, &fits)?;
+        // The file may have only some of the fields.
+        let Ok(mut pulses) = candidates(&digis) else { continue };
+        let fits = rows(event, &format!("Uncalib{}", part.name()))?;
+        if fits.is_some_and(|fits| take_fits(&mut pulses, &fits).is_ok()) {
             origin = "Large pulses of that event, with the amplitudes that the job fitted and the nominal template."
                 .to_owned();
         } else {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 
 use arrow_array::cast::AsArray;
-use hitforge::Result;
 use hitforge_runtime::Rows;
 
 use crate::histogram::{Bins, Histogram, spectrum};
@@ -21,8 +20,8 @@ pub struct Clusters {
     pub modules: HashMap<u32, u64>,
     charge: Histogram,
     width: Histogram,
-    adc_counts: u64,
-    strips: u64,
+    pub adc_counts: u64,
+    pub strips: u64,
 }
 
 merge_fields!(Clusters: modules, charge, width, adc_counts, strips);
@@ -41,12 +40,13 @@ pub struct Strips {
 merge_fields!(Strips: layers);
 
 impl Strips {
-    /// Adds the clusters of one event, without the candidates that failed.
-    pub fn add(&mut self, clusters: &Rows) -> Result<()> {
-        let (charges, widths) = (clusters.numbers::<u32>("charge")?, clusters.numbers::<u16>("size")?);
+    /// Adds the clusters of one event, without the candidates that failed. Without ids they have no layer, and are left out.
+    pub fn add(&mut self, clusters: &Rows) {
+        let charges = clusters.numbers::<u32>("charge").unwrap_or_default();
+        let widths = clusters.numbers::<u16>("size").unwrap_or_default();
         let passed = clusters.fields.column_by_name("trueCluster").and_then(|passed| passed.as_boolean_opt());
         let mut end = 0;
-        for module in clusters.numbers::<u32>("detId")?.chunk_by(|a, b| a == b) {
+        for module in clusters.numbers::<u32>("detId").unwrap_or_default().chunk_by(|a, b| a == b) {
             let rows = end..end + module.len();
             end = rows.end;
             let mut rows = rows.filter(|&row| passed.is_none_or(|passed| passed.value(row))).peekable();
@@ -55,13 +55,16 @@ impl Strips {
             let count = layer.modules.entry(module[0]).or_default();
             for row in rows {
                 *count += 1;
-                layer.charge.add(CHARGE, charges[row].into());
-                layer.width.add(WIDTH, widths[row].into());
-                layer.adc_counts += u64::from(charges[row]);
-                layer.strips += u64::from(widths[row]);
+                if let Some(&charge) = charges.get(row) {
+                    layer.charge.add(CHARGE, charge.into());
+                    layer.adc_counts += u64::from(charge);
+                }
+                if let Some(&width) = widths.get(row) {
+                    layer.width.add(WIDTH, width.into());
+                    layer.strips += u64::from(width);
+                }
             }
         }
-        Ok(())
     }
 
     pub fn counts(&self) -> Plot {
@@ -98,7 +101,11 @@ impl Strips {
         let charges = self.spectra("cluster charge", "Charge (ADC counts)", CHARGE, |layer| &layer.charge);
         let widths = self.spectra("cluster width", "Width (strips)", WIDTH, |layer| &layer.width);
         page.plots([occupancy.with_note("of the modules that have any")]);
-        page.plots([charge].into_iter().chain(charges));
-        page.plots([width].into_iter().chain(widths));
+        if self.layers.values().any(|layer| layer.adc_counts > 0) {
+            page.plots([charge].into_iter().chain(charges));
+        }
+        if self.layers.values().any(|layer| layer.strips > 0) {
+            page.plots([width].into_iter().chain(widths));
+        }
     }
 }

@@ -106,7 +106,18 @@ impl Fitter {
     ///
     /// `rows` says which of the fitter's channels each frame is from, and must name no other.
     pub fn fit(&self, queue: &Queue, frames: &Buffer<Frame>, rows: &Buffer<u32>) -> Result<Buffer<Fit>> {
-        self.plan.run(queue, self.channels(queue, frames, rows)?, frames.len())
+        self.fit_channels(queue, self.channels(queue, frames, rows)?, frames.len(), true)
+    }
+
+    /// Does the same for so many `digis`. Unless it `needs_errors`, it computes none, whatever its settings.
+    pub(super) fn fit_channels(
+        &self,
+        queue: &Queue,
+        channels: Channels,
+        digis: usize,
+        needs_errors: bool,
+    ) -> Result<Buffer<Fit>> {
+        Plan { error: self.plan.error && needs_errors, ..self.plan }.run(queue, channels, digis)
     }
 
     /// The `rows` of `frames` frames, which come from the channels in turn and begin again after the last.

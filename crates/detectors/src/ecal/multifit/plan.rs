@@ -16,12 +16,12 @@ const SCHEDULE: Schedule = Schedule { regroup_before: &[2, 3], max_passes: MAX_P
 
 /// What the settings mean for the launches.
 pub(super) struct Plan {
-    multifit: bool,
-    weights: bool,
-    crossings: u32,
-    extended: bool,
-    prefit: bool,
-    error: bool,
+    pub multifit: bool,
+    pub weights: bool,
+    pub crossings: u32,
+    pub extended: bool,
+    pub prefit: bool,
+    pub error: bool,
 }
 
 impl Plan {

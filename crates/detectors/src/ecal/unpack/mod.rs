@@ -48,8 +48,21 @@ pub fn unpack(
     read: Blocks,
     log: &mut FaultLog,
 ) -> Result<Unpacked> {
+    unpack_from(queue, raw, |_| true, cabling, read, log)
+}
+
+/// Does the same for some FEDs.
+pub(super) fn unpack_from(
+    queue: &Queue,
+    raw: &Raw,
+    is_wanted: impl Fn(u16) -> bool,
+    cabling: &Cabling,
+    read: Blocks,
+    log: &mut FaultLog,
+) -> Result<Unpacked> {
     let (events, words, cabling) = (raw.batch.len(), raw.words(), cabling.view(queue)?);
-    let listed: Vec<Fragment> = raw.batch.fragments_of(Subdetector::Ecal).collect();
+    let listed: Vec<Fragment> =
+        raw.batch.fragments_of(Subdetector::Ecal).filter(|own| is_wanted(own.fed)).collect();
     let uploaded = queue.upload(&listed)?;
     let fragments = uploaded.read();
 

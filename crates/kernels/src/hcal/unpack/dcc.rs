@@ -116,7 +116,7 @@ pub(super) fn board(words: &[u64], fragment: &Fragment, n: usize) -> Verdict {
     let size = |status: &u32| 2 * spigot::SIZE.get(*status) as usize;
     // A loop of one length has no end to mispredict.
     let before = (0..SPIGOTS).map(|spigot| size(&statuses[spigot]) as u32 * u32::from(spigot < n));
-    let start = HEADER_WORDS + before.fold(0, |sum, size| sum + size) as usize;
+    let start = HEADER_WORDS + before.fold(0, u32::wrapping_add) as usize;
     let payload: &[u16] = bytemuck::cast_slice(&words[..words.len() - 1]);
     let data = payload.get(start..start + size(&status)).unwrap_or_default();
     let readout = ElectronicsId::vme(dcc.into(), n as u32, 1, 0);

@@ -14,8 +14,8 @@ use crate::worklist::each_lane;
 /// The strips that a lane takes. So many digis must follow a cluster's first, and so many bytes its first amplitude.
 pub(in crate::strip) const HEAD: usize = 8;
 
-/// Gives the sums of a cluster in each lane, and writes the amplitudes from its place in `starts` on. What follows the
-/// last cluster in `out` may be overwritten.
+/// Gives the sums of a cluster in each lane, and writes the amplitudes from its place in `starts` on, unless `out` is empty.
+/// What follows the last cluster there may be overwritten.
 #[inline(always)]
 pub(in crate::strip) fn of_lanes<L: Lanes>(
     l: L,
@@ -52,17 +52,21 @@ pub(in crate::strip) fn of_lanes<L: Lanes>(
         | l.splat_u32(APV_STRIPS as u32).lt(end_in_apv)
         | words.has(Shape::PADDED.mask() as u32);
     for lane in each_lane::<L>(is_unusual.bits()) {
-        let own = &mut out[starts[lane] as usize..];
+        let own = out.get_mut(starts[lane] as usize..).unwrap_or_default();
         let found = of_one(l, &digis[first_digis[lane] as usize..], constants, Shape(shapes[lane]), own);
-        [low[lane], high[lane]] = bytemuck::pod_read_unaligned(&own[..HEAD]);
+        if let Some(&head) = own.first_chunk::<HEAD>() {
+            [low[lane], high[lane]] = bytemuck::cast(head);
+        }
         charges[lane] = found.charge;
         moments[lane] = found.moment;
     }
     // Each head overwrites the start of the next cluster, so they are written last, and in order.
-    for lane in 0..L::WIDTH {
-        let own = &mut out[starts[lane] as usize..][..HEAD];
-        own[..4].copy_from_slice(&low[lane].to_ne_bytes());
-        own[4..].copy_from_slice(&high[lane].to_ne_bytes());
+    if !out.is_empty() {
+        for lane in 0..L::WIDTH {
+            let own = &mut out[starts[lane] as usize..][..HEAD];
+            own[..4].copy_from_slice(&low[lane].to_ne_bytes());
+            own[4..].copy_from_slice(&high[lane].to_ne_bytes());
+        }
     }
     Sums { charge: l.load_u32(charges), moment: l.load_u32(moments) }
 }
