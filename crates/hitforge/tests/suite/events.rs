@@ -37,7 +37,7 @@ crate::tests! {
 }
 
 pub static SIMULATION: LazyLock<Simulation> = LazyLock::new(|| Simulation::new(Options::default()));
-const RUN_OF_2024: u32 = 382_000;
+pub const RUN_OF_2024: u32 = 382_000;
 
 /// A job with the simulator's conditions, whose maps may meet real events.
 fn setup(detectors: &[DetectorId]) -> Setup {

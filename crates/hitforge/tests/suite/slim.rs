@@ -16,6 +16,7 @@ use hitforge_raw::{Batch, seal};
 use hitforge_runtime::Rows;
 use hitforge_sim::{Event, Options, Random, Simulation};
 
+use crate::events::{RUN_OF_2024, in_run};
 use crate::support::jobs::{change_header, fragment};
 
 crate::tests! {
@@ -32,10 +33,10 @@ const OPERATORS: [&str; 6] = ["<", "<=", ">", ">=", "==", "!="];
 
 static SIMULATION: LazyLock<Simulation> = LazyLock::new(|| Simulation::new(Options::default()));
 
-/// Events with a few FEDs of every kind. The second is damaged, and the third has two FEDs out of sync.
+/// Events with a few FEDs of every kind. The second is damaged.
 pub fn events() -> Vec<Event> {
     static EVENTS: LazyLock<Vec<Event>> = LazyLock::new(|| {
-        let feds = [50, 51, 260, 261, 601, 610, 622, 654, 724, 1100, 1101, 1120];
+        let feds = [50, 51, 260, 261, 601, 610, 622, 654, 724, 1120, 1122, 1130];
         let mut events: Vec<_> = (0..3).map(|number| SIMULATION.event(number)).collect();
         for event in &mut events {
             event.fragments.retain(|words| feds.contains(&Header(words[0]).source_id()));
@@ -47,9 +48,6 @@ pub fn events() -> Vec<Event> {
                 words[word] ^= 1 << random.below(64);
             }
             seal(words);
-        }
-        for fed in [622, 1100] {
-            change_header(fragment(&mut events[2], fed), |own| own.with_l1_id(own.l1_id() + 4096));
         }
         events
     });
@@ -63,9 +61,9 @@ pub fn sources() -> Sources {
     SOURCES.clone()
 }
 
-fn batch() -> Batch {
+fn batch(events: &[Event]) -> Batch {
     let mut batch = Batch::new();
-    for event in events() {
+    for event in events {
         let fragments = event.fragments.iter();
         batch.push_event(
             event.id,
@@ -83,8 +81,14 @@ fn settings(preset: Preset, columns: &[String], cuts: &[String]) -> Settings {
 }
 
 fn run(device: &Device, settings: Settings) -> RecordBatch {
-    let reconstruction = Reconstruction::new(settings, sources()).unwrap();
-    let [hits] = &reconstruction.run(&device.queue().unwrap(), &mut batch()).unwrap()[..] else { panic!() };
+    run_on(&events(), device, settings)
+}
+
+fn run_on(events: &[Event], device: &Device, settings: Settings) -> RecordBatch {
+    let reconstruction = Reconstruction::new(settings, sources().allow_unmatched(true)).unwrap();
+    let [hits] = &reconstruction.run(&device.queue().unwrap(), &mut batch(events)).unwrap()[..] else {
+        panic!()
+    };
     hits.table.clone()
 }
 
@@ -216,14 +220,18 @@ fn any_columns_and_cuts_give_the_whole_output_cut_by_hand(device: &Device) {
 }
 
 fn a_cut_sees_the_mark_of_a_fed_in_doubt(device: &Device) {
-    let whole = whole(Preset::Run3);
+    let mut events: Vec<_> = events().into_iter().map(|event| in_run(event, RUN_OF_2024)).collect();
+    for fed in [622, 1130] {
+        change_header(fragment(&mut events[2], fed), |own| own.with_l1_id(own.l1_id() + 4096));
+    }
+    let whole = run_on(&events, &Device::cpu(), Settings::default());
     for collection in ["RecHitEB", "RecHitHBHE"] {
         let rows = Rows::of(&whole, collection).unwrap();
         let passes: Vec<_> =
             rows.numbers::<u32>("quality").unwrap().iter().map(|&bits| bits < IN_DOUBT).collect();
         assert!(passes.contains(&false));
         let cuts = [format!("{collection}.quality<{IN_DOUBT}")];
-        let slim = run(device, settings(Preset::Run3, &[format!("{collection}.energy")], &cuts));
+        let slim = run_on(&events, device, settings(Preset::Run3, &[format!("{collection}.energy")], &cuts));
         check(&slim, &whole, collection, &["energy".into()], &passes);
     }
 }
@@ -233,7 +241,7 @@ fn work_that_no_column_needs_is_not_done() {
     let items = |column: &str, kernel: &str| -> usize {
         let reconstruction =
             Reconstruction::new(settings(Preset::Run3, &[column.into()], &[]), sources()).unwrap();
-        let (_, launches) = queue.profile(|| reconstruction.run(&queue, &mut batch()).unwrap());
+        let (_, launches) = queue.profile(|| reconstruction.run(&queue, &mut batch(&events())).unwrap());
         launches.iter().filter(|launch| launch.name.contains(kernel)).map(|launch| launch.items).sum()
     };
     for (kernel, needs_it, does_not) in [

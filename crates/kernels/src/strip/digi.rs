@@ -126,10 +126,10 @@ impl Spans {
         self.modules as usize
     }
 
-    /// Whether each is one module.
+    /// Whether each is one module. Without any module, an event has one span that is empty.
     #[inline(always)]
     pub fn are_modules(self) -> bool {
-        self.size == 1
+        self.per_event == self.modules
     }
 
     #[inline(always)]

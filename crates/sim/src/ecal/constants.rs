@@ -61,7 +61,7 @@ impl Crystal {
         let draw = |id: EcalId| {
             let (channel, trigger_tower) =
                 map.channel(id).zip(map.trigger_tower(id)).expect("the map is whole");
-            let (part, eta) = (Part::of(id) as usize, id.position().eta.abs());
+            let (part, eta) = (Part::of(id) as usize, super::grid::abs_eta(id));
             let noise = random.normal(1.0, NOISE[part].1).max(0.5);
             let delay_ns = random.normal(0.0, 0.5);
             let (stretch, delayed) =

@@ -8,10 +8,10 @@ use hitforge_kernels::ecal::{
     CHANNELS_PER_TOWER, Dcc, EcalId, Place, SUPERCRYSTAL_CELLS, SupercrystalId, TowerId,
 };
 
+use super::grid::{abs_eta, from_beam};
+
 /// The pseudorapidity at which each of the endcap's trigger rings 18 to 27 ends.
 const RING_ENDS: [f32; 10] = [1.566, 1.653, 1.740, 1.830, 1.930, 2.043, 2.172, 2.322, 2.500, 2.650];
-/// The distance from the centre of CMS to the flat grid that stands for an endcap here, in crystals.
-const GRID_DISTANCE: f32 = 109.3;
 
 /// The map. Each card reads a sector of 40 degrees: a tower for each whole supercrystal, and then the crystals of the
 /// partial ones, 25 to a tower.
@@ -52,13 +52,10 @@ fn dcc_of(crystal: EcalId) -> u32 {
     first_dcc + sector - u32::from(sector >= 8)
 }
 
-/// The towers are cut from a flat grid and not from the crystals' positions, since the map is known by its fingerprint and
-/// must not change with the geometry.
 fn trigger_tower(crystal: EcalId) -> TowerId {
     let Place::Endcap { ix, iy, iz } = crystal.place() else { unreachable!("the map is of the endcaps") };
-    let [x, y] = [ix, iy].map(|index| index as f32 - 50.5);
-    let eta = libm::asinhf(GRID_DISTANCE / libm::hypotf(x, y));
-    let phi = libm::atan2f(y, x);
+    let eta = abs_eta(crystal);
+    let phi = libm::atan2f(from_beam(iy), from_beam(ix));
     let ring = 18 + RING_ENDS.partition_point(|&end| end < eta) as i32;
     let iphi = (libm::floorf(phi / TAU * 72.0) as i32).rem_euclid(72) + 1;
     TowerId::new(iz * ring, iphi).expect("rings 18 to 28 have 72 towers")

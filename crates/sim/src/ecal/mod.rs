@@ -4,6 +4,7 @@
 //! crystals pass the zero suppression, about half of them on noise or on pile-up from other crossings.
 
 mod constants;
+mod grid;
 mod map;
 mod pack;
 mod pulse;
