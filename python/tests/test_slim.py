@@ -1,4 +1,6 @@
+import json
 import math
+from collections import defaultdict
 from dataclasses import replace
 
 import awkward as ak
@@ -9,6 +11,7 @@ import pytest
 import uproot
 
 import hitforge
+from hitforge import _native
 
 
 def test_columns_and_cuts_give_what_awkward_gives(job, events, tmp_path):
@@ -81,3 +84,41 @@ def test_a_tensor_is_no_copy_and_keeps_its_memory(ecal_job, ecal_table):
     del array
     assert sum(batch.events.num_rows for batch in stream) == 47
     assert first.tolist() == ecal_table["RecHitEB"][0].values.field("energy").to_pylist()
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_a_library_on_the_card_gets_the_bits_of_the_cpu(job, table, library):
+    if not _native.gpu_count():
+        pytest.skip("there is no GPU")
+    library = pytest.importorskip(library)
+    is_torch = library.__name__ == "torch"
+    side = library.cuda.Stream() if is_torch else library.cuda.Stream(non_blocking=True)
+    copies = defaultdict(list)
+    for batch in replace(job, device="cuda", batch_size=0).stream_on_device():
+        with library.cuda.stream(side) if is_torch else side:
+            # The copies wait behind this, while the batch is let go of and the job goes on.
+            slow = library.ones((4096, 4096), **({"device": "cuda"} if is_torch else {}))
+            slow @ slow
+            for name, collection in batch.collections.items():
+                for field, array in collection.fields.items():
+                    assert array.__dlpack_device__() == (2, 0)
+                    tensor = library.from_dlpack(array)
+                    copies[name, field].append(tensor.clone() if is_torch else tensor.copy())
+    side.synchronize()
+    assert len(copies) > 100
+    for (name, field), pieces in copies.items():
+        column = table[name].combine_chunks().flatten().field(field)
+        wanted = (column.flatten() if column.type.num_fields else column).to_numpy(zero_copy_only=False)
+        found = np.concatenate([piece.cpu().numpy() if is_torch else piece.get() for piece in pieces])
+        assert (found.dtype, found.tobytes()) == (wanted.dtype, wanted.tobytes()), f"{name}.{field}"
+
+
+def test_a_file_whose_groups_were_edited_is_not_merged(ecal_job, tmp_path):
+    replace(ecal_job, events=2).sum(tmp_path / "sums.parquet", by="run")
+    table = pq.read_table(tmp_path / "sums.parquet")
+    for groups in [[], [{"events": 2}], [{"run": 1, "events": 2**64 - 1}]]:
+        metadata = json.loads(table.schema.metadata[b"hitforge"])
+        metadata["sums"]["groups"] = groups
+        pq.write_table(table.replace_schema_metadata({"hitforge": json.dumps(metadata)}), tmp_path / "edited.parquet")
+        with pytest.raises(hitforge.InputError, match="its metadata"):
+            hitforge.Job([tmp_path / "sums.parquet", tmp_path / "edited.parquet"]).sum(tmp_path / "both.parquet")

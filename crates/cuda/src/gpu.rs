@@ -29,6 +29,16 @@ pub(crate) struct Resident {
     pub memory: Memory,
 }
 
+/// Makes the context that a thread had current again when it is dropped. Other libraries take that for the thread's GPU.
+pub struct CallersContext(Handle<sys::CUcontext>);
+
+impl Drop for CallersContext {
+    fn drop(&mut self) {
+        // SAFETY: the context was current a moment ago, and its owner has not run since.
+        let _ = unsafe { result::ctx::set_current(self.0.0) };
+    }
+}
+
 pub struct Gpu {
     pub(crate) context: Arc<CudaContext>,
     name: String,
@@ -102,6 +112,11 @@ impl Gpu {
     /// The number that it was opened by.
     pub fn ordinal(&self) -> usize {
         self.context.ordinal()
+    }
+
+    /// Notes this thread's current context, if it has one.
+    pub fn callers_context(&self) -> Option<CallersContext> {
+        Some(CallersContext(Handle(result::ctx::get_current().ok()??)))
     }
 
     /// Waits for all work that this process has queued on the card, that of other libraries too.

@@ -20,7 +20,7 @@ mod stream;
 
 pub use copy::Download;
 pub use error::Error;
-pub use gpu::Gpu;
+pub use gpu::{CallersContext, Gpu};
 pub use memory::{Memory, Pinned};
 pub use program::check_layout;
 pub use stream::Stream;

@@ -18,7 +18,7 @@ pub fn collection(LentCollection { name, offsets, fields }: LentCollection) -> C
     (name, DeviceArray(offsets), fields.into_iter().map(field).collect())
 }
 
-/// An array on the device that made it. `from_dlpack` of torch, CuPy, JAX or NumPy takes it without a copy.
+/// An array on the device that made it. `from_dlpack` of torch, CuPy or NumPy takes it without a copy.
 #[pyclass(frozen, module = "hitforge")]
 pub struct DeviceArray(LentArray);
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use hitforge_cuda::Gpu;
+use hitforge_cuda::{CallersContext, Gpu};
 
 use crate::cpu::Cpu;
 use crate::{Error, Queue, Result};
@@ -91,6 +91,12 @@ impl Device {
     pub fn ordinal(&self) -> Option<usize> {
         let Backend::Cuda(gpu) = &self.backend else { return None };
         Some(gpu.ordinal())
+    }
+
+    /// Work on a GPU makes it the thread's current one. This undoes that when it is dropped.
+    pub fn callers_context(&self) -> Option<CallersContext> {
+        let Backend::Cuda(gpu) = &self.backend else { return None };
+        gpu.callers_context()
     }
 
     /// On a GPU, waits for all work that this process has queued, that of other libraries too.

@@ -7,7 +7,7 @@ use hitforge_kernels::collection::Shape;
 
 use crate::arrow::{bytes_of, data_type};
 use crate::group::Column;
-use crate::{Buffer, Device, Queue, Result, Settled};
+use crate::{Buffer, CallersContext, Device, Queue, Result, Settled};
 
 /// A dense array in the memory of a device. It is complete, so any stream of a GPU may read it at once.
 #[derive(Clone)]
@@ -36,12 +36,15 @@ struct Owner {
     device: Device,
     collections: Settled,
     offsets: Vec<Buffer<i32>>,
+    /// The last field, so that it is dropped after the memory.
+    callers_context: Option<CallersContext>,
 }
 
 impl Drop for Owner {
     /// The next batch will reuse the memory. A borrower lets go of an array as soon as its kernels are queued, and does
     /// not say on which streams.
     fn drop(&mut self) {
+        self.callers_context = self.device.callers_context();
         // A card that has failed has stopped reading.
         let _ = self.device.wait();
     }
@@ -73,7 +76,8 @@ impl Settled {
         let offsets = self.collections().map(|own| queue.copy(&own.member.offsets_from_zero()));
         let offsets = offsets.collect::<Result<_>>()?;
         queue.wait()?;
-        let owner = Arc::new(Owner { device: device.clone(), collections: self, offsets });
+        let owner =
+            Arc::new(Owner { device: device.clone(), collections: self, offsets, callers_context: None });
         let collections = owner.collections.collections().zip(&owner.offsets).map(|(own, offsets)| {
             let field = |(name, column)| owner.lend(name, column, own.offsets()[0] as usize, own.count());
             LentCollection {

@@ -38,6 +38,7 @@ pub use collections::Collections;
 pub use columns::{Columns, Extent};
 pub use device::Device;
 pub use error::{Error, Result};
+pub use hitforge_cuda::CallersContext;
 pub use lent::{LentArray, LentCollection, LentField};
 pub use list::List;
 pub use log::{Channels, FaultLog, Findings};

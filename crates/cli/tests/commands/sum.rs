@@ -28,19 +28,14 @@ fn merged_sums_are_those_of_one_job_and_are_drawn() {
 fn sums_that_do_not_belong_together_are_not_merged() {
     let folder = Folder::new();
     sum(&folder, "-o sums.parquet").succeeds();
+    folder.run("simulate -o other --seed 2 --events 0 --detectors ecal").succeeds();
     for (options, words) in [
-        ("--cut RecHitEB.energy>1", "other cuts"),
-        ("--columns RecHitEB.energy", "other columns"),
-        ("--set ecal.time.method=none", "other keys"),
-        ("--fill-nominal", "other constants"),
+        ("conditions --cut RecHitEB.energy>1", "other cuts"),
+        ("conditions --columns RecHitEB.energy", "other columns"),
+        ("conditions --set ecal.time.method=none", "other keys"),
+        ("other/conditions", "other constants"),
     ] {
-        let conditions = if options == "--fill-nominal" { "other/conditions" } else { "conditions" };
-        if conditions != "conditions" {
-            folder.run("simulate -o other --seed 2 --events 0 --detectors ecal").succeeds();
-        }
-        folder
-            .run(&format!("sum events.raw --detectors ecal -c {conditions} {options} -o other.parquet"))
-            .succeeds();
+        folder.run(&format!("sum events.raw --detectors ecal -c {options} -o other.parquet")).succeeds();
         folder.run("sum sums.parquet other.parquet -o merged.parquet").fails(1, &["other.parquet", words]);
     }
     folder.run("sum sums.parquet --by run -o merged.parquet").fails(2, &["cannot be split by run"]);
@@ -64,4 +59,16 @@ fn sums_and_hits_are_not_taken_for_each_other() {
     sum(&folder, "--keep digis -o new.parquet").fails(2, &["digis cannot be summed"]);
     sum(&folder, "--by fill -o new.parquet").fails(2, &["use job, run or lumi"]);
     sum(&folder, "-o new.root").fails(2, &[".parquet or .arrow"]);
+}
+
+#[test]
+fn runs_of_one_preset_with_another_bunch_spacing_are_merged() {
+    let folder = Folder::new();
+    for run in [254_833, 254_834] {
+        folder.write_runs("events.raw", &[run]);
+        assert_eq!(sum(&folder, &format!("--allow-unmatched --by run -o {run}.parquet")).status, 0);
+    }
+    assert!(!folder.run("sum 254833.parquet 254834.parquet -o both.parquet").succeeds().contains("Warning"));
+    let names = Vec::from_iter(folder.open("both.parquet").metadata().configuration.keys().cloned());
+    assert_eq!(names, ["run2 (real, 25 ns)", "run2 (real, 50 ns)"]);
 }

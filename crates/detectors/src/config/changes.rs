@@ -23,6 +23,11 @@ pub struct Changes {
 }
 
 impl Changes {
+    /// Whether it has neither a preset nor a key.
+    pub fn is_empty(&self) -> bool {
+        self.preset.is_none() && self.values.is_empty()
+    }
+
     /// Takes the keys of a TOML file, which may hold few or all of them.
     pub fn read(&mut self, path: &Path) -> Result<()> {
         let in_file = |cause: String| Error::SettingsFile { path: path.to_owned(), cause };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use hitforge_runtime::{LentCollection, Queue};
+use hitforge_runtime::{CallersContext, LentCollection, Queue};
 
 use super::run::{Run, Start};
 use super::worker::Unpacked;
@@ -20,6 +20,14 @@ pub struct Stream {
     device: Device,
     /// For the offsets of collections that stay on the device.
     queue: Queue,
+    /// The last field, so that it is dropped after the queue.
+    callers_context: Option<CallersContext>,
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.callers_context = self.device.callers_context();
+    }
 }
 
 /// Some events of a [`Stream`].
@@ -45,6 +53,7 @@ impl Job {
 
 impl Stream {
     fn new(job: &Job, delivery: Delivery) -> Result<Self> {
+        let _restored = job.device.callers_context();
         let start = Start::new(job, 0, delivery)?;
         Ok(Self {
             schema: Arc::new(job.reconstruction.metadata().attach(&start.schema())),
@@ -52,6 +61,7 @@ impl Stream {
             ready: Vec::new().into_iter(),
             device: job.device.clone(),
             queue: job.device.queue()?,
+            callers_context: None,
         })
     }
 
@@ -62,6 +72,7 @@ impl Stream {
 
     /// The next events, if there are any.
     pub fn advance(&mut self) -> Result<Option<Events>> {
+        let _restored = self.device.callers_context();
         loop {
             if let Some(Piece { table, on_device }) = self.ready.next() {
                 let table =

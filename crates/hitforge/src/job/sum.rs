@@ -1,5 +1,6 @@
 //! A job whose output is a row for each channel: from events, or from other files of sums.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -10,7 +11,7 @@ use super::{Job, Outcome, Progress, follow};
 use crate::output::{ArrowFile, Format, HitsFile, Packer, ParquetFile, Sink};
 use crate::reconstruction::{Delivery, Piece};
 use crate::sums::{self, About, Adder, By, Merger, Misuse, Store};
-use crate::{Error, Metadata, Result, choice};
+use crate::{DetectorId, Error, Keep, Metadata, Result, Settings, choice};
 
 impl Job {
     /// Sums the hits and clusters that pass the cuts, [channel by channel](crate::sums), into a file whose name ends in
@@ -58,6 +59,7 @@ impl Job {
         let (groups, tables) = adder.finish()?;
         store.extend(tables)?;
         outcome.metadata.columns = columns;
+        outcome.metadata.configuration = self.reconstruction.configurations();
         outcome.metadata.sums = Some(About::new(by, groups, &outcome.summary));
         Ok(outcome)
     }
@@ -70,8 +72,10 @@ impl Job {
         mut watch: impl FnMut(Progress) -> ControlFlow<()>,
         began: Instant,
     ) -> Result<Outcome> {
-        let settings = self.reconstruction.settings();
-        if !(settings.columns.is_empty() && settings.cuts.is_empty() && self.reading.selection.takes_all()) {
+        let Settings { detectors, keep, columns, cuts, changes, time } = self.reconstruction.settings();
+        let is_whole = *detectors == DetectorId::ALL && columns.is_empty() && cuts.is_empty();
+        let is_plain = *keep == Keep::default() && changes.is_empty() && time.is_none();
+        if !(is_whole && is_plain && self.reading.selection.takes_all()) {
             return Err(Misuse::TooLate.into());
         }
         let sources = self.reconstruction.sources();
@@ -87,7 +91,8 @@ impl Job {
             warnings.push("the inputs are sums, so the conditions were not read".into());
         }
         let (summary, metadata) = merger.finish();
-        if metadata.configuration.len() > first.metadata().configuration.len() {
+        let presets: BTreeSet<_> = metadata.configuration.keys().map(|name| name.split(' ').next()).collect();
+        if presets.len() > 1 {
             warnings.push("the inputs were made with different presets".into());
         }
         Ok(Outcome::of_merging(summary, metadata, warnings, began))

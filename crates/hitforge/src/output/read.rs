@@ -131,6 +131,9 @@ impl HitsFile {
                 }
             };
             let metadata = parse(footer.metadata())?;
+            if metadata.sums.as_ref().is_some_and(|about| !about.is_sound()) {
+                return Err("the groups of events in its metadata are damaged".into());
+            }
             Ok(Self { path: path.to_owned(), metadata, footer, seal: seal.map(Arc::new) })
         })
     }

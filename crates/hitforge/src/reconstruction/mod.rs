@@ -193,6 +193,11 @@ impl Reconstruction {
         )
     }
 
+    /// The configurations so far, each named after all that it depends on.
+    pub(crate) fn configurations(&self) -> BTreeMap<String, toml::Table> {
+        setting::by_full_name(&crate::lock(&self.known).configs)
+    }
+
     /// Where a preset that was asked for met real data of another era.
     pub(crate) fn alerts(&self) -> Vec<String> {
         let alerts: BTreeSet<_> =

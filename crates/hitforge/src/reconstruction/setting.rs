@@ -72,3 +72,8 @@ pub(super) fn by_name(configs: &BTreeMap<Setting, Config>) -> BTreeMap<String, t
     };
     configs.iter().map(named).collect()
 }
+
+/// Each configuration under a name that does not depend on which others there are, so that those of jobs can be compared.
+pub(super) fn by_full_name(configs: &BTreeMap<Setting, Config>) -> BTreeMap<String, toml::Table> {
+    configs.iter().map(|(setting, config)| (setting.full_name(), config.to_table())).collect()
+}

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::Misuse;
 use crate::{Error, FaultGroup, Summary};
 
+/// No count in a file is so large, unless the file was tampered with.
+pub const MOST: u64 = 1 << 46;
+
 /// Which events share their sums, from the coarsest grouping to the finest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -109,6 +112,21 @@ impl About {
     /// The events of all groups.
     pub fn events(&self) -> u64 {
         self.groups.iter().fold(0, |events, group| events.saturating_add(group.events))
+    }
+
+    /// Whether its groups are in order and have the keys that it names, and its numbers could be true.
+    pub(crate) fn is_sound(&self) -> bool {
+        let has_keys = |Group { key, .. }: &Group| {
+            key.run.is_some() == (self.by >= By::Run) && key.lumi.is_some() == (self.by == By::Lumi)
+        };
+        self.groups.iter().all(has_keys)
+            && self.groups.is_sorted_by(|a, b| a.key < b.key)
+            && self.events() < MOST
+            && self.faults.iter().all(|fault| fault.times.max(fault.events) < MOST)
+    }
+
+    pub(super) fn has(&self, key: Key) -> bool {
+        self.groups.binary_search_by_key(&key, |group| group.key).is_ok()
     }
 
     /// Its events and its faults.

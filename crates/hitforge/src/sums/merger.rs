@@ -60,14 +60,13 @@ impl Merger {
                 *hits = hits.saturating_add(count);
             }
             for (key, own) in by_key(&table, about.by)? {
-                let key = self.by.group_of(key);
-                if !self.events.contains_key(&key) {
+                if !about.has(key) {
                     return Err(Error::Hits {
                         path: path(),
                         cause: "its metadata lacks some of its runs or blocks".into(),
                     });
                 }
-                store.extend([(key, own)])?;
+                store.extend([(self.by.group_of(key), own)])?;
             }
         }
         Ok(())

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use hitforge_runtime::Choice;
 
-pub use self::about::{About, By, FaultCount, Group, Key};
+pub use self::about::{About, By, FaultCount, Group, Key, MOST};
 pub(crate) use self::adder::Adder;
 pub(crate) use self::merger::Merger;
 pub(crate) use self::store::Store;
@@ -35,7 +35,7 @@ pub(crate) enum Misuse {
     #[error("sums cannot be grouped by `{0}`: use job, run or lumi")]
     Grouping(String),
     #[error(
-        "the inputs are sums, so columns, cuts and events cannot be chosen any more: start from the events"
+        "the inputs are sums, so settings, detectors, columns, cuts and events cannot be chosen any more: start from the events"
     )]
     TooLate,
     #[error("{} holds no sums, and other inputs do: sum it first, and then merge", .0.display())]

@@ -7,7 +7,7 @@ use arrow_array::types::Float64Type;
 use arrow_array::{Array, RecordBatch};
 use hitforge::Result;
 use hitforge::output::HitsFile;
-use hitforge::sums::{About, By, FaultCount};
+use hitforge::sums::{About, By, FaultCount, MOST};
 use hitforge_runtime::{Error, numbers};
 
 use super::calorimeter::{Calorimeter, Hits};
@@ -68,6 +68,9 @@ impl Totals {
         let collections = column("collection")?.as_string_opt::<i32>();
         let collections = collections.ok_or_else(|| Error::Column("collection".into()))?;
         let counts = numbers::<u64>(table.column_by_name("count"), "count")?;
+        if counts.iter().any(|&count| count >= MOST) {
+            return Err(Error::Column("count".into()).into());
+        }
         let energies = [sums("sumEnergy")?, sums("sumEnergy2")?];
         let times = [sums("sumTime")?, sums("sumTime2")?];
         let charges = sums("sumCharge")?;
