@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 import hitforge
 
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else "phi_symmetry")
-hitforge.simulate(folder, events=600, detectors="ecal")
+hitforge.simulate(folder, events=1200, detectors="ecal")
 SUPERMODULES = 36
 # Above the noise, and below the rare showers that would dominate the sums.
-WINDOW = ["RecHitEB.energy>0.3", "RecHitEB.energy<3"]
+WINDOW = ["RecHitEB.energy>0.5", "RecHitEB.energy<3"]
 
 
 def supermodule(det_id):
@@ -56,6 +56,6 @@ found = (measured / measured.mean()) ** (1 / slope)
 
 left = np.std(planted / found)
 print(f"Planted:          {np.std(planted):.2%} r.m.s.")
-print(f"Left afterwards:  {left:.2%} r.m.s.")
+print(f"Left afterwards:  {left:.2%} r.m.s., which falls with more events")
 if left > np.std(planted) / 3:
     sys.exit("The miscalibration was not found.")
