@@ -40,7 +40,9 @@ fn sums_that_do_not_belong_together_are_not_merged() {
     }
     folder.run("sum sums.parquet --by run -o merged.parquet").fails(2, &["cannot be split by run"]);
     for option in ["--cut RecHitEB.energy>1", "--detectors hcal", "--preset run2", "--events 1"] {
-        folder.run(&format!("sum sums.parquet {option} -o merged.parquet")).fails(2, &["start from the events"]);
+        folder
+            .run(&format!("sum sums.parquet {option} -o merged.parquet"))
+            .fails(2, &["start from the events"]);
     }
     folder.run("sum sums.parquet events.raw -o merged.parquet").fails(2, &["events.raw holds no sums"]);
     assert!(!folder.path("merged.parquet").exists());

@@ -19,6 +19,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hitforge_raw::{Batch, Index, Input, Options};
+use hitforge_runtime::Choice;
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
 pub use stream::{Events, Stream};
@@ -33,7 +34,9 @@ use crate::{Device, Error, Reconstruction, Result};
 const CPU_BATCH_BYTES: u64 = 2 << 20;
 /// The fragments in a GPU's batch. With a few batches under way, that fills the card.
 const GPU_BATCH_BYTES: u64 = 16 << 20;
-/// The most in a batch when writing Parquet. Encoding then sets the pace, and small batches share it out more evenly.
+/// The same for a job without the clusters' lists, or of sums. Its results are small, so launches and waits set the pace.
+const SLIM_GPU_BATCH_BYTES: u64 = 32 << 20;
+/// The most in a batch when writing those lists to Parquet. Encoding then sets the pace, and small batches share it out more evenly.
 const PARQUET_BATCH_BYTES: u64 = 8 << 20;
 /// The fragments that make one row group of Parquet, once a job is under way.
 const ROW_GROUP_BYTES: u64 = 32 << 20;
@@ -80,7 +83,15 @@ impl Job {
 
     /// The bytes of fragments in a batch.
     pub fn batch_size(&self) -> u64 {
-        self.batch_bytes.unwrap_or(if self.device.is_gpu() { GPU_BATCH_BYTES } else { CPU_BATCH_BYTES })
+        self.batch_size_for(&self.reconstruction.to_host().choice)
+    }
+
+    fn batch_size_for(&self, choice: &Choice) -> u64 {
+        self.batch_bytes.unwrap_or(match (self.device.is_gpu(), is_slim(choice)) {
+            (false, _) => CPU_BATCH_BYTES,
+            (true, false) => GPU_BATCH_BYTES,
+            (true, true) => SLIM_GPU_BATCH_BYTES,
+        })
     }
 
     /// Reads all the job's events into memory, as batches of about `bytes`, or of one event each for 0.
@@ -102,6 +113,7 @@ impl Job {
         let (destination, file) = self.create(path, format.kind())?;
         let delivery = self.reconstruction.to_host();
         let start = match format {
+            Format::Parquet if is_slim(&delivery.choice) => Start::new(self, ROW_GROUP_BYTES, delivery)?,
             Format::Parquet => {
                 let batch_bytes = self.batch_bytes.or(Some(self.batch_size().min(PARQUET_BATCH_BYTES)));
                 Start::new(&Self { batch_bytes, ..self.clone() }, ROW_GROUP_BYTES, delivery)?
@@ -142,6 +154,11 @@ impl Job {
             format!("{} was named {} times, and read once", input.path.display(), input.repeats + 1)
         })
     }
+}
+
+/// Whether a choice lacks the bulk of an output: the lists of the strips' clusters, and their digis.
+fn is_slim(choice: &Choice) -> bool {
+    !choice.needs(&["SiStripCluster"], &["adcs"]) && !choice.has(&["SiStripDigi"])
 }
 
 /// A thread for each available core.

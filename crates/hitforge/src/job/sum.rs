@@ -54,7 +54,8 @@ impl Job {
         let choice = sums::choice(self.reconstruction.settings(), &own)?;
         let [columns, _] = choice::describe(&choice);
         let adder = Adder::new(self.device.clone(), by);
-        let start = Start::new(self, 0, Delivery { choice: choice.into(), stays_on_device: true })?;
+        let job = Self { batch_bytes: Some(self.batch_size_for(&choice)), ..self.clone() };
+        let start = Start::new(&job, 0, Delivery { choice: choice.into(), stays_on_device: true })?;
         let mut outcome = follow(start.run(adder.clone())?, |tables| store.extend(tables), watch)?;
         let (groups, tables) = adder.finish()?;
         store.extend(tables)?;
