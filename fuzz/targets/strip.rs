@@ -43,16 +43,12 @@ fn unpack(l: impl Lanes, input: &Input, takes_quads: bool) -> (Vec<u8>, Reports)
         1,
         IndexStripFeds { words, fragments, cabling, policy, slots: write(&mut slots), log: reports.log() },
     );
-    launch(
-        count,
-        MeasureStripSpans { spans, slots: read(&slots), room: write(&mut starts), bins: Default::default() },
-    );
+    launch(count, MeasureStripSpans { spans, slots: read(&slots), room: write(&mut starts) });
     let mut quads = zeroed::<Quad>(total(&mut starts) / Quad::LEN);
     let digis: &mut [Digi] = bytemuck::cast_slice_mut(&mut quads);
     lens.fill(UNDECODED);
     if takes_quads && spans.are_modules() {
         let kernel = UnpackStripModules {
-            order: Default::default(),
             words,
             slots: read(&slots),
             starts: read(&starts),

@@ -1,4 +1,4 @@
-//! The multifit as the [driver](crate::driver) iterates it: which amplitudes are free at each stage, and when a fit ends.
+//! The multifit as the [driver] iterates it: which amplitudes are free at each stage, and when a fit ends.
 
 use core::ops::Range;
 

@@ -74,7 +74,7 @@ impl RatioPart {
 kernel! {
     pub struct RatioTime<'a> {
         pub timing: Timing<'a>,
-        /// Each item's digi, from [`OrderRatioDigis`](super::OrderRatioDigis).
+        /// Each item's digi, in the order of the bins of [`CountRatioDigis`](super::CountRatioDigis).
         pub order: In<'a, u32>,
         /// The barrel's and the endcaps'.
         pub parts: In<'a, RatioPart>,

@@ -1,4 +1,4 @@
-//! MAHI as the [driver](crate::driver) iterates it: the pre-fit with one pulse, and the full fit with one in each sample.
+//! MAHI as the [driver] iterates it: the pre-fit with one pulse, and the full fit with one in each sample.
 
 use core::ops::Range;
 
