@@ -8,7 +8,8 @@
 use core::ops::Range;
 
 use crate::bits::Field;
-use crate::kernel::{Counter, Counters, In, Itemwise, kernel};
+use crate::kernel::{Counter, Counters, In, Itemwise, Kernel, kernel};
+use crate::lanes::Lanes;
 use crate::position::cell_index;
 
 /// The limbs and the counts cannot overflow within so many events. After that, the host must take the sums over.
@@ -69,6 +70,10 @@ impl Accumulator {
 /// The words of a calorimeter's channel. The limbs of its sums are interleaved, so that those which ordinary values touch
 /// share two cache lines.
 pub const HIT_WORDS: usize = 60;
+/// Those that values from 2⁻³⁰ to 2²³ touch.
+const USUAL_WORDS: Range<usize> = 18..36;
+/// The hits between the prefetch of their sums and their turn.
+const LOOK_AHEAD: usize = 16;
 /// The sums of the energies, of their squares, of the times and of their squares.
 pub const HIT_SUMS: [Accumulator; 4] = [of_floats(0), of_squares(1), of_floats(3), of_squares(4)];
 
@@ -119,12 +124,38 @@ kernel! {
     }
 }
 
-impl Itemwise for SumHits<'_> {
+impl Kernel for SumHits<'_> {
+    // Only for the prefetching.
+    const VECTOR: bool = true;
+
     #[inline(always)]
-    fn item(&mut self, item: usize) {
-        let row = self.first_row as usize + item;
-        let Some(index) = cell_index(self.det_ids[row]) else { return };
-        let channel = index - self.first_channel as usize;
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
+        let rows = self.first_row as usize + items.start..self.first_row as usize + items.end;
+        if L::WIDTH == 1 {
+            return rows.for_each(|row| self.add(row, self.channel(row)));
+        }
+        // The rest of an event has pushed the sums out of the cache.
+        let mut channels = [None; LOOK_AHEAD];
+        for row in rows.start..rows.end + LOOK_AHEAD {
+            let next = (row < rows.end).then(|| self.channel(row)).flatten();
+            if let Some(channel) = next {
+                l.prefetch_all(&self.words[channel * HIT_WORDS..][USUAL_WORDS]);
+                l.prefetch(&raw const self.counts[channel]);
+            }
+            self.add(row.wrapping_sub(LOOK_AHEAD), core::mem::replace(&mut channels[row % LOOK_AHEAD], next));
+        }
+    }
+}
+
+impl SumHits<'_> {
+    #[inline(always)]
+    fn channel(&self, row: usize) -> Option<usize> {
+        cell_index(self.det_ids[row]).map(|index| index - self.first_channel as usize)
+    }
+
+    #[inline(always)]
+    fn add(&self, row: usize, channel: Option<usize>) {
+        let Some(channel) = channel else { return };
         self.counts[channel].add(1);
         let words = &self.words[channel * HIT_WORDS..][..HIT_WORDS];
         let [energies, energy_squares, times, time_squares] = HIT_SUMS;

@@ -87,7 +87,7 @@ impl Crystal {
                 },
                 template: from_fn(|k| delayed[k] * if k > TEMPLATE_PEAK { stretch } else { 1.0 }),
                 exposure: if id.is_barrel() { 1.0 } else { (eta - 1.0) * (eta - 1.0) },
-                sin_theta: 1.0 / libm::coshf(eta),
+                sin_theta: 1.0 / libm::coshf(id.position().eta),
                 delay_ns,
                 covariance: part * COVARIANCES + random.below(COVARIANCES as u32) as usize,
                 intercalibration: libm::expf(random.normal(0.0, 0.12)),

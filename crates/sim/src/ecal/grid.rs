@@ -1,7 +1,7 @@
 //! The simulator's own directions of the crystals: even rings in the barrel, and a flat grid for each endcap.
 //!
-//! They are not the real positions, so that a better geometry changes no simulated event. The endcaps' map is also known
-//! by its fingerprint.
+//! They are not the real positions, so that a better geometry changes neither the digis nor the endcaps' map, which is
+//! known by its fingerprint. Only the trigger's transverse energies go by the real ones, as recovery does.
 
 use hitforge_kernels::ecal::{EcalId, Place};
 
