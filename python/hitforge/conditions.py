@@ -31,8 +31,8 @@ class Conditions:
     """A stack of sources, of which later ones win. It never changes, and can be pickled.
 
     Args:
-        sources: Each is what the command's `-c` takes: a conditions folder, a CondDB file, `"RECORD=FILE"` or
-            `"RECORD+=FILE"`. Other `Conditions` stand for their sources.
+        sources: Each is what the command's `-c` takes: a global tag's name, a conditions folder, a CondDB file,
+            `"RECORD=FILE"` or `"RECORD+=FILE"`. A `Path` is never a name. Other `Conditions` stand for their sources.
         fill_nominal: Whether nominal constants stand in for the records that no source has.
         allow_unmatched: Whether to take constants that are implausible or do not suit the data.
     """
@@ -50,8 +50,10 @@ class Conditions:
                 self._entries += source._entries
                 self._fill_nominal |= source._fill_nominal
                 self._allow_unmatched |= source._allow_unmatched
-            elif isinstance(source, str | os.PathLike):
-                self._entries.append(os.fspath(source))
+            elif isinstance(source, str):
+                self._entries.append(source)
+            elif isinstance(source, os.PathLike):
+                self._entries.append(_as_path(os.fspath(source)))
             else:
                 raise UsageError(f"a source is {source!r}: give a str, a path or other Conditions")
 
@@ -120,10 +122,17 @@ def _source(entry: str | _Arrays) -> _native.Source:
     return _native.Source(entry) if isinstance(entry, str) else _native.Source.of_arrays(*entry)
 
 
+def _as_path(name: str) -> str:
+    """`Path` drops the `./` that tells a missing file from a global tag."""
+    return f"./{name}" if _native.Source(name).file is None else name
+
+
 def _split_source(entry: str) -> tuple[str, str, str]:
-    """What comes before the file in a source of conditions, the file, and what comes after it."""
+    """What comes before the file in a source of conditions, the file, and what comes after it. A name has no file."""
     source = _native.Source(entry)
-    text, file = str(source), source.file or ""
+    text, file = str(source), source.file
+    if file is None:
+        return text, "", ""
     start = 0 if text.startswith(file) and text[len(file) :][:1] in ("", "#") else text.find("=") + 1
     before, _, after = text[start:].partition(file)
     return text[:start] + before, file, after

@@ -190,7 +190,7 @@ def _portable(job: Job) -> Job:
     for index, entry in enumerate(conditions._entries):
         if isinstance(entry, str):
             before, file, after = _split_source(entry)
-            conditions._entries[index] = f"{before}{Path(file).absolute()}{after}"
+            conditions._entries[index] = f"{before}{Path(file).absolute() if file else ''}{after}"
     files: dict[str, Any] = {
         name: Path(value).absolute()
         for name in ("config", "pick_file", "lumi_mask")

@@ -1,3 +1,4 @@
+import os
 import struct
 import subprocess
 import sys
@@ -12,6 +13,9 @@ import hitforge
 
 EVENTS = 4
 MODULE = 436_232_232
+
+# No test may reach CMS's service, and this is no list of servers.
+os.environ["FRONTIER_SERVER"] = "(none"
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@
 use crate::{Result, in_project, project, run};
 
 /// Each target, and the feature of the fuzz package that it needs.
-const TARGETS: [(&str, &str); 9] = [
+const TARGETS: [(&str, &str); 10] = [
     ("ecal_dcc", "fragments"),
     ("hcal_uhtr", "fragments"),
     ("hcal_vme", "fragments"),
@@ -13,6 +13,7 @@ const TARGETS: [(&str, &str); 9] = [
     ("streamer", "files"),
     ("boost", "conditions"),
     ("text", "conditions"),
+    ("frontier", "conditions"),
 ];
 
 /// Runs the target that `arguments` begin with, or else all. The rest are libFuzzer's options.

@@ -53,7 +53,7 @@ impl EventArguments {
 #[derive(Args)]
 #[command(next_help_heading = "Conditions")]
 pub struct SourceArguments {
-    /// A conditions folder, a CondDB file, RECORD=FILE to replace a record, or RECORD+=FILE to patch it. Later ones win
+    /// A global tag's name, a conditions folder, a CondDB file, RECORD=FILE to replace a record, or RECORD+=FILE to patch it. Later ones win
     #[arg(short = 'c', long = "conditions", value_name = "SOURCE", num_args = 1.., value_parser = source())]
     sources: Vec<Source>,
     /// Use nominal constants for the records that no source has. Maps are never made up

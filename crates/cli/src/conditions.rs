@@ -33,9 +33,9 @@ impl Conditions {
 
 /// List the records, tags and intervals of some sources; or, with none, every record that hitforge knows
 #[derive(Args)]
-#[command(after_help = "Example:\n  hitforge conditions list global_tag.db")]
+#[command(after_help = "Example:\n  hitforge conditions list 140X_dataRun3_v20")]
 pub struct List {
-    /// A conditions folder, a CondDB file, RECORD=FILE or RECORD+=FILE
+    /// A global tag's name, a conditions folder, a CondDB file, RECORD=FILE or RECORD+=FILE
     #[arg(value_name = "SOURCE", value_parser = source())]
     sources: Vec<Source>,
     /// Further sources, as the other commands take them
@@ -127,6 +127,7 @@ impl Export {
         let kinds = sources.select(&self.only)?;
         let count = sources.export(&kinds, runs.within(times), preset, &self.output)?;
         sources.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
+        sources.services().iter().for_each(|service| note(format_args!("conditions: {service}")));
         note(format_args!("wrote {count} tables to {}", self.output.display()));
         Ok(())
     }

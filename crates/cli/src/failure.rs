@@ -38,6 +38,9 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Supply([]) => ". Give conditions with -c".into(),
         Remedy::Supply([record]) => format!(". Supply it with -c {record}=FILE, {OR_FOLDER}"),
         Remedy::Supply(_) => format!(". Supply each with -c RECORD=FILE, {OR_FOLDER}"),
+        Remedy::GlobalTag(name) => {
+            format!(". Try: hitforge reco INPUT -c {} -o hits.parquet", name.unwrap_or("GLOBAL_TAG"))
+        }
         Remedy::FillNominal([]) => "; --fill-nominal gives nominal constants instead".into(),
         Remedy::FillNominal(but) => {
             format!("; --fill-nominal gives nominal constants for all but {}", but.join(", "))
@@ -53,6 +56,8 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Preset => format!(": --preset {}", Preset::ALL.map(Preset::name).join("|")),
         Remedy::Run => "; choose one with --run".into(),
         Remedy::Time => ". Give the time with --time, as in --time 2024-06-30T12:00:00Z".into(),
+        Remedy::RangeOfRuns => ". Limit it with --from-run and --to-run".into(),
+        Remedy::RangeOfTimes => ". Limit it with --from-time and --to-time".into(),
         Remedy::RawLabel => ". Choose one with --raw-label".into(),
         Remedy::Cpu => "; use `--device cpu` to run without a GPU".into(),
         Remedy::FewerThreads => ", or use fewer --threads".into(),

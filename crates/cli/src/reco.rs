@@ -11,7 +11,7 @@ use crate::terminal::{print, watcher};
 use crate::{DONE, Result};
 
 const EXAMPLES: &str = "Examples:
-  hitforge reco RAW.root -c global_tag.db -o hits.parquet
+  hitforge reco RAW.root -c 140X_dataRun3_v20 -o hits.parquet
   hitforge reco RAW.root -c global_tag.db --columns RecHitEB.energy,RecHitEB.eta --cut 'RecHitEB.energy>0.5' -o slim.parquet
   hitforge reco run.raw --detectors ecal -c ecal.electronics_map=EEMap.txt --fill-nominal -o hits.arrow";
 

@@ -17,10 +17,13 @@ pub enum Error {
     Io { path: PathBuf, cause: io::Error },
     #[error("conditions source {given}: {cause}")]
     Source { given: String, cause: String },
+    /// A variable or a site's file does not say rightly where the server is.
+    #[error("{place}: {cause}")]
+    Setting { place: String, cause: Invalid },
     #[error("there is no conditions record called {name}; did you mean {nearest}?")]
     UnknownRecord { name: String, nearest: &'static str },
     /// Records are needed that no source supplies.
-    #[error("missing conditions: {}", records.join(", "))]
+    #[error("missing conditions: {}", by_detector(records))]
     Missing { records: Vec<&'static str>, without_nominal: Vec<&'static str> },
     /// The source of a record does not reach the event.
     #[error(
@@ -31,10 +34,17 @@ pub enum Error {
     #[error("{record} from {origin} changes with time, but no time is known for {moment}")]
     NoTime { record: &'static str, origin: String, moment: Moment },
     /// A record has several intervals, and nothing says which is meant.
-    #[error("{record} has {intervals} intervals")]
+    #[error("{record} has several intervals")]
     Ambiguous {
         record: &'static str,
-        intervals: usize,
+        /// Whether they differ in time, and not in the run.
+        by_time: bool,
+    },
+    /// More intervals are asked of a server than one client should take.
+    #[error("{record} has more than {limit} intervals in this range, which is too much to fetch")]
+    TooManyIntervals {
+        record: &'static str,
+        limit: usize,
         /// Whether they differ in time, and not in the run.
         by_time: bool,
     },
@@ -54,9 +64,24 @@ pub enum Error {
     Inconsistent(String),
 }
 
+/// The first few records of each detector.
+fn by_detector(records: &[&str]) -> String {
+    const SHOWN: usize = 4;
+    let detector = |record: &str| record.split('.').next().map(str::to_owned);
+    let groups = records.chunk_by(|a, b| detector(a) == detector(b)).map(|own| match own.len() {
+        ..=SHOWN => own.join(", "),
+        count => format!("{} and {} more", own[..SHOWN - 1].join(", "), count + 1 - SHOWN),
+    });
+    groups.collect::<Vec<_>>().join(", ")
+}
+
 impl Error {
     pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn setting(place: impl Display, cause: Invalid) -> Self {
+        Self::Setting { place: place.to_string(), cause }
     }
 
     pub(crate) fn bad_source(given: impl Display, cause: impl Display) -> Self {

@@ -39,6 +39,7 @@ impl Sources {
             return Err(nothing("the range ends before it begins"));
         }
         let mut writer = Writer::create(folder, self.files(), preset, self.global_tag())?;
+        self.prefetch_range(kinds, range)?;
         let mut outside = Vec::new();
         for &kind in kinds {
             if self.write_intervals(kind, range, usize::MAX, &mut writer)? == 0 && self.supplies(kind) {
@@ -91,7 +92,7 @@ impl Sources {
                 }
                 // The gap is the record's own, or that of a record from which its nominal constants are made.
                 Err(Error::OutsideIntervals { record, .. }) => {
-                    regions.extend(self.covered(Kind::named(record)?, region).into_iter().rev());
+                    regions.extend(self.covered(Kind::named(record)?, region)?.into_iter().rev());
                 }
                 Err(Error::Missing { .. }) if self.fills(kind) && !self.supplies(kind) => break,
                 Err(error) => return Err(error),
@@ -101,11 +102,13 @@ impl Sources {
     }
 
     /// The pieces of `region` for which each source of a record has an interval.
-    fn covered(&self, kind: Kind, region: Validity) -> Vec<Validity> {
-        self.layers(kind).iter().fold(vec![region], |pieces, layer| {
-            let cut =
-                |piece| layer.intervals.overlapping(piece).into_iter().map(move |(own, _)| own.within(piece));
-            pieces.into_iter().flat_map(cut).collect()
+    fn covered(&self, kind: Kind, region: Validity) -> Result<Vec<Validity>> {
+        self.layers(kind).iter().try_fold(vec![region], |pieces, layer| {
+            let mut parts = Vec::new();
+            for piece in pieces {
+                parts.extend(layer.overlapping(piece, usize::MAX)?.iter().map(|(own, _)| own.within(piece)));
+            }
+            Ok(parts)
         })
     }
 }

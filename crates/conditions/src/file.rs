@@ -58,6 +58,9 @@ fn open(path: &Path) -> io::Result<Box<dyn Read>> {
 
 /// The SHA-1 of some pieces laid end to end, in hexadecimal.
 pub(crate) fn sha1(pieces: &[&[u8]]) -> String {
-    let digest = pieces.iter().fold(Sha1::new(), Digest::chain_update).finalize();
+    hexadecimal(&pieces.iter().fold(Sha1::new(), Digest::chain_update).finalize())
+}
+
+pub(crate) fn hexadecimal(digest: &[u8]) -> String {
     digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }

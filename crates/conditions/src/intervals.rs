@@ -40,6 +40,18 @@ impl<T> Intervals<T> {
         &self.entries
     }
 
+    /// Their number and their extent, in words.
+    pub fn describe(&self) -> String {
+        match (
+            self.entries.len(),
+            self.entries.iter().map(|(validity, _)| *validity).reduce(Validity::spanning),
+        ) {
+            (1, Some(span)) => span.to_string(),
+            (count, Some(span)) => format!("{count} intervals, {span}"),
+            (_, None) => "no intervals".to_owned(),
+        }
+    }
+
     /// Those that reach into `range`, in order.
     pub fn overlapping(&self, range: Validity) -> Vec<&(Validity, T)> {
         let mut found = Vec::new();

@@ -1,6 +1,7 @@
 //! What each source has, for `hitforge conditions list`.
 
-use crate::layer::{Layer, Supply};
+use crate::layer::Layer;
+use crate::prefetch::several_at_a_time;
 use crate::{Kind, Mode, Result, Source};
 
 /// Describes what each source offers, without reading any constants. With no sources, it describes
@@ -19,7 +20,8 @@ pub fn inventory(sources: &[Source]) -> Result<Vec<String>> {
         lines.push(source.to_string());
         lines.extend(offer.preset.iter().map(|preset| format!("  {:width$}  {preset}", "preset")));
         lines.extend(offer.global_tag.iter().map(|name| format!("  {:width$}  {name}", "global tag")));
-        for layer in &offer.layers {
+        for (layer, intervals) in offer.layers.iter().zip(several_at_a_time(&offer.layers, Layer::describe)?)
+        {
             let mut later = sources
                 .iter()
                 .zip(&offers)
@@ -27,26 +29,9 @@ pub fn inventory(sources: &[Source]) -> Result<Vec<String>> {
                 .filter(|(later, _)| later.mode() == Mode::Replace);
             let winner = later.rfind(|(_, offer)| offer.layers.iter().any(|own| own.kind == layer.kind));
             let fate = winner.map(|(winner, _)| format!("; replaced by {winner}")).unwrap_or_default();
-            lines.push(format!("  {:width$}  {}{fate}", layer.kind.name, describe(layer)));
+            lines.push(format!("  {:width$}  {intervals}{fate}", layer.kind.name));
         }
         lines.extend(offer.unused.iter().map(|tag| format!("  {:width$}  {tag}", "not used")));
     }
     Ok(lines)
-}
-
-fn describe(layer: &Layer) -> String {
-    let all = layer.intervals.all();
-    let origin = match all.first() {
-        Some((_, Supply::Refusal(cause))) => return cause.clone(),
-        Some((_, Supply::Payload { .. })) => layer.source.rsplit_once('#').map_or("", |(_, tag)| tag),
-        Some((_, Supply::File { nominal: true, .. })) => "nominal",
-        _ => "",
-    };
-    let span = all.iter().map(|(validity, _)| *validity).reduce(|a, b| a.spanning(b));
-    let intervals = match (all.len(), span) {
-        (1, Some(span)) => span.to_string(),
-        (count, Some(span)) => format!("{count} intervals, {span}"),
-        (_, None) => "no intervals".to_owned(),
-    };
-    if origin.is_empty() { intervals } else { format!("{origin}: {intervals}") }
 }

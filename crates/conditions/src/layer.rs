@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::conddb::{Binding, Database, Payload};
+use crate::conddb::{Binding, History, Payload, Store};
 use crate::error::invalid;
 use crate::intervals::Intervals;
 use crate::record::Erased;
@@ -17,7 +17,16 @@ pub(crate) struct Layer {
     pub kind: Kind,
     /// The source, for messages.
     pub source: String,
-    pub intervals: Intervals<Supply>,
+    /// The tags of a database that it stands for.
+    pub tags: Vec<String>,
+    timeline: Timeline,
+}
+
+#[derive(Clone)]
+enum Timeline {
+    Listed(Intervals<Supply>),
+    /// Those of a tag, which are fetched as they are needed.
+    Tag(Arc<History>),
 }
 
 /// Where the constants of one interval are.
@@ -31,7 +40,7 @@ pub(crate) enum Supply {
     },
     Memory(Arc<Erased>),
     Payload {
-        database: Arc<Database>,
+        store: Arc<dyn Store>,
         binding: &'static Binding,
         hash: String,
         known: Validity,
@@ -94,35 +103,80 @@ fn from_xml(kind: Kind, text: &str) -> Result<Box<Erased>, Invalid> {
 impl Layer {
     pub fn new(kind: Kind, source: &str, intervals: Vec<(Validity, Supply)>) -> Result<Self> {
         let intervals = Intervals::new(intervals).map_err(kind.invalid(source))?;
-        Ok(Self { kind, source: source.to_owned(), intervals })
+        Ok(Self { kind, source: source.to_owned(), tags: Vec::new(), timeline: Timeline::Listed(intervals) })
+    }
+
+    pub fn of_tag(kind: Kind, source: String, tag: &str, history: History) -> Self {
+        Self { kind, source, tags: vec![tag.to_owned()], timeline: Timeline::Tag(Arc::new(history)) }
+    }
+
+    /// One that gives `cause` to each job that needs the record.
+    pub fn refused(kind: Kind, source: &str, tags: Vec<String>, cause: String) -> Self {
+        let timeline = Timeline::Listed(Intervals::always(Supply::Refusal(cause)));
+        Self { kind, source: source.to_owned(), tags, timeline }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(&self.timeline, Timeline::Tag(history) if history.is_remote())
+    }
+
+    /// The intervals that reach into `range`, in order. Those of a tag may end once there are `enough`.
+    pub fn overlapping(&self, range: Validity, enough: usize) -> Result<Vec<(Validity, Supply)>> {
+        match &self.timeline {
+            Timeline::Listed(intervals) => Ok(intervals.overlapping(range).into_iter().cloned().collect()),
+            Timeline::Tag(history) => history.overlapping(range, enough),
+        }
     }
 
     /// The interval in which an event lies.
-    pub fn at(&self, moment: Moment) -> Result<&(Validity, Supply)> {
-        let near = self.intervals.overlapping(Validity::around(moment));
-        near.iter().copied().find(|(validity, _)| validity.contains(moment)).ok_or_else(|| {
-            let record = self.kind.name;
-            let origin = self.source.clone();
-            if near.is_empty() {
-                Error::OutsideIntervals { record, origin, moment }
-            } else {
-                Error::NoTime { record, origin, moment }
-            }
-        })
+    pub fn at(&self, moment: Moment) -> Result<(Validity, Supply)> {
+        // A tag has one axis, so the first of its intervals decides.
+        let near = self.overlapping(Validity::around(moment), 1)?;
+        let (record, origin) = (self.kind.name, self.source.clone());
+        if near.is_empty() {
+            return Err(Error::OutsideIntervals { record, origin, moment });
+        }
+        let found = near.into_iter().find(|(validity, _)| validity.contains(moment));
+        found.ok_or(Error::NoTime { record, origin, moment })
     }
 
     /// Events that lie in no interval, around one that does not: its whole run, if that is so.
     pub fn gap(&self, moment: Moment) -> Validity {
         let run = Validity::runs(moment.run..=moment.run);
-        if self.intervals.overlapping(run).is_empty() { run } else { Validity::around(moment) }
+        let is_whole_run = self.overlapping(run, 1).is_ok_and(|intervals| intervals.is_empty());
+        if is_whole_run { run } else { Validity::around(moment) }
     }
 
     /// The files that hold its constants, apart from a database.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.intervals.all().iter().filter_map(|(_, supply)| match supply {
+        self.listed().iter().filter_map(|(_, supply)| match supply {
             Supply::File { path, .. } => Some(path),
             _ => None,
         })
+    }
+
+    /// Whether it is a folder's record of nominal constants.
+    pub fn is_nominal(&self) -> bool {
+        matches!(self.listed().first(), Some((_, Supply::File { nominal: true, .. })))
+    }
+
+    /// Its tag and its intervals in words, or why it cannot be used.
+    pub fn describe(&self) -> Result<String> {
+        Ok(match (&self.timeline, self.listed()) {
+            (Timeline::Tag(history), _) => history.describe()?,
+            (_, [(_, Supply::Refusal(cause))]) => cause.clone(),
+            (Timeline::Listed(intervals), _) if self.is_nominal() => {
+                format!("nominal: {}", intervals.describe())
+            }
+            (Timeline::Listed(intervals), _) => intervals.describe(),
+        })
+    }
+
+    fn listed(&self) -> &[(Validity, Supply)] {
+        match &self.timeline {
+            Timeline::Listed(intervals) => intervals.all(),
+            Timeline::Tag(_) => &[],
+        }
     }
 
     pub fn load(&self, supply: &Supply) -> Result<Contribution> {
@@ -130,8 +184,8 @@ impl Layer {
         match supply {
             Supply::Memory(data) => Contribution::in_memory(kind, (kind.clone)(&**data), &self.source, false),
             Supply::Refusal(cause) => Err(kind.invalid(&self.source)(Invalid::new(cause))),
-            Supply::Payload { database, binding, hash, known } => {
-                let data = database.payload(hash).and_then(|(object_type, bytes)| {
+            Supply::Payload { store, binding, hash, known } => {
+                let data = store.payload(hash).and_then(|(object_type, bytes)| {
                     if !binding.reads(&object_type) {
                         let expected = binding.object_type;
                         return Err(invalid!("payload {hash} is of type {object_type}, not {expected}"));

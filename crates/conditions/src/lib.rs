@@ -1,7 +1,7 @@
 //! Conditions: the maps and calibrations that turn the detector's counts into physics.
 //!
 //! A [`Record`] is one named table, such as `ecal.pedestals`. The user names [`Source`]s (text
-//! files, conditions folders, CondDB files), which [`Sources`] stacks so that later ones win. A
+//! files, conditions folders, CondDB files, global tags on a server), which [`Sources`] stacks so that later ones win. A
 //! [`Snapshot`] is the view of that stack at one [`Moment`] of data taking. It loads a record when
 //! it is first asked for, and remembers both records and the tables [derived](Snapshot::derive)
 //! from them for as long as they are valid.
@@ -17,6 +17,7 @@ mod error;
 mod export;
 mod file;
 mod folder;
+pub mod frontier;
 pub mod hcal;
 mod intervals;
 mod inventory;
@@ -26,6 +27,7 @@ mod median;
 mod memo;
 mod nominal_channels;
 mod plausible;
+mod prefetch;
 mod provenance;
 mod real_events;
 mod record;
@@ -46,6 +48,7 @@ pub use folder::check_replaceable;
 pub use inventory::inventory;
 pub use listing::Listing;
 pub use nominal_channels::NominalChannels;
+pub use prefetch::Scout;
 pub use provenance::{Origin, Provenance};
 pub use record::{Data, Kind, Nominal, Record};
 pub use record_set::RecordSet;

@@ -14,11 +14,11 @@ impl Sources {
     pub fn moment_of(&self, kind: Kind, lumi: Option<[u32; 2]>, time: Option<u64>) -> Result<Moment> {
         let only = |axis: fn(&Validity) -> Span, by_time| {
             self.layers(kind).iter().try_fold(0, |latest, layer| {
-                let mut starts = layer.intervals.all().iter().map(|(validity, _)| axis(validity).first);
+                let intervals = layer.overlapping(Validity::ALWAYS, 2)?;
+                let mut starts = intervals.iter().map(|(validity, _)| axis(validity).first);
                 let first = starts.next().unwrap_or(0);
                 if starts.any(|other| other != first) {
-                    let intervals = layer.intervals.all().len();
-                    return Err(Error::Ambiguous { record: kind.name, intervals, by_time });
+                    return Err(Error::Ambiguous { record: kind.name, by_time });
                 }
                 Ok(first.max(latest))
             })

@@ -74,13 +74,17 @@ impl Snapshot {
         Ok(self.loaded(Kind::of::<R>())?.nominal.clone())
     }
 
-    /// Checks that records are to be had, so that one message names all that are missing.
+    /// Checks that records are to be had, so that one message tells of all that are missing. Those of a server are
+    /// fetched side by side.
     pub fn require(&self, kinds: &[Kind]) -> Result<()> {
         let missing =
             || kinds.iter().filter(|kind| !self.sources.supplies(**kind) && !self.sources.fills(**kind));
         let records: Vec<_> = missing().map(|kind| kind.name).collect();
         let without_nominal = missing().filter(|kind| !kind.has_nominal()).map(|kind| kind.name).collect();
-        if records.is_empty() { Ok(()) } else { Err(Error::Missing { records, without_nominal }) }
+        if !records.is_empty() {
+            return Err(Error::Missing { records, without_nominal });
+        }
+        self.sources.prefetch(kinds, self.moment).map(drop)
     }
 
     /// Checks that the records read so far can serve a real event: no map is the simulator's, and no source ends before
@@ -180,7 +184,7 @@ impl Snapshot {
         let load = move |layer: &Layer| {
             let (validity, supply) =
                 layer.at(self.moment).inspect_err(|_| self.inherit(Basis::valid(layer.gap(self.moment))))?;
-            let part = layer.load(supply)?;
+            let part = layer.load(&supply)?;
             let fitness = Fitness {
                 record: kind.name,
                 origin: layer.source.clone(),
@@ -188,10 +192,7 @@ impl Snapshot {
                 known: part.known,
             };
             let limits = fitness.is_made_up || fitness.known != Validity::ALWAYS;
-            self.inherit(Basis {
-                validity: *validity,
-                fitness: limits.then_some(fitness).into_iter().collect(),
-            });
+            self.inherit(Basis { validity, fitness: limits.then_some(fitness).into_iter().collect() });
             Ok(part)
         };
         nominal.into_iter().chain(self.sources.layers(kind).iter().map(load))

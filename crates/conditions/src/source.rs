@@ -5,10 +5,12 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use clap_lex::OsStrExt;
 
 use crate::conddb::{self, SQLITE_MAGIC};
+use crate::frontier::{self, Frontier, Name};
 use crate::layer::{Layer, Supply, layers};
 use crate::{Arrays, Error, Kind, RecordSet, Result, Validity, file, folder};
 
@@ -25,6 +27,8 @@ pub enum Mode {
 ///
 /// | Form | Meaning |
 /// |---|---|
+/// | `GLOBAL_TAG` | every record of a global tag, from Frontier, unless a file has that name |
+/// | `frontier:NAME` | a global tag or tag from Frontier, whatever its name looks like |
 /// | `FOLDER`, `FILE.db` | every record of a conditions folder or CondDB file |
 /// | `FILE.db#NAME` | one global tag or tag of a CondDB file |
 /// | `RECORD=FILE` | one record from a text table, an XML dump, or any of the above |
@@ -40,6 +44,7 @@ pub struct Source {
 #[derive(Clone)]
 enum Place {
     Path(PathBuf),
+    Frontier(Name),
     Memory(RecordSet),
 }
 
@@ -51,6 +56,7 @@ pub(crate) struct Offer {
     pub global_tag: Option<String>,
     /// The tags that serve none of our records, each with its type.
     pub unused: Vec<String>,
+    pub service: Option<Arc<Frontier>>,
 }
 
 impl Source {
@@ -77,13 +83,22 @@ impl Source {
         let assignment =
             given.split_once("=").filter(|(name, _)| !name.contains("/") && !name.contains("\\"));
         let Some((name, path)) = assignment.filter(|_| !Path::new(given).exists()) else {
-            return Ok(Self::path(given));
+            return Self::of_place(given.as_ref());
         };
         let name = name.to_string_lossy();
         let (name, mode) = name.strip_suffix('+').map_or((&*name, Mode::Replace), |name| (name, Mode::Patch));
         // Shells expand `~` only at the start of a word.
         let home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        Ok(Self::record(Kind::named(name.trim())?, home.unwrap_or_else(|| path.into())).with_mode(mode))
+        let record = Some(Kind::named(name.trim())?);
+        Ok(Self { record, mode, ..Self::of_place(home.as_deref().unwrap_or(path.as_ref()))? })
+    }
+
+    /// A file wins over a name on the server, and so does a link that leads nowhere.
+    fn of_place(given: &Path) -> Result<Self> {
+        let text = given.to_str().filter(|_| given.symlink_metadata().is_err());
+        let name = text.and_then(Name::in_source).transpose();
+        let name = name.map_err(|cause| Error::bad_source(given.display(), cause))?;
+        Ok(Self { place: name.map_or_else(|| Place::Path(given.into()), Place::Frontier), ..Self::path("") })
     }
 
     /// The same source, in another mode.
@@ -101,13 +116,17 @@ impl Source {
     pub fn file(&self) -> Option<&Path> {
         match &self.place {
             Place::Path(path) => Some(locate(path).0),
-            Place::Memory(_) => None,
+            Place::Frontier(_) | Place::Memory(_) => None,
         }
+    }
+
+    pub(crate) fn is_in_memory(&self) -> bool {
+        matches!(self.place, Place::Memory(_))
     }
 
     /// Every file that it may read. For a folder, those are its manifest and then the tables that this names.
     pub fn files(&self) -> Result<Vec<PathBuf>> {
-        Ok(self.files_of(&self.open()?))
+        self.file().map_or(Ok(Vec::new()), |_| Ok(self.files_of(&self.open()?)))
     }
 
     pub(crate) fn files_of(&self, offer: &Offer) -> Vec<PathBuf> {
@@ -120,17 +139,17 @@ impl Source {
         }
     }
 
-    /// Whether it was given for one record: by name, or as a CondDB file with a single tag of ours.
+    /// Whether it was given for one record: by name, or as a single tag of ours.
     pub(crate) fn is_for_one_record(&self, offer: &Offer) -> bool {
-        let is_lone_tag =
-            offer.layers.len() == 1 && offer.global_tag.is_none() && self.file().is_some_and(Path::is_file);
-        self.record.is_some() || is_lone_tag
+        let is_database = offer.service.is_some() || self.file().is_some_and(Path::is_file);
+        self.record.is_some() || is_database && offer.layers.len() == 1 && offer.global_tag.is_none()
     }
 
     pub(crate) fn open(&self) -> Result<Offer> {
         let mut offer = match &self.place {
             Place::Memory(set) => return set.offer(),
             Place::Path(path) => self.open_path(path)?,
+            Place::Frontier(name) => frontier::open(name, self.record)?,
         };
         if let Some(kind) = self.record {
             offer.preset = None;
@@ -150,12 +169,7 @@ impl Source {
 
     fn open_path(&self, given: &Path) -> Result<Offer> {
         let (path, tag) = locate(given);
-        let metadata = path.metadata().map_err(|cause| match copy_command(&path.to_string_lossy()) {
-            Some(advice) if self.record.is_none() || path.to_string_lossy().contains("://") => {
-                Error::bad_source(self, advice)
-            }
-            _ => Error::io(path)(cause),
-        })?;
+        let metadata = path.metadata().map_err(Error::io(path))?;
         // A pipe can be read only once, and is never a database.
         if metadata.is_file() && file::start(path, SQLITE_MAGIC.len())? == SQLITE_MAGIC {
             return conddb::open(path, tag, self.record);
@@ -193,24 +207,6 @@ fn locate(given: &Path) -> (&Path, Option<&str>) {
     (Path::new(path), tag)
 }
 
-/// How to bring conditions to a local file, if a name that is no file looks like a tag or a server.
-fn copy_command(name: &str) -> Option<String> {
-    let is_word = |word: &str| {
-        word.contains('_') && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-    };
-    let tag = match name.split_once(':') {
-        Some(("frontier" | "oracle" | "auto", _)) => "GLOBAL_TAG",
-        None if is_word(name) && name.contains(|c: char| c.is_ascii_uppercase()) => name,
-        _ => return None,
-    };
-    let by_time = "each tag that counts by time (`conddb list` names those of the laser, the linear corrections, the \
-                   ECAL's pedestals and SiStripDetVOff)";
-    let recipe = conddb::recipe(tag, by_time);
-    Some(format!(
-        "there is no such file, and hitforge reads no remote database. {recipe}, and give new.db as the source"
-    ))
-}
-
 /// A part of a suggested source, in the form in which a shell takes it as one word.
 pub(crate) fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from)
@@ -246,6 +242,7 @@ impl fmt::Display for Source {
         }
         match &self.place {
             Place::Path(path) => path.display().fmt(f),
+            Place::Frontier(name) => name.fmt(f),
             Place::Memory(set) => f.write_str(set.name()),
         }
     }

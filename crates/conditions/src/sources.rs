@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::layer::{Layer, Supply};
+use crate::frontier::Frontier;
+use crate::layer::Layer;
 use crate::memo::{Memo, lock};
 use crate::source::some_of;
 use crate::{Error, Kind, Mode, Moment, Provenance, Result, Snapshot, Source};
@@ -24,6 +25,7 @@ struct Given {
     preset: Option<String>,
     global_tag: Option<String>,
     files: Vec<PathBuf>,
+    services: Vec<Arc<Frontier>>,
 }
 
 #[derive(Default)]
@@ -48,7 +50,7 @@ impl Stack {
     fn push(&mut self, source: &Source, layer: Layer, is_named: bool) {
         if source.mode() == Mode::Replace {
             // A script that replaces a record from memory means to do just that.
-            let hidden = self.named.pop().filter(|_| source.file().is_some());
+            let hidden = self.named.pop().filter(|_| !source.is_in_memory());
             let hidden = hidden.map(|earlier| [earlier, source.clone()]).or(self.hidden.take());
             *self = Self { has_base: true, hidden, ..Self::default() };
         }
@@ -71,6 +73,7 @@ impl Sources {
             }
             given.files.extend(source.file().filter(|path| path.is_dir()).map(Path::to_owned));
             given.files.extend(source.files_of(&offer));
+            given.services.extend(offer.service.clone());
             let is_named = source.is_for_one_record(&offer);
             given.preset = offer.preset.or(given.preset);
             given.global_tag = offer.global_tag.or(given.global_tag);
@@ -116,9 +119,23 @@ impl Sources {
 
     /// Whether nominal constants stand in for missing records, or did when a folder among the sources was exported.
     pub fn has_nominal(&self) -> bool {
-        let is_nominal = |(_, supply): &(_, Supply)| matches!(supply, Supply::File { nominal: true, .. });
         let mut layers = self.given.stacks.values().flat_map(|stack| &stack.layers);
-        self.given.fill_nominal || layers.any(|layer| layer.intervals.all().first().is_some_and(is_nominal))
+        self.given.fill_nominal || layers.any(Layer::is_nominal)
+    }
+
+    /// Whether there is no source at all, and no nominal constants stand in.
+    pub fn is_empty(&self) -> bool {
+        self.given.stacks.is_empty() && !self.given.fill_nominal
+    }
+
+    /// Whether any source is on a server.
+    pub fn is_remote(&self) -> bool {
+        !self.given.services.is_empty()
+    }
+
+    /// For each source on a server, which server answered and how much it sent.
+    pub fn services(&self) -> Vec<String> {
+        self.given.services.iter().map(|service| service.report()).collect()
     }
 
     /// Whether any source has the record, or a patch for it.
@@ -141,9 +158,13 @@ impl Sources {
 
     /// The records that a source names, as in `RECORD=FILE`, and that have not been read.
     pub fn unread(&self) -> Vec<Kind> {
+        let read = self.read_so_far();
+        Kind::all().filter(|&kind| self.named(kind).is_some() && !read.contains(&kind)).collect()
+    }
+
+    pub(crate) fn read_so_far(&self) -> Vec<Kind> {
         let used = lock(&self.read.used);
-        let is_unread = |kind: &Kind| !used.iter().any(|provenance| provenance.record == kind.name);
-        Kind::all().filter(|&kind| self.named(kind).is_some()).filter(is_unread).collect()
+        Kind::all().filter(|kind| used.iter().any(|provenance| provenance.record == kind.name)).collect()
     }
 
     /// Refuses an [unread](Self::unread) record, unless it `is_excused`.

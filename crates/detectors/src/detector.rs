@@ -36,7 +36,7 @@ pub trait Detector: Sized + Send + Sync + 'static {
     /// The digis of a batch, on the device. They may point into the fragments.
     type Digis<'a>;
 
-    /// The records that it cannot do without.
+    /// The records that it is about to read, and so cannot do without.
     fn records(config: &Self::Config, snapshot: &Snapshot) -> Vec<Kind>;
 
     /// Builds its tables, or takes them from an earlier interval if their records are the same.

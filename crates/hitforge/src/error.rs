@@ -74,6 +74,8 @@ pub(crate) enum Refusal {
         "run {run} belongs to no era of CMS, and no global tag's name tells one, so say which settings it needs"
     )]
     NoEra { run: u32 },
+    #[error("no conditions were given")]
+    NoConditions { global_tag: Option<String> },
     #[error("{missing}")]
     Incomplete { missing: Conditions, complete: Vec<DetectorId> },
     #[error(
@@ -112,6 +114,8 @@ pub enum ErrorKind {
 pub enum Remedy<'a> {
     /// Add a source for these records, or for any if there are none.
     Supply(&'a [&'static str]),
+    /// Name a global tag, such as this one.
+    GlobalTag(Option<&'a str>),
     /// Let nominal constants stand in for all missing records but these.
     FillNominal(&'a [&'static str]),
     /// Take conditions that do not fit.
@@ -130,6 +134,10 @@ pub enum Remedy<'a> {
     Run,
     /// Give a time.
     Time,
+    /// Limit the runs.
+    RangeOfRuns,
+    /// Limit the times.
+    RangeOfTimes,
     /// Choose one of the RAW collections.
     RawLabel,
     /// Run on the CPU.
@@ -148,7 +156,7 @@ impl Error {
                 ErrorKind::Conditions
             }
             Self::Detector(_)
-            | Self::Conditions(Conditions::NoEffect { .. })
+            | Self::Conditions(Conditions::NoEffect { .. } | Conditions::Setting { .. })
             | Self::Device(Runtime::NoSuchDevice { .. }) => ErrorKind::Usage,
             Self::Conditions(_) => ErrorKind::Conditions,
             Self::Strict { .. } => ErrorKind::Data,
@@ -197,6 +205,7 @@ impl Refusal {
             Self::Unpacking { key, value } => vec![Remedy::Set(key, value)],
             Self::OutputName { .. } | Self::Time(_) | Self::UnknownFault { .. } | Self::CutDigis(_) => vec![],
             Self::NoEra { .. } => vec![Remedy::Preset],
+            Self::NoConditions { global_tag } => vec![Remedy::GlobalTag(global_tag.as_deref())],
             Self::Incomplete { missing, complete } => {
                 [remedies(missing), vec![Remedy::Only(complete)]].concat()
             }
@@ -226,6 +235,8 @@ fn remedies(error: &Conditions) -> Vec<Remedy<'_>> {
         Conditions::Unmatched { .. } | Conditions::NoEffect { .. } => vec![Remedy::AllowUnmatched],
         Conditions::NoTime { .. } | Conditions::Ambiguous { by_time: true, .. } => vec![Remedy::Time],
         Conditions::Ambiguous { .. } => vec![Remedy::Run],
+        Conditions::TooManyIntervals { by_time: true, .. } => vec![Remedy::RangeOfTimes],
+        Conditions::TooManyIntervals { .. } => vec![Remedy::RangeOfRuns],
         _ => vec![],
     }
 }

@@ -31,6 +31,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Supply([]) => ". Give it as conditions=".into(),
         Remedy::Supply([record]) => format!(". Supply it with \"{record}=FILE\" {OR_FOLDER}"),
         Remedy::Supply(_) => format!(". Supply each with \"RECORD=FILE\" {OR_FOLDER}"),
+        Remedy::GlobalTag(name) => format!(". Try conditions={:?}", name.unwrap_or("GLOBAL_TAG")),
         Remedy::FillNominal([]) => "; fill_nominal=True gives nominal constants instead".into(),
         Remedy::FillNominal(but) => {
             format!("; fill_nominal=True gives nominal constants for all but {}", but.join(", "))
@@ -51,6 +52,8 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Preset => format!(": preset= takes one of {:?}", Preset::ALL.map(Preset::name)),
         Remedy::Run => "; choose one with the option run".into(),
         Remedy::Time => ". Give the time with the option time, as in time=\"2024-06-30T12:00:00Z\"".into(),
+        Remedy::RangeOfRuns => ". Limit the runs".into(),
+        Remedy::RangeOfTimes => ". Limit the times".into(),
         Remedy::RawLabel => ". Choose one with raw_label=".into(),
         Remedy::Cpu => "; use `device=\"cpu\"` to run without a GPU".into(),
         Remedy::FewerThreads => ", or pass a smaller number as threads=".into(),

@@ -40,7 +40,17 @@ fn main() -> Result {
     write("edm", read(fixtures("raw", "", "root")?)?)?;
     write("streamer", read(fixtures("raw", "", "dat")?)?)?;
     write("boost", archives()?)?;
+    write("frontier", replies())?;
     write("text", tables()?)
+}
+
+/// A Frontier server's XML, and a table with two columns and a row.
+fn replies() -> Vec<Vec<u8>> {
+    let xml = r#"<frontier><data><keepalive />eJwDAAAAAAE=</data><quality error="0" md5="" records="1" max_age="300"/>
+        <global_error msg="&quot;"/></frontier>"#;
+    let value = |text: &str| [&[6][..], &(text.len() as u32).to_be_bytes(), text.as_bytes()].concat();
+    let header = ["SINCE", "NUMBER", "HASH", "CHAR"].map(value).concat();
+    vec![xml.into(), [header, vec![7], value("1"), vec![0x86, 7]].concat()]
 }
 
 /// A file or folder among the fixtures of one of our crates.

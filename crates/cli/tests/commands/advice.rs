@@ -53,7 +53,9 @@ fn nominal_constants_are_offered_for_the_records_that_have_them() {
     let folder = Folder::new();
     folder.run("conditions show ecal.pedestals").fails(1, &["-c ecal.pedestals=FILE", "--fill-nominal"]);
     let job = "reco events.raw --detectors ecal --preset run3 -o hits.arrow";
-    folder.run(job).fails(
+    folder.write("scale.txt", "EB 0.04\nEE 0.06\n");
+    let job = format!("{job} -c ecal.adc_to_gev=scale.txt");
+    folder.run(&job).fails(
         1,
         &["-c RECORD=FILE", "--fill-nominal gives nominal constants for all but ecal.electronics_map"],
     );
@@ -75,4 +77,16 @@ fn inputs_that_do_not_suit_the_job_get_its_options() {
     folder
         .run(&format!("{again} --detectors strip --preset run3-hlt"))
         .fails(1, &["--set strip.chain=\"offline\""]);
+}
+
+#[test]
+fn a_job_without_conditions_is_told_a_command() {
+    let folder = Folder::new();
+    for (run, name) in [(160_957, "106X_dataRun2_v37"), (380_000, "140X_dataRun3_v20"), (1, "GLOBAL_TAG")] {
+        folder.write_runs("run.raw", &[run]);
+        let ran = folder.run("reco run.raw --preset run3 -o hits.arrow");
+        let line =
+            format!("error: no conditions were given. Try: hitforge reco INPUT -c {name} -o hits.parquet\n");
+        assert_eq!((ran.status, ran.err), (1, line));
+    }
 }

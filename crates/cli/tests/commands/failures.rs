@@ -52,7 +52,7 @@ fn missing_records_are_named_with_the_way_to_supply_them() {
         &folder,
         "all/events.raw -c conditions",
         1,
-        &["hcal.gains", "strip.noise", "--detectors ecal"],
+        &["hcal.electronics_map", "strip.cabling", " more", "--detectors ecal"],
     );
 }
 

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::Folder;
+use crate::support::{Folder, ISOLATION};
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
@@ -29,7 +29,9 @@ fn stand_ins(simulation: &Path) -> Folder {
     for name in ["events.raw", "events.root", "RAW.root", "run1.root", "run2.raw"] {
         symlink(simulation.join("events.raw"), folder.path(name)).unwrap();
     }
-    symlink(simulation.join("conditions"), folder.path("global_tag.db")).unwrap();
+    for name in ["global_tag.db", "106X_dataRun2_v37", "140X_dataRun3_v20"] {
+        symlink(simulation.join("conditions"), folder.path(name)).unwrap();
+    }
     folder.write("more_files.txt", "events.raw\n");
     folder.write("Golden.json", r#"{"1": [[1, 1]]}"#);
     folder
@@ -53,6 +55,7 @@ fn the_commands_shown_run() {
             let ran = Command::new("sh")
                 .args(["-c", &line])
                 .env("PATH", &path)
+                .envs(ISOLATION)
                 .current_dir(folder.path(""))
                 .output();
             let (status, message) =

@@ -14,6 +14,9 @@ use tempfile::TempDir;
 /// The number of events in [`simulated`].
 pub const EVENTS: u64 = 6;
 
+/// What keeps a command from the GPU and from CMS's service: this is no list of servers.
+pub const ISOLATION: [(&str, &str); 2] = [("CUDA_VISIBLE_DEVICES", ""), ("FRONTIER_SERVER", "(none")];
+
 /// A folder with ECAL events and their conditions.
 fn simulated() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -34,7 +37,7 @@ pub struct Ran {
 }
 
 impl Ran {
-    fn of(mut command: Command) -> Self {
+    pub fn of(mut command: Command) -> Self {
         let output = command.output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         Self {
@@ -129,7 +132,7 @@ impl Folder {
     /// The command with these arguments, which hold no spaces of their own. It sees no GPU.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hitforge"));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env("CUDA_VISIBLE_DEVICES", "");
+        command.args(arguments.split_whitespace()).current_dir(self.0.path()).envs(ISOLATION);
         command
     }
 
@@ -143,7 +146,7 @@ impl Folder {
         let mut shell = Command::new("env");
         shell.args(["--default-signal", "sh", "-c", &format!("{limits}; exec \"$0\" {arguments}")]);
         shell.arg(env!("CARGO_BIN_EXE_hitforge"));
-        shell.current_dir(self.0.path()).env("CUDA_VISIBLE_DEVICES", "");
+        shell.current_dir(self.0.path()).envs(ISOLATION);
         shell
     }
 

@@ -7,12 +7,11 @@
 
 use hitforge_kernels::clock::join;
 
-use super::Tag;
-use super::database::Axis;
+use super::store::{Axis, Tag};
 use crate::Validity;
 
 /// The commands that copy a global tag, on one line. `by_time` names its tags that count by time.
-pub(crate) fn recipe(global_tag: &str, by_time: &str) -> String {
+pub(super) fn recipe(global_tag: &str, by_time: &str) -> String {
     format!(
         "Where CMSSW is set up, first copy {by_time} alone into a new file: `conddb --yes copy --destdb new.db --from \
          $((START - (60 << 32))) --to $((END + (60 << 32))) --snapshot 'SNAPSHOT' TAG`, with START and END from `conddb \
@@ -23,7 +22,7 @@ pub(crate) fn recipe(global_tag: &str, by_time: &str) -> String {
 
 /// The `--to` of the command that last wrote to a tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum CopyEnd {
+pub enum CopyEnd {
     /// The tag was copied alone, up to this start of an interval.
     Own(u64),
     /// It was copied with its global tag, up to this run.
@@ -31,7 +30,7 @@ pub(super) enum CopyEnd {
 }
 
 impl CopyEnd {
-    pub fn of(command: &str, tag: &Tag) -> Option<Self> {
+    pub(super) fn of(command: &str, tag: &Tag) -> Option<Self> {
         let words = command.split([' ', '=']).skip_while(|word| *word != "copy");
         let last: u64 =
             words.clone().skip_while(|word| !matches!(*word, "--to" | "-t")).nth(1)?.parse().ok()?;
@@ -43,7 +42,7 @@ impl CopyEnd {
     }
 
     /// The events for which the copy has all that the original had.
-    pub fn known(self, axis: Axis) -> Validity {
+    pub(super) fn known(self, axis: Axis) -> Validity {
         match (self, axis) {
             (Self::Own(last), _) => axis.validity(0, last),
             (Self::Run(run), Axis::Lumi) => axis.validity(0, join([run, 1])),

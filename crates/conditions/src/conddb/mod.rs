@@ -1,4 +1,4 @@
-//! CondDB, the conditions database of CMS, as the SQLite files that `conddb copy` writes.
+//! CondDB, the conditions database of CMS. Its rows come from a [`Store`]: an SQLite file, or a [server](crate::frontier).
 //!
 //! A *payload* is one C++ object in a Boost [`archive`]. A *tag* lists the payloads of one kind, each
 //! with the run, luminosity block or time from which it is valid. A *global tag* says which tag
@@ -7,12 +7,17 @@
 pub mod archive;
 mod copy;
 mod database;
+mod groups;
+mod history;
 mod offer;
 mod payloads;
+mod store;
 
-pub(crate) use copy::recipe;
+pub use database::Database;
 pub(crate) use database::SQLITE_MAGIC;
-pub use database::{Database, GlobalTag, Mapping, Tag};
-pub(crate) use offer::open;
+pub(crate) use history::History;
+pub(crate) use offer::{of_global_tag, of_tags, open};
 pub use payloads::Binding;
 pub(crate) use payloads::Payload;
+pub(crate) use store::{Axis, check_hash};
+pub use store::{GlobalTag, Mapping, Start, Store, Tag};

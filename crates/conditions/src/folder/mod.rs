@@ -103,6 +103,6 @@ pub(crate) fn open(folder: &Path) -> Result<Offer> {
         layers: layers(&folder.display().to_string(), intervals)?,
         preset: manifest.preset,
         global_tag: manifest.global_tag,
-        unused: Vec::new(),
+        ..Offer::default()
     })
 }

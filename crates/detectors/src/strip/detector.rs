@@ -16,6 +16,15 @@ use hitforge_runtime::{Choice, Collections, FaultLog, Queue, Table};
 
 use super::unpack::unpack_with;
 use super::{Cabling, Clusterizer, Config, DigiArrays, Digis, unpack};
+
+/// The records that are read if a source has them.
+const OPTIONAL: &[Kind] = &[
+    Kind::of::<records::ParticleGain>(),
+    Kind::of::<records::BadApvs>(),
+    Kind::of::<records::BadModules>(),
+    Kind::of::<records::OfflineBadStrips>(),
+    Kind::of::<UnpoweredModules>(),
+];
 use crate::wiring::{Channels, Group};
 use crate::{Detector, Keep, Raw, Result, StoredDigis};
 
@@ -41,7 +50,8 @@ impl Detector for Strip {
     type Digis<'a> = Digis;
 
     fn records(_: &Config, snapshot: &Snapshot) -> Vec<Kind> {
-        [vec![Kind::of::<records::Cabling>()], Clusterizer::records(snapshot)].concat()
+        let supplied = OPTIONAL.iter().copied().filter(|&kind| snapshot.sources().supplies(kind)).collect();
+        [vec![Kind::of::<records::Cabling>()], Clusterizer::records(snapshot), supplied].concat()
     }
 
     fn new(config: &Config, keep: Keep, snapshot: &Snapshot) -> Result<Self> {

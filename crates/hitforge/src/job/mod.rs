@@ -8,6 +8,7 @@ mod digi_feed;
 mod feed;
 mod run;
 mod stream;
+mod suggestion;
 mod sum;
 mod verdict;
 mod worker;

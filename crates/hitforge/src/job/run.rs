@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use arrow_schema::SchemaRef;
 use hitforge_runtime::ordered::{self, Ordered};
 
-use super::Job;
 use super::feed::Feed;
 use super::verdict::Verdict;
 use super::worker::{Done, Unpacked, Worker};
+use super::{Job, suggestion};
 use crate::output::Packer;
 use crate::reconstruction::{Delivery, Piece};
 use crate::{Error, Keep, Metadata, Result, Summary, table};
@@ -41,6 +41,8 @@ pub struct Outcome {
     pub unused: BTreeMap<String, bool>,
     /// The most strip modules that had no power at one time.
     unpowered_modules: usize,
+    /// For each source of conditions on a server, which server answered and how much it sent.
+    services: Vec<String>,
     /// The device that ran the kernels.
     pub device: String,
     /// The number of threads.
@@ -66,6 +68,7 @@ impl Outcome {
             warnings,
             unused: BTreeMap::new(),
             unpowered_modules: 0,
+            services: Vec::new(),
             device: "cpu".into(),
             threads: 1,
             elapsed: began.elapsed(),
@@ -92,6 +95,9 @@ impl fmt::Display for Outcome {
         }
         if let nominal @ [_, ..] = &self.metadata.nominal_records()[..] {
             writeln!(f, "Nominal constants: {}", nominal.join(", "))?;
+        }
+        for service in &self.services {
+            writeln!(f, "Conditions: {service}")?;
         }
         let plural = if self.threads == 1 { "" } else { "s" };
         writeln!(f, "Device: {}, with {} thread{plural}", self.device, self.threads)?;
@@ -141,7 +147,8 @@ impl Start {
         while first.is_empty()
             && let Some(part) = totals.feed.next()
         {
-            first = totals.add(worker.work(part?, &Unpacked)?)?;
+            let done = worker.work(part?, &Unpacked).map_err(|error| suggestion::add(job, error))?;
+            first = totals.add(done)?;
         }
         totals.start_up = began.elapsed();
         Ok(Self { totals, worker, delivery, first })
@@ -211,6 +218,7 @@ impl<P: Packer> Run<P> {
             alerts: [verdict.alerts(job, summary.events), job.reconstruction.alerts()].concat(),
             unused: if job.is_part { verdict.unused(job) } else { BTreeMap::new() },
             unpowered_modules: job.reconstruction.most_unpowered_modules(),
+            services: job.reconstruction.sources().services(),
             warnings,
             device: job.device.to_string(),
             threads: job.threads.get(),

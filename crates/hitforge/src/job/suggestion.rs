@@ -1,0 +1,38 @@
+//! Which global tag to suggest to a job that was given no conditions.
+
+use hitforge_conditions::Error as Conditions;
+use hitforge_raw::{Era, Options, Reader};
+
+use super::Job;
+use crate::Error;
+use crate::error::Refusal;
+
+/// The tags of Ultra-Legacy, and of the reprocessing of 2022 to 2024, as many public analyses name them. No list of CMS's own
+/// was found. Offline tags of Run 2 cover Run 1 too (cms-sw/cmssw #30132).
+const UP_TO_RUN_2: &str = "106X_dataRun2_v37";
+const RUN_3: &str = "140X_dataRun3_v20";
+
+/// Puts one short refusal in the place of the list of all records.
+pub(super) fn add(job: &Job, error: Error) -> Error {
+    match error {
+        Error::Conditions(Conditions::Missing { .. }) if job.reconstruction.sources().is_empty() => {
+            Refusal::NoConditions { global_tag: global_tag(job) }.into()
+        }
+        other => other,
+    }
+}
+
+/// For a simulation, that of its last job. The history of real data has only the trigger's tag.
+fn global_tag(job: &Job) -> Option<String> {
+    let input = job.inputs.first()?;
+    let options = Options { raw_label: job.reading.raw_label.clone(), ..Options::default() };
+    let first = Reader::new(vec![input.clone()], options).ok()?.next()?.ok()?.id();
+    if !first.is_real {
+        return None; // STEP
+    }
+    match Era::of_run(first.run)? {
+        Era::Run1 | Era::Run2 => Some(UP_TO_RUN_2.into()),
+        Era::Run3 => Some(RUN_3.into()),
+        Era::Run3From2025 => None,
+    }
+}
