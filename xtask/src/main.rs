@@ -1,6 +1,7 @@
 //! Routine chores of the project: `cargo xtask CHORE`.
 
 mod budget;
+mod dist;
 mod fuzz;
 mod gpu;
 mod ptx;
@@ -18,6 +19,7 @@ const USAGE: &str = "usage: cargo xtask CHORE
   test           run Rust's tests, build the wheel, and run Python's tests on it
   lint-python    check the Python code with ruff and mypy
   readers        check that old and current DuckDB, polars and pyarrow read our Parquet files rightly
+  dist           build a wheel and the command into dist/, for Linux with glibc 2.28 or later
   fuzz [TARGET]  fuzz each parser, or one, for five minutes (needs cargo-fuzz)
   ptx            compile the kernels for the GPU, and update crates/cuda/kernels.ptx.zst
   ptx --check    fail if that file is not what the source compiles to, or if clippy warns
@@ -31,6 +33,7 @@ fn main() -> ExitCode {
         ["test"] => test::all(),
         ["lint-python"] => python::lint(),
         ["readers"] => readers::check(),
+        ["dist"] => dist::build(),
         ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
         ["ptx"] => ptx::update(),
         ["ptx", "--check"] => ptx::check(),
