@@ -24,6 +24,7 @@ from hitforge.errors import (
     HitforgeWarning,
     InputError,
     OutputError,
+    RemoteError,
     UsageError,
 )
 from hitforge.events import Count, Events, Outcome
@@ -49,6 +50,7 @@ __all__ = [
     "Job",
     "Outcome",
     "OutputError",
+    "RemoteError",
     "UsageError",
     "count_events",
     "reconstruct",

@@ -2,18 +2,21 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from hitforge import _arguments, _native
 from hitforge._arguments import File
+from hitforge._locations import Location
 from hitforge.conditions import _Arrays, _split_source
 from hitforge.errors import InputError, UsageError
 from hitforge.job import Job
 
-Stamps: TypeAlias = dict[Path, tuple[int, int]]
-"""The size and the time of some files, which show at little cost that they have not changed."""
+Stamps: TypeAlias = dict[Location, object]
+"""What shows at little cost that some files have not changed: the size, with the time or a remote file's ends."""
+
+_STAMPED_BYTES = 4096
 
 
 def settings(job: Job, sums_by: str | None) -> dict[str, Any]:
@@ -79,35 +82,37 @@ def _hash(pieces: Iterable[bytes]) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(piece).digest() for piece in pieces)).hexdigest()
 
 
-def fingerprint(path: Path, headers: int) -> str:
+def fingerprint(file: Location, headers: int, length: int = 1 << 20) -> str:
     """An event file's size, the checksum of its events' `headers`, and the hash of its first and last MiB.
 
     The ends hold a ROOT file's unique id and index, and the checksums of stored digis.
     """
-    size, length = path.stat().st_size, 1 << 20
-    with path.open("rb") as file:
-        start = file.read(length)
-        file.seek(max(size - length, 0))
-        return f"{size}:{headers:016x}:{_hash([start, file.read(length)])}"
+    size, ends = _native.ends(file.name, length)
+    return f"{size}:{headers:016x}:{_hash(ends)}"
 
 
-def stamps(names: Iterable[File]) -> Stamps:
+def stamps(names: Iterable[File | Location]) -> Stamps:
     """The stamps of files that every worker is to read."""
-    found = {}
-    for name in names:
-        path = Path(name).absolute()
-        try:
-            status = path.stat()
-        except OSError as error:
-            raise InputError(f"cannot read {name}: {error.strerror}") from error
-        if not path.is_file():
-            raise UsageError(f"{name} is no regular file, so the workers cannot read it: copy it to one")
-        found[path] = (status.st_size, status.st_mtime_ns)
-    return found
+    files = (name if isinstance(name, Location) else Location.of_path(Path(name).absolute()) for name in names)
+    return {file: _stamp(file) for file in files}
 
 
-def refuse_changed(earlier: Mapping[Path, tuple[int, int]]) -> None:
+def _stamp(file: Location) -> object:
+    if file.is_remote:
+        # Each copy of it has a time of its own.
+        return fingerprint(file, 0, _STAMPED_BYTES)
+    path = Path(file.name)
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if not path.is_file():
+        raise UsageError(f"{path} is no regular file, so the workers cannot read it: copy it to one")
+    return status.st_size, status.st_mtime_ns
+
+
+def refuse_changed(earlier: Stamps) -> None:
     """Fail if a file is no longer what was fingerprinted."""
-    for path, stamp in stamps(earlier).items():
-        if stamp != earlier[path]:
-            raise InputError(f"{path} was changed while the dataset was being written")
+    for file, stamp in earlier.items():
+        if _stamp(file) != stamp:
+            raise InputError(f"{file.label} was changed while the dataset was being written")

@@ -3,14 +3,19 @@
 import os
 from collections import Counter
 from pathlib import Path
+from typing import TypeAlias
 
 import distributed
 
 from hitforge import _arguments, _native, _worker
 from hitforge._fingerprints import Stamps
+from hitforge._locations import Location
 from hitforge._manifest import Dataset, Input, Part
 from hitforge.errors import UsageError, _warn
 from hitforge.job import Job
+
+Readable: TypeAlias = dict[str, tuple[Location, Stamps]]
+"""Each input with its stamp, by its label."""
 
 
 def failure_of(task: distributed.Future) -> str | None:
@@ -19,15 +24,16 @@ def failure_of(task: distributed.Future) -> str | None:
     return None if error is None else str(error) or repr(error)
 
 
-def plan(client: distributed.Client, job: Job, dataset: Dataset, events_per_part: int) -> dict[str, Stamps]:
-    """Cut the new inputs into parts. Give the stamp of each input that can be read."""
-    paths, unreadable = _resolve(job)
+def plan(client: distributed.Client, job: Job, dataset: Dataset, events_per_part: int) -> Readable:
+    """Cut the new inputs into parts. Give those that can be read."""
+    files, unreadable = _resolve(job)
     options = {"raw_label": job.raw_label, "salvage": job.salvage, "events_per_part": events_per_part}
-    surveys = client.map(_worker.survey, paths, pure=False, **options)
+    surveys = client.map(_worker.survey, files, pure=False, **options)
     earlier, dataset.inputs = dataset.inputs, {}
     next_number = 1 + max((source.number for source in earlier.values()), default=-1)
-    stamps = {}
-    for path, task in zip(paths, surveys, strict=True):
+    readable = {}
+    for file, task in zip(files, surveys, strict=True):
+        path = file.label
         source = earlier.pop(path, None)
         if source is None:
             source, next_number = Input(next_number), next_number + 1
@@ -36,30 +42,38 @@ def plan(client: distributed.Client, job: Job, dataset: Dataset, events_per_part
         if source.failure:
             continue
         survey = task.result()
-        stamps[path] = survey.stamps
+        readable[path] = file, survey.stamps
         if survey.fingerprint != source.fingerprint:
             _drop_parts(dataset, source, f"{path} has changed")
             source.fingerprint = survey.fingerprint
             source.parts = _cut(source.number, survey, events_per_part)
     for path, source in earlier.items():
         _drop_parts(dataset, source, f"{path} is no longer among the inputs")
-    return stamps
+    return readable
 
 
-def _resolve(job: Job) -> tuple[list[str], dict[str, str]]:
+def _resolve(job: Job) -> tuple[list[Location], dict[str, str]]:
     """The job's event files, each once by whatever name, and why some cannot be read."""
-    paths: dict[object, str] = {}
-    times = Counter[str]()
+    files: dict[object, Location] = {}
+    times, namesakes = Counter[Location](), Counter[str]()
     unreadable = {}
-    for name in _arguments.files(job.inputs):
-        for entry, failure in _native.resolve(name):
-            path = os.path.realpath(entry)
-            if failure:
-                unreadable[path] = failure
-            times[paths.setdefault(path if failure else _identity(entry), path)] += 1
-    for path, count in times.items():
+    for name, address, failure in _native.resolve(_arguments.files(job.inputs)):
+        if address is None:
+            path = os.path.realpath(name)
+            file = files.setdefault(path if failure else _identity(Path(path)), Location.of_path(path))
+        elif name in files:
+            file = files[name]
+        else:
+            # Two files may differ only in their queries.
+            namesakes[address] += 1
+            label = address if namesakes[address] == 1 else f"{address} ({namesakes[address]})"
+            file = files[name] = Location(label, name, is_remote=True)
+        if failure:
+            unreadable[file.label] = failure
+        times[file] += 1
+    for file, count in times.items():
         if count > 1:
-            _warn(f"{path} was named {count} times, and read once")
+            _warn(f"{file.label} was named {count} times, and read once")
     return list(times), unreadable
 
 

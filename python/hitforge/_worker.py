@@ -16,9 +16,10 @@ import pyarrow.parquet as pq
 
 from hitforge import _arguments, _fingerprints, _native
 from hitforge._fingerprints import Stamps
+from hitforge._locations import Location
 from hitforge._manifest import Part
 from hitforge._progress import Bar
-from hitforge.errors import DeviceError, InputError, OutputError
+from hitforge.errors import DeviceError, InputError, OutputError, RemoteError
 from hitforge.events import Outcome
 from hitforge.job import Job
 
@@ -35,17 +36,17 @@ class Survey(NamedTuple):
     bookmarks: list[tuple[int, int]]
 
 
-def survey(path: str, raw_label: str | None, salvage: bool, events_per_part: int) -> Survey:
+def survey(file: Location, raw_label: str | None, salvage: bool, events_per_part: int) -> Survey:
     """Walk once through an input's headers."""
-    stamps = _fingerprints.stamps([path])
+    stamps = _fingerprints.stamps([file])
     events: int | None
     try:
-        events, bookmarks, headers = _native.index(path, raw_label, events_per_part)
-    except InputError:
-        if not salvage:
+        events, bookmarks, headers = _native.index(file.name, raw_label, events_per_part)
+    except InputError as error:
+        if not salvage or isinstance(error, RemoteError):
             raise
         events, bookmarks, headers = None, [], 0
-    return Survey(_fingerprints.fingerprint(Path(path), headers), stamps, events, bookmarks)
+    return Survey(_fingerprints.fingerprint(file, headers), stamps, events, bookmarks)
 
 
 def check_part(path: Path) -> tuple[int | None, list[str]]:
@@ -72,12 +73,12 @@ def check_part(path: Path) -> tuple[int | None, list[str]]:
     return events, metadata["lost"]
 
 
-def write_part(recipe: bytes, sums_by: str | None, path: str, stamps: Stamps, part: Part, folder: Path) -> Part:
+def write_part(recipe: bytes, sums_by: str | None, file: Location, stamps: Stamps, part: Part, folder: Path) -> Part:
     """Run the job of a pickled `recipe` on a range of one input, which must still have its `stamps`."""
     with _OPENING:
         job, setting_stamps, reconstruction, device = _open(recipe)
     output = folder / part.name
-    own = _native.Job(dataclasses.replace(job, inputs=path), reconstruction, device, part)
+    own = _native.Job(dataclasses.replace(job, inputs=file.name), reconstruction, device, part)
     _fingerprints.refuse_changed(stamps | setting_stamps)
     outcome = Outcome._parse(own.sum(output, sums_by, Bar(False)) if sums_by else own.write(output, Bar(False)))
     try:

@@ -3,7 +3,7 @@
     job = hitforge.Job("files.txt", conditions="global_tag.db")
     dataset = hitforge.dask.write(client, job, "hits")
 
-The client and the workers must see the inputs, the conditions and the folder under the same paths.
+The client and the workers must see local inputs, the conditions and the folder under the same paths.
 """
 
 import dataclasses
@@ -91,12 +91,12 @@ def _write(client: distributed.Client, job: Job, folder: File, events_per_part: 
     settings, folder = _fingerprints.settings(job, sums_by), Path(folder).absolute()
     with locked(folder):
         dataset = Dataset._open(folder, settings, _fingerprints.checks(job))
-        input_stamps = _planning.plan(client, job, dataset, int(events_per_part))
+        readable = _planning.plan(client, job, dataset, int(events_per_part))
         dataset._save()
         try:
             _planning.find_parts(client, dataset)
             dataset._save()
-            _run(client, job, dataset, setting_stamps, input_stamps)
+            _run(client, job, dataset, setting_stamps, readable)
             _judge(dataset)
         finally:
             for source in dataset.inputs.values():
@@ -114,13 +114,13 @@ def _write(client: distributed.Client, job: Job, folder: File, events_per_part: 
 
 
 def _run(
-    client: distributed.Client, job: Job, dataset: Dataset, setting_stamps: Stamps, input_stamps: dict[str, Stamps]
+    client: distributed.Client, job: Job, dataset: Dataset, setting_stamps: Stamps, readable: _planning.Readable
 ) -> None:
     # The token keeps workers from using conditions that they loaded for an earlier call.
     recipe = client.submit(bytes, pickle.dumps((uuid.uuid4(), _portable(job), setting_stamps)), pure=False)
     submit = functools.partial(client.submit, _worker.write_part, recipe, dataset.settings["sums"], pure=False)
     tasks = {
-        submit(path, input_stamps[path], part, dataset.folder): (source, index)
+        submit(*readable[path], part, dataset.folder): (source, index)
         for path, source in dataset.inputs.items()
         if source.failure is None
         for index, part in enumerate(source.parts)

@@ -25,6 +25,10 @@ class InputError(Error):
     """An event file cannot be read."""
 
 
+class RemoteError(InputError):
+    """A server does not give an event file. That is no damage, and the same job may succeed later."""
+
+
 class OutputError(Error):
     """The output cannot be written."""
 

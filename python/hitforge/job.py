@@ -27,7 +27,7 @@ class Job:
 
     Attributes:
         inputs: Event files (EDM ROOT, FRD, streamer, HCAL local run, or outputs with digis), or text files that list
-            them.
+            them. One on a server is named by text: `root://…`, `https://…` or `/store/…`.
         conditions: One source or several, each as `Conditions` takes it.
         fill_nominal: Whether nominal constants stand in for the records that no source has.
         detectors: Some of `ecal`, `hcal` and `strip`.

@@ -25,6 +25,8 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES, mut_arg("salvage", |salvage| salvage.hide(true)))]
 pub struct Inspect {
     /// Event files (EDM ROOT, FRD, streamer or HCAL local run), or text files that list them
+    ///
+    /// An event file may be on a server: root://…, https://… or /store/…
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// Print JSON

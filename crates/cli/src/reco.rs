@@ -20,6 +20,8 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Reco {
     /// Event files (EDM ROOT, FRD, streamer, HCAL local run, or an output with digis), or text files that list them
+    ///
+    /// An event file may be on a server: root://…, https://… or /store/…
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// The output, whose name ends in .parquet or .arrow, or with the Python package in .root

@@ -1,5 +1,6 @@
 //! What `hitforge.dask` needs besides jobs.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 use hitforge::output::HitsFile;
 use hitforge::{Error, table};
 use hitforge_destination::{Destination, Kind};
-use hitforge_raw::{Bookmark, Input};
+use hitforge_raw::{Bookmark, Input, without_secrets};
 use pyo3::prelude::*;
 
 use crate::error::{Result, message};
@@ -28,11 +29,27 @@ impl Part {
     }
 }
 
-/// The event files that a name stands for, each with the reason if it cannot be read.
+/// The event files that some names stand for. Each has its whole name, the name to show if it is remote, and the reason if it
+/// cannot be read. They are text, since a path would join the slashes of an address.
 #[pyfunction]
-pub fn resolve(py: Python<'_>, name: PathBuf) -> Vec<(PathBuf, Option<String>)> {
-    let found = py.detach(|| Input::survey(&name));
-    found.into_iter().map(|(path, input)| (path, input.err().map(|error| message(&error.into())))).collect()
+pub fn resolve(py: Python<'_>, names: Vec<PathBuf>) -> Vec<(OsString, Option<OsString>, Option<String>)> {
+    let describe = |(path, input): (PathBuf, std::result::Result<Input, _>)| {
+        let shown = path
+            .to_str()
+            .filter(|_| Input::is_address(&path))
+            .map(|name| without_secrets(name).into_owned().into());
+        (path.into_os_string(), shown, input.err().map(|error: hitforge_raw::Error| message(&error.into())))
+    };
+    py.detach(|| Input::survey(names).map(describe).collect())
+}
+
+/// An event file's size, and its first and last `bytes`.
+#[pyfunction]
+pub fn ends(py: Python<'_>, name: PathBuf, bytes: usize) -> Result<(u64, [Vec<u8>; 2])> {
+    py.detach(|| {
+        let input = Input::resolve([name])?.remove(0);
+        Ok((input.size, input.ends(bytes)?))
+    })
 }
 
 type Index = (u64, Vec<(u64, u64)>, u64);

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 
 pyo3::import_exception!(hitforge.errors, UsageError);
 pyo3::import_exception!(hitforge.errors, InputError);
+pyo3::import_exception!(hitforge.errors, RemoteError);
 pyo3::import_exception!(hitforge.errors, OutputError);
 pyo3::import_exception!(hitforge.errors, ConditionsError);
 pyo3::import_exception!(hitforge.errors, DataError);
@@ -74,6 +75,7 @@ impl From<Error> for Failure {
         let message = message(&error);
         Self(match error.kind() {
             ErrorKind::Usage => UsageError::new_err(message),
+            ErrorKind::Input if is_remote(&error) => RemoteError::new_err(message),
             ErrorKind::Input => InputError::new_err(message),
             ErrorKind::Output => output_error(error, message),
             ErrorKind::Conditions => ConditionsError::new_err(message),
@@ -83,6 +85,10 @@ impl From<Error> for Failure {
             ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(message),
         })
     }
+}
+
+fn is_remote(error: &Error) -> bool {
+    matches!(error, Error::Input(hitforge_raw::Error { cause: hitforge_raw::Cause::Remote(_), .. }))
 }
 
 /// Ctrl-C may arrive while uproot writes, and is then no failure of the output.

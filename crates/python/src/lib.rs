@@ -25,7 +25,7 @@ mod _native {
     #[pymodule_export]
     use crate::conditions::{Source, Sources, records};
     #[pymodule_export]
-    use crate::dataset::{index, missing_picks, resolve, write_manifest};
+    use crate::dataset::{ends, index, missing_picks, resolve, write_manifest};
     #[pymodule_export]
     use crate::dlpack::DeviceArray;
     #[pymodule_export]

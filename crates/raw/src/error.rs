@@ -46,8 +46,11 @@ pub enum Cause {
     /// The system refused to open or read it.
     #[error(transparent)]
     Io(Arc<io::Error>),
-    /// It names a file on the grid or the web.
-    #[error("this is not a local file. Fetch it with\n    {command}")]
+    /// It lies on a server, which does not give it. That is never damage.
+    #[error(transparent)]
+    Remote(hitforge_remote::Error),
+    /// It names a file on the grid by a protocol that is not read.
+    #[error("this cannot be read where it is. Fetch it with\n    {command}")]
     NotLocal { command: String },
     /// It is not in a form that can be read. The text says what it is, and what to do.
     #[error("{0}")]
@@ -161,7 +164,18 @@ impl Problem {
 
     pub fn in_file(self, path: &Path) -> Error {
         let place = Box::new(Place { byte: self.byte, line: self.line, ..Place::default() });
-        Error { path: path.to_owned(), cause: self.cause, place }
+        Error { path: shown(path), cause: self.cause, place }
+    }
+}
+
+/// A name for messages. An address loses its password and its query.
+pub(crate) fn shown(name: &Path) -> PathBuf {
+    name.to_str().map_or_else(|| name.to_owned(), |name| crate::without_secrets(name).into_owned().into())
+}
+
+impl From<hitforge_remote::Error> for Problem {
+    fn from(error: hitforge_remote::Error) -> Self {
+        Cause::Remote(error).into()
     }
 }
 

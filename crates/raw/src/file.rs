@@ -11,7 +11,7 @@ use crate::opened::{Events, Opened};
 use crate::records::Records;
 use crate::root::RootFile;
 use crate::storage::Storage;
-use crate::{Batch, Error, EventId, Format, Input, Loss, edm, hcal_local, streamer};
+use crate::{Batch, Error, EventId, Format, Input, Loss, Options, edm, hcal_local, streamer};
 
 /// A place from which a file can be read without a walk through all that comes before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,30 +30,34 @@ pub(crate) struct EventFile {
 }
 
 impl EventFile {
-    pub fn open(input: &Input, raw_label: Option<&str>) -> Result<Self> {
+    pub fn open(input: &Input, options: &Options) -> Result<Self> {
         Self::with(input, |storage| match input.format {
             _ if storage.len() == 0 => Err(malformed!("it is empty")),
             Format::Frd => {
                 Ok(Opened { events: Box::new(Records::new(storage, Frd::default())), products: Vec::new() })
             }
-            Format::Root => open_root(storage, raw_label),
-            Format::Streamer => streamer::open(storage, raw_label),
+            Format::Root => open_root(storage, options),
+            Format::Streamer => streamer::open(storage, options.raw_label.as_deref()),
             Format::Parquet | Format::Arrow => Err(table_refusal()),
         })
     }
 
     /// Opens what is left of an EDM file that is too damaged for [`open`](Self::open).
-    pub fn rebuild(input: &Input, raw_label: Option<&str>) -> Result<Self> {
+    pub fn rebuild(input: &Input, options: &Options) -> Result<Self> {
         Self::with(input, |storage| {
             let (file, tree) = RootFile::rebuild(storage, edm::TREE, edm::AUXILIARY)?;
-            edm::open(&file, &tree, raw_label)
+            edm::open(&file, &tree, options)
         })
     }
 
     fn with(input: &Input, open: impl FnOnce(Arc<Storage>) -> Result<Opened>) -> Result<Self> {
-        let storage = Arc::new(Storage::open(&input.path)?);
+        let storage = Arc::new(input.open()?);
         let opened = contain_panic(|| open(storage.clone()))?;
         Ok(Self { storage, opened, entry: 0, previous: None })
+    }
+
+    pub fn storage(&self) -> &Storage {
+        &self.storage
     }
 
     pub fn entry(&self) -> u64 {
@@ -69,7 +73,14 @@ impl EventFile {
         let entry = self.entry;
         let previous = self.previous.replace(located.id);
         self.entry += 1;
-        Ok(Some(Handle { storage: self.storage.clone(), located, entry, previous, salvage: false }))
+        Ok(Some(Handle {
+            storage: self.storage.clone(),
+            located,
+            entry,
+            previous,
+            salvage: false,
+            claim: Default::default(),
+        }))
     }
 
     /// Moves on to a bookmark of this file, unless it is past that.
@@ -123,10 +134,10 @@ pub(crate) fn table_refusal() -> Problem {
     Cause::NoRaw("this is a table, such as hitforge writes, and holds no RAW data".into()).into()
 }
 
-fn open_root(storage: Arc<Storage>, raw_label: Option<&str>) -> Result<Opened> {
+fn open_root(storage: Arc<Storage>, options: &Options) -> Result<Opened> {
     let file = RootFile::open(storage)?;
     if let Some(tree) = file.tree(edm::TREE)? {
-        edm::open(&file, &tree, raw_label)
+        edm::open(&file, &tree, options)
     } else if let Some(tree) = file.tree(hcal_local::TREE)? {
         hcal_local::open(&file, &tree)
     } else {

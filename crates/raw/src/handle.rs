@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use hitforge_remote::Claim;
+
 use crate::batch::PendingEvent;
 use crate::error::{Result, contain_panic};
 use crate::storage::Storage;
@@ -17,6 +19,11 @@ pub(crate) trait Payload: Send + Sync {
     /// other events may have the same number, it gives a checksum of the contents.
     fn identify(&self, _storage: &Storage, _id: &mut EventId) -> Option<u32> {
         None
+    }
+
+    /// The bytes of the file that [`load`](Self::load) reads besides [`Located::bytes`], so that a server can be asked early.
+    fn baskets(&self) -> Vec<Range<u64>> {
+        Vec::new()
     }
 }
 
@@ -37,6 +44,8 @@ pub struct Handle {
     pub(crate) entry: u64,
     pub(crate) previous: Option<EventId>,
     pub(crate) salvage: bool,
+    /// Its bytes, if they come from a server.
+    pub(crate) claim: Claim,
 }
 
 impl Handle {
@@ -71,6 +80,7 @@ impl Handle {
         })
         .map_err(|problem| {
             let bytes = self.located.bytes.clone();
+            let problem = if self.salvage { problem } else { self.storage.blame(problem) };
             let mut error = problem.in_file(self.storage.path());
             let place = &mut *error.place;
             place.byte = place.byte.or(bytes.as_ref().map(|bytes| bytes.start));

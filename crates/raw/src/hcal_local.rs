@@ -2,6 +2,8 @@
 //! `CDFEventInfo` branch. They have no luminosity blocks and no time. CMSSW reads them with
 //! `IORawData/HcalTBInputService/plugins/HcalTBSource.cc` (francescobrivio/BeamSpot f3c87114ec86).
 
+use std::ops::Range;
+
 use hitforge_kernels::fed::Header;
 
 use crate::batch::PendingEvent;
@@ -75,6 +77,10 @@ impl Layout for HcalLocal {
 struct Chunks(Vec<Entry>);
 
 impl Payload for Chunks {
+    fn baskets(&self) -> Vec<Range<u64>> {
+        self.0.iter().filter_map(Entry::basket_bytes).collect()
+    }
+
     fn load(&self, storage: &Storage, event: &mut PendingEvent<'_>, _: &mut EventId) -> Result<()> {
         let mut size = 0;
         for chunk in &self.0 {

@@ -6,7 +6,7 @@ use crc_fast::{CrcAlgorithm, Digest};
 
 use crate::error::Result;
 use crate::file::EventFile;
-use crate::{Bookmark, Error, Format, Input};
+use crate::{Bookmark, Error, Format, Input, Options};
 
 /// The header of an event in an FRD or streamer file, with the checksum of the event, lies within so many bytes.
 const HEADER_BYTES: u64 = 1024;
@@ -21,14 +21,15 @@ pub struct Index {
 }
 
 impl Index {
-    /// Walks through the headers, and marks each `stretch` of events. `raw_label` is as in [`Options`](crate::Options).
+    /// Walks through the headers, and marks each `stretch` of events. `raw_label` is as in [`Options`].
     pub fn of(input: &Input, raw_label: Option<&str>, stretch: NonZeroU64) -> Result<Self, Error> {
-        let mut file = EventFile::open(input, raw_label).map_err(|problem| problem.in_file(&input.path))?;
+        let options = Options { raw_label: raw_label.map(String::from), ..Options::default() };
+        let mut file = EventFile::open(input, &options).map_err(|problem| problem.in_file(&input.path))?;
         if input.format == Format::Root {
             file.advance_to(u64::MAX).map_err(|problem| file.error(problem))?;
             return Ok(Self { events: file.entry(), ..Self::default() });
         }
-        walk(&mut file, stretch).map_err(|problem| file.error(problem))
+        walk(&mut file, stretch).map_err(|problem| file.error(file.storage().blame(problem)))
     }
 }
 
@@ -42,5 +43,6 @@ fn walk(file: &mut EventFile, stretch: NonZeroU64) -> Result<Index> {
         }
         headers.update(&event.storage.read(bytes.start, HEADER_BYTES.min(bytes.end - bytes.start) as usize)?);
     }
+    file.storage().finish()?;
     Ok(Index { events: file.entry(), bookmarks, checksum: headers.finalize() })
 }

@@ -4,6 +4,8 @@
 //! touches only their headers, to yield a [`Handle`] for each selected event. Any thread may then
 //! [load](Handle::load) a handle into a [`Batch`], which is where the bytes are read, decompressed and checked.
 //!
+//! An input may lie on a server. A [`Loader`] then has the selected events fetched ahead of the threads that load them.
+//!
 //! A file that is damaged gives an [`Error`]. Broken framing within an intact event is only [`Damage`]: the
 //! event goes on without those bytes.
 //!
@@ -27,6 +29,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod ahead;
 mod batch;
 mod checksum;
 mod codec;
@@ -45,6 +48,7 @@ mod index;
 mod input;
 pub mod limits;
 mod load;
+mod local;
 mod opened;
 mod product;
 mod reader;
@@ -67,6 +71,7 @@ pub use format::Format;
 pub use fragment::{crc16, frame, has_valid_crc, seal};
 pub use frd::FrdWriter;
 pub use handle::Handle;
+pub use hitforge_remote::without_secrets;
 pub use index::Index;
 pub use input::Input;
 pub use load::{Load, Loader};

@@ -1,12 +1,15 @@
 //! Cuts the events of a reader into batches, which any thread may then read.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::ahead::Ahead;
 use crate::{Batch, Error, Handle, Reader};
 
 /// An event counts as at least this much in a batch, because the chains keep some tables of a fixed size for each.
 const SMALLEST_EVENT_BYTES: u64 = 256 << 10;
 
 /// An event, or the damage that was passed in its place.
-type Found = Result<Handle, Error>;
+pub(crate) type Found = Result<Handle, Error>;
 
 /// The events of one batch, not yet read.
 pub struct Load(Vec<Found>);
@@ -25,10 +28,15 @@ impl Load {
     }
 }
 
+pub(crate) fn lock(reader: &Mutex<Reader>) -> MutexGuard<'_, Reader> {
+    reader.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Gives the events of a reader as [`Load`]s.
 pub struct Loader {
-    /// It may be one event ahead of the loads.
-    pub reader: Reader,
+    reader: Arc<Mutex<Reader>>,
+    /// What drives the reader if an input is remote.
+    ahead: Option<Ahead>,
     /// What the events of all loads so far count as.
     pub bytes_loaded: u64,
     /// The event that did not fit into the last load.
@@ -37,14 +45,32 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(reader: Reader) -> Self {
-        Self { reader, bytes_loaded: 0, next: None }
+        let is_remote = reader.has_remote_input();
+        let reader = Arc::new(Mutex::new(reader));
+        // Without that thread, each event is fetched when it is loaded.
+        let ahead = is_remote.then(|| Ahead::start(reader.clone()).ok()).flatten();
+        Self { reader, ahead, bytes_loaded: 0, next: None }
+    }
+
+    /// It may be ahead of the loads.
+    pub fn reader(&self) -> MutexGuard<'_, Reader> {
+        lock(&self.reader)
+    }
+
+    /// As [`Reader::estimated_events`], and without waiting for a server.
+    pub fn estimated_events(&self) -> u64 {
+        self.ahead.as_ref().map_or_else(|| self.reader().estimated_events(), |ahead| ahead.estimated_events)
+    }
+
+    fn find(&mut self) -> Option<Found> {
+        self.ahead.as_mut().map_or_else(|| lock(&self.reader).next(), Ahead::next)
     }
 
     /// At least one event, and as many more as fit in `bytes` or were compressed together with the last.
     pub fn load(&mut self, bytes: u64) -> Option<Load> {
         let mut found = Vec::<Found>::new();
         let mut filled = 0;
-        while let Some(next) = self.next.take().or_else(|| self.reader.next()) {
+        while let Some(next) = self.next.take().or_else(|| self.find()) {
             let weight = next.as_ref().map_or(0, Handle::size).max(SMALLEST_EVENT_BYTES);
             let together =
                 matches!((found.last(), &next), (Some(Ok(last)), Ok(next)) if last.shares_block_with(next));

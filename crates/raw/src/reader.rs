@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::{Problem, Result};
 use crate::file::{EventFile, table_refusal};
-use crate::{Bookmark, Error, EventId, Handle, Input, Loss, Selection};
+use crate::{Bookmark, Cause, Error, EventId, Format, Handle, Input, Loss, Selection};
 
 /// What to read, and how.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Options {
     pub salvage: bool,
     /// Whether to refuse a file that holds approximate clusters in place of the strips' FEDs.
     pub needs_strips: bool,
+    /// Whether to leave [`EventId::simulated_era`] unknown. The history that tells it can be much of a small file.
+    pub skips_history: bool,
 }
 
 /// An iterator over the selected events of some inputs. It reads only headers, and opens one file at a time.
@@ -82,12 +84,24 @@ impl Reader {
             .max(self.yielded)
     }
 
+    pub(crate) fn has_remote_input(&self) -> bool {
+        self.inputs.iter().any(Input::is_remote)
+    }
+
+    /// The most events that may still be wanted of the open file, if that is a plain sequence of records, or else 0.
+    pub(crate) fn records_to_follow(&self) -> u64 {
+        let file = self.file.as_ref().filter(|_| self.inputs[self.descriptions.len()].format != Format::Root);
+        let end = self.options.entries.as_ref().map_or(u64::MAX, |entries| entries.end);
+        file.map_or(0, |file| end.saturating_sub(file.entry()))
+            .min(self.options.selection.limit.unwrap_or(u64::MAX))
+    }
+
     /// Opens the next input. Under salvage, an error may still leave a part of it open.
     fn open_next(&mut self) -> Result<EventFile, Error> {
         let input = &self.inputs[self.descriptions.len()];
-        let Options { raw_label, needs_strips, salvage, .. } = &self.options;
-        let open_by = |open: fn(&Input, Option<&str>) -> Result<EventFile>| {
-            let open = || open(input, raw_label.as_deref());
+        let options @ Options { needs_strips, salvage, .. } = &self.options;
+        let open_by = |open: fn(&Input, &Options) -> Result<EventFile>| {
+            let open = || open(input, options);
             let file = open()?;
             if *needs_strips {
                 file.require_strip_feds(open)?;
@@ -97,9 +111,16 @@ impl Reader {
         open_by(EventFile::open).map_err(|problem: Problem| {
             let mut error = problem.in_file(&input.path);
             if *salvage && error.cause.is_damage() {
-                self.file = open_by(EventFile::rebuild).ok();
-                error.place.lost =
-                    Some(Loss { bytes: self.file.is_none().then_some(0..input.size), events: None });
+                match open_by(EventFile::rebuild) {
+                    Err(failure @ Problem { cause: Cause::Remote(_), .. }) => {
+                        error = failure.in_file(&input.path)
+                    }
+                    rebuilt => {
+                        self.file = rebuilt.ok();
+                        error.place.lost =
+                            Some(Loss { bytes: self.file.is_none().then_some(0..input.size), events: None });
+                    }
+                }
             }
             if self.file.is_none() {
                 self.descriptions.push("unreadable".into());
@@ -115,29 +136,33 @@ impl Reader {
             file.resume(bookmark);
         }
         file.advance_to(entries.start)?;
-        while file.entry() < entries.end {
+        while file.entry() < entries.end && !self.options.selection.is_complete() {
             let Some(mut handle) = file.next()? else { break };
+            if !self.options.selection.admits_block_of(handle.id()) {
+                continue;
+            }
             let checksum = handle.located.payload.identify(&handle.storage, &mut handle.located.id);
             if self.options.selection.admit_with(handle.id(), checksum) {
                 return Ok(Some(handle));
             }
         }
+        file.storage().finish()?;
         Ok(None)
     }
 
     fn find(&mut self) -> Result<Option<Handle>, Error> {
-        while !self.options.selection.is_complete() {
+        while self.file.is_some() || !self.options.selection.is_complete() {
             let mut file = match self.file.take() {
                 Some(file) => file,
                 None if self.descriptions.len() < self.inputs.len() => self.open_next()?,
                 None => break,
             };
             let found = self.next_in(&mut file).map_err(|problem| {
-                let mut error = file.error(problem);
+                let mut error = file.error(problem.clone());
                 if self.options.salvage && error.cause.is_damage() {
                     error.place.lost = file.recover().ok();
                 }
-                error
+                if error.place.lost.is_some() { error } else { file.error(file.storage().blame(problem)) }
             });
             if !matches!(found, Ok(None)) {
                 self.file = Some(file);

@@ -1,82 +1,44 @@
-//! A file that many threads read at once, each at its own position.
+//! A file that many threads read at once, each at its own position. It lies on a disk or on a server.
 
-use std::os::unix::fs::FileExt;
+use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::SystemTime;
-use std::{fs, io};
 
-use crate::error::{Cause, Result, malformed, unsupported};
+use hitforge_remote::{Claim, File};
 
-/// The files that the process keeps open between reads. The events that wait for a thread may lie in thousands of small
-/// files, and the others of those are opened for each read.
-const MOST_KEPT_OPEN: usize = 16;
-static KEPT_OPEN: AtomicUsize = AtomicUsize::new(0);
+use crate::error::{Cause, Problem, Result, malformed};
+use crate::limits;
+use crate::local::Local;
 
-/// A file that counts among those.
 #[derive(Debug)]
-struct Kept(fs::File);
-
-impl Drop for Kept {
-    fn drop(&mut self) {
-        KEPT_OPEN.fetch_sub(1, Relaxed);
-    }
+enum Medium {
+    Local(Local),
+    Remote(File),
 }
 
 #[derive(Debug)]
 pub(crate) struct Storage {
-    kept: OnceLock<Kept>,
+    medium: Medium,
     path: PathBuf,
-    /// The path for opening it again, since the working directory may change.
-    absolute: PathBuf,
     len: u64,
-    modified: SystemTime,
 }
 
 impl Storage {
     pub fn open(path: &Path) -> Result<Self> {
-        // Asked before opening, which would wait for a pipe's writer.
-        let metadata = fs::metadata(path)?;
-        if metadata.is_dir() {
-            return Err(unsupported!("this is a folder. Name the event files in it"));
-        }
-        if !metadata.is_file() {
-            return Err(unsupported!("this is a pipe or a device. Copy its contents to a file first"));
-        }
-        let storage = Self {
-            kept: OnceLock::new(),
-            path: path.to_owned(),
-            absolute: std::path::absolute(path)?,
-            len: metadata.len(),
-            modified: metadata.modified()?,
-        };
-        storage.keep_if_room(fs::File::open(path)?);
-        Ok(storage)
+        let file = Local::open(path)?;
+        Ok(Self { len: file.len, medium: Medium::Local(file), path: path.to_owned() })
     }
 
-    fn keep_if_room(&self, file: fs::File) {
-        let others = KEPT_OPEN.fetch_add(1, Relaxed);
-        let file = Kept(file);
-        if others < MOST_KEPT_OPEN {
-            // Another thread may have been first.
-            _ = self.kept.set(file);
-        }
+    /// `name` is for messages.
+    pub fn of_remote(file: File, name: &Path) -> Self {
+        Self { len: file.version().size(), medium: Medium::Remote(file), path: name.to_owned() }
     }
 
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        if let Some(Kept(file)) = self.kept.get() {
-            return file.read_exact_at(buffer, offset);
+    fn remote(&self) -> Option<&File> {
+        match &self.medium {
+            Medium::Local(_) => None,
+            Medium::Remote(file) => Some(file),
         }
-        let file = fs::File::open(&self.absolute)?;
-        let now = file.metadata()?;
-        if now.len() != self.len || now.modified()? != self.modified {
-            return Err(io::Error::other("it was changed while it was being read"));
-        }
-        file.read_exact_at(buffer, offset)?;
-        self.keep_if_room(file);
-        Ok(())
     }
 
     pub fn path(&self) -> &Path {
@@ -97,10 +59,13 @@ impl Storage {
 
     pub fn read_into(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.require(offset, buffer.len() as u64)?;
-        self.read_at(offset, buffer).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => malformed!("it became shorter while it was being read"),
-            _ => error.into(),
-        })
+        match &self.medium {
+            Medium::Local(file) => file.read_at(offset, buffer).map_err(|error| match error.kind() {
+                io::ErrorKind::UnexpectedEof => malformed!("it became shorter while it was being read"),
+                _ => error.into(),
+            }),
+            Medium::Remote(file) => Ok(file.read_into(offset, buffer)?),
+        }
     }
 
     /// Reads `bytes` bytes, a number that the caller has checked against its limit.
@@ -114,5 +79,30 @@ impl Storage {
     /// Reads `bytes` bytes, or as many as the file still has.
     pub fn read_up_to(&self, offset: u64, bytes: usize) -> Result<Vec<u8>> {
         self.read(offset, self.len.saturating_sub(offset).min(bytes as u64) as usize)
+    }
+
+    /// Has a server send these bytes, which stay in memory while the claim lives.
+    pub fn claim(&self, ranges: impl Iterator<Item = Range<u64>>) -> Claim {
+        // A longer one is refused when it is read.
+        let sound = ranges.filter(|range| range.end - range.start <= limits::RECORD_BYTES);
+        self.remote().map(|file| file.claim(sound)).unwrap_or_default()
+    }
+
+    /// Says that the first of these ranges is about to be read. If a server must be asked for it, some others come with it.
+    pub fn expect(&self, ranges: impl Iterator<Item = Range<u64>>) {
+        if let Some(file) = self.remote() {
+            file.expect(ranges);
+        }
+    }
+
+    /// Fails unless all that was asked of a server has come, and from a file that is still the same. That also brings out
+    /// a failure which a reader took for the lack of something.
+    pub fn finish(&self) -> Result<()> {
+        Ok(self.remote().map_or(Ok(()), File::finish)?)
+    }
+
+    /// What to report for a problem that ends a job. A remote file that is changed meanwhile looks damaged.
+    pub fn blame(&self, problem: Problem) -> Problem {
+        problem.cause.is_damage().then(|| self.finish().err()).flatten().unwrap_or(problem)
     }
 }

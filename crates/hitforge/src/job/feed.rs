@@ -52,8 +52,12 @@ enum Inputs {
 pub(super) struct Feed(Arc<Mutex<Inputs>>);
 
 pub(super) fn loader(job: &Job) -> Result<Loader> {
-    let needs_strips = job.reconstruction.settings().detectors.contains(&DetectorId::Strip);
-    let reader = Reader::new(job.inputs.clone(), Options { needs_strips, ..job.reading.clone() })?;
+    let settings = job.reconstruction.settings();
+    let needs_strips = settings.detectors.contains(&DetectorId::Strip);
+    // A simulation's era serves only to choose the preset, now or when the digis are read again.
+    let skips_history = settings.changes.preset.is_some() && !settings.keep.digis;
+    let reader =
+        Reader::new(job.inputs.clone(), Options { needs_strips, skips_history, ..job.reading.clone() })?;
     Ok(Loader::new(reader))
 }
 
@@ -73,14 +77,14 @@ impl Feed {
     /// About how many events there will be, when `done` have been done.
     pub fn expected_events(&self, done: u64) -> u64 {
         match &*crate::lock(&self.0) {
-            Inputs::Raw(loader, _) => loader.reader.estimated_events(),
+            Inputs::Raw(loader, _) => loader.estimated_events(),
             Inputs::Digis(feed) => done.max((done as f64 / feed.progress()) as u64),
         }
     }
 
     pub fn selection(&self) -> Selection {
         match &*crate::lock(&self.0) {
-            Inputs::Raw(loader, _) => loader.reader.selection().clone(),
+            Inputs::Raw(loader, _) => loader.reader().selection().clone(),
             Inputs::Digis(feed) => feed.options.selection.clone(),
         }
     }

@@ -114,6 +114,13 @@ fn parse(json: Option<&String>) -> Result<Metadata, Cause> {
 impl HitsFile {
     /// Reads and checks the footer. The format is told from the contents.
     pub fn open(path: &Path) -> Result<Self> {
+        if Input::is_address(path) {
+            let path = hitforge_raw::without_secrets(&path.to_string_lossy()).into_owned().into();
+            return Err(Error::Hits {
+                path,
+                cause: "hits are not read from a server. Copy the file here first".into(),
+            });
+        }
         let inputs = Input::resolve([path])?;
         decode(path, || {
             let file = File::open(path)?;

@@ -15,7 +15,7 @@ use crate::opened::Opened;
 use crate::product::{Product, choose_raw};
 use crate::root::{Column, Entries, Entry, Layout, RootFile, Tree};
 use crate::storage::Storage;
-use crate::{Era, EventId};
+use crate::{Era, EventId, Options};
 
 pub(crate) const TREE: &str = "Events";
 pub(crate) const AUXILIARY: &str = "EventAuxiliary";
@@ -38,7 +38,7 @@ struct Edm {
     simulated_era: Option<Era>,
 }
 
-pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Opened> {
+pub(crate) fn open(file: &RootFile, tree: &Tree, options: &Options) -> Result<Opened> {
     let Some(auxiliary) = tree.branches.iter().find(|branch| branch.name == AUXILIARY) else {
         let names = list_some(tree.branches.iter().map(|branch| branch.name.as_str()));
         let message =
@@ -50,7 +50,7 @@ pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Op
     }
     let products: Vec<_> =
         tree.branches.iter().filter_map(|branch| Product::from_branch(&branch.name)).collect();
-    let product = choose_raw(&products, tag)?;
+    let product = choose_raw(&products, options.raw_label.as_deref())?;
     let wrapper =
         tree.branches.iter().find(|branch| Product::from_branch(&branch.name).as_ref() == Some(product));
     let wrapper = wrapper.expect("the product was named after a branch");
@@ -77,7 +77,7 @@ pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Op
         simulated_era: None,
     };
     // The history can be megabytes, and a real event has its run to tell its era.
-    if layout.locate(&file.storage, 0).is_ok_and(|first| !first.id.is_real) {
+    if !options.skips_history && layout.locate(&file.storage, 0).is_ok_and(|first| !first.id.is_real) {
         layout.simulated_era = history::simulated_era(file)?;
     }
     let description = format!("EDM, {}, collection {}", file.release(), product.tag());

@@ -32,6 +32,15 @@ pub(super) struct BasketPlace {
     pub home: Home,
 }
 
+impl BasketPlace {
+    pub fn bytes(&self) -> Option<Range<u64>> {
+        match &self.home {
+            Home::File(bytes) => Some(bytes.clone()),
+            Home::Tree(_) => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) enum Home {
     /// In a record of its own, at these bytes of the file.

@@ -49,7 +49,7 @@ impl Selection {
     /// The same, for an event that a `checksum` tells from others with its number.
     pub(crate) fn admit_with(&mut self, id: EventId, checksum: Option<u32>) -> bool {
         let passes = !self.is_complete()
-            && self.mask.as_ref().is_none_or(|mask| mask.contains(id.run, id.lumi))
+            && self.admits_block_of(id)
             && self.picks.as_mut().is_none_or(|picks| picks.find(id))
             && self.repeats.is_new(id, checksum);
         if !passes {
@@ -61,6 +61,10 @@ impl Selection {
             self.limit = self.limit.map(|limit| limit - 1);
             true
         }
+    }
+
+    pub(crate) fn admits_block_of(&self, id: EventId) -> bool {
+        self.mask.as_ref().is_none_or(|mask| mask.contains(id.run, id.lumi))
     }
 
     /// Whether it has no filter.

@@ -30,7 +30,7 @@ fn a_mistake_in_a_list_is_located() {
     assert!(
         message("\nmissing.root").starts_with(", line 2: read as a list of files, it names \"missing.root\"")
     );
-    assert!(message("root://host//a.root").ends_with("xrdcp root://host//a.root ."));
+    assert!(message("srm://host/a.root").ends_with("gfal-copy srm://host/a.root ."));
     assert!(message("# nothing").ends_with("names none"));
 }
 
@@ -56,8 +56,5 @@ fn other_files_are_told_by_their_contents() {
         assert!(refusal(file(bytes), Options::default()).ends_with(ending), "{ending}");
     }
     assert!(refusal(tempfile::tempdir().unwrap(), Options::default()).contains("this is a folder"));
-    assert!(
-        refusal("/store/data/a.root", Options::default())
-            .contains("xrdcp root://cms-xrd-global.cern.ch//store/")
-    );
+    assert!(refusal("/ZeroBias/Run2018A-v1/RAW", Options::default()).contains("this is a dataset"));
 }

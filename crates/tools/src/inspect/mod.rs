@@ -70,12 +70,12 @@ impl Inspection {
             let (checked, lost) = done?;
             tally.add(checked, lost);
             let progress =
-                Progress { events: tally.events(), expected_events: lock(&loader).reader.estimated_events() };
+                Progress { events: tally.events(), expected_events: lock(&loader).estimated_events() };
             if watch(progress).is_break() {
                 return Err(Error::Interrupted);
             }
         }
-        Ok(tally.report(&lock(&loader).reader))
+        Ok(tally.report(&lock(&loader).reader()))
     }
 }
 
