@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from hitforge._native import VERSION, DeviceArray
+from hitforge.comparison import Differences, compare
 from hitforge.conditions import Conditions, records
 from hitforge.errors import (
     ConditionsError,
@@ -29,6 +30,7 @@ from hitforge.errors import (
 from hitforge.events import Count, Events, Outcome
 from hitforge.job import Job, count_events, reconstruct, simulate, verify
 from hitforge.on_device import DeviceBatch, DeviceCollection, DeviceEvents
+from hitforge.products import Extracted, extract
 
 __version__ = VERSION
 __all__ = [
@@ -42,15 +44,19 @@ __all__ = [
     "DeviceCollection",
     "DeviceError",
     "DeviceEvents",
+    "Differences",
     "Error",
     "Events",
+    "Extracted",
     "HitforgeWarning",
     "InputError",
     "Job",
     "Outcome",
     "OutputError",
     "UsageError",
+    "compare",
     "count_events",
+    "extract",
     "reconstruct",
     "records",
     "simulate",

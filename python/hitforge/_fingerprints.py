@@ -27,6 +27,7 @@ def settings(job: Job, sums_by: str | None) -> dict[str, Any]:
         "columns": columns or None,
         "cuts": cuts or None,
         "sums": sums_by,
+        "digis": list(job.products) if job.from_digis or job.products else None,
         "configuration": {
             "preset": changes.preset,
             "sha256": _hash(text.encode() for text in changes.configurations()),

@@ -26,8 +26,8 @@ class Job:
     It is only a description: it can be pickled, varied with `dataclasses.replace`, and run any number of times.
 
     Attributes:
-        inputs: Event files (EDM ROOT, FRD, streamer, HCAL local run, or outputs with digis), or text files that list
-            them.
+        inputs: Event files (EDM ROOT with RAW data or digis, FRD, streamer, HCAL local run, or outputs with digis), or
+            text files that list them.
         conditions: One source or several, each as `Conditions` takes it.
         fill_nominal: Whether nominal constants stand in for the records that no source has.
         detectors: Some of `ecal`, `hcal` and `strip`.
@@ -44,6 +44,9 @@ class Job:
         pick_file: A file that lists such events.
         lumi_mask: A certification JSON with the only luminosity blocks to take.
         raw_label: The RAW collection, in files that have several.
+        from_digis: Whether to start from the digis of EDM files that have RAW data too.
+        products: The digis of EDM files to take in place of the standard ones, each as
+            `"[COLLECTION=]LABEL[:INSTANCE[:PROCESS]]"`.
         salvage: Whether to go on past damage in a file, and record what was lost.
         strict: Whether to fail at the first fault that loses data.
         allow_unmatched: Whether to go on when the conditions are implausible or do not suit the data.
@@ -70,6 +73,8 @@ class Job:
     pick_file: File | None = None
     lumi_mask: File | None = None
     raw_label: str | None = None
+    from_digis: bool = False
+    products: Names = ()
     salvage: bool = False
     strict: bool = False
     allow_unmatched: bool = False
@@ -86,6 +91,7 @@ class Job:
             "keep": _arguments.names(self.keep),
             "columns": None if self.columns is None else _arguments.names(self.columns),
             "cut": _arguments.names(self.cut),
+            "products": _arguments.names(self.products),
         }
         if self.pick is not None:
             picks = _arguments.names(self.pick) if isinstance(self.pick, str) else self.pick

@@ -12,6 +12,7 @@ import hitforge
 
 EVENTS = 4
 MODULE = 436_232_232
+PRODUCTS = Path(__file__).parents[2] / "crates/raw/tests/fixtures/products"
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from pathlib import Path
 import awkward as ak
 import pyarrow.parquet as pq
 import pytest
-from conftest import assert_same_bits, write_empty_events
+from conftest import PRODUCTS, assert_same_bits, write_empty_events
 from distributed import Client, LocalCluster
 
 import hitforge
@@ -38,6 +38,15 @@ def warnings_of(call):
         warnings.simplefilter("always")
         call()
     return [str(warning.message) for warning in caught if warning.category is hitforge.HitforgeWarning]
+
+
+@pytest.mark.filterwarnings("ignore::hitforge.HitforgeWarning")
+def test_cmssw_digis_are_cut_into_parts(client, ecal_job, tmp_path):
+    job = replace(ecal_job, inputs=PRODUCTS / "split_lzma.root", allow_unmatched=True)
+    assert len(dask.write(client, job, tmp_path, events_per_part=5).files) == 2
+    assert_same_bits(pq.read_table(tmp_path), job.stream().to_arrow())
+    with pytest.raises(hitforge.UsageError, match="with other digis"):
+        dask.write(client, replace(job, products="selectDigi"), tmp_path)
 
 
 def test_a_rerun_does_only_what_is_missing_and_workers_load_conditions_once(client, ecal_job, ecal_table, tmp_path):

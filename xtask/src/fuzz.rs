@@ -3,13 +3,14 @@
 use crate::{Result, in_project, project, run};
 
 /// Each target, and the feature of the fuzz package that it needs.
-const TARGETS: [(&str, &str); 9] = [
+const TARGETS: [(&str, &str); 10] = [
     ("ecal_dcc", "fragments"),
     ("hcal_uhtr", "fragments"),
     ("hcal_vme", "fragments"),
     ("strip", "fragments"),
     ("frd", "files"),
     ("edm", "files"),
+    ("products", "files"),
     ("streamer", "files"),
     ("boost", "conditions"),
     ("text", "conditions"),

@@ -11,6 +11,7 @@ use hitforge_detectors::config::{Changes, Preset};
 use hitforge_raw::{Input, Options, Pick, Selection};
 
 use crate::Result;
+use crate::extract_products::ProductArguments;
 use crate::terminal::note;
 
 /// Which events of the inputs to take.
@@ -178,6 +179,11 @@ pub struct JobArguments {
     /// Fail at the first fault that loses data
     #[arg(long)]
     strict: bool,
+    /// Start from the digis of EDM files that have RAW data too
+    #[arg(long, conflicts_with = "raw_label")]
+    from_digis: bool,
+    #[command(flatten)]
+    products: ProductArguments,
     #[command(flatten)]
     sources: SourceArguments,
     #[command(flatten)]
@@ -193,6 +199,13 @@ impl JobArguments {
         let reconstruction = self.settings.reconstruction(self.sources.open()?)?;
         let inputs = Input::resolve(inputs)?;
         let reading = self.events.options()?;
-        Ok(Job { reading, strict: self.strict, ..self.device.job(inputs, reconstruction)? })
+        let (from_digis, products) = (self.from_digis, self.products.tags);
+        Ok(Job {
+            reading,
+            from_digis,
+            products,
+            strict: self.strict,
+            ..self.device.job(inputs, reconstruction)?
+        })
     }
 }

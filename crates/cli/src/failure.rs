@@ -54,6 +54,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Run => "; choose one with --run".into(),
         Remedy::Time => ". Give the time with --time, as in --time 2024-06-30T12:00:00Z".into(),
         Remedy::RawLabel => ". Choose one with --raw-label".into(),
+        Remedy::Product => ". Choose with --product [COLLECTION=]LABEL[:INSTANCE[:PROCESS]]".into(),
         Remedy::Cpu => "; use `--device cpu` to run without a GPU".into(),
         Remedy::FewerThreads => ", or use fewer --threads".into(),
     }

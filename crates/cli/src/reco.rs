@@ -19,7 +19,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Reco {
-    /// Event files (EDM ROOT, FRD, streamer, HCAL local run, or an output with digis), or text files that list them
+    /// Event files (EDM ROOT with RAW data or digis, FRD, streamer, HCAL local run, or an output with digis), or text files that list them
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// The output, whose name ends in .parquet or .arrow, or with the Python package in .root

@@ -17,7 +17,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Report {
-    /// The .parquet or .arrow file that `hitforge reco` wrote
+    /// The .parquet or .arrow file that `hitforge reco` or `extract` wrote, or an EDM file with hits
     #[arg(value_name = "OUT")]
     hits: PathBuf,
     /// The page to write
@@ -36,7 +36,7 @@ impl Report {
     }
 
     pub fn run(self) -> Result {
-        let file = HitsFile::open(&self.hits)?;
+        let file = HitsFile::open_any(&self.hits, &Default::default())?;
         let mut report = hitforge_report::Report::new(&file);
         report.option_prefix = "--";
         report.event = self.event;

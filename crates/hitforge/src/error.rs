@@ -82,6 +82,16 @@ pub(crate) enum Refusal {
     Unmatched { detector: DetectorId, run: u32, cause: String },
     #[error("no event has data of {0}, so it has no hits. Check the input")]
     NoData(DetectorId),
+    #[error("there is no input")]
+    NoInput,
+    #[error("products are chosen in an EDM file, and no input is one")]
+    NoEdm,
+    #[error("a RAW collection was chosen, and an output of hits is extracted from no RAW data")]
+    RawLabel,
+    #[error(
+        "{} has other collections or fields than {}, so extract it on its own", paths[0].display(), paths[1].display()
+    )]
+    OtherColumns { paths: [PathBuf; 2] },
     #[error("the input has an unknown fault: {detector} {name}")]
     UnknownFault { detector: String, name: String },
 }
@@ -132,6 +142,8 @@ pub enum Remedy<'a> {
     Time,
     /// Choose one of the RAW collections.
     RawLabel,
+    /// Choose one of CMSSW's products.
+    Product,
     /// Run on the CPU.
     Cpu,
     /// Use fewer threads.
@@ -161,11 +173,12 @@ impl Error {
 
     /// What may help besides what the message says, the most likely first.
     pub fn remedies(&self) -> Vec<Remedy<'_>> {
-        use hitforge_raw::Cause::{AmbiguousRaw, ApproximateClusters, Database};
+        use hitforge_raw::Cause::{AmbiguousRaw, ApproximateClusters, Database, NoProduct};
         match self {
             Self::Input(error) => match error.cause {
                 AmbiguousRaw(_) => vec![Remedy::RawLabel],
                 ApproximateClusters(_) => vec![Remedy::Only(&[DetectorId::Ecal, DetectorId::Hcal])],
+                NoProduct(_) => vec![Remedy::Product],
                 Database => vec![Remedy::Supply(&[])],
                 _ => vec![],
             },
@@ -179,9 +192,13 @@ impl Error {
         }
     }
 
-    /// Whether a checksum has shown damage in an earlier output.
-    pub(crate) fn is_checksum(&self) -> bool {
-        matches!(self, Self::Hits { cause, .. } if cause.is::<Damaged>())
+    /// Whether a checksum has shown damage in an earlier output, or an EDM file is damaged.
+    pub(crate) fn is_damage(&self) -> bool {
+        match self {
+            Self::Hits { cause, .. } => cause.is::<Damaged>(),
+            Self::Input(error) => error.cause.is_damage(),
+            _ => false,
+        }
     }
 
     /// Makes the error for a failure to write `path`.
@@ -196,6 +213,7 @@ impl Refusal {
             Self::NoDigis { detector, .. } => vec![Remedy::KeepDigis, Remedy::LeaveOut(*detector)],
             Self::Unpacking { key, value } => vec![Remedy::Set(key, value)],
             Self::OutputName { .. } | Self::Time(_) | Self::UnknownFault { .. } | Self::CutDigis(_) => vec![],
+            Self::NoInput | Self::NoEdm | Self::RawLabel | Self::OtherColumns { .. } => vec![],
             Self::NoEra { .. } => vec![Remedy::Preset],
             Self::Incomplete { missing, complete } => {
                 [remedies(missing), vec![Remedy::Only(complete)]].concat()
@@ -210,6 +228,8 @@ impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         let kind = match refusal {
             Refusal::OutputName { .. } | Refusal::Time(_) | Refusal::NoEra { .. } => ErrorKind::Usage,
+            Refusal::NoEdm | Refusal::RawLabel => ErrorKind::Usage,
+            Refusal::NoInput | Refusal::OtherColumns { .. } => ErrorKind::Input,
             _ => ErrorKind::Conditions,
         };
         Self::Other { kind, cause: refusal.into() }

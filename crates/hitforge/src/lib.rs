@@ -27,6 +27,7 @@
 #![warn(missing_docs)]
 
 mod choice;
+pub mod cmssw;
 mod doubt;
 mod error;
 pub mod job;

@@ -1,13 +1,14 @@
 //! What an output file says about how it was made.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hitforge_conditions::Provenance;
 use hitforge_runtime::Choice;
 use serde::{Deserialize, Serialize};
 
+use crate::cmssw::Chosen;
 use crate::sums::About;
-use crate::{Settings, choice};
+use crate::{DetectorId, Keep, Settings, choice};
 
 /// How an output was made. It is stored as JSON, and holds nothing that depends on the device or the threads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +30,12 @@ pub struct Metadata {
     /// For a file of sums, what they are of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sums: Option<About>,
+    /// If CMSSW made the rows, its products that they are taken from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extracted: Vec<Chosen>,
+    /// If the job started from CMSSW's digis, their products.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub digis: Vec<Chosen>,
     /// The whole configuration as it was applied, by the name of each preset that some event took.
     pub configuration: BTreeMap<String, toml::Table>,
     /// The origin and hash of each conditions record, for each interval of validity.
@@ -58,10 +65,32 @@ impl Metadata {
             columns,
             cuts,
             sums: None,
+            extracted: Vec::new(),
+            digis: Vec::new(),
             configuration,
             conditions,
             lost: Vec::new(),
         }
+    }
+
+    pub(crate) fn of_extraction(detectors: &[DetectorId], keep: Keep, extracted: Vec<Chosen>) -> Self {
+        let settings = Settings { detectors: detectors.to_vec(), keep, ..Settings::default() };
+        Self { extracted, ..Self::new(&settings, &Choice::default(), BTreeMap::new(), Vec::new()) }
+    }
+
+    /// The tags of the products that a collection was extracted from, in words.
+    pub fn origin_of(&self, collection: &str) -> String {
+        let own = self.extracted.iter().filter(|product| product.collection == collection);
+        let words = |own: &Chosen| format!("{}{}", own.tag, if own.is_subset { " (a subset)" } else { "" });
+        let mut tags: Vec<_> = own.map(words).collect();
+        tags.dedup();
+        tags.join(", ")
+    }
+
+    /// The releases of CMSSW that made the extracted rows, as far as they are known.
+    pub fn releases(&self) -> String {
+        let known: BTreeSet<_> = self.extracted.iter().filter_map(|own| own.release.as_deref()).collect();
+        if known.is_empty() { "CMSSW".into() } else { Vec::from_iter(known).join(" and ") }
     }
 
     /// The text that is stored.

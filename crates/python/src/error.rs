@@ -52,6 +52,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Run => "; choose one with the option run".into(),
         Remedy::Time => ". Give the time with the option time, as in time=\"2024-06-30T12:00:00Z\"".into(),
         Remedy::RawLabel => ". Choose one with raw_label=".into(),
+        Remedy::Product => ". Choose with products=\"[COLLECTION=]LABEL[:INSTANCE[:PROCESS]]\"".into(),
         Remedy::Cpu => "; use `device=\"cpu\"` to run without a GPU".into(),
         Remedy::FewerThreads => ", or pass a smaller number as threads=".into(),
     }

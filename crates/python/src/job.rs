@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use hitforge::DetectorId;
-use hitforge::job::Progress;
+use hitforge::job::{Extraction, Progress};
 use hitforge::output::HitsFile;
 use hitforge_raw::{Input, Options, Pick, Selection};
 use hitforge_sim::Simulation;
@@ -27,6 +27,8 @@ pub struct Fields {
     pick_file: Option<PathBuf>,
     lumi_mask: Option<PathBuf>,
     raw_label: Option<String>,
+    from_digis: bool,
+    products: Vec<String>,
     salvage: bool,
     strict: bool,
     threads: Option<NonZeroUsize>,
@@ -39,6 +41,20 @@ impl Fields {
         let picks = self.pick.as_ref().map(|texts| texts.iter().map(parse).collect()).transpose()?;
         let filters = Selection::read(self.lumi_mask.as_deref(), picks, self.pick_file.as_deref())?;
         Ok(Selection { skip: self.skip, limit: self.events, ..filters })
+    }
+
+    fn options(&self) -> Result<Options> {
+        let raw_label = self.raw_label.clone();
+        Ok(Options { selection: self.selection()?, raw_label, salvage: self.salvage, ..Options::default() })
+    }
+
+    pub fn extraction(self) -> Result<Extraction> {
+        let mut extraction = Extraction::new(Input::resolve(&self.inputs)?);
+        extraction.reading = self.options()?;
+        extraction.products = self.products;
+        extraction.threads = self.threads.unwrap_or(extraction.threads);
+        extraction.root = Some(crate::root::UPROOT);
+        Ok(extraction)
     }
 }
 
@@ -62,12 +78,9 @@ impl Job {
                 reconstruction.0.clone(),
                 device.0.clone(),
             );
-            job.reading = Options {
-                selection: fields.selection()?,
-                raw_label: fields.raw_label,
-                salvage: fields.salvage,
-                ..Options::default()
-            };
+            job.reading = fields.options()?;
+            job.from_digis = fields.from_digis;
+            job.products = fields.products;
             job.strict = fields.strict;
             if let Some(part) = part {
                 part.apply(&mut job);
@@ -102,7 +115,7 @@ impl Job {
 }
 
 /// Does `work` without the GIL. It reports to `progress`, and stops at an exception from that or from a signal.
-fn watched<T: Send>(
+pub fn watched<T: Send>(
     py: Python<'_>,
     progress: &Py<PyAny>,
     work: impl FnOnce(&mut dyn FnMut(Progress) -> ControlFlow<()>) -> hitforge::Result<T> + Send,

@@ -10,6 +10,7 @@ mod error;
 mod ids;
 mod job;
 mod outcome;
+mod products;
 mod root;
 mod settings;
 mod steps;
@@ -34,6 +35,8 @@ mod _native {
     };
     #[pymodule_export]
     use crate::job::{Job, count_events, simulate, verify};
+    #[pymodule_export]
+    use crate::products::{compare, extract_products};
     #[pymodule_export]
     use crate::settings::{Changes, Device, Reconstruction, gpu_count};
     #[pymodule_export]

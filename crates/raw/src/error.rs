@@ -58,6 +58,9 @@ pub enum Cause {
     /// It holds several RAW collections, and none is the obvious one.
     #[error("there are several RAW collections: {}", .0.join(", "))]
     AmbiguousRaw(Vec<String>),
+    /// It is not clear which of its hits or digis to read. The text says what it holds.
+    #[error("{0}")]
+    NoProduct(String),
     /// It has the clusters of this product where the strip FEDs should be.
     #[error(
         "it holds approximate strip clusters ({0}) in place of the strip FEDs, so no clusters can be made from it"

@@ -47,6 +47,7 @@ pub mod limits;
 mod load;
 mod opened;
 mod product;
+pub mod products;
 mod reader;
 mod records;
 mod remote;

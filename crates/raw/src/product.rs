@@ -42,7 +42,7 @@ impl Product {
     }
 
     /// Whether `tag`, which is `label[:instance[:process]]`, names it.
-    fn matches(&self, tag: &str) -> bool {
+    pub fn matches(&self, tag: &str) -> bool {
         let mut parts = tag.splitn(3, ':');
         let mut part = || parts.next().unwrap_or_default();
         let (label, instance, process) = (part(), part(), part());

@@ -7,6 +7,12 @@ pub trait Merge {
     fn merge(&mut self, other: Self);
 }
 
+impl Merge for bool {
+    fn merge(&mut self, other: Self) {
+        *self |= other;
+    }
+}
+
 impl Merge for u64 {
     fn merge(&mut self, other: Self) {
         *self += other;

@@ -38,6 +38,7 @@ fn main() -> Result {
     write("frd", frd_files()?)?;
     let read = |paths: Vec<PathBuf>| paths.iter().map(fs::read).collect::<std::io::Result<_>>();
     write("edm", read(fixtures("raw", "", "root")?)?)?;
+    write("products", read(fixtures("raw", "products", "root")?)?)?;
     write("streamer", read(fixtures("raw", "", "dat")?)?)?;
     write("boost", archives()?)?;
     write("text", tables()?)

@@ -9,6 +9,7 @@ mod failures;
 mod limits;
 mod manual;
 mod process;
+mod products;
 mod reco;
 mod replacing;
 mod report;

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::Folder;
+use crate::support::{Folder, products};
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
@@ -30,6 +30,7 @@ fn stand_ins(simulation: &Path) -> Folder {
         symlink(simulation.join("events.raw"), folder.path(name)).unwrap();
     }
     symlink(simulation.join("conditions"), folder.path("global_tag.db")).unwrap();
+    symlink(products("fully_split_zstd.root"), folder.path("RECO.root")).unwrap();
     folder.write("more_files.txt", "events.raw\n");
     folder.write("Golden.json", r#"{"1": [[1, 1]]}"#);
     folder

@@ -26,6 +26,11 @@ fn simulated() -> &'static Path {
     &FOLDER
 }
 
+/// A file with CMSSW's products, of those that `write_products.C` beside it describes.
+pub fn products(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../raw/tests/fixtures/products").join(name)
+}
+
 /// What a command did.
 pub struct Ran {
     pub status: i32,

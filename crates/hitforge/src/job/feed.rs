@@ -6,7 +6,9 @@ use hitforge_raw::{Load, Loader, Options, Reader, Selection};
 
 use super::Job;
 use super::digi_feed::{DigiFeed, DigiLoad};
-use crate::{DetectorId, Result};
+use crate::cmssw::{Chosen, Request};
+use crate::error::Refusal;
+use crate::{DetectorId, Result, Stored};
 
 /// A part grows to this share of what each thread has done, so that the last to finish keeps the others waiting little.
 const GROWTH: u64 = 4;
@@ -60,8 +62,12 @@ pub(super) fn loader(job: &Job) -> Result<Loader> {
 impl Feed {
     /// Parts of RAW data grow from one batch to `part_bytes`.
     pub fn new(job: &Job, part_bytes: u64) -> Result<Self> {
-        let inputs = if job.inputs.iter().all(|input| input.format.is_table()) {
-            Inputs::Digis(Box::new(DigiFeed::new(&job.inputs, job.reading.clone())))
+        let inputs = if job.starts_from_digis() {
+            if !job.products.is_empty() && job.inputs.iter().all(|input| input.format.is_table()) {
+                return Err(Refusal::NoEdm.into());
+            }
+            let request = Request { tags: job.products.clone(), only_digis: true };
+            Inputs::Digis(Box::new(DigiFeed::new(&job.inputs, job.reading.clone(), request)))
         } else {
             let sizes =
                 Sizes { batch: job.batch_size(), part: part_bytes, threads: job.threads.get() as u64 };
@@ -74,8 +80,14 @@ impl Feed {
     pub fn expected_events(&self, done: u64) -> u64 {
         match &*crate::lock(&self.0) {
             Inputs::Raw(loader, _) => loader.reader.estimated_events(),
-            Inputs::Digis(feed) => done.max((done as f64 / feed.progress()) as u64),
+            Inputs::Digis(feed) => feed.expected_events(done),
         }
+    }
+
+    /// The products of CMSSW that have given digis to `detectors`.
+    pub fn products(&self, detectors: &[DetectorId]) -> Vec<Chosen> {
+        let Inputs::Digis(feed) = &*crate::lock(&self.0) else { return Vec::new() };
+        feed.products().iter().filter(|own| Stored::needs(detectors, &own.collection)).cloned().collect()
     }
 
     pub fn selection(&self) -> Selection {

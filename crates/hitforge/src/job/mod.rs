@@ -5,8 +5,10 @@
 //! GPU the copies and kernels of different threads overlap.
 
 mod digi_feed;
+mod extraction;
 mod feed;
 mod run;
+mod start_from;
 mod stream;
 mod sum;
 mod verdict;
@@ -18,7 +20,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use hitforge_raw::{Batch, Index, Input, Options};
+pub use extraction::{Extracted, Extraction};
+use hitforge_raw::{Batch, Cause, Index, Input, Options, Selection, products};
 use hitforge_runtime::Choice;
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
@@ -44,10 +47,15 @@ const ROW_GROUP_BYTES: u64 = 32 << 20;
 /// What to read, how to reconstruct it, and where to run.
 #[derive(Clone)]
 pub struct Job {
-    /// The event files: all RAW, or all outputs with digis.
+    /// The event files: all RAW, or all with digis, as outputs or EDM files.
     pub inputs: Vec<Input>,
     /// Which of their events to take.
     pub reading: Options,
+    /// Whether to start from the digis of EDM files that have RAW data too.
+    pub from_digis: bool,
+    /// The digis to take from EDM files in place of the standard ones, each as `[COLLECTION=]LABEL[:INSTANCE[:PROCESS]]`.
+    /// A job that names any starts from digis.
+    pub products: Vec<String>,
     /// The settings and conditions. Jobs that share them load the conditions once.
     pub reconstruction: Arc<Reconstruction>,
     /// Where the kernels run.
@@ -71,6 +79,8 @@ impl Job {
         Self {
             inputs,
             reading: Options::default(),
+            from_digis: false,
+            products: Vec::new(),
             reconstruction: reconstruction.into(),
             device,
             threads: default_threads(),
@@ -146,14 +156,34 @@ impl Job {
         let inputs = self.inputs.iter().map(|input| input.path.as_path());
         Ok(Destination::create(path, kind, inputs.chain(conditions.iter().map(AsRef::as_ref)))?)
     }
+}
 
-    /// A warning for each.
-    fn repeated_inputs(&self) -> impl Iterator<Item = String> {
-        let repeated = self.inputs.iter().filter(|input| input.repeats > 0);
-        repeated.map(|input| {
-            format!("{} was named {} times, and read once", input.path.display(), input.repeats + 1)
-        })
+/// What the user should know about the inputs, once `selection` has admitted so many `events`. For a part of a dataset, it
+/// leaves out what another part may make good.
+fn input_warnings(inputs: &[Input], selection: &Selection, events: u64, is_part: bool) -> Vec<String> {
+    let mut warnings: Vec<_> = repeated_inputs(inputs).collect();
+    if let Some((count, first)) = selection.repeats.found() {
+        warnings.push(format!(
+            "{count} of the real events came again, and were passed over; the first is {first}"
+        ));
     }
+    if let Some(picks) = selection.picks.as_ref().filter(|_| !is_part)
+        && let Some(first) = picks.missing().next()
+    {
+        let count = picks.missing().count();
+        warnings.push(format!("{count} of the picked events were not found; the first is {first}"));
+    }
+    if events == 0 && !is_part {
+        warnings.push("no event was selected".to_owned());
+    }
+    warnings
+}
+
+/// A warning for each.
+fn repeated_inputs(inputs: &[Input]) -> impl Iterator<Item = String> {
+    let repeated = inputs.iter().filter(|input| input.repeats > 0);
+    repeated
+        .map(|input| format!("{} was named {} times, and read once", input.path.display(), input.repeats + 1))
 }
 
 /// Whether a choice lacks the bulk of an output: the lists of the strips' clusters, and their digis.
@@ -171,7 +201,13 @@ pub fn index(input: &Input, raw_label: Option<&str>, stretch: NonZeroU64) -> Res
     if input.format.is_table() {
         digi_feed::index(&HitsFile::open(&input.path)?, stretch)
     } else {
-        Ok(Index::of(input, raw_label, stretch)?)
+        Index::of(input, raw_label, stretch).or_else(|error| match error.cause {
+            Cause::NoRaw(_) if raw_label.is_none() => {
+                let events = products::count_events_with_digis(input).ok().flatten().ok_or(error)?;
+                Ok(Index { events, ..Index::default() })
+            }
+            _ => Err(error.into()),
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! A job under way: starts the threads, and keeps the totals of what has left them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use arrow_schema::SchemaRef;
 use hitforge_runtime::ordered::{self, Ordered};
 
-use super::Job;
 use super::feed::Feed;
 use super::verdict::Verdict;
 use super::worker::{Done, Unpacked, Worker};
+use super::{Job, input_warnings};
 use crate::output::Packer;
 use crate::reconstruction::{Delivery, Piece};
 use crate::{Error, Keep, Metadata, Result, Summary, table};
@@ -85,6 +85,10 @@ impl fmt::Display for Outcome {
         }
         for warning in &self.warnings {
             writeln!(f, "Warning: {warning}")?;
+        }
+        let digis: BTreeSet<_> = self.metadata.digis.iter().map(|product| product.tag.as_str()).collect();
+        if !digis.is_empty() {
+            writeln!(f, "CMSSW's digis: {}", Vec::from_iter(digis).join(", "))?;
         }
         let presets: Vec<_> = self.metadata.configuration.keys().cloned().collect();
         if !presets.is_empty() {
@@ -189,25 +193,11 @@ impl<P: Packer> Run<P> {
         let Totals { job, summary, verdict, lost, feed, began, start_up } = &self.totals;
         let mut warnings = job.reconstruction.sources().warnings();
         warnings.extend(verdict.warning());
-        warnings.extend(job.repeated_inputs());
-        let selection = feed.selection();
-        if let Some((count, first)) = selection.repeats.found() {
-            warnings.push(format!(
-                "{count} of the real events came again, and were passed over; the first is {first}"
-            ));
-        }
-        if let Some(picks) = selection.picks.filter(|_| !job.is_part)
-            && let Some(first) = picks.missing().next()
-        {
-            let count = picks.missing().count();
-            warnings.push(format!("{count} of the picked events were not found; the first is {first}"));
-        }
-        if summary.events == 0 && !job.is_part {
-            warnings.push("no event was selected".to_owned());
-        }
+        warnings.extend(input_warnings(&job.inputs, &feed.selection(), summary.events, job.is_part));
+        let digis = feed.products(&job.reconstruction.settings().detectors);
         Outcome {
             summary: summary.clone(),
-            metadata: Metadata { lost: lost.clone(), ..job.reconstruction.metadata() },
+            metadata: Metadata { lost: lost.clone(), digis, ..job.reconstruction.metadata() },
             alerts: [verdict.alerts(job, summary.events), job.reconstruction.alerts()].concat(),
             unused: if job.is_part { verdict.unused(job) } else { BTreeMap::new() },
             unpowered_modules: job.reconstruction.most_unpowered_modules(),

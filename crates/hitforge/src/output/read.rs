@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use hitforge_raw::{Format, Input, contain_panic};
+use hitforge_raw::{Bookmark, Format, Input, contain_panic};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use parquet::file::metadata::ColumnChunkMetaData;
@@ -15,6 +15,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use super::Cause;
 use super::checked::{ArrowFooter, Pages};
 use super::seal::{Seal, Signature};
+use crate::cmssw::{Request, Tables};
 use crate::{Error, Metadata, Result};
 
 /// The events that are decoded from a row group at a time.
@@ -22,7 +23,7 @@ const EVENTS_PER_TABLE: usize = 4;
 /// The same for the rows of sums: more than CMS has channels.
 const SUMS_PER_TABLE: usize = 1 << 17;
 
-/// An output file. Its blocks (row groups or record batches) can be read by several threads at once.
+/// An output file, or an EDM file that is [read as one](Self::open_any). Its blocks (row groups or record batches) can be read by several threads at once.
 #[derive(Clone)]
 pub struct HitsFile {
     path: PathBuf,
@@ -35,6 +36,7 @@ pub struct HitsFile {
 enum Footer {
     Parquet(ArrowReaderMetadata),
     Arrow(Arc<ArrowFooter>),
+    Cmssw(Tables),
 }
 
 impl Footer {
@@ -50,6 +52,7 @@ impl Footer {
         match self {
             Self::Parquet(footer) => footer.schema(),
             Self::Arrow(footer) => &footer.schema,
+            Self::Cmssw(tables) => &tables.schema,
         }
     }
 
@@ -57,7 +60,7 @@ impl Footer {
     fn metadata(&self) -> Option<&String> {
         let in_schema = self.schema().metadata().get(Metadata::KEY);
         match self {
-            Self::Parquet(_) => in_schema,
+            Self::Parquet(_) | Self::Cmssw(_) => in_schema,
             Self::Arrow(footer) => footer.metadata.as_ref().or(in_schema),
         }
     }
@@ -138,6 +141,37 @@ impl HitsFile {
         })
     }
 
+    /// Opens an output, or an EDM file with the products that `request` names. Those then look like an output.
+    pub fn open_any(path: &Path, request: &Request) -> Result<Self> {
+        match &Input::resolve([path])?[..] {
+            [input] if input.format == Format::Root => Self::of_cmssw(input, request),
+            _ => Self::open(path),
+        }
+    }
+
+    pub(crate) fn of_cmssw(input: &Input, request: &Request) -> Result<Self> {
+        let (tables, metadata) = Tables::open(input, request)?;
+        Ok(Self { path: input.path.clone(), metadata, footer: Footer::Cmssw(tables), seal: None })
+    }
+
+    /// Whether it is an EDM file.
+    pub fn is_edm(&self) -> bool {
+        matches!(self.footer, Footer::Cmssw(_))
+    }
+
+    /// For an EDM file, the tags of the products that could have been chosen instead.
+    pub(crate) fn other_products(&self) -> &[String] {
+        if let Footer::Cmssw(tables) = &self.footer { tables.file.others() } else { &[] }
+    }
+
+    /// The start of the block that holds an entry, if the file tells it without being read.
+    pub(crate) fn bookmark(&self, entry: u64) -> Option<Bookmark> {
+        let Footer::Cmssw(tables) = &self.footer else { return None };
+        let blocks = tables.file.blocks();
+        let block = blocks.partition_point(|block| block.end <= entry);
+        Some(Bookmark { entry: blocks.get(block).map_or(entry, |block| block.start), place: block as u64 })
+    }
+
     /// Fails if it holds sums.
     pub fn expect_events(&self) -> Result<()> {
         let cause = "it holds sums, and no events: give an output of `hitforge reco`".into();
@@ -171,6 +205,7 @@ impl HitsFile {
         match &self.footer {
             Footer::Parquet(footer) => footer.metadata().num_row_groups(),
             Footer::Arrow(footer) => footer.blocks(),
+            Footer::Cmssw(tables) => tables.file.blocks().len(),
         }
     }
 
@@ -180,6 +215,9 @@ impl HitsFile {
         block: usize,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
+        if let Footer::Cmssw(tables) = &self.footer {
+            return tables.read(block, &wanted);
+        }
         let fields = self.schema().fields().iter().enumerate();
         let columns: Vec<_> =
             fields.filter(|(_, field)| wanted(field.name())).map(|(index, _)| index).collect();
@@ -187,6 +225,7 @@ impl HitsFile {
             let file = File::open(&self.path)?;
             let footer = match &self.footer {
                 Footer::Parquet(footer) => footer,
+                Footer::Cmssw(_) => unreachable!("it has been read above"),
                 Footer::Arrow(footer) => {
                     let table = footer.read_block(&file, self.seal.as_deref(), block, columns)?;
                     return Ok(Box::new(std::iter::once(Ok(table))));

@@ -24,19 +24,27 @@ pub fn ecal_map() -> String {
     source("ecal.electronics_map=", "real/conditions/ecal/EEMap.txt.zst")
 }
 
-/// The events of `hitforge reco step2.root --preset run1 --fill-nominal --allow-unmatched`, each as a table of one row.
-pub fn reconstruct(device: &Device, mut settings: Settings, sources: &[String]) -> Vec<Table> {
+/// That of `hitforge reco step2.root --preset run1 --fill-nominal --allow-unmatched`.
+pub fn job(device: &Device, mut settings: Settings, sources: &[String]) -> Job {
     settings.changes.preset = Some(Preset::Run1);
     let sources = Sources::open(sources.iter().map(|source| source.parse().unwrap()), true).unwrap();
     let reconstruction = Reconstruction::new(settings, sources.allow_unmatched(true)).unwrap();
     let input = Input::resolve([data(&format!("{FOLDER}/step2.root"))]).unwrap();
-    let job = Job::new(input, reconstruction, device.clone());
+    Job::new(input, reconstruction, device.clone())
+}
+
+/// Each event as a table of one row.
+pub fn events_of(job: &Job) -> Vec<Table> {
     let tables = job.stream().unwrap().map(Result::unwrap);
     tables.flat_map(|table| (0..table.num_rows()).map(move |row| Table(table.slice(row, 1)))).collect()
 }
 
 /// The events with the digis of all three detectors.
 pub fn unpack(device: &Device) -> Vec<Table> {
+    events_of(&unpacking_job(device))
+}
+
+pub fn unpacking_job(device: &Device) -> Job {
     let sources = [
         ecal_map(),
         source("hcal.electronics_map=", "real/conditions/hcal/version_E_emap.txt.zst"),
@@ -44,7 +52,7 @@ pub fn unpack(device: &Device) -> Vec<Table> {
         source("strip.modules=", "real/conditions/strip/SiStripDetInfo.dat.zst"),
     ];
     let keep = Keep { digis: true, ..Keep::default() };
-    reconstruct(device, Settings { detectors: DetectorId::ALL.into(), keep, ..Settings::default() }, &sources)
+    job(device, Settings { detectors: DetectorId::ALL.into(), keep, ..Settings::default() }, &sources)
 }
 
 /// A field of some collections of our events, with each row's event number and raw id.

@@ -24,6 +24,7 @@ mod hcal_windows;
 mod releases_ecal;
 mod releases_geometry;
 mod releases_hcal;
+mod releases_products;
 mod releases_strip;
 mod strip_clusters;
 mod strip_conditions;
@@ -48,6 +49,7 @@ fn main() -> std::process::ExitCode {
         ecal_nominal::TESTS,
         releases_ecal::TESTS,
         releases_geometry::TESTS,
+        releases_products::TESTS,
         releases_strip::TESTS,
         files::TESTS,
         hcal_formats::TESTS,

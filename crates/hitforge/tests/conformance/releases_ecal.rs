@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use hitforge::{DetectorId, Device, Settings};
+use hitforge::{DetectorId, Device, Job, Settings};
 use hitforge_conditions::ecal::{Pedestals, TimeCalibration};
 use hitforge_conditions::{Kind, Moment, Sources};
 use hitforge_kernels::ecal::hit::extra::{CHI2, ERROR_EXPONENT, ERROR_SIGNIFICAND, TIME_CODE};
 use hitforge_kernels::ecal::{CRYSTALS, EcalId};
 
-use crate::cmssw74::{ByChannel, Bytes, FOLDER, baskets, csv, ecal_map, field, reconstruct, source, unpack};
+use crate::cmssw74::{
+    ByChannel, Bytes, FOLDER, baskets, csv, ecal_map, events_of, field, job, source, unpack,
+};
 use crate::support::table::Table;
 use crate::support::{median, text};
 
@@ -25,7 +27,7 @@ fn digis_flags_and_primitives_are_those_packed(device: &Device) {
     assert_primitives(&events);
 }
 
-fn assert_digis(events: &[Table]) {
+pub fn assert_digis(events: &[Table]) {
     let words = |fields: Vec<String>| Vec::from_iter(fields.iter().map(|word| word.parse::<u16>().unwrap()));
     let mut expected =
         Vec::from_iter(csv("ecal_digis").into_iter().map(|(key, fields)| (key, words(fields))));
@@ -62,7 +64,7 @@ fn stored_ids(bytes: &mut Bytes, count: usize) -> Vec<u32> {
     (0..count).map(id).collect()
 }
 
-fn assert_readout_flags(events: &[Table]) {
+pub fn assert_readout_flags(events: &[Table]) {
     let members = |bytes: &mut Bytes, count| {
         let flags = bytes.take(count).to_vec();
         stored_ids(bytes, count).into_iter().zip(flags).collect()
@@ -73,7 +75,7 @@ fn assert_readout_flags(events: &[Table]) {
     assert!(!expected.is_empty() && field::<u8>(events, &["EcalSrFlag"], "flag") == Vec::from_iter(expected));
 }
 
-fn assert_primitives(events: &[Table]) {
+pub fn assert_primitives(events: &[Table]) {
     const SAMPLE_OF_INTEREST: usize = 2;
     const PRIMITIVE: u32 = 0x1fff;
     const STRIP_FINE_GRAIN: u32 = 0x1000;
@@ -123,9 +125,8 @@ fn constants(name: &str) -> BTreeMap<String, f32> {
     text(&format!("{FOLDER}/{name}")).lines().filter(|line| !line.starts_with('#')).map(row).collect()
 }
 
-/// Compares the hits that have a time, in the crystals whose noise is known. `sources` come before the inferred constants.
-fn assert_hits(device: &Device, mut sources: Vec<String>) {
-    const HITS: [&str; 2] = ["RecHitEB", "RecHitEE"];
+/// The job with the inferred constants, before which come `sources`.
+pub fn inferred_job(device: &Device, mut sources: Vec<String>) -> Job {
     let inferred = [
         ("ecal.pedestals+=", "ecal_pedestals_inferred.txt.zst"),
         ("ecal.intercalibration+=", "ecal_scale_inferred.txt.zst"),
@@ -135,27 +136,39 @@ fn assert_hits(device: &Device, mut sources: Vec<String>) {
     ];
     sources.push(ecal_map());
     sources.extend(inferred.map(|(record, name)| source(record, &format!("{FOLDER}/{name}"))));
-    let events =
-        reconstruct(device, Settings { detectors: vec![DetectorId::Ecal], ..Settings::default() }, &sources);
+    job(device, Settings { detectors: vec![DetectorId::Ecal], ..Settings::default() }, &sources)
+}
+
+/// CMSSW's hits that have a time, in the crystals whose noise is known.
+pub fn comparable_hits() -> ByChannel<Vec<String>> {
+    let known = constants("ecal_pedestals_inferred.txt.zst");
+    let offsets = constants("ecal_time_offset.txt");
+    let mut hits = ByChannel::from_iter(csv("ecal_rechits"));
+    hits.retain(|&(_, id), fields| {
+        let offset = offsets[if EcalId::from_raw(id).unwrap().is_barrel() { "EB" } else { "EE" }];
+        fields[1].parse::<f32>().unwrap() != offset && known.contains_key(&id.to_string())
+    });
+    assert!(hits.len() >= known.len());
+    hits
+}
+
+fn assert_hits(device: &Device, sources: Vec<String>) {
+    const HITS: [&str; 2] = ["RecHitEB", "RecHitEE"];
+    let events = events_of(&inferred_job(device, sources));
     let times = ByChannel::<f32>::from_iter(field(&events, &HITS, "time"));
     let [flags, extras] =
         ["flags", "extra"].map(|name| ByChannel::<u32>::from_iter(field(&events, &HITS, name)));
 
-    let known = constants("ecal_pedestals_inferred.txt.zst");
-    let offsets = constants("ecal_time_offset.txt");
     let mut time_differences = Vec::new();
     let mut pairs = Vec::new();
-    for (key @ (_, id), fields) in csv("ecal_rechits") {
+    for (key, fields) in comparable_hits() {
         let time: f32 = fields[1].parse().unwrap();
-        let offset = offsets[if EcalId::from_raw(id).unwrap().is_barrel() { "EB" } else { "EE" }];
-        if time != offset && known.contains_key(&id.to_string()) {
-            assert_eq!(flags[&key], fields[2].parse::<u32>().unwrap(), "{key:?}");
-            assert!((times[&key] - time).abs() <= 1e-4, "{key:?}: {} ns, not {time}", times[&key]);
-            time_differences.push((times[&key] - time).abs());
-            pairs.push([extras[&key], fields[3].parse().unwrap()]);
-        }
+        assert_eq!(flags[&key], fields[2].parse::<u32>().unwrap(), "{key:?}");
+        assert!((times[&key] - time).abs() <= 1e-4, "{key:?}: {} ns, not {time}", times[&key]);
+        time_differences.push((times[&key] - time).abs());
+        pairs.push([extras[&key], fields[3].parse().unwrap()]);
     }
-    assert!(pairs.len() >= known.len() && median(time_differences) < 1e-5);
+    assert!(median(time_differences) < 1e-5);
 
     // Each field of `extra`, and in how many hits it may differ.
     let fields = [

@@ -74,9 +74,14 @@ fn faults(events: &[(u64, Table)]) -> BTreeMap<String, usize> {
 fn digis_of_cmssw_7_4(device: &Device) {
     let map = ("electronics_map", "real/conditions/hcal/version_E_emap.txt.zst");
     let events = reconstruct(device, data("releases/cmssw74_mc/step2.root"), Some(Preset::Run1), &[map]);
+    assert_digis(&events);
+}
+
+/// Compares the digis with those that CMSSW 7_4 packed.
+pub fn assert_digis(events: &[(u64, Table)]) {
     let digis = ["DigiHBHE", "DigiHF", "DigiHO"];
-    let [adcs, capids] = ["adc", "capid"].map(|column| by_cell::<Vec<u8>>(&events, &digis, column));
-    let sois = by_cell::<u8>(&events, &digis, "soi");
+    let [adcs, capids] = ["adc", "capid"].map(|column| by_cell::<Vec<u8>>(events, &digis, column));
+    let sois = by_cell::<u8>(events, &digis, "soi");
     let text = text("releases/cmssw74_mc/hcal_digis.csv.zst");
     let packed = rows(&text);
     for row in &packed {
@@ -92,7 +97,7 @@ fn digis_of_cmssw_7_4(device: &Device) {
         );
     }
     assert_eq!(adcs.len(), packed.len());
-    assert_eq!(faults(&events), BTreeMap::new());
+    assert_eq!(faults(events), BTreeMap::new());
 }
 
 fn hb_of_2018(device: &Device) {

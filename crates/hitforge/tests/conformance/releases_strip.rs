@@ -21,7 +21,7 @@ fn pairs(events: &[Table], collection: &str, names: [&str; 2]) -> Vec<((u64, u32
     first.into_iter().zip(second).map(|((key, first), (_, second))| (key, [first, second])).collect()
 }
 
-fn assert_digis(events: &[Table]) {
+pub fn assert_digis(events: &[Table]) {
     let digi = |(key, fields): (_, Vec<String>)| (key, [0, 1].map(|at| fields[at].parse().unwrap()));
     let mut expected = Vec::from_iter(csv("strip_digis").into_iter().map(digi));
     expected.sort_unstable();

@@ -4,18 +4,18 @@
 //! load them.
 
 mod history;
+pub(crate) mod identity;
 pub(crate) mod objects;
 
-use std::collections::HashMap;
-
+pub(crate) use self::identity::Identities;
+use crate::EventId;
 use crate::batch::PendingEvent;
-use crate::error::{Cause, Result, list_some, malformed, unsupported};
+use crate::error::{Result, unsupported};
 use crate::handle::{Located, Payload};
 use crate::opened::Opened;
 use crate::product::{Product, choose_raw};
 use crate::root::{Column, Entries, Entry, Layout, RootFile, Tree};
 use crate::storage::Storage;
-use crate::{Era, EventId};
 
 pub(crate) const TREE: &str = "Events";
 pub(crate) const AUXILIARY: &str = "EventAuxiliary";
@@ -29,25 +29,14 @@ enum Split {
 }
 
 struct Edm {
-    auxiliary: Column,
+    ids: Identities,
     raw: Column,
     split: Split,
     event_size: u64,
-    bunch_spacing: Option<Column>,
-    lumi_starts: HashMap<[u32; 2], u64>,
-    simulated_era: Option<Era>,
 }
 
 pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Opened> {
-    let Some(auxiliary) = tree.branches.iter().find(|branch| branch.name == AUXILIARY) else {
-        let names = list_some(tree.branches.iter().map(|branch| branch.name.as_str()));
-        let message =
-            format!("there is no RAW data. Its Events tree is an ntuple such as NanoAOD, with {names}");
-        return Err(Cause::NoRaw(message).into());
-    };
-    if auxiliary.entries != tree.entries {
-        return Err(malformed!("its tree and that tree's branches disagree on the number of events"));
-    }
+    identity::auxiliary(tree)?;
     let products: Vec<_> =
         tree.branches.iter().filter_map(|branch| Product::from_branch(&branch.name)).collect();
     let product = choose_raw(&products, tag)?;
@@ -64,22 +53,8 @@ pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Op
             (vectors.ok_or_else(unknown)?, Split::ByteVectors)
         }
     };
-    let is_spacing = |name| Product::from_branch(name).is_some_and(|product| product.is_bunch_spacing());
-    let spacing = tree.branches.iter().find(|branch| is_spacing(&branch.name));
-    let spacing = spacing.map(|wrapper| wrapper.member("obj").unwrap_or(wrapper));
-    let mut layout = Edm {
-        auxiliary: Column::new(auxiliary),
-        raw: Column::new(raw),
-        split,
-        event_size: raw.entry_size,
-        bunch_spacing: spacing.filter(|branch| branch.entries >= tree.entries).map(Column::new),
-        lumi_starts: history::lumi_starts(file)?,
-        simulated_era: None,
-    };
-    // The history can be megabytes, and a real event has its run to tell its era.
-    if layout.locate(&file.storage, 0).is_ok_and(|first| !first.id.is_real) {
-        layout.simulated_era = history::simulated_era(file)?;
-    }
+    let ids = Identities::new(file, tree)?.with_era(file)?;
+    let layout = Edm { ids, raw: Column::new(raw), split, event_size: raw.entry_size };
     let description = format!("EDM, {}, collection {}", file.release(), product.tag());
     let events = Entries { layout, storage: file.storage.clone(), description, count: tree.entries, next: 0 };
     Ok(Opened { events: Box::new(events), products })
@@ -87,19 +62,14 @@ pub(crate) fn open(file: &RootFile, tree: &Tree, tag: Option<&str>) -> Result<Op
 
 impl Layout for Edm {
     fn locate(&mut self, storage: &Storage, entry: u64) -> Result<Located> {
-        let mut id = self.auxiliary.entry(entry)?.decode(storage, objects::event_id)?;
-        id.lumi_time = self.lumi_starts.get(&[id.run, id.lumi]).copied();
-        id.simulated_era = self.simulated_era;
-        if let Some(column) = self.bunch_spacing.as_mut().filter(|_| !id.is_real) {
-            id.bunch_spacing_ns = column.entry(entry)?.decode(storage, objects::bunch_spacing)?;
-        }
+        let id = self.ids.read(storage, entry)?;
         let entry = self.raw.entry(entry)?;
         let (size, bytes) = (self.event_size, entry.basket_bytes());
         Ok(Located { id, size, bytes, payload: Box::new(Raw { entry, split: self.split }) })
     }
 
     fn resume_after(&self, entry: u64) -> Option<u64> {
-        self.auxiliary.basket_end(entry)
+        self.ids.auxiliary.basket_end(entry)
     }
 }
 

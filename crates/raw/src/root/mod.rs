@@ -4,19 +4,28 @@
 //! refuses ROOT 5 trees, allocates whatever size a file claims, and decompresses LZMA and zstd slowly.
 
 mod basket;
+mod classes;
 mod column;
+mod decoder;
 mod entries;
+mod members;
 pub(crate) mod object;
+mod plan;
 mod rebuild;
 mod record;
 mod tree;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use hep_root::file::{Key, latest_cycles, parse_directory, parse_header, parse_key_list};
 
+pub(crate) use self::classes::Classes;
 pub(crate) use self::column::{Column, Entry};
+pub(crate) use self::decoder::Decoder;
 pub(crate) use self::entries::{Entries, Layout};
+pub use self::members::Members;
+pub(crate) use self::plan::Plan;
 pub(crate) use self::tree::{Branch, Tree};
 use crate::error::{Problem, Result, malformed};
 use crate::limits;
@@ -29,6 +38,8 @@ pub(crate) struct RootFile {
     pub storage: Arc<Storage>,
     version: u32,
     keys: Vec<Key>,
+    /// The bytes of the record that describes the classes.
+    streamer_info: Range<u64>,
 }
 
 impl RootFile {
@@ -43,14 +54,15 @@ impl RootFile {
         let size = limits::check("the list of keys", directory.nbytes_keys.into(), limits::RECORD_BYTES)?;
         let keys = parse_key_list(&storage.read(directory.seek_keys, size)?, directory.seek_keys);
         let keys = keys.map_err(|error| Problem::from(error).at(directory.seek_keys))?;
-        Ok(Self { storage, version: header.root_version(), keys })
+        let streamer_info = header.seek_info..header.seek_info.saturating_add(header.nbytes_info.into());
+        Ok(Self { storage, version: header.root_version(), keys, streamer_info })
     }
 
     /// Opens a file whose index is lost, and rebuilds the tree `name` with as many entries as its branch `counter` has.
     pub fn rebuild(storage: Arc<Storage>, name: &str, counter: &str) -> Result<(Self, Tree)> {
         let header = parse_header(&storage.read(0, HEADER_BYTES)?)?;
         let tree = rebuild::tree(&storage, header.begin, name, counter)?;
-        Ok((Self { storage, version: header.root_version(), keys: Vec::new() }, tree))
+        Ok((Self { storage, version: header.root_version(), keys: Vec::new(), streamer_info: 0..0 }, tree))
     }
 
     /// The release of ROOT that wrote the file, such as `ROOT 5.27/06`.
@@ -60,6 +72,13 @@ impl RootFile {
 
     pub fn contents(&self) -> impl Iterator<Item = (&str, &str)> {
         latest_cycles(&self.keys).into_iter().map(|key| (key.name.as_str(), key.class_name.as_str()))
+    }
+
+    /// Reads the descriptions of the file's classes, and lends them to `work`.
+    pub fn with_classes<T>(&self, work: impl FnOnce(&Classes<'_>) -> Result<T>) -> Result<T> {
+        let Range { start, end } = self.streamer_info;
+        let record = record::read(&self.storage, start, end - start, "TList").map_err(|own| own.at(start))?;
+        work(&Classes::parse(&record.data, record.header.len() as u64).map_err(|own| own.at(start))?)
     }
 
     pub fn tree(&self, name: &str) -> Result<Option<Tree>> {

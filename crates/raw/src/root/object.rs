@@ -15,7 +15,8 @@ pub(crate) struct Object<'a> {
 }
 
 /// Takes the bytes that a byte count covers.
-fn counted<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
+#[inline]
+pub(super) fn counted<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
     let count = cursor.u32()?;
     if count & (CLASS_MASK | BYTE_COUNT_MASK) != BYTE_COUNT_MASK {
         return Err(malformed!("a ROOT object begins with {count:#010x}, which is no byte count"));

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::basket::Basket;
-use super::object::{Cursor, Pointee, object, pointer};
+use super::object::{Cursor, Object, Pointee, object, pointer};
 use crate::error::{Result, malformed, unsupported};
 use crate::limits;
 
@@ -18,11 +18,36 @@ pub(crate) struct Branch {
     pub name: String,
     /// The class whose objects, or whose member, the branch holds. Empty for plain numbers.
     pub class: String,
+    pub(super) role: Role,
     pub entries: u64,
     /// The mean size of an entry, decompressed.
     pub entry_size: u64,
     pub branches: Vec<Branch>,
     pub(super) baskets: Vec<BasketPlace>,
+}
+
+/// What a `TBranchElement` holds of its class.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Role {
+    pub checksum: u32,
+    pub version: u16,
+    /// `fID`: the member's place in the class, or a negative number for a whole object.
+    pub member: i32,
+    /// `fType`: whether it is the size of a vector, or a member of a vector's elements.
+    pub kind: i32,
+    /// `fStreamerType`: the code of the member's type.
+    pub code: i32,
+}
+
+impl Role {
+    /// Takes the members of a `TBranchElement` that follow the name of its class.
+    fn parse(members: &mut Cursor<'_>, branch_version: u16) -> Result<Self> {
+        members.string()?; // fParentName
+        members.string()?; // fClonesName
+        let checksum = members.u32()?;
+        let version = if branch_version >= 10 { members.u16()? } else { members.u32()? as u16 };
+        Ok(Self { checksum, version, member: members.i32()?, kind: members.i32()?, code: members.i32()? })
+    }
 }
 
 /// Which entries a basket holds, and where it is.
@@ -77,6 +102,24 @@ impl Branch {
         self.branches.iter().find(|branch| branch.name.rsplit('.').next() == Some(member))
     }
 
+    /// The entry after each basket.
+    pub fn basket_ends(&self) -> impl Iterator<Item = u64> {
+        self.baskets.iter().map(|basket| basket.entries.end)
+    }
+
+    /// This branch without those below it, and with only the baskets that hold some of `entries`.
+    pub(super) fn part(&self, entries: &Range<u64>) -> Self {
+        let first = self.baskets.partition_point(|basket| basket.entries.end <= entries.start);
+        let baskets = self.baskets[first..].iter().take_while(|basket| basket.entries.start < entries.end);
+        Self {
+            name: self.name.clone(),
+            entries: self.entries,
+            entry_size: self.entry_size,
+            baskets: baskets.cloned().collect(),
+            ..Self::default()
+        }
+    }
+
     fn parse(cursor: &mut Cursor<'_>, record: &Cursor<'_>, depth: usize) -> Result<Self> {
         let branch = object(cursor)?;
         let (version, mut members) = (branch.version, branch.members);
@@ -115,7 +158,7 @@ impl Branch {
             let home = Home::Tree(Arc::new(Basket::parse_embedded(&mut basket.object)?));
             baskets.push(BasketPlace { entries: first(written)..entries, home });
         }
-        Ok(Self { name, class: String::new(), entries, entry_size, branches, baskets })
+        Ok(Self { name, entries, entry_size, branches, baskets, ..Self::default() })
     }
 }
 
@@ -129,9 +172,10 @@ fn branches(cursor: &mut Cursor<'_>, record: &Cursor<'_>, depth: usize) -> Resul
         match element.class(record)?.as_str() {
             "TBranch" => branches.push(Branch::parse(&mut element.object, record, depth)?),
             "TBranchElement" => {
-                let mut members = object(&mut element.object)?.members;
+                let Object { version, mut members, .. } = object(&mut element.object)?;
                 let base = Branch::parse(&mut members, record, depth)?;
-                branches.push(Branch { class: members.string()?, ..base });
+                let class = members.string()?;
+                branches.push(Branch { class, role: Role::parse(&mut members, version)?, ..base });
             }
             _ => {}
         }
@@ -140,7 +184,7 @@ fn branches(cursor: &mut Cursor<'_>, record: &Cursor<'_>, depth: usize) -> Resul
 }
 
 /// Takes a `TObjArray`, and returns the objects that it owns with their slots.
-fn elements<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<(usize, Pointee<'a>)>> {
+pub(super) fn elements<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<(usize, Pointee<'a>)>> {
     let mut members = object(cursor)?.members;
     members.tobject()?;
     members.string()?;

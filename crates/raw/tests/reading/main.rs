@@ -5,6 +5,7 @@ mod frd;
 mod index;
 mod inputs;
 mod mutations;
+mod products;
 mod root;
 mod selection;
 mod streamer;

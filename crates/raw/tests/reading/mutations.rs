@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use crate::{file, fixture, frd, read, root, salvage, streamer};
+use crate::{file, fixture, frd, products, read, root, salvage, streamer};
 
 fn mutations() -> impl Strategy<Value = Vec<(Index, u8)>> {
     let value = prop_oneof![any::<u8>(), Just(0), Just(0x40), Just(0x7f), Just(0xff)];
@@ -33,6 +33,13 @@ proptest! {
     #[test]
     fn of_root_files(name in prop::sample::select(&root::LAYOUTS[..]), mutations in mutations()) {
         assert_decoders_hold(&mutated(std::fs::read(fixture(name)).unwrap(), &mutations));
+    }
+
+    #[test]
+    fn of_products(mutations in mutations()) {
+        let bytes = std::fs::read(fixture("products/unsplit_uncompressed.root")).unwrap();
+        let failure = products::read_all(file(mutated(bytes, &mutations)).path()).err();
+        prop_assert!(failure.as_ref().is_none_or(|own| !own.to_string().contains("a decoder failed")), "{failure:?}");
     }
 
     #[test]

@@ -6,10 +6,10 @@ use arrow_array::Array;
 use hitforge::Result;
 use serde::Serialize;
 
-use super::Tolerances;
 use super::events::Pair;
 use super::field::{Field, Matched};
 use super::rows::{Place, Side};
+use super::tolerance::Rules;
 use crate::Refusal;
 use crate::layers::Layer;
 use crate::part::Part;
@@ -50,13 +50,16 @@ pub struct Collection {
     pub first_only: [Option<Place>; 2],
     /// The fields whose bits differ somewhere.
     pub fields: BTreeMap<String, Field>,
+    /// Against CMSSW, the rows that differ by more than rounding explains.
+    #[serde(skip)]
+    pub(super) beyond_bounds: u64,
     #[serde(skip)]
     pub(super) where_differing: Spread,
     #[serde(skip)]
     pub(super) where_only: [Spread; 2],
 }
 
-merge_fields!(Collection: matched, differing, only, first_only, fields, where_differing, where_only);
+merge_fields!(Collection: matched, differing, only, first_only, fields, beyond_bounds, where_differing, where_only);
 
 impl Collection {
     /// Whether no row is missing, and no field is beyond its tolerance.
@@ -70,7 +73,7 @@ impl Collection {
         &mut self,
         name: &str,
         fields: &[String],
-        tolerances: &Tolerances,
+        rules: &Rules,
         is_drawn: bool,
         pair: &Pair,
     ) -> Result<()> {
@@ -100,14 +103,23 @@ impl Collection {
             }
         }
 
-        let mut matched = Matched { pairs, side_a: a, is_drawn, differing: vec![false; a.fields.len()] };
+        let none = vec![false; a.fields.len()];
+        let mut matched =
+            Matched { pairs, side_a: a, is_drawn, differing: none.clone(), beyond_bounds: none };
         for field in suspects {
             let mut own = self.fields.remove(field).unwrap_or_default();
-            let tolerance = |is_float| tolerances.of(name, field, is_float);
+            let tolerance = |is_float| rules.of(name, field, is_float);
             let mapped = part.filter(|_| MAPPED.contains(&field.as_str()));
             own.add(columns(field), tolerance, mapped, &mut matched)
                 .ok_or_else(|| Refusal::Types { collection: name.to_owned(), field: field.clone() })?;
             self.fields.extend(own.largest.is_some().then(|| (field.clone(), own)));
+        }
+        if let Some(agreement) = &rules.agreement {
+            let is_unconverged = agreement.unconverged(name, &[a, b][agreement.our_side].fields);
+            let is_far = |pair: &&[usize; 2]| {
+                matched.beyond_bounds[pair[0]] && !is_unconverged(pair[agreement.our_side])
+            };
+            self.beyond_bounds += matched.pairs.iter().filter(is_far).count() as u64;
         }
         let differing = matched.differing.iter().enumerate().filter(|(_, differs)| **differs);
         self.differing += differing.clone().count() as u64;

@@ -43,6 +43,9 @@ pub struct Field {
     pub tolerated: u64,
     /// The largest difference in either.
     pub largest: Option<Largest>,
+    /// Whether its type is a floating-point one, which decides the tolerances that apply.
+    #[serde(skip)]
+    pub(super) is_float: bool,
     #[serde(skip)]
     pub(super) sizes: Histogram,
     /// B less A where they differ, by the dense index of the collection's part.
@@ -50,7 +53,7 @@ pub struct Field {
     pub(super) shifts: Vec<Mean>,
 }
 
-merge_fields!(Field: differing, tolerated, largest, sizes, shifts);
+merge_fields!(Field: differing, tolerated, largest, is_float, sizes, shifts);
 
 /// Which elements of a flat column belong to each row.
 enum Spans<'a> {
@@ -86,6 +89,8 @@ pub(super) struct Matched<'a> {
     pub is_drawn: bool,
     /// For each row of A, whether a field is beyond its tolerance.
     pub differing: Vec<bool>,
+    /// For each row of A, whether a field is beyond its bound too.
+    pub beyond_bounds: Vec<bool>,
 }
 
 /// A field's rows in both files, and what to do with them.
@@ -102,10 +107,11 @@ struct Gap {
     /// B less A.
     change: f64,
     beyond_tolerance: bool,
+    beyond_bound: bool,
 }
 
 impl Gap {
-    const OF_LENGTHS: Self = Self { change: f64::INFINITY, beyond_tolerance: true };
+    const OF_LENGTHS: Self = Self { change: f64::INFINITY, beyond_tolerance: true, beyond_bound: true };
 
     /// The minimum takes what is not a number to infinity.
     fn size(self) -> f64 {
@@ -117,6 +123,7 @@ impl Gap {
         Self {
             change: self.size().max(other.size()),
             beyond_tolerance: self.beyond_tolerance | other.beyond_tolerance,
+            beyond_bound: self.beyond_bound | other.beyond_bound,
         }
     }
 }
@@ -131,7 +138,8 @@ impl Field {
         rows: &mut Matched,
     ) -> Option<()> {
         let [(spans_a, a), (spans_b, b)] = columns.map(Spans::of);
-        let tolerance = tolerance(a.data_type().is_floating());
+        self.is_float = a.data_type().is_floating();
+        let tolerance = tolerance(self.is_float);
         let task = Task { spans: [spans_a, spans_b], tolerance, mapped, rows };
         match a.data_type() {
             DataType::UInt8 => self.numbers::<u8>(task, a, b, f64::from),
@@ -176,7 +184,14 @@ impl Field {
         let rows = |[a, b]: [usize; 2]| [&all_a[spans[0].row(a)], &all_b[spans[1].row(b)]];
         let gap = |a: T, b: T| {
             let numbers = (!same_bits(a, b)).then(|| (number(a), number(b)));
-            numbers.map(|(a, b)| Gap { change: b - a, beyond_tolerance: !tolerance.allows(a, b) })
+            numbers.map(|(a, b)| {
+                let beyond_tolerance = !tolerance.allows(a, b);
+                Gap {
+                    change: b - a,
+                    beyond_tolerance,
+                    beyond_bound: beyond_tolerance && !tolerance.bounds(a, b),
+                }
+            })
         };
         let largest = match spans {
             [Spans::Fixed(1), Spans::Fixed(1)] => {
@@ -211,6 +226,7 @@ impl Field {
             gaps += 1;
             beyond += u64::from(gap.beyond_tolerance);
             rows.differing[pair[0]] |= gap.beyond_tolerance;
+            rows.beyond_bounds[pair[0]] |= gap.beyond_bound;
             if largest.is_none_or(|(most, _)| gap.size() > most) {
                 largest = Some((gap.size(), pair));
             }

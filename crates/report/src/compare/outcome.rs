@@ -6,7 +6,7 @@ use std::fmt;
 use hitforge_raw::EventId;
 use serde::Serialize;
 
-use super::{Collection, Setting};
+use super::{Collection, Digest, Setting};
 use crate::plot::short;
 
 const EVENTS_NAMED: usize = 5;
@@ -32,7 +32,7 @@ impl Unmatched {
 #[derive(Clone, Debug, Serialize)]
 pub struct Differences {
     /// Whether they have the same events, columns and rows, and every field is within its tolerance. The configuration
-    /// and the conditions do not count.
+    /// and the conditions do not count. Against CMSSW: whether what both have agrees.
     pub same: bool,
     pub(super) files: [String; 2],
     pub(super) events: u64,
@@ -43,11 +43,15 @@ pub struct Differences {
     pub(super) collections: BTreeMap<String, Collection>,
     pub(super) configuration: Vec<Setting>,
     pub(super) conditions: Vec<Setting>,
+    /// If CMSSW made one of the files, the table for a bug report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) cmssw: Option<Digest>,
 }
 
 impl Differences {
     pub(super) fn verdict(&self) -> &'static str {
         match (self.same, self.collections.values().all(|own| own.fields.is_empty())) {
+            (true, _) if self.cmssw.is_some() => "They agree.",
             (true, true) => "The same, bit for bit.",
             (true, false) => "The same, within the tolerances.",
             (false, _) => "They differ.",
@@ -81,8 +85,10 @@ impl Differences {
         })
     }
 
-    pub(super) fn settings(&self) -> [(&'static str, &[Setting]); 2] {
-        [("Configuration", &self.configuration), ("Conditions", &self.conditions)]
+    /// Those of CMSSW's job are not known.
+    pub(super) fn settings(&self) -> impl Iterator<Item = (&'static str, &[Setting])> {
+        let both = [("Configuration", &self.configuration[..]), ("Conditions", &self.conditions)];
+        both.into_iter().filter(|_| self.cmssw.is_none())
     }
 }
 
@@ -114,11 +120,14 @@ impl Collection {
 impl fmt::Display for Differences {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         SIDES.iter().zip(&self.files).try_for_each(|(side, file)| writeln!(f, "{side}: {file}"))?;
-        writeln!(f, "{}\n", self.coverage().join("\n"))?;
-        for [name, matched, differing, a, b] in
-            [Self::HEAD.map(str::to_owned)].into_iter().chain(self.counts())
-        {
-            writeln!(f, "{name:<16}{matched:>13}{differing:>13}{a:>13}{b:>13}")?;
+        writeln!(f, "{}", self.coverage().join("\n"))?;
+        if self.cmssw.is_none() {
+            writeln!(f)?;
+            for [name, matched, differing, a, b] in
+                [Self::HEAD.map(str::to_owned)].into_iter().chain(self.counts())
+            {
+                writeln!(f, "{name:<16}{matched:>13}{differing:>13}{a:>13}{b:>13}")?;
+            }
         }
         for (name, details) in self.collections.iter().map(|(name, own)| (name, own.details())) {
             if !details.is_empty() {
@@ -126,6 +135,9 @@ impl fmt::Display for Differences {
             }
         }
         writeln!(f)?;
+        if let Some(digest) = &self.cmssw {
+            return write!(f, "{} Events in both: {}\n\n{digest}", self.verdict(), self.events);
+        }
         for (heading, settings) in self.settings() {
             writeln!(f, "{heading}:{}", if settings.is_empty() { " the same" } else { "" })?;
             settings

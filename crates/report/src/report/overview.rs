@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use hitforge::Metadata;
+use hitforge::cmssw::Chosen;
 use hitforge_conditions::Provenance;
 
 use crate::page::Page;
@@ -34,18 +35,30 @@ pub fn head(page: &mut Page, metadata: &Metadata, events: u64, runs: impl Iterat
         [only] => format!(" of run {only}"),
         ref all @ [first, .., last] => format!(" of {} runs, {first} to {last}", all.len()),
     };
-    page.text(&format!(
-        "{events} event{}{runs}, reconstructed by hitforge {} with the preset {}.",
-        if events == 1 { "" } else { "s" },
-        metadata.program_version,
-        metadata.configuration.keys().map(String::as_str).collect::<Vec<_>>().join(" and "),
-    ));
+    let version = &metadata.program_version;
+    let maker = if metadata.extracted.is_empty() {
+        let presets = metadata.configuration.keys().map(String::as_str).collect::<Vec<_>>().join(" and ");
+        format!("reconstructed by hitforge {version} with the preset {presets}")
+    } else {
+        format!("reconstructed by {}, and read by hitforge {version}", metadata.releases())
+    };
+    page.text(&format!("{events} event{}{runs}, {maker}.", if events == 1 { "" } else { "s" }));
+    let subsets = metadata.extracted.iter().filter(|product| product.is_subset);
+    for product in subsets {
+        page.alert(&format!("{} has only the channels that {} keeps.", product.collection, product.tag));
+    }
     if !metadata.cuts.is_empty() {
         page.text(&format!("The file has only the rows that pass {}.", metadata.cuts.join(" and ")));
     }
 }
 
 pub fn provenance(page: &mut Page, metadata: &Metadata) {
+    if !metadata.extracted.is_empty() {
+        page.section("Products");
+        let row =
+            |own: &Chosen| [own.collection.clone(), own.tag.clone(), own.release.clone().unwrap_or_default()];
+        return page.table(["Collection", "Product", "Release"], metadata.extracted.iter().map(row));
+    }
     page.section("Conditions");
     let row = |intervals: &[Provenance]| {
         let sources: BTreeSet<_> = intervals.iter().map(Provenance::sources).collect();
