@@ -13,6 +13,7 @@ import hitforge
 
 EVENTS = 4
 MODULE = 436_232_232
+PRODUCTS = Path(__file__).parents[2] / "crates/raw/tests/fixtures/products"
 
 # No test may reach CMS's service, and this is no list of servers.
 os.environ["FRONTIER_SERVER"] = "(none"

@@ -10,6 +10,7 @@ const TARGETS: [(&str, &str); 10] = [
     ("strip", "fragments"),
     ("frd", "files"),
     ("edm", "files"),
+    ("products", "files"),
     ("streamer", "files"),
     ("boost", "conditions"),
     ("text", "conditions"),

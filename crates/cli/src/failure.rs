@@ -59,6 +59,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::RangeOfRuns => ". Limit it with --from-run and --to-run".into(),
         Remedy::RangeOfTimes => ". Limit it with --from-time and --to-time".into(),
         Remedy::RawLabel => ". Choose one with --raw-label".into(),
+        Remedy::Product => ". Choose with --product [COLLECTION=]LABEL[:INSTANCE[:PROCESS]]".into(),
         Remedy::Cpu => "; use `--device cpu` to run without a GPU".into(),
         Remedy::FewerThreads => ", or use fewer --threads".into(),
     }

@@ -51,6 +51,7 @@ mod load;
 mod local;
 mod opened;
 mod product;
+pub mod products;
 mod reader;
 mod records;
 mod remote;

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Folder, ISOLATION};
+use crate::support::{Folder, ISOLATION, products};
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
@@ -32,6 +32,7 @@ fn stand_ins(simulation: &Path) -> Folder {
     for name in ["global_tag.db", "106X_dataRun2_v37", "140X_dataRun3_v20"] {
         symlink(simulation.join("conditions"), folder.path(name)).unwrap();
     }
+    symlink(products("fully_split_zstd.root"), folder.path("RECO.root")).unwrap();
     folder.write("more_files.txt", "events.raw\n");
     folder.write("Golden.json", r#"{"1": [[1, 1]]}"#);
     folder
