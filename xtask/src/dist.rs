@@ -23,10 +23,12 @@ pub fn build() -> Result {
 
     // maturin refuses a library that needs a later symbol than the policy has.
     let policy = format!("manylinux_{}", GLIBC.replace('.', "_"));
-    let wheel = ["build", "--release", "--zig", "--out", "dist", "--target", &target, "--compatibility", &policy];
+    let wheel =
+        ["build", "--release", "--zig", "--out", "dist", "--target", &target, "--compatibility", &policy];
     run(tool("maturin").args(wheel))?;
 
-    let command = ["zigbuild", "--locked", "--release", "--bin", "hitforge", "--target", &format!("{target}.{GLIBC}")];
+    let command =
+        ["zigbuild", "--locked", "--release", "--bin", "hitforge", "--target", &format!("{target}.{GLIBC}")];
     run(tool("cargo-zigbuild").args(command))?;
     let name = format!("dist/hitforge-{}-linux-{}", env!("CARGO_PKG_VERSION"), env::consts::ARCH);
     let built = Path::new("target/dist").join(target).join("release/hitforge");

@@ -3,7 +3,7 @@
 use crate::{Result, in_project, project, run};
 
 /// Each target, and the feature of the fuzz package that it needs.
-const TARGETS: [(&str, &str); 10] = [
+const TARGETS: [(&str, &str); 11] = [
     ("ecal_dcc", "fragments"),
     ("hcal_uhtr", "fragments"),
     ("hcal_vme", "fragments"),

@@ -48,7 +48,6 @@ pub use folder::check_replaceable;
 pub use inventory::inventory;
 pub use listing::Listing;
 pub use nominal_channels::NominalChannels;
-pub use prefetch::Scout;
 pub use provenance::{Origin, Provenance};
 pub use record::{Data, Kind, Nominal, Record};
 pub use record_set::RecordSet;

@@ -1,8 +1,9 @@
 //! Fetches remote constants before they are needed, and several at a time.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{OnceLock, mpsc};
+use std::sync::mpsc::Receiver;
 use std::thread;
 
 use crate::layer::{Layer, Supply};
@@ -33,14 +34,16 @@ impl Sources {
         several_at_a_time(&listed, fetch_first).map(drop)
     }
 
-    /// Starts a scout, if any source is remote.
-    pub fn scout(&self) -> Option<Scout> {
-        self.is_remote().then_some(())?;
-        let (moments, coming) = mpsc::channel();
+    /// Starts a thread that fetches, for events that are still to come, the records that have been read so far.
+    pub fn scout(&self, coming: Receiver<Moment>) {
         let sources = self.clone();
         let work = move || {
             let mut fetched: Option<Validity> = None;
             for moment in coming {
+                // Nobody else holds the sources once the job has ended.
+                if sources.is_last() {
+                    return;
+                }
                 if fetched.is_none_or(|validity| !validity.contains(moment)) {
                     // A failure comes again when the job reaches the event.
                     let Ok(validity) = sources.prefetch(&sources.read_so_far(), moment) else { return };
@@ -48,21 +51,12 @@ impl Sources {
                 }
             }
         };
-        thread::Builder::new().spawn(work).ok().map(|_| Scout(moments))
+        // Without it, each interval is fetched when its first event comes.
+        _ = thread::Builder::new().spawn(work);
     }
 
     fn remote_layers(&self, kinds: &[Kind]) -> Vec<&Layer> {
         kinds.iter().flat_map(|&kind| self.layers(kind)).filter(|layer| layer.is_remote()).collect()
-    }
-}
-
-/// A thread that fetches, for events that are still to come, the records that earlier events have read.
-pub struct Scout(mpsc::Sender<Moment>);
-
-impl Scout {
-    /// Tells of an event, and does not wait.
-    pub fn expect(&self, moment: Moment) {
-        _ = self.0.send(moment);
     }
 }
 

@@ -133,6 +133,11 @@ impl Sources {
         !self.given.services.is_empty()
     }
 
+    /// Whether it has no clone.
+    pub(crate) fn is_last(&self) -> bool {
+        Arc::strong_count(&self.given) == 1
+    }
+
     /// For each source on a server, which server answered and how much it sent.
     pub fn services(&self) -> Vec<String> {
         self.given.services.iter().map(|service| service.report()).collect()

@@ -43,7 +43,10 @@ fn reconstruct(events: &Path, conditions: Source) -> Result<(), Box<dyn Error>> 
         for rows in barrel.events() {
             let count = rows.len();
             match rows.max_by(|&a, &b| hits.energy[a].total_cmp(&hits.energy[b])) {
-                Some(top) => println!("{count} hits; the largest has {:.1} GeV at {:.1} ns", hits.energy[top], hits.time[top]),
+                Some(top) => println!(
+                    "{count} hits; the largest has {:.1} GeV at {:.1} ns",
+                    hits.energy[top], hits.time[top]
+                ),
                 None => println!("no hits"),
             }
         }

@@ -11,7 +11,7 @@ use hitforge_remote::Claim;
 
 use crate::load::{Found, lock};
 use crate::storage::Storage;
-use crate::{Handle, Reader};
+use crate::{EventId, Handle, Reader};
 
 /// The walk pauses when the events that no worker has taken keep so much memory.
 const WINDOW_BYTES: u64 = 64 << 20;
@@ -41,10 +41,14 @@ pub(crate) struct Ahead {
 }
 
 impl Ahead {
-    pub fn start(reader: Arc<Mutex<Reader>>) -> std::io::Result<Self> {
+    /// `tell` is called with each event when it is found.
+    pub fn start(
+        reader: Arc<Mutex<Reader>>,
+        tell: impl Fn(&EventId) + Send + 'static,
+    ) -> std::io::Result<Self> {
         let (found, steps) = channel();
         let (taken, freed) = channel();
-        let thread = std::thread::Builder::new().spawn(move || _ = walk(&reader, &found, &freed))?;
+        let thread = std::thread::Builder::new().spawn(move || _ = walk(&reader, &found, &freed, tell))?;
         Ok(Self { steps, taken, thread: Some(thread), estimated_events: 0 })
     }
 }
@@ -63,7 +67,12 @@ impl Iterator for Ahead {
     }
 }
 
-fn walk(reader: &Mutex<Reader>, steps: &Sender<Step>, freed: &Receiver<u64>) -> Option<()> {
+fn walk(
+    reader: &Mutex<Reader>,
+    steps: &Sender<Step>,
+    freed: &Receiver<u64>,
+    tell: impl Fn(&EventId),
+) -> Option<()> {
     let mut file: Option<Claims> = None;
     let mut waiting = 0;
     loop {
@@ -71,6 +80,7 @@ fn walk(reader: &Mutex<Reader>, steps: &Sender<Step>, freed: &Receiver<u64>) -> 
         let mut step =
             Step { found: reader.next()?, weight: EVENT_BYTES, estimated_events: reader.estimated_events() };
         if let Ok(handle) = &mut step.found {
+            tell(&handle.id());
             file.take_if(|file| !Arc::ptr_eq(&file.storage, &handle.storage));
             let file = file.get_or_insert_with(|| {
                 step.weight += FILE_BYTES;

@@ -64,6 +64,7 @@ mod trigger;
 
 pub use batch::Batch;
 pub use damage::Damage;
+pub use edm::processes::Process;
 pub use era::Era;
 pub use error::{Cause, Error, Loss, Place, contain_panic};
 pub use event::EventId;

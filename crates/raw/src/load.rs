@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::ahead::Ahead;
-use crate::{Batch, Error, Handle, Reader};
+use crate::{Batch, Error, EventId, Handle, Reader};
 
 /// An event counts as at least this much in a batch, because the chains keep some tables of a fixed size for each.
 const SMALLEST_EVENT_BYTES: u64 = 256 << 10;
@@ -35,7 +35,7 @@ pub(crate) fn lock(reader: &Mutex<Reader>) -> MutexGuard<'_, Reader> {
 /// Gives the events of a reader as [`Load`]s.
 pub struct Loader {
     reader: Arc<Mutex<Reader>>,
-    /// What drives the reader if an input is remote.
+    /// What drives the reader if it looks ahead.
     ahead: Option<Ahead>,
     /// What the events of all loads so far count as.
     pub bytes_loaded: u64,
@@ -45,10 +45,17 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(reader: Reader) -> Self {
-        let is_remote = reader.has_remote_input();
+        if reader.has_remote_input() {
+            return Self::looking_ahead(reader, |_| ());
+        }
+        Self { reader: Arc::new(Mutex::new(reader)), ahead: None, bytes_loaded: 0, next: None }
+    }
+
+    /// One that finds the events well before they are loaded, and calls `tell` with each.
+    pub fn looking_ahead(reader: Reader, tell: impl Fn(&EventId) + Send + 'static) -> Self {
         let reader = Arc::new(Mutex::new(reader));
         // Without that thread, each event is fetched when it is loaded.
-        let ahead = is_remote.then(|| Ahead::start(reader.clone()).ok()).flatten();
+        let ahead = Ahead::start(reader.clone(), tell).ok();
         Self { reader, ahead, bytes_loaded: 0, next: None }
     }
 

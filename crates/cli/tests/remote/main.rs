@@ -1,4 +1,4 @@
-//! Reads events from servers on this machine: real ones of XRootD, and mocks that misbehave.
+//! Reads events and conditions from servers on this machine: real ones of XRootD, and mocks that misbehave.
 //!
 //! XRootD listens on every interface, so it runs only in a network of our own, which takes root. Without that or the
 //! program `xrootd`, its tests are reported as ignored. So are those of the reference data without `HITFORGE_TEST_DATA`.
@@ -8,6 +8,7 @@
 mod support;
 
 mod faults;
+mod frontier;
 mod jobs;
 mod names;
 mod ranges;
@@ -35,6 +36,9 @@ fn main() -> ExitCode {
     let has_data = std::env::var_os(xrootd::DATA_VARIABLE).is_some();
     let groups = [
         (faults::TESTS, true),
+        (frontier::faults::TESTS, has_data),
+        (frontier::jobs::TESTS, has_data),
+        (frontier::recorded::TESTS, has_data),
         (names::TESTS, true),
         (ranges::TESTS, true),
         (tokens::TESTS, true),

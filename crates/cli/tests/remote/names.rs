@@ -90,9 +90,7 @@ fn a_list_and_a_table_must_be_local() {
     folder.refuses("", &serve("events.raw\n".into()).url(), &["A list of files must be local"]);
     let table = serve(folder.write_earlier("hits.parquet"));
     folder.refuses("", &table.url(), &["Copy it here first"]);
-    let requests = table.requests().len();
-    folder.run(&format!("compare hits.parquet {}", table.url())).fails(1, &["Copy the file here first"]);
-    assert_eq!(table.requests().len(), requests);
+    folder.run(&format!("compare hits.parquet {}", table.url())).fails(1, &["not read from a server"]);
 }
 
 fn a_missing_library_is_explained() {

@@ -5,20 +5,23 @@ use std::path::PathBuf;
 use std::sync::Once;
 use std::time::SystemTime;
 
+use crate::frontier::support::{GLOBAL_TAG, StandIn, User};
 use crate::ranges::{CONTENTS, read_scattered};
 use crate::servers::{Line, Relay, Xrootd};
 use crate::support::Folder;
 
 pub const TESTS: &[crate::Test] = crate::tests![
-    a_job_equals_that_on_local_files_in_every_bit,
     scattered_ranges_arrive_whole,
     a_logical_name_is_found_through_a_redirector,
     a_job_outlasts_broken_connections,
     a_file_that_is_replaced_or_written_to_is_an_error,
     mistakes_are_explained,
 ];
-pub const TESTS_WITH_DATA: &[crate::Test] =
-    crate::tests![real_files_give_what_their_local_copies_give, less_than_a_third_of_a_simulation_is_fetched];
+pub const TESTS_WITH_DATA: &[crate::Test] = crate::tests![
+    a_job_on_two_servers_equals_that_on_local_files_in_every_bit,
+    real_files_give_what_their_local_copies_give,
+    less_than_a_third_of_a_simulation_is_fetched
+];
 
 pub const DATA_VARIABLE: &str = "HITFORGE_TEST_DATA";
 const STEP2: &str = "releases/cmssw74_mc/step2.root";
@@ -34,19 +37,18 @@ fn serve_events() -> (Folder, Xrootd) {
     (folder, server)
 }
 
-fn a_job_equals_that_on_local_files_in_every_bit() {
-    let (folder, server) = (Folder::empty(), Xrootd::start(""));
-    folder.run("simulate --events 8 -o sim").succeeds();
+fn a_job_on_two_servers_equals_that_on_local_files_in_every_bit() {
+    let (user, server, frontier) = (User::new(), Xrootd::start(""), StandIn::new(""));
+    let folder = &user.0;
     server.add("events.raw", &folder.path("sim/events.raw"));
-    let local_conditions = "sim/conditions";
-    let remote_conditions = local_conditions;
-
-    folder.run(&format!("reco sim/events.raw -c {local_conditions} -o local.parquet")).succeeds();
+    folder.run("reco sim/events.raw -c sim/tag.db -o local.parquet").succeeds();
+    user.run(&frontier.url, &format!("reco sim/events.raw -c {GLOBAL_TAG} -o named.parquet")).succeeds();
     assert_eq!(folder.digest("local.parquet").0, 8);
     for address in Xrootd::addresses(server.port, "events.raw") {
-        folder.run(&format!("reco {address} -c {remote_conditions} -o remote.parquet")).succeeds();
+        user.run(&frontier.url, &format!("reco {address} -c {GLOBAL_TAG} -o remote.parquet")).succeeds();
         assert_eq!(folder.digest("remote.parquet"), folder.digest("local.parquet"), "{address}");
-        assert!(folder.read("remote.parquet") == folder.read("local.parquet"), "{address}");
+        // The metadata names the source of the conditions.
+        assert!(folder.read("remote.parquet") == folder.read("named.parquet"), "{address}");
     }
 }
 

@@ -16,12 +16,12 @@ pub(super) struct Groups {
 }
 
 impl Groups {
-    /// Intervals that were inserted after `snapshot` do not count, unless all were: `conddb copy` selects by the snapshot,
+    /// Intervals that were inserted after `snapshot` do not count, unless all in a file were: `conddb copy` selects by the snapshot,
     /// and then dates each row anew.
     pub fn fetch(store: &dyn Store, tag: Tag, mut snapshot: Option<&str>) -> Result<Self> {
         let axis = tag.axis(store)?;
         let mut starts = store.groups(&tag, snapshot)?;
-        if starts.is_empty() && snapshot.take().is_some() {
+        if starts.is_empty() && !store.is_remote() && snapshot.take().is_some() {
             starts = store.groups(&tag, None)?;
         }
         Ok(Self { tag, axis, starts, snapshot: snapshot.map(str::to_owned) })

@@ -133,9 +133,9 @@ impl History {
         let copied = copy_end.map_or(Validity::ALWAYS, |end| end.known(groups.axis));
         let known = global_tag.map_or(Validity::ALWAYS, |own| own.known.within(copied));
 
-        // A tag that has lost its times has at most one group.
+        // A copy that has lost its times has at most one group.
         let mut intervals = BTreeMap::new();
-        if groups.axis == Axis::Time && groups.starts.len() <= 1 {
+        if !store.is_remote() && groups.axis == Axis::Time && groups.starts.len() <= 1 {
             let rows = if groups.starts.is_empty() { Vec::new() } else { groups.rows(store, 0)? };
             if has_lost_times(rows.last().map(|(since, _)| *since), copy_end) {
                 return Ok(State::Refused(self.lost_times()?));

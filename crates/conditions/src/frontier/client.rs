@@ -5,9 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
 use ureq::http::Uri;
@@ -26,14 +24,16 @@ const IDENTITY: &str = concat!("hitforge ", env!("CARGO_PKG_VERSION"));
 const MOST_DAMAGED_AGE: u64 = 300;
 /// The official client goes through its routes once. A job's hours are worth two more tries, after these pauses.
 const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
+/// How long a later route is kept before the first is tried again.
+const DETOUR: Duration = Duration::from_secs(5 * 60);
 /// A server can keep a connection alive for ever.
 const LONGEST_REQUEST: Duration = Duration::from_secs(15 * 60);
 
 pub(super) struct Client {
     /// Each server through the first proxy, then through the next, and last directly.
     routes: Vec<Route>,
-    /// The one that answered last, with which the next query begins.
-    current: AtomicUsize,
+    /// The one that answered last, with which the next query begins, and since when.
+    current: Mutex<(usize, Instant)>,
     answered: Mutex<BTreeSet<usize>>,
 }
 
@@ -53,7 +53,9 @@ struct Failure {
 enum Kind {
     /// There was no connection to the proxy, or without one to the server.
     Unreachable,
-    /// The server or its database failed, or the connection did.
+    /// The connection ended before the reply began, as one that was kept alive may.
+    Dropped,
+    /// The server or its database failed, or the connection did later.
     Server,
     /// What came is wrong, and a cache may have kept it.
     Damaged,
@@ -70,7 +72,7 @@ impl Client {
                 |server: &Uri| Route { server: server.clone(), proxy: proxy.cloned(), agent: agent.clone() };
             routes.extend(settings.servers.iter().map(route));
         }
-        Ok(Self { routes, current: AtomicUsize::new(0), answered: Mutex::default() })
+        Ok(Self { routes, current: Mutex::new((0, Instant::now())), answered: Mutex::default() })
     }
 
     /// The routes that have answered, in words.
@@ -110,7 +112,8 @@ impl Client {
         query: &Query,
         read: &impl Fn(Table) -> Result<T, Invalid>,
     ) -> Result<T, Vec<(&Route, Failure)>> {
-        let first = self.current.load(Relaxed);
+        let (current, since) = *lock(&self.current);
+        let first = if since.elapsed() < DETOUR { current } else { 0 };
         let mut failures = Vec::<(&Route, Failure)>::new();
         for index in (first..self.routes.len()).chain(0..first) {
             let route = &self.routes[index];
@@ -122,7 +125,9 @@ impl Client {
             }
             match route.ask(query, read) {
                 Ok(answer) => {
-                    self.current.store(index, Relaxed);
+                    if index != first || index != current {
+                        *lock(&self.current) = (index, Instant::now());
+                    }
                     lock(&self.answered).insert(index);
                     return Ok(answer);
                 }
@@ -171,7 +176,11 @@ impl Route {
         refresh: &str,
         read: &impl Fn(Table) -> Result<T, Invalid>,
     ) -> (Result<T, Failure>, Option<u64>) {
-        let (xml, age) = match self.get(query, refresh) {
+        let response = match self.get(query, refresh) {
+            Err(Failure { kind: Kind::Dropped, .. }) => self.get(query, refresh),
+            response => response,
+        };
+        let (xml, age) = match response {
             Ok(response) => response,
             Err(failure) => return (Err(failure), None),
         };
@@ -217,7 +226,7 @@ fn kind_of(error: &ureq::Error) -> Kind {
         ureq::Error::Io(cause)
             if matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof) =>
         {
-            Kind::Server
+            Kind::Dropped
         }
         ureq::Error::Io(_)
         | ureq::Error::HostNotFound

@@ -35,6 +35,8 @@ pub struct Frontier {
     source: String,
     client: Client,
     payloads: Payloads,
+    /// Whether the only proxies near by are those that a script would find.
+    lacks_proxy: bool,
 }
 
 /// What a global tag or tag offers. `only` is the one record wanted.
@@ -68,7 +70,8 @@ impl Frontier {
     /// Nothing is sent yet. `source` is what messages call it.
     pub fn new(source: String, settings: &Settings, cache: Option<Cache>) -> Result<Self> {
         let client = Client::new(settings).map_err(|cause| Error::bad_source(&source, cause))?;
-        Ok(Self { source, client, payloads: Payloads::new(cache) })
+        let lacks_proxy = settings.has_script && settings.proxies.is_empty();
+        Ok(Self { source, client, payloads: Payloads::new(cache), lacks_proxy })
     }
 
     pub fn global_tag(&self, name: &str) -> Result<Option<GlobalTag>> {
@@ -82,7 +85,12 @@ impl Frontier {
 
     /// Which server answered, and how many payloads it sent.
     pub(crate) fn report(&self) -> String {
-        format!("{} from {}; {}", self.source, self.client.used(), self.payloads.report())
+        let advice = if self.lacks_proxy {
+            "; proxyconfigurl is not run, so name your proxy in FRONTIER_PROXY"
+        } else {
+            ""
+        };
+        format!("{} from {}; {}{advice}", self.source, self.client.used(), self.payloads.report())
     }
 
     fn rows<T>(

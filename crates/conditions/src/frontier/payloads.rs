@@ -16,8 +16,13 @@ use crate::memo::lock;
 /// A payload's type and data.
 type Payload = (String, Vec<u8>);
 
+/// Without a cache, nothing more is fetched ahead while so much waits in memory.
+const MOST_HELD_BYTES: usize = 256 << 20;
+
 pub(super) struct Payloads {
     cache: Option<Cache>,
+    /// Keeps two threads from fetching one payload, also without a cache. Hashes share them by their first digit.
+    turns: [Mutex<()>; 16],
     state: Mutex<State>,
 }
 
@@ -33,7 +38,7 @@ struct State {
 
 impl Payloads {
     pub fn new(cache: Option<Cache>) -> Self {
-        Self { cache, state: Mutex::default() }
+        Self { cache, turns: Default::default(), state: Mutex::default() }
     }
 
     pub fn get(&self, client: &Client, hash: &str) -> Result<Payload, Invalid> {
@@ -43,7 +48,7 @@ impl Payloads {
         if let Some(payload) = cached() {
             return Ok(payload);
         }
-        let _turn = self.cache.as_ref().and_then(|cache| cache.lock(hash));
+        let _turn = self.take_turn(hash);
         let held = lock(&self.state).held.remove(hash);
         held.or_else(cached).map_or_else(|| Ok(self.fetch(client, &query, hash)?.0), Ok)
     }
@@ -51,17 +56,25 @@ impl Payloads {
     pub fn prefetch(&self, client: &Client, hash: &str) -> Result<(), Invalid> {
         let query = Query::payload(hash)?;
         let is_cached = || self.cache.as_ref().is_some_and(|cache| cache.has(hash));
-        let is_new = lock(&self.state).seen.insert(hash.to_owned());
-        if !is_new || is_cached() {
+        let held: usize = lock(&self.state).held.values().map(|(_, data)| data.len()).sum();
+        if held >= MOST_HELD_BYTES || is_cached() {
             return Ok(());
         }
-        let _turn = self.cache.as_ref().and_then(|cache| cache.lock(hash));
-        if !is_cached()
+        let _turn = self.take_turn(hash);
+        let is_new = lock(&self.state).seen.insert(hash.to_owned());
+        if is_new
+            && !is_cached()
             && let (payload, false) = self.fetch(client, &query, hash)?
         {
             lock(&self.state).held.insert(hash.to_owned(), payload);
         }
         Ok(())
+    }
+
+    /// Waits until no other thread or job fetches the payload.
+    fn take_turn(&self, hash: &str) -> impl Sized {
+        let digit = hash.chars().next().and_then(|digit| digit.to_digit(16)).unwrap_or(0);
+        (lock(&self.turns[digit as usize]), self.cache.as_ref().and_then(|cache| cache.lock(hash)))
     }
 
     /// The payload, and whether the cache has it now.

@@ -29,6 +29,8 @@ pub struct Settings {
     pub(super) backup_proxies: Vec<Uri>,
     /// Whether to ask the servers directly when no proxy is left.
     pub(super) may_go_direct: bool,
+    /// Whether a script is named that finds proxies. It is not run.
+    pub(super) has_script: bool,
     pub(super) connect_timeout: Duration,
     /// The longest silence. A server that waits for its database sends something every 5 s.
     pub(super) read_timeout: Duration,
@@ -110,12 +112,15 @@ impl Settings {
             proxies: Vec::new(),
             backup_proxies: Vec::new(),
             may_go_direct: true,
+            has_script: false,
             connect_timeout: Duration::from_secs(5),
             read_timeout: Duration::from_secs(10),
         };
         let mut balanced = Vec::new();
         for (key, value) in keys {
             match (key.trim(), value.trim()) {
+                ("serverurl" | "proxyurl" | "backupproxyurl", "") => {}
+                ("proxyconfigurl", _) => settings.has_script = true,
                 ("serverurl", url) => settings.servers.push(address(url)?),
                 ("proxyurl", url) => settings.proxies.push(address(url)?),
                 ("backupproxyurl", url) => {
@@ -155,9 +160,11 @@ fn variable(name: &str) -> Option<String> {
 
 /// Away from a site, CMSSW's variables are often set and lead nowhere.
 fn site_file() -> Option<PathBuf> {
-    let older = || variable("CMS_PATH").map(|path| Path::new(&path).join("SITECONF/local"));
-    let folder = variable("SITECONFIG_PATH").map(PathBuf::from).or_else(older)?;
-    Some(folder.join("JobConfig/site-local-config.xml")).filter(|path| path.exists())
+    let newer = variable("SITECONFIG_PATH").map(PathBuf::from);
+    let older = variable("CMS_PATH").map(|path| Path::new(&path).join("SITECONF/local"));
+    let mut files =
+        newer.into_iter().chain(older).map(|folder| folder.join("JobConfig/site-local-config.xml"));
+    files.find(|path| path.exists())
 }
 
 /// The message does not repeat the URL, which may hold a password.
@@ -187,7 +194,7 @@ mod tests {
 
     #[test]
     fn a_list_has_servers_and_proxies() {
-        let list = " (serverurl=http://a:8000/FrontierProd/) (proxyurl=b:3128)()(unknown=1)(backupproxyurl=http://c)\n";
+        let list = " (serverurl=http://a:8000/FrontierProd/) (proxyurl=b:3128)()(proxyurl=)(unknown=1)(backupproxyurl=http://c)\n";
         let settings = Settings::parse(list).unwrap();
         assert_eq!(urls(&settings.servers), ["http://a:8000/FrontierProd"]);
         assert_eq!(urls(&settings.proxies), ["http://b:3128/"]);

@@ -1,13 +1,16 @@
 //! Cuts the events of the input files into the pieces that threads take.
 
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
+use hitforge_conditions::Moment;
 use hitforge_raw::{Load, Loader, Options, Reader, Selection};
 
 use super::Job;
 use super::digi_feed::{DigiFeed, DigiLoad};
 use crate::cmssw::{Chosen, Request};
 use crate::error::Refusal;
+use crate::reconstruction::moment;
 use crate::{DetectorId, Result, Stored};
 
 /// A part grows to this share of what each thread has done, so that the last to finish keeps the others waiting little.
@@ -53,19 +56,24 @@ enum Inputs {
 #[derive(Clone)]
 pub(super) struct Feed(Arc<Mutex<Inputs>>);
 
-pub(super) fn loader(job: &Job) -> Result<Loader> {
+pub(super) fn reader(job: &Job) -> Result<Reader> {
     let settings = job.reconstruction.settings();
     let needs_strips = settings.detectors.contains(&DetectorId::Strip);
     // A simulation's era serves only to choose the preset, now or when the digis are read again.
     let skips_history = settings.changes.preset.is_some() && !settings.keep.digis;
-    let reader =
-        Reader::new(job.inputs.clone(), Options { needs_strips, skips_history, ..job.reading.clone() })?;
-    Ok(Loader::new(reader))
+    Ok(Reader::new(job.inputs.clone(), Options { needs_strips, skips_history, ..job.reading.clone() })?)
+}
+
+fn loader(job: &Job, scout: Option<Sender<Moment>>) -> Result<Loader> {
+    Ok(match scout {
+        Some(scout) => Loader::looking_ahead(reader(job)?, move |id| _ = scout.send(moment(id))),
+        None => Loader::new(reader(job)?),
+    })
 }
 
 impl Feed {
-    /// Parts of RAW data grow from one batch to `part_bytes`.
-    pub fn new(job: &Job, part_bytes: u64) -> Result<Self> {
+    /// Parts of RAW data grow from one batch to `part_bytes`. A `scout` is told of their events in advance.
+    pub fn new(job: &Job, part_bytes: u64, scout: Option<Sender<Moment>>) -> Result<Self> {
         let inputs = if job.starts_from_digis() {
             if !job.products.is_empty() && job.inputs.iter().all(|input| input.format.is_table()) {
                 return Err(Refusal::NoEdm.into());
@@ -75,7 +83,7 @@ impl Feed {
         } else {
             let sizes =
                 Sizes { batch: job.batch_size(), part: part_bytes, threads: job.threads.get() as u64 };
-            Inputs::Raw(Box::new(loader(job)?), sizes)
+            Inputs::Raw(Box::new(loader(job, scout)?), sizes)
         };
         Ok(Self(Arc::new(Mutex::new(inputs))))
     }

@@ -22,7 +22,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use extraction::{Extracted, Extraction};
-use hitforge_raw::{Batch, Cause, Index, Input, Options, Selection, products};
+use hitforge_raw::{Batch, Cause, Index, Input, Loader, Options, Selection, products};
 use hitforge_runtime::Choice;
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
@@ -107,7 +107,7 @@ impl Job {
 
     /// Reads all the job's events into memory, as batches of about `bytes`, or of one event each for 0.
     pub fn batches(&self, bytes: u64) -> Result<Vec<Batch>> {
-        let mut loader = feed::loader(self)?;
+        let mut loader = Loader::new(feed::reader(self)?);
         let mut batches = Vec::new();
         while let Some(load) = loader.load(bytes) {
             let mut batch = Batch::new();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use arrow_schema::SchemaRef;
@@ -143,7 +143,9 @@ pub(super) struct Start {
 impl Start {
     pub fn new(job: &Job, part_bytes: u64, delivery: Delivery) -> Result<Self> {
         let began = Instant::now();
-        let feed = Feed::new(job, part_bytes)?;
+        let sources = job.reconstruction.sources();
+        let (scout, coming) = sources.is_remote().then(mpsc::channel).unzip();
+        let feed = Feed::new(job, part_bytes, scout)?;
         let (summary, verdict, lost, start_up) = Default::default();
         let mut totals = Totals { job: job.clone(), summary, verdict, lost, feed, began, start_up };
         let mut worker = Worker::new(job, &delivery)?;
@@ -154,6 +156,8 @@ impl Start {
             let done = worker.work(part?, &Unpacked).map_err(|error| suggestion::add(job, error))?;
             first = totals.add(done)?;
         }
+        // The first event has shown which records the job reads.
+        coming.into_iter().for_each(|coming| sources.scout(coming));
         totals.start_up = began.elapsed();
         Ok(Self { totals, worker, delivery, first })
     }

@@ -1,7 +1,7 @@
 //! Which global tag to suggest to a job that was given no conditions.
 
 use hitforge_conditions::Error as Conditions;
-use hitforge_raw::{Era, Options, Reader};
+use hitforge_raw::{Era, Options, Process, Reader};
 
 use super::Job;
 use crate::Error;
@@ -14,12 +14,14 @@ const RUN_3: &str = "140X_dataRun3_v20";
 
 /// Puts one short refusal in the place of the list of all records.
 pub(super) fn add(job: &Job, error: Error) -> Error {
-    match error {
-        Error::Conditions(Conditions::Missing { .. }) if job.reconstruction.sources().is_empty() => {
-            Refusal::NoConditions { global_tag: global_tag(job) }.into()
-        }
-        other => other,
+    let is_missing = match &error {
+        Error::Other { cause, .. } => matches!(cause.downcast_ref(), Some(Refusal::Incomplete { .. })),
+        other => matches!(other, Error::Conditions(Conditions::Missing { .. })),
+    };
+    if is_missing && job.reconstruction.sources().is_empty() {
+        return Refusal::NoConditions { global_tag: global_tag(job) }.into();
     }
+    error
 }
 
 /// For a simulation, that of its last job. The history of real data has only the trigger's tag.
@@ -28,7 +30,7 @@ fn global_tag(job: &Job) -> Option<String> {
     let options = Options { raw_label: job.reading.raw_label.clone(), ..Options::default() };
     let first = Reader::new(vec![input.clone()], options).ok()?.next()?.ok()?.id();
     if !first.is_real {
-        return None; // STEP
+        return Process::history(input).ok()?.into_iter().rev().find_map(|process| process.global_tag);
     }
     match Era::of_run(first.run)? {
         Era::Run1 | Era::Run2 => Some(UP_TO_RUN_2.into()),

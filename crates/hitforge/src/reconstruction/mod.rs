@@ -255,6 +255,6 @@ impl Reconstruction {
 
 /// Intervals of time are chosen by the start of the luminosity block, as in `FWCore/Framework/src/EventProcessor.cc`
 /// (cms-sw/cmssw 0001a60fa801). Where the file does not tell that, the event's own time serves.
-fn moment(id: &EventId) -> Moment {
+pub(crate) fn moment(id: &EventId) -> Moment {
     Moment { run: id.run, lumi: id.lumi, time: id.lumi_time.or(id.time) }
 }

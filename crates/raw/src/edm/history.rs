@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 
 use super::objects;
+use super::parameters::GlobalTags;
 use crate::Era;
 use crate::error::Result;
 use crate::root::object::Cursor;
 use crate::root::{Column, RootFile};
-
-/// What stands before a global tag's name in a stored parameter set. The name follows in hexadecimal.
-const GLOBAL_TAG_KEY: &[u8] = b"globaltag=+S(";
 
 /// The time at which each `[run, lumi]` began. A block that was written in pieces has the time of the first.
 pub(super) fn lumi_starts(file: &RootFile) -> Result<HashMap<[u32; 2], u64>> {
@@ -27,24 +25,11 @@ pub(super) fn lumi_starts(file: &RootFile) -> Result<HashMap<[u32; 2], u64>> {
 /// The latest era that the global tags of the file's jobs are named after. An earlier one may have served only to
 /// generate the collisions.
 pub(super) fn simulated_era(file: &RootFile) -> Result<Option<Era>> {
-    let mut latest = None;
-    each_entry(file, "ParameterSets", "IdToParameterSetsBlobs", |cursor| {
-        let name = global_tag(cursor.bytes(cursor.remaining())?);
-        latest = latest.max(name.as_deref().and_then(Era::of_global_tag));
-        Ok(())
-    })?;
-    Ok(latest)
-}
-
-fn global_tag(parameters: &[u8]) -> Option<String> {
-    let start = parameters.windows(GLOBAL_TAG_KEY.len()).position(|text| text == GLOBAL_TAG_KEY)?
-        + GLOBAL_TAG_KEY.len();
-    let letter = |digits: &[u8]| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-    Some(parameters[start..].chunks_exact(2).map_while(letter).map(char::from).collect())
+    Ok(GlobalTags::read(file)?.names().filter_map(Era::of_global_tag).max())
 }
 
 /// Decodes every entry of a branch, if the file has it whole.
-fn each_entry(
+pub(super) fn each_entry(
     file: &RootFile,
     tree: &str,
     branch: &str,

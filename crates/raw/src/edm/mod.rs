@@ -6,9 +6,12 @@
 mod history;
 pub(crate) mod identity;
 pub(crate) mod objects;
+mod parameters;
+pub(crate) mod processes;
 
 pub(crate) use self::identity::Identities;
 use crate::EventId;
+use crate::Options;
 use crate::batch::PendingEvent;
 use crate::error::{Result, unsupported};
 use crate::handle::{Located, Payload};
@@ -16,7 +19,6 @@ use crate::opened::Opened;
 use crate::product::{Product, choose_raw};
 use crate::root::{Column, Entries, Entry, Layout, RootFile, Tree};
 use crate::storage::Storage;
-use crate::Options;
 
 pub(crate) const TREE: &str = "Events";
 pub(crate) const AUXILIARY: &str = "EventAuxiliary";

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::processes::Process;
 use super::standard::{KINDS, Kind, Role, SUBSETS};
 use super::{Chosen, Request};
+use crate::Process;
 use crate::error::{Cause, Result, list_some};
 use crate::product::Product;
 use crate::root::{Branch, Tree};

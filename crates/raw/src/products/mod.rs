@@ -6,7 +6,6 @@
 mod block;
 mod choice;
 mod objects;
-mod processes;
 mod standard;
 
 use std::ops::Range;
@@ -19,7 +18,7 @@ pub use self::objects::{
     Cluster, EcalDigi, HcalDigi, Hit, Member, Object, Objects, SrFlag, StripDigi, TriggerPrimitive,
 };
 use self::standard::{KINDS, Kind, Role};
-use crate::edm::{self, Identities, identity};
+use crate::edm::{self, Identities, identity, processes};
 use crate::error::{Cause, Problem, Result, contain_panic, unsupported};
 use crate::root::{Plan, RootFile, Tree};
 use crate::storage::Storage;
@@ -71,13 +70,16 @@ pub struct ProductFile {
 }
 
 /// Does `work` on the events of an EDM file.
-fn with_events<T>(input: &Input, work: impl FnOnce(&RootFile, &Tree) -> Result<T>) -> Result<T, Error> {
+pub(crate) fn with_events<T>(
+    input: &Input,
+    work: impl FnOnce(&RootFile, &Tree) -> Result<T>,
+) -> Result<T, Error> {
     let not_edm = || unsupported!("this is no EDM file, so it has no hits or digis of CMSSW");
     let opened = contain_panic(|| {
         if input.format != Format::Root {
             return Err(not_edm());
         }
-        let file = RootFile::open(Arc::new(Storage::open(&input.path)?))?;
+        let file = RootFile::open(Arc::new(input.open()?))?;
         let tree = file.tree(edm::TREE)?.ok_or_else(not_edm)?;
         identity::auxiliary(&tree).map_err(|own| if own.cause.is_damage() { own } else { not_edm() })?;
         work(&file, &tree)

@@ -10,7 +10,7 @@ use hep_root::cursor::STREAMED_MEMBER_WISE;
 
 use super::column::Column;
 use super::members::Members;
-use super::object::{Cursor, counted};
+use super::object::{Cursor, counted, string_bytes};
 use super::plan::{Plan, Step, Version};
 use crate::error::{Result, malformed};
 use crate::limits;
@@ -138,9 +138,9 @@ impl Output<'_> {
         let mut texts = counted(cursor)?;
         texts.skip(2)?; // the version
         for _ in 0..count {
-            let text = texts.string()?;
+            let text = string_bytes(&mut texts)?;
             self.0[sizes].extend((text.len() as u32).to_be_bytes());
-            self.0[letters].extend(text.as_bytes());
+            self.0[letters].extend(text);
         }
         expect_end(&texts)
     }

@@ -104,12 +104,15 @@ impl Members {
         }
     }
 
-    pub(crate) fn texts(&self, path: &str) -> Result<Vec<String>> {
+    /// The bytes of each value of a string member.
+    pub(crate) fn strings(&self, path: &str) -> Result<Vec<&[u8]>> {
         let mut letters = self.bytes(&values_of(path))?;
-        let text = |size: u32| {
-            String::from_utf8_lossy(letters.split_off(..size as usize).unwrap_or_default()).into()
-        };
-        Ok(self.integers(path)?.into_iter().map(text).collect())
+        let string = |size: u32| letters.split_off(..size as usize).unwrap_or_default();
+        Ok(self.integers(path)?.into_iter().map(string).collect())
+    }
+
+    pub(crate) fn texts(&self, path: &str) -> Result<Vec<String>> {
+        Ok(self.strings(path)?.into_iter().map(|letters| String::from_utf8_lossy(letters).into()).collect())
     }
 }
 

@@ -48,6 +48,15 @@ pub(crate) fn string(cursor: &mut Cursor<'_>) -> Result<String> {
     Ok(object(cursor)?.members.string()?)
 }
 
+/// Takes a string that need not be text. Its length is one byte, or 255 and then four.
+pub(crate) fn string_bytes<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [u8]> {
+    let length = match cursor.u8()? {
+        u8::MAX => cursor.u32()?,
+        short => short.into(),
+    };
+    Ok(cursor.bytes(length as usize)?)
+}
+
 /// Takes all that is left of a class whose members are objects and booleans, perhaps followed by one 32-bit number,
 /// and returns the last object. CMSSW's classes gained and lost base classes and leading members over the years.
 pub(crate) fn last_object<'a>(members: &mut Cursor<'a>) -> Result<Object<'a>> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hitforge_raw::Process;
 use serde::Serialize;
 
 /// What the inspected events hold. Its `Display` is the text for people.
@@ -33,6 +34,8 @@ pub struct File {
     /// Its format, with the version and the collection that was read.
     pub format: String,
     pub bytes: u64,
+    /// For an EDM file, the jobs of CMSSW that it has been through, the latest last.
+    pub history: Vec<Process>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

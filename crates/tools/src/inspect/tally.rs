@@ -97,6 +97,7 @@ impl Tally {
             path: input.path.display().to_string(),
             format,
             bytes: input.size,
+            history: hitforge_raw::Process::history(input).unwrap_or_default(),
         };
         let picks = reader.selection().picks.iter().flat_map(|picks| picks.missing());
         Report {

@@ -15,6 +15,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for file in &self.files {
             writeln!(f, "{}: {}; {} bytes", file.path, file.format, file.bytes)?;
+            file.history.iter().try_for_each(|process| writeln!(f, "  Process {process}"))?;
         }
         for lost in &self.lost {
             writeln!(f, "ATTENTION: {lost}")?;

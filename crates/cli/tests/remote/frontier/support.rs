@@ -9,16 +9,20 @@ use std::sync::{LazyLock, mpsc};
 use tempfile::NamedTempFile;
 
 use crate::support::{Folder, Ran};
+use crate::xrootd::DATA_VARIABLE;
 
-pub const DATA_VARIABLE: &str = "HITFORGE_TEST_DATA";
 pub const GLOBAL_TAG: &str = "140X_mcRun3_2024_realistic_v26";
 
 pub fn shared(path: &str) -> PathBuf {
     Path::new(&std::env::var_os(DATA_VARIABLE).unwrap()).join("..").join(path)
 }
 
+pub fn python() -> Command {
+    Command::new(std::env::var_os("HITFORGE_TEST_PYTHON").unwrap_or("python3".into()))
+}
+
 fn script(path: &str) -> Command {
-    let mut command = Command::new(std::env::var_os("HITFORGE_TEST_PYTHON").unwrap_or("python3".into()));
+    let mut command = python();
     command.arg(shared(path));
     command
 }
@@ -28,7 +32,7 @@ pub fn simulation() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("simulated-frontier");
         _ = std::fs::remove_dir_all(&folder);
-        let ran = Folder::empty().command("simulate --events 2 -o").arg(&folder).output().unwrap();
+        let ran = Folder::empty().command("simulate --events 8 -o").arg(&folder).output().unwrap();
         assert!(ran.status.success());
         let mut writer = script("conddb/make-global-tag");
         writer.args(["conditions", "tag.db", "--name", GLOBAL_TAG]).current_dir(&folder);
@@ -49,6 +53,10 @@ impl User {
     }
 
     pub fn command(&self, servers: &str, arguments: &str) -> Command {
+        // Unlike the real servlet, the stand-in is silent while it packs a large payload.
+        let patient =
+            servers.starts_with("http:").then(|| format!("(serverurl={servers})(readtimeoutsecs=300)"));
+        let servers = patient.as_deref().unwrap_or(servers);
         let mut command = self.0.command(arguments);
         command.env("FRONTIER_SERVER", servers).env("XDG_CACHE_HOME", self.0.path("cache"));
         command.env_remove("FRONTIER_PROXY").env_remove("HITFORGE_CACHE_MIB");
@@ -110,7 +118,8 @@ impl Drop for StandIn {
     }
 }
 
-/// A server that gives these replies to its first requests, the last to all others, and keeps the requests.
+/// A server that gives these replies to its first requests, the last to all others, and keeps the requests. An empty
+/// reply drops the connection.
 pub struct Replay {
     pub url: String,
     pub requests: mpsc::Receiver<String>,
@@ -130,7 +139,7 @@ impl Replay {
                     _ = keep.send(request.join("\n"));
                     let reply = replies.next().unwrap();
                     _ = (&connection).write_all(reply);
-                    if String::from_utf8_lossy(reply).contains("Connection: close") {
+                    if reply.is_empty() || String::from_utf8_lossy(reply).contains("Connection: close") {
                         break;
                     }
                 }

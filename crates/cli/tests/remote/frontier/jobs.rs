@@ -3,16 +3,19 @@
 use std::collections::BTreeSet;
 use std::process::Stdio;
 
-use crate::servers::{GLOBAL_TAG, StandIn, User};
-use crate::support::Ran;
+use super::support::{GLOBAL_TAG, StandIn, User, python, shared};
+use crate::support::{Folder, Ran};
 
-crate::tests![
+pub const TESTS: &[crate::Test] = crate::tests![
     a_name_gives_the_files_hits_and_a_second_job_fetches_no_payload,
     only_what_the_job_needs_is_fetched,
+    later_intervals_are_fetched_for_their_events_alone,
+    what_came_after_the_snapshot_does_not_count,
     jobs_at_once_fetch_each_payload_once,
     a_damaged_cache_is_mended_and_a_small_one_keeps_its_size,
     an_export_serves_a_machine_without_a_network,
     a_tag_replaces_one_record,
+    a_files_history_tells_its_global_tags,
     a_mistyped_path_or_a_bad_name_never_goes_out,
 ];
 
@@ -49,6 +52,49 @@ fn only_what_the_job_needs_is_fetched() {
     let hits = user.0.open("hits.arrow");
     let origins = hits.metadata().conditions.iter().flat_map(|record| &record.origins);
     assert_eq!(server.payloads().len(), origins.map(|origin| &origin.sha1).collect::<BTreeSet<_>>().len());
+}
+
+/// Adds two runs with an energy scale of their own, to the tag that has one interval.
+const TWO_MORE_INTERVALS: &str = "
+import hashlib, sqlite3, sys
+with sqlite3.connect(sys.argv[1]) as db:
+    query = 'SELECT TAG_NAME, IOV.INSERTION_TIME, OBJECT_TYPE, DATA, STREAMER_INFO FROM IOV JOIN PAYLOAD ON HASH = PAYLOAD_HASH'
+    tag, time, kind, data, info = db.execute(query + ' WHERE OBJECT_TYPE = ?', ['EcalADCToGeVConstant']).fetchone()
+    for run in (2, 3):
+        other = data[:-3] + bytes([data[-3] ^ run]) + data[-2:]
+        name = hashlib.sha1(kind.encode() + other).hexdigest()
+        db.execute('INSERT INTO PAYLOAD VALUES (?, ?, ?, ?, ?, ?)', [name, kind, other, info, 'none', time])
+        db.execute('INSERT INTO IOV VALUES (?, ?, ?, ?)', [tag, run, time, name])
+";
+
+fn later_intervals_are_fetched_for_their_events_alone() {
+    let user = User::new();
+    let database = user.0.path("runs.db");
+    std::fs::copy(user.0.path("sim/tag.db"), &database).unwrap();
+    assert!(python().args(["-c", TWO_MORE_INTERVALS]).arg(&database).status().unwrap().success());
+    user.0.write_events("runs.raw", 3, |index, event| event.id.run = [1, 3, 3][index]);
+    let job = |rest: &str| format!("reco runs.raw --detectors ecal --preset run3 --allow-unmatched {rest}");
+
+    let server = StandIn::over(&database, "");
+    user.run(&server.url, &job(&format!("-c {GLOBAL_TAG} --events 1 -o first.arrow"))).succeeds();
+    let first = server.payloads().len();
+    user.run(&server.url, &job(&format!("-c {GLOBAL_TAG} -o name.arrow"))).succeeds();
+    assert_eq!(server.payloads().len(), first + 1);
+    user.0.run(&job("-c runs.db -o file.arrow")).succeeds();
+    assert_eq!(user.0.digest("name.arrow"), user.0.digest("file.arrow"));
+}
+
+fn what_came_after_the_snapshot_does_not_count() {
+    let user = User::new();
+    let database = user.0.path("late.db");
+    std::fs::copy(user.0.path("sim/tag.db"), &database).unwrap();
+    let freeze = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); \
+        db.execute('UPDATE GLOBAL_TAG SET SNAPSHOT_TIME = ?', ['2001-01-01 00:00:00.000000']); db.commit()";
+    assert!(python().args(["-c", freeze]).arg(&database).status().unwrap().success());
+    let server = StandIn::over(&database, "");
+    let show = format!("conditions show ecal.adc_to_gev --run 1 -c {GLOBAL_TAG}");
+    user.run(&server.url, &show).fails(1, &["ecal.adc_to_gev", "interval"]);
+    assert_eq!(server.payloads(), [""; 0]);
 }
 
 fn jobs_at_once_fetch_each_payload_once() {
@@ -113,6 +159,21 @@ fn a_tag_replaces_one_record() {
     assert_eq!(server.payloads().len(), 1);
     let wrong = format!("conditions show ecal.pedestals -c ecal.pedestals=frontier:{tag}");
     user.run(&server.url, &wrong).fails(1, &["does not have ecal.pedestals"]);
+}
+
+fn a_files_history_tells_its_global_tags() {
+    let folder = Folder::empty();
+    std::os::unix::fs::symlink(shared("data/releases/cmssw74_mc/step2.root"), folder.path("step2.root"))
+        .unwrap();
+    let text = folder.run("inspect step2.root").succeeds();
+    let processes: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("  Process ")).collect();
+    assert_eq!(processes.len(), 2, "{text}");
+    assert_eq!(processes[0], "SIM in CMSSW_7_3_0_pre1, with the global tag PRE_LS172_V15");
+    assert!(
+        processes[1].starts_with("HLT in CMSSW_7_4") && processes[1].ends_with(" MCRUN2_73_V7"),
+        "{text}"
+    );
+    folder.run("reco step2.root -o hits.arrow").fails(1, &["Try: hitforge reco INPUT -c MCRUN2_73_V7 -o"]);
 }
 
 fn a_mistyped_path_or_a_bad_name_never_goes_out() {

@@ -3,13 +3,14 @@
 use hitforge_conditions::conddb::Store;
 use hitforge_conditions::frontier::{Frontier, Settings};
 
-use crate::servers::{Replay, shared};
+use super::support::{Replay, shared};
 
-crate::tests![
+pub const TESTS: &[crate::Test] = crate::tests![
     requests_equal_cmssws_and_their_replies_decode,
     a_reply_in_chunks_after_a_wait_decodes,
     the_servlets_errors_are_passed_on,
     a_cache_is_told_to_drop_an_old_damaged_reply,
+    a_dropped_connection_does_not_end_a_route,
 ];
 
 const HASH: &str = "19c9a82eeb40acc7f29763da6372a754091c8376";
@@ -91,4 +92,15 @@ fn a_cache_is_told_to_drop_an_old_damaged_reply() {
         |request: String| request.to_lowercase().rsplit("cache-control: ").next().unwrap().to_owned();
     let controls: Vec<_> = server.requests.try_iter().map(control).collect();
     assert_eq!(controls, ["max-stale=1", "max-stale=1,max-age=300", "max-stale=1,no-cache"]);
+}
+
+fn a_dropped_connection_does_not_end_a_route() {
+    let sound = recording("01-global-tag", "reply");
+    let [first, second] = [vec![sound.clone(), Vec::new(), sound.clone()], vec![sound]].map(Replay::new);
+    let settings = Settings::parse(&format!("(serverurl={})(serverurl={})", first.url, second.url)).unwrap();
+    let frontier = Frontier::new("test".into(), &settings, None).unwrap();
+    for _ in 0..3 {
+        assert!(frontier.global_tag("Demo_v1").unwrap().is_some());
+    }
+    assert_eq!([first, second].map(|server| server.requests.try_iter().count()), [4, 0]);
 }

@@ -2,10 +2,10 @@
 
 use std::net::TcpListener;
 
-use crate::servers::{DEAD, GLOBAL_TAG, StandIn, User};
+use super::support::{DEAD, GLOBAL_TAG, StandIn, User};
 use crate::support::Ran;
 
-crate::tests![
+pub const TESTS: &[crate::Test] = crate::tests![
     a_fault_that_passes_is_retried,
     a_fault_that_stays_means_the_next_server_or_an_error,
     proxies_are_tried_in_order,
