@@ -45,7 +45,8 @@ fn the_commands_shown_run() {
     let program = Path::new(env!("CARGO_BIN_EXE_hitforge"));
     let path = format!("{}:{}", program.parent().unwrap().display(), std::env::var("PATH").unwrap());
     let mut count = 0;
-    for page in pages() {
+    // The guide has scripts between its commands, so Python's tests follow it.
+    for page in pages().into_iter().filter(|page| !page.ends_with("getting-started.md")) {
         let (folder, lines) = (stand_ins(&base.path("sim")), commands(&page));
         for (name, target) in [("sim", "sim"), ("conditions", "sim/conditions")] {
             if !lines.iter().any(|line| line.contains(&format!("-o {name} "))) {
