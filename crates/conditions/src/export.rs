@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::folder::{Stored, Writer};
-use crate::{Error, Kind, Result, Sources, Validity};
+use crate::snapshot::Loaded;
+use crate::{Error, Kind, Result, Snapshot, Sources, Validity};
 
 impl Sources {
     /// The records that `names` stand for. A detector's name stands for those of its records that a source
@@ -31,13 +32,7 @@ impl Sources {
         preset: Option<&str>,
         folder: &Path,
     ) -> Result<usize> {
-        let nothing = |cause: &str| Error::Inconsistent(format!("there is nothing to export: {cause}"));
-        if kinds.is_empty() {
-            return Err(nothing("no source has such records"));
-        }
-        if range.is_empty() {
-            return Err(nothing("the range ends before it begins"));
-        }
+        check_not_empty(kinds, range)?;
         let mut writer = Writer::create(folder, self.files(), preset, self.global_tag())?;
         let mut outside = Vec::new();
         for &kind in kinds {
@@ -69,6 +64,26 @@ impl Sources {
         most: usize,
         writer: &mut Writer,
     ) -> Result<usize> {
+        self.walk(kind, range, most, |snapshot, loaded| {
+            let stored = Stored {
+                data: &*loaded.data,
+                origin: loaded.provenance.sources(),
+                is_nominal: loaded.provenance.is_nominal(),
+                nominal: loaded.nominal.clone(),
+                known: loaded.known,
+            };
+            writer.add(kind, snapshot.validity(), &stored)
+        })
+    }
+
+    /// Calls `write` for the first intervals of a record in `range`, and returns their number.
+    pub(crate) fn walk(
+        &self,
+        kind: Kind,
+        range: Validity,
+        most: usize,
+        mut write: impl FnMut(&Snapshot, &Loaded) -> Result<()>,
+    ) -> Result<usize> {
         let mut written = BTreeSet::new();
         let mut regions = vec![range];
         while written.len() < most
@@ -78,14 +93,7 @@ impl Sources {
             match snapshot.loaded(kind) {
                 Ok(loaded) => {
                     if written.insert(snapshot.validity()) {
-                        let stored = Stored {
-                            data: &*loaded.data,
-                            origin: loaded.provenance.sources(),
-                            is_nominal: loaded.provenance.is_nominal(),
-                            nominal: loaded.nominal.clone(),
-                            known: loaded.known,
-                        };
-                        writer.add(kind, snapshot.validity(), &stored)?;
+                        write(&snapshot, &loaded)?;
                     }
                     regions.extend(region.beyond(snapshot.validity()));
                 }
@@ -108,4 +116,15 @@ impl Sources {
             pieces.into_iter().flat_map(cut).collect()
         })
     }
+}
+
+pub(crate) fn check_not_empty(kinds: &[Kind], range: Validity) -> Result<()> {
+    let cause = if kinds.is_empty() {
+        "no source has such records"
+    } else if range.is_empty() {
+        "the range ends before it begins"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Inconsistent(format!("there is nothing to export: {cause}")))
 }

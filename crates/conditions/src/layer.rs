@@ -48,12 +48,14 @@ pub(crate) struct Contribution {
     pub known: Validity,
     /// Why it may not be this record at all.
     pub doubt: Option<String>,
+    /// What its format means for the channels that it leaves out, unless it is a patch.
+    pub implied: Option<Box<Erased>>,
 }
 
 impl Contribution {
     fn new(kind: Kind, data: Box<Erased>, origin: Origin) -> Self {
         let nominal = NominalChannels::of(if origin.nominal { (kind.ids)(&*data) } else { Vec::new() });
-        Self { data, origin, nominal, known: Validity::ALWAYS, doubt: None }
+        Self { data, origin, nominal, known: Validity::ALWAYS, doubt: None, implied: None }
     }
 
     /// Constants that no file holds. They get the hash that they would have in a folder.
@@ -72,7 +74,9 @@ impl Contribution {
         }
         let text = Text::decode(bytes);
         if text.as_str().trim_start().starts_with('<') {
-            return Ok(Self::new(kind, from_xml(kind, text.as_str())?, origin));
+            let data = from_xml(kind, text.as_str())?;
+            let implied = crate::ecal::xml::implied(kind).filter(|_| !is_dump(text.as_str()));
+            return Ok(Self { implied, ..Self::new(kind, data, origin) });
         }
         text.check()?;
         let doubt = plausible::doubt_of_listing(kind, &text);
@@ -83,10 +87,18 @@ impl Contribution {
     }
 }
 
+/// Whether some XML is that of `conddb dump`.
+fn is_dump(text: &str) -> bool {
+    text.contains("<boost_serialization")
+}
+
 fn from_xml(kind: Kind, text: &str) -> Result<Box<Erased>, Invalid> {
     match Binding::of_kind(kind) {
-        Some(binding) if text.contains("<boost_serialization") => (binding.decode)(Payload::Xml(text)),
-        Some(_) => Err(invalid!("the only XML that can be read is that of `conddb dump`")),
+        Some(binding) if is_dump(text) => (binding.decode)(Payload::Xml(text)),
+        Some(_) => match crate::ecal::xml::Layout::of(kind) {
+            Some(layout) => layout.read(text),
+            None => Err(invalid!("the only XML that can be read for this record is that of `conddb dump`")),
+        },
         None => Err(invalid!("CondDB does not have this record, so it has no XML form")),
     }
 }

@@ -148,7 +148,7 @@ impl Snapshot {
         };
 
         let mut parts = self.parts(kind);
-        let Contribution { mut data, origin, mut nominal, mut known, doubt } =
+        let Contribution { mut data, origin, mut nominal, mut known, doubt, .. } =
             parts.next().expect("a required record has a source")?;
         heed(doubt, &origin.source)?;
         let mut origins = vec![origin];
@@ -194,6 +194,15 @@ impl Snapshot {
             });
             Ok(part)
         };
-        nominal.into_iter().chain(self.sources.layers(kind).iter().map(load))
+        nominal.into_iter().chain(self.sources.layers(kind).iter().map(load)).enumerate().map(
+            move |(place, part)| {
+                let mut part = part?;
+                if let Some(others) = part.implied.take().filter(|_| place == 0) {
+                    let given = std::mem::replace(&mut part.data, others);
+                    (kind.patch)(&mut *part.data, given);
+                }
+                Ok(part)
+            },
+        )
     }
 }

@@ -9,10 +9,12 @@ mod copy;
 mod database;
 mod offer;
 mod payloads;
+mod writer;
 
 pub(crate) use copy::recipe;
 pub(crate) use database::SQLITE_MAGIC;
 pub use database::{Database, GlobalTag, Mapping, Tag};
 pub(crate) use offer::open;
 pub use payloads::Binding;
-pub(crate) use payloads::Payload;
+pub(crate) use payloads::{Encode, Payload};
+pub(crate) use writer::{TagIntervals, Writer, is_written_here};

@@ -8,6 +8,7 @@ pub mod nominal;
 mod pulse;
 mod timing;
 mod trigger;
+pub(crate) mod xml;
 
 pub use channels::Part;
 pub use electronics_map::{ElectronicsMap, Wiring};

@@ -5,6 +5,7 @@
 
 mod cell;
 mod edge;
+pub(crate) mod for_cmssw;
 mod hf_windows;
 mod map;
 mod nominal;

@@ -61,7 +61,7 @@ pub fn gains(snapshot: &Snapshot) -> Result<Table<Apv, f32>> {
     })
 }
 
-fn from_tick_heights(heights: &Table<Apv, f32>, modules: &<Modules as Record>::Data) -> Gains {
+pub(crate) fn from_tick_heights(heights: &Table<Apv, f32>, modules: &<Modules as Record>::Data) -> Gains {
     let gain = |(online, height): (Apv, &f32)| {
         let number = match (modules.get(online.module())?, online.number()) {
             (4, 2 | 3) => return None,

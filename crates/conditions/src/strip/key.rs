@@ -68,6 +68,11 @@ impl Apv {
     pub fn number(self) -> usize {
         self.number.into()
     }
+
+    /// The fewest APVs that its module can have.
+    pub(crate) fn least_module_size(self) -> usize {
+        if self.number < 4 { 4 } else { MAX_APVS }
+    }
 }
 
 impl Channel for Apv {

@@ -11,6 +11,7 @@ mod noise;
 pub use bad::{BadApvs, BadModules, BadStrips, OfflineBadStrips, StripSet, UnpoweredModules};
 pub use cabling::{Cabling, Connection};
 pub use constants::ModuleConstants;
+pub(crate) use gain::from_tick_heights;
 pub use gain::{Gain, ParticleGain, TickHeights, gains};
 pub use key::Apv;
 pub use module::Modules;

@@ -80,8 +80,8 @@ fn a_dump_is_read_and_a_wrong_one_is_refused_by_line() {
         "line 11: there is <mId> where",
     );
     assert_says(
-        read("ecal.pedestals", "<?xml version='1.0'?><EcalPedestals/>"),
-        "the only XML that can be read is that of `conddb dump`",
+        read("hcal.pedestals", "<?xml version='1.0'?><HcalPedestals/>"),
+        "the only XML that can be read for this record is that of `conddb dump`",
     );
 }
 

@@ -3,7 +3,9 @@
 mod archive;
 mod conddb;
 mod copies;
+mod ecal_xml;
 mod folder;
+mod for_cmssw;
 mod hf_windows;
 mod plausible;
 mod sources;

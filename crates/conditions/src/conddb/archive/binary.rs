@@ -12,7 +12,7 @@ use super::{Archive, Class, Load, Name, Target, check_version};
 use crate::Invalid;
 use crate::error::invalid;
 
-const MAGIC: u8 = 0x7f;
+pub(super) const MAGIC: u8 = 0x7f;
 /// Boost's numbers for the layout. CondDB began with 9, and 19 is Boost 1.80.
 const LIBRARY_VERSIONS: RangeInclusive<i128> = 9..=20;
 const UNNAMED: Name = Name::Is("");

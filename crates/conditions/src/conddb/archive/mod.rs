@@ -1,7 +1,7 @@
 //! Boost archives, in which CondDB keeps C++ objects: CMS's portable binary form, and the XML of `conddb dump`.
 //!
-//! Neither form says what it holds. A payload is read by walking the definition of its class, which
-//! [`payload_class!`](crate::payload_class) states once for both. The depth of nesting is therefore that
+//! Neither form says what it holds. A payload is read, and written, by walking the definition of its class, which
+//! [`payload_class!`](crate::payload_class) states once for all. The depth of nesting is therefore that
 //! of the definition, whatever the file holds, but for [`Shared`] pointers, whose depth has a limit.
 //!
 //! Boost writes a preamble the first time that it meets each C++ type, so each C++ type must be
@@ -9,6 +9,7 @@
 
 mod binary;
 mod pointer;
+mod save;
 mod xml;
 
 use std::any::{Any, TypeId};
@@ -17,6 +18,8 @@ use std::rc::Rc;
 pub use binary::from_binary;
 use bytemuck::Zeroable;
 pub use pointer::{Pointee, Shared, StdArray, Target};
+pub(crate) use save::BOOST_VERSION;
+pub use save::{Save, Writer, to_binary};
 pub use xml::from_xml;
 
 use crate::Invalid;
@@ -117,6 +120,18 @@ macro_rules! payload_class {
                     )?
                 ),*};
                 archive.leave().map(|()| object)
+            }
+        }
+
+        // The lifetime lets a bound be false, for a class that is only read.
+        impl $(<$($parameter: $crate::conddb::archive::Load),*>)? $crate::conddb::archive::Save
+            for $class $(<$($parameter),*>)?
+        where
+            $(for<'a> $type: $crate::conddb::archive::Save),*
+        {
+            fn save(&self, writer: &mut $crate::conddb::archive::Writer) {
+                writer.enter($crate::conddb::archive::Class::of::<Self>());
+                $($crate::conddb::archive::Save::save(&self.$member, writer);)*
             }
         }
     )*};

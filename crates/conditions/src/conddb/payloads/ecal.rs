@@ -3,10 +3,11 @@
 //! Layouts: `CondFormats/EcalObjects/interface/*.h` and `CondFormats/External/interface/{EcalDetID,Timestamp}.h`. Records
 //! and types: `CondCore/EcalPlugins`. All at CMSSW 55ed5498ff47. The label `CC`: cms-sw/cmssw #42928 and #42958.
 
+use bytemuck::Pod;
 use hitforge_kernels::bits::Field;
 use hitforge_kernels::ecal::{BARREL_CRYSTALS, ENDCAP_CRYSTALS, EcalId, LASER_REGIONS, TowerId};
 
-use super::{Binding, stored};
+use super::{Binding, stored, written};
 use crate::conddb::archive::{Map, Numbered};
 use crate::ecal::*;
 use crate::error::invalid;
@@ -16,31 +17,35 @@ const FLOATS: &str = "EcalCondObjectContainer<float>";
 
 pub(super) const BINDINGS: &[Binding] = &[
     Binding::of::<ElectronicsMap>("EcalMappingElectronicsRcd", "EcalCondObjectContainer<EcalMappingElement>"),
-    Binding::of::<Pedestals>("EcalPedestalsRcd", "EcalCondObjectContainer<EcalPedestal>"),
-    Binding::of::<GainRatios>("EcalGainRatiosRcd", "EcalCondObjectContainer<EcalMGPAGainRatio>"),
-    Binding::of::<PulseShapes>("EcalPulseShapesRcd", "EcalCondObjectContainer<EcalPulseShape>"),
-    Binding::of::<PulseCovariances>(
+    Binding::written::<Pedestals>("EcalPedestalsRcd", "EcalCondObjectContainer<EcalPedestal>"),
+    Binding::written::<GainRatios>("EcalGainRatiosRcd", "EcalCondObjectContainer<EcalMGPAGainRatio>"),
+    Binding::written::<PulseShapes>("EcalPulseShapesRcd", "EcalCondObjectContainer<EcalPulseShape>"),
+    Binding::written::<PulseCovariances>(
         "EcalPulseCovariancesRcd",
         "EcalCondObjectContainer<EcalPulseCovariance>",
     ),
-    Binding::of::<SamplesCorrelation>("EcalSamplesCorrelationRcd", "EcalSamplesCorrelation"),
-    Binding::of::<SampleMask>("EcalSampleMaskRcd", "EcalSampleMask"),
-    Binding::of::<TimeBias>("EcalTimeBiasCorrectionsRcd", "EcalTimeBiasCorrections"),
-    Binding::of::<TimeCalibrationCc>("EcalTimeCalibConstantsRcd", FLOATS)
+    Binding::written::<SamplesCorrelation>("EcalSamplesCorrelationRcd", "EcalSamplesCorrelation"),
+    Binding::written::<SampleMask>("EcalSampleMaskRcd", "EcalSampleMask"),
+    Binding::written::<TimeBias>("EcalTimeBiasCorrectionsRcd", "EcalTimeBiasCorrections"),
+    Binding::written::<TimeCalibrationCc>("EcalTimeCalibConstantsRcd", FLOATS)
         .labelled("CC")
         .named(&["timecalibconstants_", "_cc"]),
-    Binding::of::<TimeCalibration>("EcalTimeCalibConstantsRcd", FLOATS).named(&["timecalibconstants_"]),
-    Binding::of::<TimeOffsetCc>("EcalTimeOffsetConstantRcd", "EcalTimeOffsetConstant")
+    Binding::written::<TimeCalibration>("EcalTimeCalibConstantsRcd", FLOATS).named(&["timecalibconstants_"]),
+    Binding::written::<TimeOffsetCc>("EcalTimeOffsetConstantRcd", "EcalTimeOffsetConstant")
         .labelled("CC")
         .named(&["_cc"]),
-    Binding::of::<TimeOffset>("EcalTimeOffsetConstantRcd", "EcalTimeOffsetConstant"),
-    Binding::of::<AdcToGev>("EcalADCToGeVConstantRcd", "EcalADCToGeVConstant"),
-    Binding::of::<Intercalibration>("EcalIntercalibConstantsRcd", FLOATS).named(&["intercalibconstants_"]),
-    Binding::of::<ChannelStatus>("EcalChannelStatusRcd", "EcalCondObjectContainer<EcalChannelStatusCode>"),
-    Binding::of::<LaserRatios>("EcalLaserAPDPNRatiosRcd", "EcalLaserAPDPNRatios"),
-    Binding::of::<LaserReference>("EcalLaserAPDPNRatiosRefRcd", FLOATS).named(&["apdpnratiosref_"]),
-    Binding::of::<LaserAlpha>("EcalLaserAlphasRcd", FLOATS).named(&["laseralphas_"]),
-    Binding::of::<LinearCorrections>("EcalLinearCorrectionsRcd", "EcalTimeDependentCorrections"),
+    Binding::written::<TimeOffset>("EcalTimeOffsetConstantRcd", "EcalTimeOffsetConstant"),
+    Binding::written::<AdcToGev>("EcalADCToGeVConstantRcd", "EcalADCToGeVConstant"),
+    Binding::written::<Intercalibration>("EcalIntercalibConstantsRcd", FLOATS)
+        .named(&["intercalibconstants_"]),
+    Binding::written::<ChannelStatus>(
+        "EcalChannelStatusRcd",
+        "EcalCondObjectContainer<EcalChannelStatusCode>",
+    ),
+    Binding::written::<LaserRatios>("EcalLaserAPDPNRatiosRcd", "EcalLaserAPDPNRatios"),
+    Binding::written::<LaserReference>("EcalLaserAPDPNRatiosRefRcd", FLOATS).named(&["apdpnratiosref_"]),
+    Binding::written::<LaserAlpha>("EcalLaserAlphasRcd", FLOATS).named(&["laseralphas_"]),
+    Binding::written::<LinearCorrections>("EcalLinearCorrectionsRcd", "EcalTimeDependentCorrections"),
     Binding::of::<TriggerSaturation>("EcalTPGPhysicsConstRcd", "EcalTPGPhysicsConst"),
     Binding::of::<TriggerLutGroups>("EcalTPGLutGroupRcd", "EcalTPGLutGroup"),
     Binding::of::<TriggerLuts>("EcalTPGLutIdMapRcd", "EcalTPGLutIdMap"),
@@ -158,7 +163,62 @@ stored! {
     };
 }
 
+written! {
+    Pedestals => |table| Ok(Crystals::of(table, |[x12, x6, x1]| EcalPedestal {
+        mean_x12: x12.mean, rms_x12: x12.rms, mean_x6: x6.mean, rms_x6: x6.rms, mean_x1: x1.mean, rms_x1: x1.rms,
+    }));
+    GainRatios => |table| {
+        Ok(Crystals::of(table, |GainRatio { gain12_over6, gain6_over1 }| EcalMgpaGainRatio { gain12_over6, gain6_over1 }))
+    };
+    PulseShapes => |table| Ok(Crystals::of(table, |pdfval| EcalPulseShape { pdfval }));
+    PulseCovariances => |table| Ok(Crystals::of(table, |covval| EcalPulseCovariance { covval }));
+    SamplesCorrelation => |table| {
+        let widen = |row: [f32; 10]| row.map(f64::from).to_vec();
+        let [[eb_g12, eb_g6, eb_g1], [ee_g12, ee_g6, ee_g1]] = table.parts().map(|gains| gains.map(widen));
+        Ok(EcalSamplesCorrelation {
+            eb_g12_samples_correlation: eb_g12,
+            eb_g6_samples_correlation: eb_g6,
+            eb_g1_samples_correlation: eb_g1,
+            ee_g12_samples_correlation: ee_g12,
+            ee_g6_samples_correlation: ee_g6,
+            ee_g1_samples_correlation: ee_g1,
+        })
+    };
+    SampleMask => |table| {
+        let [sample_mask_eb, sample_mask_ee] = table.parts();
+        Ok(EcalSampleMask { sample_mask_eb, sample_mask_ee })
+    };
+    TimeBias => |BiasCurves([barrel, endcap])| Ok(EcalTimeBiasCorrections {
+        eb_time_corr_amplitude_bins: barrel.amplitudes.clone(),
+        eb_time_corr_shift_bins: barrel.shifts.clone(),
+        ee_time_corr_amplitude_bins: endcap.amplitudes.clone(),
+        ee_time_corr_shift_bins: endcap.shifts.clone(),
+    });
+    TimeCalibration, TimeCalibrationCc, Intercalibration, LaserReference, LaserAlpha => |table| {
+        Ok(Crystals::of(table, |value| value))
+    };
+    TimeOffset, TimeOffsetCc, AdcToGev => |table| {
+        let [eb_value, ee_value] = table.parts();
+        Ok(PartValues { eb_value, ee_value })
+    };
+    ChannelStatus => |table| Ok(Crystals::of(table, |status| EcalChannelStatusCode { status }));
+    LaserRatios => |drift| Ok(EcalLaserApdpnRatios { laser_map: points_of(drift), time_map: times_of(drift) });
+    LinearCorrections => |drift| Ok(EcalTimeDependentCorrections { value_map: points_of(drift), time_map: times_of(drift) });
+}
+
 impl<T> Crystals<T> {
+    /// A crystal that the table lacks gets zeros.
+    fn of<V: Pod>(table: &Table<EcalId, V>, convert: impl Fn(V) -> T) -> Self {
+        let items = |hashed: std::ops::Range<usize>| {
+            let crystals = hashed.filter_map(EcalId::from_hashed_index);
+            crystals.map(|crystal| convert(table.get(crystal).copied().unwrap_or_else(V::zeroed))).collect()
+        };
+        Self {
+            eb: Barrel { m_items: items(0..BARREL_CRYSTALS) },
+            ee: Endcaps { m_items: items(BARREL_CRYSTALS..BARREL_CRYSTALS + ENDCAP_CRYSTALS) },
+        }
+    }
+
     /// A part that was never filled has no items.
     fn table<V>(self, convert: impl FnMut(T) -> V) -> Result<Table<EcalId, V>, Invalid> {
         let (mut items, endcaps) = (self.eb.m_items, self.ee.m_items);
@@ -186,4 +246,13 @@ fn drift(points: Crystals<Points>, times: &[Times]) -> Result<Drift, Invalid> {
     let times: Vec<_> = times.iter().map(|times| [times.t1.time, times.t2.time, times.t3.time]).collect();
     let wrong_count = |times: Vec<_>| invalid!("it has {} laser regions, not {LASER_REGIONS}", times.len());
     Ok(Drift { values, times: times.try_into().map_err(wrong_count)? })
+}
+
+fn points_of(drift: &Drift) -> Crystals<Points> {
+    Crystals::of(&drift.values, |points| Points { p: Numbered(points) })
+}
+
+fn times_of(drift: &Drift) -> Vec<Times> {
+    let stamps = drift.times.iter().map(|times| times.map(|time| Timestamp { time }));
+    stamps.map(|[t1, t2, t3]| Times { t1, t2, t3 }).collect()
 }

@@ -9,7 +9,7 @@ mod hf_windows;
 mod strip;
 
 use super::Tag;
-use super::archive::{Load, from_binary, from_xml};
+use super::archive::{Load, Save, from_binary, from_xml, to_binary};
 use crate::record::Erased;
 use crate::{Arrays, Invalid, Kind, Record};
 
@@ -42,6 +42,27 @@ macro_rules! stored {
 }
 use stored;
 
+/// A record that has all that its payload holds, and so can be written.
+trait Written: Stored<Class: Save> {
+    fn payload(data: &Self::Data) -> Result<Self::Class, Invalid>;
+}
+
+/// Implements [`Written`] for records: `Record, Record => |data| payload;`.
+macro_rules! written {
+    ($($($record:ty),+ => $payload:expr;)*) => {$($(
+        impl super::Written for $record {
+            fn payload(data: &Self::Data) -> Result<Self::Class, crate::Invalid> {
+                let payload: fn(&Self::Data) -> Result<Self::Class, crate::Invalid> = $payload;
+                payload(data)
+            }
+        }
+    )+)*};
+}
+use written;
+
+/// Makes the binary payload of a record's constants.
+pub(crate) type Encode = fn(&Erased) -> Result<Vec<u8>, Invalid>;
+
 /// Where CondDB has one of our records.
 pub struct Binding {
     pub kind: Kind,
@@ -55,6 +76,7 @@ pub struct Binding {
     /// A word's alternatives follow it after `|`.
     words: &'static [&'static str],
     pub(crate) decode: fn(Payload) -> Result<Box<Erased>, Invalid>,
+    pub(crate) encode: Option<Encode>,
 }
 
 impl Binding {
@@ -71,7 +93,16 @@ impl Binding {
                     Payload::Xml(text) => from_xml(text)?,
                 })?))
             },
+            encode: None,
         }
+    }
+
+    const fn written<R: Written>(record: &'static str, object_type: &'static str) -> Self {
+        let encode: Encode = |data| {
+            let data = data.downcast_ref().expect("the constants are those of the binding's record");
+            Ok(to_binary(&R::payload(data)?))
+        };
+        Self { encode: Some(encode), ..Self::of::<R>(record, object_type) }
     }
 
     const fn labelled(self, label: &'static str) -> Self {

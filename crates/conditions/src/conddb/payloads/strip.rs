@@ -3,10 +3,11 @@
 //! Layouts: `CondFormats/SiStripObjects/interface/*.h`. Bit fields: `DataFormats/SiStripCommon/interface/
 //! ConstantsForCondObjects.h`. All at CMSSW 55ed5498ff47; `SiStripApvGain.h` and `SiStripBadStrip.h` also at bc6f842d2706.
 
+use bytemuck::Pod;
 use hitforge_kernels::bits::Field;
 use hitforge_kernels::strip::{APV_STRIPS, ElectronicsId, MAX_PAIRS, MAX_STRIPS, ModuleId};
 
-use super::{Binding, stored};
+use super::{Binding, stored, written};
 use crate::error::invalid;
 use crate::strip::*;
 use crate::{Invalid, Table, payload_class};
@@ -16,14 +17,16 @@ const BAD: &str = "SiStripBadStrip";
 pub(super) const BINDINGS: &[Binding] = &[
     Binding::of::<Cabling>("SiStripFedCablingRcd", "SiStripFedCabling"),
     Binding::of::<Modules>("SiStripFedCablingRcd", "SiStripFedCabling"),
-    Binding::of::<Noise>("SiStripNoisesRcd", "SiStripNoises"),
-    Binding::of::<ParticleGain>("SiStripApvGain2Rcd", "SiStripApvGain").named(&["particles"]),
-    Binding::of::<Gain>("SiStripApvGainRcd", "SiStripApvGain").named(&["apvgain_gr10_"]),
+    Binding::written::<Noise>("SiStripNoisesRcd", "SiStripNoises"),
+    Binding::written::<ParticleGain>("SiStripApvGain2Rcd", "SiStripApvGain").named(&["particles|apvgain2_"]),
+    Binding::written::<Gain>("SiStripApvGainRcd", "SiStripApvGain")
+        .named(&["apvgain_gr10_|apvgain_hitforge_"]),
     // CMSSW's configurations give `SiStripBadChannel_FromOfflineCalibration_…` to the record of bad fibres.
-    Binding::of::<BadApvs>("SiStripBadFiberRcd", BAD).named(&["badfiber|badchannel_fromofflinecalibration"]),
-    Binding::of::<BadStrips>("SiStripBadChannelRcd", BAD).named(&["badchannel"]),
-    Binding::of::<BadModules>("SiStripBadModuleRcd", BAD).named(&["badmodule"]),
-    Binding::of::<OfflineBadStrips>("SiStripBadStripRcd", BAD),
+    Binding::written::<BadApvs>("SiStripBadFiberRcd", BAD)
+        .named(&["badfiber|badchannel_fromofflinecalibration"]),
+    Binding::written::<BadStrips>("SiStripBadChannelRcd", BAD).named(&["badchannel"]),
+    Binding::written::<BadModules>("SiStripBadModuleRcd", BAD).named(&["badmodule"]),
+    Binding::written::<OfflineBadStrips>("SiStripBadStripRcd", BAD),
     Binding::of::<UnpoweredModules>("SiStripDetVOffRcd", "SiStripDetVOff"),
 ];
 
@@ -119,6 +122,33 @@ stored! {
     };
 }
 
+written! {
+    Noise => |table| {
+        const MOST_TENTHS: u16 = (1 << NOISE_BITS) - 1;
+        if let Some((apv, _)) = table.iter().find(|(_, noise)| noise.iter().any(|&tenths| tenths > MOST_TENTHS)) {
+            let (module, most) = (apv.module(), f32::from(MOST_TENTHS) / 10.0);
+            return Err(invalid!("module {module} has a noise above {most} counts, the most that CMSSW's payload holds"));
+        }
+        let pack = |apvs: Vec<_>| apvs.iter().rev().flat_map(pack_noise).collect();
+        let (v_noises, indexes) = with_registry(whole_modules(table).map(|(module, apvs)| (module, pack(apvs))));
+        Ok(SiStripNoises { v_noises, indexes })
+    };
+    Gain, ParticleGain => |table| {
+        let (v_gains, registry) = with_registry(whole_modules(table));
+        let (v_detids, (v_ibegin, v_iend)) = registry.iter().map(|own| (own.detid, (own.ibegin, own.iend))).unzip();
+        Ok(SiStripApvGain { v_gains, v_detids, v_ibegin, v_iend })
+    };
+    BadStrips, BadApvs, BadModules, OfflineBadStrips => |set| {
+        let word = |(_, strips): &(_, std::ops::Range<u16>)| {
+            (FIRST_BAD_STRIP.put(strips.start.into()) | BAD_STRIP_COUNT.put(strips.len() as u32)) as u32
+        };
+        let ranges: Vec<_> = set.iter().collect();
+        let modules = ranges.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0, own.iter().map(word).collect()));
+        let (v_badstrips, indexes) = with_registry(modules);
+        Ok(SiStripBadStrip { v_badstrips, indexes })
+    };
+}
+
 impl SiStripFedCabling {
     /// Each FED channel that leads to a module, with its laser (0 to 2) and the module's number of APV pairs.
     fn connected(&self) -> Result<Vec<(ElectronicsId, ModuleId, usize, u8)>, Invalid> {
@@ -165,6 +195,35 @@ fn by_module<T>(
         modules.extend(ModuleId::from_raw(detid).map(|module| (module, own)));
     }
     Ok(modules)
+}
+
+/// The values of all modules in a row, and where those of each are.
+fn with_registry<T>(modules: impl Iterator<Item = (ModuleId, Vec<T>)>) -> (Vec<T>, Vec<DetRegistry>) {
+    let (mut values, mut registry) = (Vec::new(), Vec::new());
+    for (module, own) in modules {
+        let ibegin = values.len() as u32;
+        values.extend(own);
+        registry.push(DetRegistry { detid: module.raw(), ibegin, iend: values.len() as u32 });
+    }
+    (values, registry)
+}
+
+/// The constants of each module's four or six APVs. One that the table lacks gets zeros.
+fn whole_modules<V: Pod>(table: &Table<Apv, V>) -> impl Iterator<Item = (ModuleId, Vec<V>)> {
+    let sizes: Table<ModuleId, usize> =
+        table.iter().map(|(apv, _)| (apv.module(), apv.least_module_size())).collect();
+    let constants = |apv| table.get(apv).copied().unwrap_or_else(V::zeroed);
+    let modules =
+        sizes.iter().map(|(module, &size)| (module, Apv::of(module, size).map(constants).collect()));
+    modules.collect::<Vec<_>>().into_iter()
+}
+
+/// The reverse of [`unpack_noise`].
+fn pack_noise(noise: &[u16; APV_STRIPS]) -> impl Iterator<Item = u8> + use<'_> {
+    noise.as_chunks::<8>().0.iter().rev().flat_map(|strips| {
+        let bits = strips.iter().rev().fold(0, |bits, &tenths| bits << NOISE_BITS | u128::from(tenths));
+        bits.to_le_bytes().into_iter().take(NOISE_BITS).rev()
+    })
 }
 
 /// A module's noises are one long big-endian number, with the first strip in its lowest nine bits.
