@@ -13,7 +13,7 @@ pub struct Damage {
     pub kind: DaqKind,
     /// Where the dropped bytes begin, counted from the start of the event's FED data.
     pub offset: u32,
-    /// How many bytes were dropped.
+    /// How many bytes were dropped. It is 0 if that was before the event was extracted to this file.
     pub bytes: u32,
 }
 

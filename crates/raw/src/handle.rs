@@ -13,6 +13,11 @@ pub(crate) trait Payload: Send + Sync {
     /// Adds the fragments to `event`, and to `id` what is stored beside them.
     fn load(&self, storage: &Storage, event: &mut PendingEvent<'_>, id: &mut EventId) -> Result<()>;
 
+    /// If the file has the fragments as they are: where they begin, and how to load them without the event's checksum.
+    fn as_stored(&self) -> Option<(u64, Box<dyn Payload>)> {
+        None
+    }
+
     /// Corrects the id from the headers with what a few more reads can tell, so that events can be selected by it. If
     /// other events may have the same number, it gives a checksum of the contents.
     fn identify(&self, _storage: &Storage, _id: &mut EventId) -> Option<u32> {

@@ -9,7 +9,7 @@ const SMALLEST_EVENT_BYTES: u64 = 256 << 10;
 type Found = Result<Handle, Error>;
 
 /// The events of one batch, not yet read.
-pub struct Load(Vec<Found>);
+pub struct Load(pub(crate) Vec<Found>);
 
 impl Load {
     /// Reads the events into `batch`. Damage that is being salvaged goes to `lost`.

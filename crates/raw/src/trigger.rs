@@ -15,8 +15,9 @@ mod tcds {
     pub const LUMI: usize = 8;
     pub const CROSSING: usize = 10;
     pub const TIME: usize = 45;
-    pub const WORDS: usize = 119;
 }
+/// The length of a TCDS fragment.
+pub(crate) const TCDS_WORDS: usize = 119;
 /// The word of a TCDS fragment that holds the event number.
 pub(crate) const TCDS_EVENT: usize = 12;
 /// A TCDS fragment must have more words than this to be read.
@@ -24,11 +25,35 @@ pub(crate) const TCDS_WORDS_READ: usize = tcds::TIME;
 const TCDS_RUN: Field = Field::new(0, 32);
 const TCDS_LUMI: Field = Field::new(32, 32);
 const TCDS_CROSSING: Field = Field::new(0, 16);
+/// The orbit's number over 2¹⁸, in the crossing's word. CMSSW warns unless that is the luminosity block less 1
+/// (`EventFilter/Utilities/src/AuxiliaryMakers.cc`, cms-sw/cmssw 026248061fb3).
+const TCDS_EARLIER_LUMIS: Field = Field::new(34, 30);
 
 const EVENT_MANAGER: u16 = 812;
 const EVENT_MANAGER_TIME: usize = 3;
+/// The last id of the first pixel detector.
+const LAST_LOCAL_FED: u16 = 40;
 
 type Fed<'a> = (u16, &'a [u64]);
+
+/// The system that a fragment is from.
+///
+/// HCAL's local runs keep the records of their trigger and of slow data under the lowest ids, which in CMS are the
+/// pixels'. They have a second header word, and the pixels have none (`HcalTBTriggerDataUnpacker.cc` and
+/// `PixelDataFormatter.cc`, francescobrivio/BeamSpot 55ed5498ff47).
+pub fn subdetector_of(fed: u16, words: &[u64]) -> Subdetector {
+    if is_of_local_run(fed, words) { Subdetector::Trigger } else { Subdetector::of(fed) }
+}
+
+fn is_of_local_run(fed: u16, words: &[u64]) -> bool {
+    let has_more_headers = |&word: &u64| Header(word).is_marked() && Header(word).more_headers();
+    fed <= LAST_LOCAL_FED && words.first().is_some_and(has_more_headers)
+}
+
+/// Whether a fragment is the trigger's own record of the event.
+pub(crate) fn tells_of_event(fed: u16, words: &[u64]) -> bool {
+    fed == EVENT_MANAGER || Subdetector::of(fed) == Subdetector::Tcds || is_of_local_run(fed, words)
+}
 
 fn has_header(&(_, words): &Fed) -> bool {
     Header(words[0]).is_marked()
@@ -75,15 +100,16 @@ pub(crate) fn complete<'a>(id: &mut EventId, feds: impl DoubleEndedIterator<Item
     }
 }
 
-/// A TCDS fragment that tells all of `id`.
-pub(crate) fn tcds_fragment(id: EventId, l1_id: u32) -> Vec<u64> {
-    let mut words = [0; tcds::WORDS];
+/// A TCDS fragment that tells all of `id`, with `more` words after its record.
+pub(crate) fn tcds_fragment(id: EventId, l1_id: u32, more: &[u64]) -> Vec<u64> {
+    let mut words = [0; TCDS_WORDS];
     words[tcds::RUN] = TCDS_RUN.put(id.run);
     words[tcds::LUMI] = TCDS_LUMI.put(id.lumi);
-    words[tcds::CROSSING] = TCDS_CROSSING.put(id.bunch_crossing.into());
+    words[tcds::CROSSING] =
+        TCDS_CROSSING.put(id.bunch_crossing.into()) | TCDS_EARLIER_LUMIS.put(id.lumi.saturating_sub(1));
     words[TCDS_EVENT] = id.event;
     words[tcds::TIME] = id.time.unwrap_or(0);
     let header = Header::new(FedId::TCDS).with_l1_id(l1_id).with_bunch_crossing(id.bunch_crossing);
     let header = header.with_trigger_type(id.trigger_type);
-    frame(header, &words[1..tcds::WORDS - 1])
+    frame(header, &[&words[1..TCDS_WORDS - 1], more].concat())
 }

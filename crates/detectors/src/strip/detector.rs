@@ -14,7 +14,7 @@ use hitforge_kernels::strip::{ModuleId, Partition};
 use hitforge_raw::EventId;
 use hitforge_runtime::{Choice, Collections, FaultLog, Queue, Table};
 
-use super::unpack::unpack_with;
+use super::unpack::{missing_units, unpack_with};
 use super::{Cabling, Clusterizer, Config, DigiArrays, Digis, unpack};
 use crate::wiring::{Channels, Group};
 use crate::{Detector, Keep, Raw, Result, StoredDigis};
@@ -106,6 +106,7 @@ impl Detector for Strip {
     }
 
     fn check(queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<()> {
+        missing_units(raw.batch)?.into_iter().for_each(|fault| log.report(fault));
         unpack_with(queue, raw, Cabling::by_fed_channel(), Policy::default(), log).map(drop)
     }
 

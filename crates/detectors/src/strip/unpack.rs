@@ -1,12 +1,15 @@
 //! From fragments to digis.
 
+use hitforge_kernels::fault::Fault;
 use hitforge_kernels::fed::{Fragment, Subdetector};
-use hitforge_kernels::strip::MAX_PAIRS;
+use hitforge_kernels::strip::buffer::{FedBuffer, TRACKER_HEADER_BYTE};
 use hitforge_kernels::strip::digi::Quad;
+use hitforge_kernels::strip::fault::StripKind;
 use hitforge_kernels::strip::header::Format;
 use hitforge_kernels::strip::index::{IndexStripFeds, MeasureStripSpans, Policy};
 use hitforge_kernels::strip::short_cuts::quads::UnpackStripModules;
 use hitforge_kernels::strip::unpack::UnpackStripChannels;
+use hitforge_kernels::strip::{MAX_PAIRS, UNITS};
 use hitforge_raw::{Batch, has_valid_crc};
 use hitforge_runtime::{FaultLog, Queue};
 
@@ -70,6 +73,20 @@ pub(super) fn unpack_with(
     };
     queue.launch(span_count, kernel)?;
     Ok(Digis { modules, spans, events, digis, starts, lens })
+}
+
+/// A fault for each enabled front-end unit that sent nothing. The kernel reports only those that a cabling vouches for.
+pub(super) fn missing_units(batch: &Batch) -> Result<Vec<Fault>> {
+    let mut faults = Vec::new();
+    for fragment in strip_fragments(batch)?.0 {
+        let Ok(buffer) = FedBuffer::open(fragment.words(batch.words())) else { continue };
+        if buffer.check().is_ok() && !fragment.has_wrong_crc() {
+            let fault = Fault::new(StripKind::UnitMissing, fragment.event, fragment.fed);
+            let missing = (0..UNITS).filter(|&unit| buffer.is_enabled(unit) && !buffer.is_present(unit));
+            faults.extend(missing.map(|_| Fault { byte: TRACKER_HEADER_BYTE as u32, ..fault }));
+        }
+    }
+    Ok(faults)
 }
 
 /// The strip fragments of the events' own triggers, and their bytes. A word-swapped one fails the DAQ's CRC, which the

@@ -9,7 +9,7 @@ use std::ops::Range;
 use hitforge_kernels::fed::{Fragment, Subdetector, Trailer};
 
 pub(crate) use self::pending::PendingEvent;
-pub(crate) use self::sync::majority;
+pub(crate) use self::sync::{Reference, majority};
 use self::words::{Lent, Words};
 use crate::{Damage, EventId, has_valid_crc, trigger};
 

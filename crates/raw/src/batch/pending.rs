@@ -6,6 +6,7 @@ use hitforge_kernels::fault::DaqKind;
 use hitforge_kernels::fed::{FedId, Fragment, Header, Trailer};
 
 use super::Batch;
+use crate::frd::note::{Item, Note};
 use crate::{Damage, EventId};
 
 pub(crate) struct PendingEvent<'a> {
@@ -81,6 +82,23 @@ impl<'a> PendingEvent<'a> {
     pub fn feds(&self) -> impl DoubleEndedIterator<Item = (u16, &[u64])> {
         let own = &self.batch.fragments[self.fragments..];
         own.iter().map(|fragment| (fragment.fed, fragment.words(&self.batch.buffer)))
+    }
+
+    /// If the event was extracted, takes back the identity, the fragments and the damage that its note holds.
+    pub fn follow_note(&mut self, id: &mut EventId) {
+        let Batch { fragments, buffer, .. } = &*self.batch;
+        let note = |own: &Fragment| Some((own.start as usize, Note::of(own.fed, own.words(buffer))?));
+        let Some((start, note)) = fragments[self.fragments..].iter().find_map(note) else { return };
+        *id = note.id(*id);
+        let event = self.batch.len() as u32;
+        for item in Vec::from_iter(note.items()) {
+            match item {
+                Item::Fragment(fed, words) => self.list(fed, start + words.start..start + words.end),
+                Item::Damage(kind, fed, offset) => {
+                    self.batch.damage.push(Damage { event, fed, kind, offset, bytes: 0 })
+                }
+            }
+        }
     }
 
     pub fn finish(mut self, id: EventId) {

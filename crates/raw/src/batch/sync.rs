@@ -9,12 +9,25 @@ use hitforge_kernels::fault::{DaqKind, Fault};
 use hitforge_kernels::fed::{Fragment, Header, Subdetector};
 
 use super::Batch;
+use crate::frd::note::Note;
 use crate::{EventId, trigger};
 
 /// The FEDs that count crossings from one origin. HCAL's uTCA crates had their own while they were commissioned.
 const SYSTEMS: [RangeInclusive<u16>; 4] = [50..=489, 600..=670, 700..=731, 1100..=1199];
 
+/// What the headers of an event's FEDs are compared with. A number is unknown if no trigger and no majority gives it.
+#[derive(Clone, Copy)]
+pub(crate) struct Reference {
+    pub l1_id: Option<u32>,
+    pub crossing: Option<u32>,
+}
+
 impl Batch {
+    /// That of the event with this index, unless its FEDs are not compared.
+    pub(crate) fn reference(&self, event: usize) -> Option<Reference> {
+        Event { id: self.events[event], words: self.words() }.reference(self.event_fragments(event))
+    }
+
     /// Sets [`Fragment::OUT_OF_SYNC`] on each fragment of `subdetectors` whose Level-1 id or crossing is not the event's.
     ///
     /// Those are the trigger FED's or, without one, those of most FEDs of the calorimeters and strips. CMSSW's packers each
@@ -24,15 +37,9 @@ impl Batch {
         for fragments in self.fragments.chunk_by_mut(|a, b| a.event == b.event) {
             let id = self.events[fragments[0].event as usize];
             let event = Event { id, words };
-            let trigger = event.trigger(fragments);
-            if trigger.is_none() && !id.is_real {
+            let Some(Reference { l1_id, crossing: event_crossing }) = event.reference(fragments) else {
                 continue;
-            }
-            let of_event = |field: fn(Header) -> u32| {
-                trigger.map(field).or_else(|| majority(event.headers(fragments, &SYSTEMS).map(field), 1))
             };
-            let l1_id = of_event(Header::l1_id);
-            let event_crossing = of_event(crossing);
             for system in
                 SYSTEMS.chunks(1).filter(|own| subdetectors.contains(&Subdetector::of(*own[0].start())))
             {
@@ -62,6 +69,19 @@ struct Event<'a> {
 }
 
 impl Event<'_> {
+    /// An extracted event keeps that of the whole event.
+    fn reference(&self, fragments: &[Fragment]) -> Option<Reference> {
+        if let Some(note) = fragments.iter().find_map(|own| Note::of(own.fed, own.words(self.words))) {
+            return note.reference();
+        }
+        let trigger = self.trigger(fragments);
+        let of_event = |field: fn(Header) -> u32| {
+            trigger.map(field).or_else(|| majority(self.headers(fragments, &SYSTEMS).map(field), 1))
+        };
+        (trigger.is_some() || self.id.is_real)
+            .then(|| Reference { l1_id: of_event(Header::l1_id), crossing: of_event(crossing) })
+    }
+
     /// Whether a header has the event's number as its Level-1 id, which is what CMSSW's packers write.
     fn has_own_number(&self, header: Header) -> bool {
         header == header.with_l1_id(self.id.event as u32)

@@ -79,6 +79,7 @@ impl EventHeader {
 pub(super) struct FileHeader {
     pub version: u16,
     pub length: u64,
+    pub data_type: u16,
     /// The size of the whole file, or 0 if its writer did not finish.
     pub file_size: u64,
 }
@@ -86,6 +87,9 @@ pub(super) struct FileHeader {
 impl FileHeader {
     pub const SIGNATURE: &[u8] = b"RAW_";
     pub const LENGTH: u16 = 32;
+    /// The data type by which an extraction is told from a file that cannot be made again. CMSSW's sources pass over it
+    /// (`EventFilter/Utilities/src/DAQSource.cc`, cms-sw/cmssw 05bfe1a3ff1c).
+    pub const EXTRACTED: u16 = u16::from_le_bytes(*b"hf");
 
     /// The header that `bytes` begin with, if its version is known and they hold all of it.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
@@ -95,12 +99,12 @@ impl FileHeader {
             _ => return None,
         };
         let (length, file_size) = (little_endian::<2>(bytes, 8)?, little_endian::<8>(bytes, file_size_at)?);
-        (length >= file_size_at as u64 + 8).then_some(Self { version, length, file_size })
+        let data_type = if version == 1 { 0 } else { little_endian::<2>(bytes, 10)? as u16 };
+        (length >= file_size_at as u64 + 8).then_some(Self { version, length, data_type, file_size })
     }
 
     /// The header, in version 2, of a file whose first event is `first`.
-    pub fn write(first: EventId, events: u32, file_size: u64) -> Vec<u8> {
-        let data_type = 0u16;
+    pub fn write(data_type: u16, first: EventId, events: u32, file_size: u64) -> Vec<u8> {
         let sizes = [Self::LENGTH, data_type].map(u16::to_le_bytes);
         let counts = [events, first.run, first.lumi].map(u32::to_le_bytes);
         [Self::SIGNATURE, b"0002", sizes.as_flattened(), counts.as_flattened(), &file_size.to_le_bytes()]

@@ -1,13 +1,17 @@
 //! The DAQ's FRD ("FED raw data") files: an optional file header, then events that are each a short header and the
 //! FEDs' fragments back to back.
 
+mod excerpt;
 mod header;
+pub(crate) mod note;
 mod writer;
 
 use std::ops::RangeInclusive;
+use std::path::Path;
 
 use hitforge_kernels::fed::{Header, Subdetector, Trailer};
 
+pub use self::excerpt::Excerpt;
 use self::header::{EventHeader, FileHeader};
 pub use self::writer::FrdWriter;
 use crate::batch::PendingEvent;
@@ -21,6 +25,12 @@ use crate::{EventId, limits, trigger};
 /// Whether a file that begins with `head` is an FRD file.
 pub(crate) fn recognise(head: &[u8]) -> bool {
     head.starts_with(FileHeader::SIGNATURE) || EventHeader::version(head).is_some()
+}
+
+/// Whether a file is one that [`FrdWriter::for_extraction`] began.
+pub fn is_extraction(path: &Path) -> bool {
+    let head = Storage::open(path).and_then(|storage| storage.read_up_to(0, HEAD_BYTES)).unwrap_or_default();
+    FileHeader::parse(&head).is_some_and(|header| header.data_type == FileHeader::EXTRACTED)
 }
 
 #[derive(Default)]
@@ -61,7 +71,7 @@ impl Framing for Frd {
             id: header.id,
             size: size as u64,
             bytes: Some(offset..end),
-            payload: Box::new(Fragments { start, size, checksum: header.checksum }),
+            payload: Box::new(Fragments { start, size, checksum: header.checksum, is_verified: true }),
         };
         Ok((end - offset, Some(located)))
     }
@@ -90,10 +100,12 @@ impl Framing for Frd {
 }
 
 /// An event's fragments, which are read straight into the batch.
+#[derive(Clone, Copy)]
 struct Fragments {
     start: u64,
     size: usize,
     checksum: Checksum,
+    is_verified: bool,
 }
 
 impl Fragments {
@@ -126,21 +138,30 @@ impl Fragments {
 
 impl Payload for Fragments {
     /// The DAQ puts the 24-bit Level-1 id in the header, which wraps and restarts. The event number is the TCDS record's.
+    /// A record that an extraction added may have no more than that id.
     fn identify(&self, storage: &Storage, id: &mut EventId) -> Option<u32> {
-        let number = self.find_tcds(storage).and_then(|tcds| self.word(storage, tcds + trigger::TCDS_EVENT));
-        let number = number.filter(|&number| number != 0);
+        let tcds = self.find_tcds(storage);
+        let word = |index| self.word(storage, tcds? + index);
+        let number = word(trigger::TCDS_EVENT).filter(|&number| number != 0);
         id.event = number.unwrap_or(id.event);
         let (Checksum::Adler32(checksum) | Checksum::Crc32c(checksum)) = self.checksum;
-        number.is_none().then_some(checksum)
+        (number.is_none() || word(note::IN_TCDS) == Some(note::SIGNATURE)).then_some(checksum)
+    }
+
+    fn as_stored(&self) -> Option<(u64, Box<dyn Payload>)> {
+        Some((self.start, Box::new(Self { is_verified: false, ..*self })))
     }
 
     fn load(&self, storage: &Storage, event: &mut PendingEvent<'_>, id: &mut EventId) -> Result<()> {
         let bytes = event.reserve(self.size);
         storage.read_into(self.start, bytes)?;
-        self.checksum.verify(bytes)?;
+        if self.is_verified {
+            self.checksum.verify(bytes)?;
+        }
         event.split_chain(self.size);
         // A broken chain may have hidden the record from `identify`.
         id.event = trigger::tcds_number(event.feds()).unwrap_or(id.event);
+        event.follow_note(id);
         Ok(())
     }
 }

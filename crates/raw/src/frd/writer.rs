@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Seek, Write};
 use crc_fast::{CrcAlgorithm, Digest};
 use hitforge_kernels::fed::{Header, Subdetector};
 
+use super::Excerpt;
 use super::header::{EventHeader, FileHeader};
 use crate::batch::majority;
 use crate::{EventId, limits, trigger};
@@ -13,6 +14,7 @@ use crate::{EventId, limits, trigger};
 #[derive(Debug)]
 pub struct FrdWriter<W: Write + Seek> {
     output: BufWriter<W>,
+    data_type: u16,
     first: Option<EventId>,
     events: u32,
     size: u64,
@@ -21,9 +23,18 @@ pub struct FrdWriter<W: Write + Seek> {
 impl<W: Write + Seek> FrdWriter<W> {
     /// Starts a file in `output`, which must be empty.
     pub fn new(output: W) -> io::Result<Self> {
+        Self::start(output, 0)
+    }
+
+    /// Starts a file that is [known](crate::is_extraction) for an extraction.
+    pub fn for_extraction(output: W) -> io::Result<Self> {
+        Self::start(output, FileHeader::EXTRACTED)
+    }
+
+    fn start(output: W, data_type: u16) -> io::Result<Self> {
         let mut output = BufWriter::with_capacity(1 << 20, output);
-        output.write_all(&FileHeader::write(EventId::default(), 0, 0))?;
-        Ok(Self { output, first: None, events: 0, size: FileHeader::LENGTH.into() })
+        output.write_all(&FileHeader::write(data_type, EventId::default(), 0, 0))?;
+        Ok(Self { output, data_type, first: None, events: 0, size: FileHeader::LENGTH.into() })
     }
 
     /// Appends an event made of `fragments`, each with its FED header and trailer.
@@ -41,7 +52,7 @@ impl<W: Write + Seek> FrdWriter<W> {
             words.first().is_some_and(|&w| Header(w).fed().subdetector() == Subdetector::Tcds)
         };
         let l1_ids = fragments.iter().filter_map(|words| words.first()).map(|&word| Header(word).l1_id());
-        let tcds = trigger::tcds_fragment(id, majority(l1_ids, 1).unwrap_or(id.event as u32));
+        let tcds = trigger::tcds_fragment(id, majority(l1_ids, 1).unwrap_or(id.event as u32), &[]);
         let fits_header = id.time.is_none()
             && id.bunch_crossing == 0
             && id.trigger_type <= Header::PHYSICS
@@ -49,26 +60,48 @@ impl<W: Write + Seek> FrdWriter<W> {
         if !fits_header && !fragments.iter().any(is_tcds) {
             fragments.push(&tcds);
         }
-
-        let size: u64 = fragments.iter().map(|&words| size_of_val(words) as u64).sum();
-        limits::check("an event", size, limits::EVENT_BYTES)
-            .map_err(|problem| io::Error::other(problem.cause))?;
-        let mut crc = Digest::new(CrcAlgorithm::Crc32Iscsi);
-        fragments.iter().for_each(|words| crc.update(bytemuck::cast_slice(words)));
-        let header = EventHeader::write(id, size as u32, crc.finalize() as u32);
-        self.output.write_all(&header)?;
-        fragments.iter().try_for_each(|words| self.output.write_all(bytemuck::cast_slice(words)))?;
-
+        self.size += encode(id, &fragments, &mut self.output)?;
         self.first.get_or_insert(id);
         self.events = self.events.saturating_add(1);
-        self.size += header.len() as u64 + size;
         Ok(())
+    }
+
+    /// Appends events that are ready.
+    pub fn write_excerpt(&mut self, excerpt: &Excerpt) -> io::Result<()> {
+        self.output.write_all(&excerpt.bytes)?;
+        self.size += excerpt.bytes.len() as u64;
+        self.first = self.first.or(excerpt.first);
+        self.events = self.events.saturating_add(excerpt.events);
+        Ok(())
+    }
+
+    /// The bytes of the file so far.
+    pub fn size(&self) -> u64 {
+        self.size
     }
 
     /// Completes the file header, and gives the output back with everything written to it.
     pub fn finish(mut self) -> io::Result<W> {
         self.output.rewind()?;
-        self.output.write_all(&FileHeader::write(self.first.unwrap_or_default(), self.events, self.size))?;
+        self.output.write_all(&FileHeader::write(
+            self.data_type,
+            self.first.unwrap_or_default(),
+            self.events,
+            self.size,
+        ))?;
         Ok(self.output.into_inner()?)
     }
+}
+
+/// Writes an event with its header, and gives the number of bytes.
+pub(super) fn encode(id: EventId, fragments: &[&[u64]], output: &mut impl Write) -> io::Result<u64> {
+    let size: u64 = fragments.iter().map(|&words| size_of_val(words) as u64).sum();
+    limits::check("an event", size, limits::EVENT_BYTES)
+        .map_err(|problem| io::Error::other(problem.cause))?;
+    let mut crc = Digest::new(CrcAlgorithm::Crc32Iscsi);
+    fragments.iter().for_each(|words| crc.update(bytemuck::cast_slice(words)));
+    let header = EventHeader::write(id, size as u32, crc.finalize() as u32);
+    output.write_all(&header)?;
+    fragments.iter().try_for_each(|words| output.write_all(bytemuck::cast_slice(words)))?;
+    Ok(header.len() as u64 + size)
 }

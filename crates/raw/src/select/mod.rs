@@ -1,11 +1,13 @@
 //! Which events a job wants.
 
+mod feds;
 mod mask;
 mod picks;
 mod repeats;
 
 use std::path::Path;
 
+pub use self::feds::Feds;
 pub use self::mask::LumiMask;
 pub use self::picks::{Pick, Picks};
 pub use self::repeats::Repeats;

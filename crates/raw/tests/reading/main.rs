@@ -1,5 +1,6 @@
 //! Reads files that the tests write, and small ones that ROOT wrote.
 
+mod excerpt;
 mod framing;
 mod frd;
 mod index;
