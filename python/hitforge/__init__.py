@@ -29,6 +29,7 @@ from hitforge.errors import (
 from hitforge.events import Count, Events, Outcome
 from hitforge.job import Job, count_events, reconstruct, simulate, verify
 from hitforge.on_device import DeviceBatch, DeviceCollection, DeviceEvents
+from hitforge.raw import ExtractedRaw, extract
 
 __version__ = VERSION
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "DeviceEvents",
     "Error",
     "Events",
+    "ExtractedRaw",
     "HitforgeWarning",
     "InputError",
     "Job",
@@ -51,6 +53,7 @@ __all__ = [
     "OutputError",
     "UsageError",
     "count_events",
+    "extract",
     "reconstruct",
     "records",
     "simulate",

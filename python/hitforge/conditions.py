@@ -1,13 +1,13 @@
-"""Conditions: stacked from files, read as arrays, and replaced from arrays."""
+"""Conditions: stacked from files, read as arrays, replaced from arrays, and saved."""
 
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from hitforge import _arguments, _native
-from hitforge._arguments import File, Time
+from hitforge._arguments import File, Names, Time
 from hitforge._signatures import checked
-from hitforge.errors import UsageError
+from hitforge.errors import UsageError, _warn
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -74,6 +74,31 @@ class Conditions:
     def patch(self, record: str, arrays: Mapping[str, "ArrayLike"]) -> "Conditions":
         """Make conditions in which the channels of `arrays` are replaced, and the record's others are kept."""
         return self._with(record, arrays, patch=True)
+
+    @checked
+    def save(
+        self,
+        output: File,
+        *,
+        only: Names = (),
+        from_run: int | None = None,
+        to_run: int | None = None,
+        from_time: Time = None,
+        to_time: Time = None,
+        preset: str | None = None,
+    ) -> list[str]:
+        """Write what the sources amount to, as `hitforge conditions export` does, and say what was written.
+
+        `NAME.db` is a CondDB file of ECAL's and the strips' records, `NAME.txt` one table of HCAL in CMSSW's text, and
+        `NAME.xml` one of ECAL in its XML. Any other name is a conditions folder. `only` names records or detectors.
+        """
+        _arguments.within("from_run", from_run, 0, 2**32 - 1)
+        _arguments.within("to_run", to_run, 0, 2**32 - 1)
+        times = [_arguments.time(from_time), _arguments.time(to_time)]
+        contents, warnings = self._open().save(output, _arguments.names(only), [from_run, to_run], times, preset)
+        for warning in warnings:
+            _warn(warning)
+        return contents
 
     def _with(self, record: str, arrays: Mapping[str, "ArrayLike"], *, patch: bool) -> "Conditions":
         from hitforge._arrays import numbers, refuse_rounded

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use hitforge::Preset;
-use hitforge_conditions::{Kind, Source, Validity, inventory};
+use hitforge_conditions::{Kind, Source, inventory};
+use hitforge_tools::export;
 
 use crate::arguments::{SourceArguments, source};
 use crate::terminal::{note, print, write_line};
@@ -87,14 +88,17 @@ impl Show {
     }
 }
 
-/// Write what the sources amount to as one conditions folder, which gives the same hits and loads fastest
+const EXPORT_EXAMPLES: &str = "Examples:
+  hitforge conditions export -o conditions --from-run 380000 --to-run 380100 -c global_tag.db
+  hitforge conditions export -o new.db --from-run 380000 -c ecal.intercalibration=new.txt
+  hitforge conditions export -o pedestals.txt --only hcal.pedestals -c conditions";
+
+/// Write what the sources amount to: as one conditions folder, which gives the same hits and loads fastest, or for CMSSW
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  hitforge conditions export -o conditions --from-run 380000 --to-run 380100 -c global_tag.db"
-)]
+#[command(after_help = EXPORT_EXAMPLES)]
 pub struct Export {
-    /// The folder to write
-    #[arg(short, long, value_name = "DIR")]
+    /// NAME.db for CondDB's SQLite, NAME.txt for one table of HCAL, NAME.xml for one of ECAL, or else a folder
+    #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Write only these records, or those of these detectors
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -121,13 +125,14 @@ pub struct Export {
 impl Export {
     fn run(self) -> Result<()> {
         let sources = self.sources.open()?;
-        let runs = Validity::runs(self.from_run.unwrap_or(0)..=self.to_run.unwrap_or(u32::MAX));
-        let times = Validity::times(self.from_time.unwrap_or(0)..=self.to_time.unwrap_or(u64::MAX));
-        let preset = self.preset.map(Preset::name).or(sources.preset());
-        let kinds = sources.select(&self.only)?;
-        let count = sources.export(&kinds, runs.within(times), preset, &self.output)?;
-        sources.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
-        note(format_args!("wrote {count} tables to {}", self.output.display()));
+        let Self { only, preset, .. } = self;
+        let (runs, times) = ([self.from_run, self.to_run], [self.from_time, self.to_time]);
+        let saved = export::Export { only, runs, times, preset }.write(&sources, &self.output)?;
+        saved.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+        saved
+            .contents
+            .iter()
+            .for_each(|line| note(format_args!("wrote {line} to {}", self.output.display())));
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hitforge_raw::Input;
-use hitforge_tools::inspect::Inspection;
+use hitforge_tools::inspect::{FedId, Inspection, Report};
 
 use crate::arguments::{EventArguments, ThreadArguments};
 use crate::failure::system;
@@ -16,7 +16,8 @@ const FAULTS_SHOWN: usize = 20;
 
 const EXAMPLES: &str = "Examples:
   hitforge inspect RAW.root
-  hitforge inspect run.raw --pick 180250:1:76189 --json";
+  hitforge inspect run.raw --pick 180250:1:76189 --json
+  hitforge inspect run.raw --pick 180250:1:76189 --dump 611";
 
 /// Say what event files hold, and which FEDs in them are damaged
 ///
@@ -30,6 +31,9 @@ pub struct Inspect {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print this FED's words in each event instead, with its header and trailer decoded
+    #[arg(long, value_name = "FED", value_parser = fed_id, conflicts_with_all = ["json", "max_faults"])]
+    dump: Option<FedId>,
     /// List at most N faults, errors first. All are counted [default: 20, or 100000 with --json]
     #[arg(long, value_name = "N")]
     max_faults: Option<usize>,
@@ -46,6 +50,9 @@ impl Inspect {
         self.threads.apply(&mut inspection.threads);
         inspection.max_faults =
             self.max_faults.unwrap_or(if self.json { inspection.max_faults } else { FAULTS_SHOWN });
+        if let Some(fed) = self.dump {
+            return dump(&inspection, fed);
+        }
         let report = inspection.run(watcher())?;
         if self.json {
             print(serde_json::to_string(&report).map_err(system)?)?;
@@ -54,8 +61,33 @@ impl Inspect {
             let advice = if is_cut { ". Raise --max-faults, or look at one event with --pick" } else { "" };
             print(format_args!("{report}{advice}"))?;
         }
-        let Some(first) = report.lost.first() else { return Ok(DONE) };
-        note(format_args!("error: {first}"));
-        Ok(FAILED)
+        Ok(status(&report))
     }
+}
+
+fn fed_id(text: &str) -> std::result::Result<FedId, &'static str> {
+    text.parse().ok().and_then(FedId::new).ok_or("give one FED's id, from 0 to 4095")
+}
+
+fn dump(inspection: &Inspection, fed: FedId) -> Result {
+    let report = inspection.dump(fed, |text| print(format_args!("{text}\n")))?;
+    if let [first, ..] = &report.missing_picks[..] {
+        note(format_args!(
+            "warning: {} of the picked events were not found; the first is {first}",
+            report.missing_picks.len()
+        ));
+    }
+    let is_named = report.fault_kinds.iter().any(|kind| kind.feds.contains_key(&fed.get()));
+    if report.lost.is_empty() && !is_named && !report.feds.contains(&fed.get()) {
+        note(format_args!("error: no event has FED {fed}; without --dump, the FEDs are listed"));
+        return Ok(FAILED);
+    }
+    Ok(status(&report))
+}
+
+/// Tells of the first damage in a file, if there is any.
+fn status(report: &Report) -> u8 {
+    let Some(first) = report.lost.first() else { return DONE };
+    note(format_args!("error: {first}"));
+    FAILED
 }

@@ -5,6 +5,7 @@ mod bench;
 mod compare;
 mod conditions;
 mod demo;
+mod extract_raw;
 mod failure;
 mod inspect;
 mod limits;
@@ -45,6 +46,7 @@ enum Command {
     Simulate(simulate::Simulate),
     Reco(reco::Reco),
     Sum(sum::Sum),
+    Extract(extract_raw::Extract),
     Inspect(inspect::Inspect),
     #[command(subcommand)]
     Conditions(conditions::Conditions),
@@ -68,6 +70,7 @@ impl Command {
             Self::Bench(command) => command.run(),
             Self::Reco(command) => command.run(root),
             Self::Sum(command) => command.run(),
+            Self::Extract(command) => command.run(),
             Self::Conditions(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Compare(command) => command.run(),

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use hitforge_conditions::{self as conditions, Kind, Mode, Moment, Snapshot};
+use hitforge_tools::export::Export;
 use pyo3::prelude::*;
 
 use crate::arrays::{Lent, Results};
@@ -101,6 +102,23 @@ impl Sources {
     fn read(&self, py: Python<'_>, record: &str, when: When) -> Result<Results> {
         let kind = Kind::named(record)?;
         py.detach(|| Ok(Results(self.at(&[kind], when)?.arrays(kind)?)))
+    }
+
+    /// Writes a folder or a file, and returns the lines that tell its contents, and the warnings.
+    fn save(
+        &self,
+        py: Python<'_>,
+        path: PathBuf,
+        only: Vec<String>,
+        runs: [Option<u32>; 2],
+        times: [Option<String>; 2],
+        preset: Option<&str>,
+    ) -> Result<(Vec<String>, Vec<String>)> {
+        let [first, last] = times.map(|time| time.as_deref().map(hitforge::parse_time).transpose());
+        let export =
+            Export { only, runs, times: [first?, last?], preset: preset.map(str::parse).transpose()? };
+        let saved = py.detach(|| export.write(&self.0, &path))?;
+        Ok((saved.contents, saved.warnings))
     }
 }
 

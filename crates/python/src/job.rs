@@ -9,6 +9,7 @@ use hitforge::job::Progress;
 use hitforge::output::HitsFile;
 use hitforge_raw::{Input, Options, Pick, Selection};
 use hitforge_sim::Simulation;
+use hitforge_tools::extract::RawExtraction;
 use pyo3::prelude::*;
 
 use crate::dataset::Part;
@@ -40,6 +41,18 @@ impl Fields {
         let filters = Selection::read(self.lumi_mask.as_deref(), picks, self.pick_file.as_deref())?;
         Ok(Selection { skip: self.skip, limit: self.events, ..filters })
     }
+
+    fn options(&self) -> Result<Options> {
+        let raw_label = self.raw_label.clone();
+        Ok(Options { selection: self.selection()?, raw_label, salvage: self.salvage, ..Options::default() })
+    }
+
+    pub fn raw_extraction(self) -> Result<RawExtraction> {
+        let mut extraction = RawExtraction::new(Input::resolve(&self.inputs)?);
+        extraction.reading = self.options()?;
+        extraction.threads = self.threads.unwrap_or(extraction.threads);
+        Ok(extraction)
+    }
 }
 
 /// A job whose inputs have been found.
@@ -62,12 +75,7 @@ impl Job {
                 reconstruction.0.clone(),
                 device.0.clone(),
             );
-            job.reading = Options {
-                selection: fields.selection()?,
-                raw_label: fields.raw_label,
-                salvage: fields.salvage,
-                ..Options::default()
-            };
+            job.reading = fields.options()?;
             job.strict = fields.strict;
             if let Some(part) = part {
                 part.apply(&mut job);
@@ -102,7 +110,7 @@ impl Job {
 }
 
 /// Does `work` without the GIL. It reports to `progress`, and stops at an exception from that or from a signal.
-fn watched<T: Send>(
+pub fn watched<T: Send>(
     py: Python<'_>,
     progress: &Py<PyAny>,
     work: impl FnOnce(&mut dyn FnMut(Progress) -> ControlFlow<()>) -> hitforge::Result<T> + Send,

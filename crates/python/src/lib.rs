@@ -7,6 +7,7 @@ mod conditions;
 mod dataset;
 mod dlpack;
 mod error;
+mod extract_raw;
 mod ids;
 mod job;
 mod outcome;
@@ -28,6 +29,8 @@ mod _native {
     use crate::dataset::{index, missing_picks, resolve, write_manifest};
     #[pymodule_export]
     use crate::dlpack::DeviceArray;
+    #[pymodule_export]
+    use crate::extract_raw::extract_raw;
     #[pymodule_export]
     use crate::ids::{
         decode_ecal, decode_hcal, decode_strip, encode_eb, encode_ee, encode_hcal, encode_strip, position,

@@ -8,7 +8,8 @@ use crate::support::{EVENTS, Folder};
 const SIMULATE: &str = "simulate --detectors hcal --occupancy empty --events 1 -o own";
 
 /// Each command, with a file that it writes.
-const WRITERS: [(&str, &str); 6] = [
+const WRITERS: [(&str, &str); 7] = [
+    ("extract events.raw --events 1 -o out.raw", "out.raw"),
     ("reco events.raw --detectors ecal -c conditions --events 1 -o out.parquet", "out.parquet"),
     ("reco events.raw --detectors ecal -c conditions --events 1 -o out.arrow", "out.arrow"),
     ("report hits.parquet -o out.html", "out.html"),

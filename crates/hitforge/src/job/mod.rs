@@ -18,7 +18,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use hitforge_raw::{Batch, Index, Input, Options};
+use hitforge_raw::{Batch, Index, Input, Options, Selection};
 use hitforge_runtime::Choice;
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
@@ -146,14 +146,34 @@ impl Job {
         let inputs = self.inputs.iter().map(|input| input.path.as_path());
         Ok(Destination::create(path, kind, inputs.chain(conditions.iter().map(AsRef::as_ref)))?)
     }
+}
 
-    /// A warning for each.
-    fn repeated_inputs(&self) -> impl Iterator<Item = String> {
-        let repeated = self.inputs.iter().filter(|input| input.repeats > 0);
-        repeated.map(|input| {
-            format!("{} was named {} times, and read once", input.path.display(), input.repeats + 1)
-        })
+/// What the user should know about the inputs, once `selection` has admitted so many `events`. For a part of a dataset, it
+/// leaves out what another part may make good.
+pub fn input_warnings(inputs: &[Input], selection: &Selection, events: u64, is_part: bool) -> Vec<String> {
+    let mut warnings: Vec<_> = repeated_inputs(inputs).collect();
+    if let Some((count, first)) = selection.repeats.found() {
+        warnings.push(format!(
+            "{count} of the real events came again, and were passed over; the first is {first}"
+        ));
     }
+    if let Some(picks) = selection.picks.as_ref().filter(|_| !is_part)
+        && let Some(first) = picks.missing().next()
+    {
+        let count = picks.missing().count();
+        warnings.push(format!("{count} of the picked events were not found; the first is {first}"));
+    }
+    if events == 0 && !is_part {
+        warnings.push("no event was selected".to_owned());
+    }
+    warnings
+}
+
+/// A warning for each.
+fn repeated_inputs(inputs: &[Input]) -> impl Iterator<Item = String> {
+    let repeated = inputs.iter().filter(|input| input.repeats > 0);
+    repeated
+        .map(|input| format!("{} was named {} times, and read once", input.path.display(), input.repeats + 1))
 }
 
 /// Whether a choice lacks the bulk of an output: the lists of the strips' clusters, and their digis.

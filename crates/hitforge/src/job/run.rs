@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use arrow_schema::SchemaRef;
 use hitforge_runtime::ordered::{self, Ordered};
 
-use super::Job;
 use super::feed::Feed;
 use super::verdict::Verdict;
 use super::worker::{Done, Unpacked, Worker};
+use super::{Job, input_warnings};
 use crate::output::Packer;
 use crate::reconstruction::{Delivery, Piece};
 use crate::{Error, Keep, Metadata, Result, Summary, table};
@@ -189,22 +189,7 @@ impl<P: Packer> Run<P> {
         let Totals { job, summary, verdict, lost, feed, began, start_up } = &self.totals;
         let mut warnings = job.reconstruction.sources().warnings();
         warnings.extend(verdict.warning());
-        warnings.extend(job.repeated_inputs());
-        let selection = feed.selection();
-        if let Some((count, first)) = selection.repeats.found() {
-            warnings.push(format!(
-                "{count} of the real events came again, and were passed over; the first is {first}"
-            ));
-        }
-        if let Some(picks) = selection.picks.filter(|_| !job.is_part)
-            && let Some(first) = picks.missing().next()
-        {
-            let count = picks.missing().count();
-            warnings.push(format!("{count} of the picked events were not found; the first is {first}"));
-        }
-        if summary.events == 0 && !job.is_part {
-            warnings.push("no event was selected".to_owned());
-        }
+        warnings.extend(input_warnings(&job.inputs, &feed.selection(), summary.events, job.is_part));
         Outcome {
             summary: summary.clone(),
             metadata: Metadata { lost: lost.clone(), ..job.reconstruction.metadata() },

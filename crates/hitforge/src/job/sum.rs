@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::run::Start;
-use super::{Job, Outcome, Progress, follow};
+use super::{Job, Outcome, Progress, follow, repeated_inputs};
 use crate::output::{ArrowFile, Format, HitsFile, Packer, ParquetFile, Sink};
 use crate::reconstruction::{Delivery, Piece};
 use crate::sums::{self, About, Adder, By, Merger, Misuse, Store};
@@ -87,7 +87,7 @@ impl Job {
             let expected_events = events.saturating_mul(self.inputs.len() as u64) / done;
             watch(Progress { events, expected_events }).continue_value().ok_or(Error::Interrupted)?;
         }
-        let mut warnings: Vec<_> = self.repeated_inputs().collect();
+        let mut warnings: Vec<_> = repeated_inputs(&self.inputs).collect();
         if !sources.files().is_empty() {
             warnings.push("the inputs are sums, so the conditions were not read".into());
         }

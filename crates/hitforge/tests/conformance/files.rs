@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use hitforge_kernels::fed::{Subdetector, check_framing};
 use hitforge_raw::{Batch, Cause, EventId, Input, Options, Reader, has_valid_crc};
-use hitforge_tools::inspect::Inspection;
+use hitforge_tools::inspect::{Inspection, Report};
 
 use crate::support::{data, text};
 
@@ -19,6 +19,10 @@ crate::tests! {
         dummy_fragments_keep_their_slots,
         a_streamer_file_without_feds_says_what_it_holds,
         inspect_finds_the_one_bad_crc_of_the_whole_detector_event,
+        inspect_finds_the_strip_units_that_the_readme_lists,
+        inspect_finds_the_strip_units_that_the_status_registers_mark,
+        inspect_tells_a_local_runs_trigger_from_the_pixels,
+        sound_real_files_have_no_missing_fed_and_no_bad_throttling,
     ],
 }
 
@@ -38,6 +42,11 @@ fn read(name: &str) -> Batch {
     reader(name).for_each(|handle| handle.unwrap().load(&mut batch).unwrap());
     assert_eq!(batch.damage(), [], "{name}");
     batch
+}
+
+fn inspect(name: &str) -> Report {
+    let inspection = Inspection::new(Input::resolve([data(&format!("real/{name}"))]).unwrap());
+    inspection.run(|_| ControlFlow::Continue(())).unwrap()
 }
 
 fn fragments(batch: &Batch, event: usize) -> Vec<(u16, &[u64])> {
@@ -150,10 +159,49 @@ fn a_streamer_file_without_feds_says_what_it_holds() {
 
 fn inspect_finds_the_one_bad_crc_of_the_whole_detector_event() {
     for name in FULL {
-        let inspection = Inspection::new(Input::resolve([data(&format!("real/{name}"))]).unwrap());
-        let report = inspection.run(|_| ControlFlow::Continue(())).unwrap();
+        let report = inspect(name);
         assert_eq!((report.events, report.feds.len(), report.fed_bytes), (1, 628, 363_112));
         let wrong_crcs = report.faults.iter().filter(|fault| fault.kind.ends_with("Crc"));
         assert_eq!(wrong_crcs.map(|fault| fault.fed).collect::<Vec<_>>(), [Some(1023)]);
+    }
+}
+
+fn inspect_finds_the_strip_units_that_the_readme_lists() {
+    let report = inspect(FULL[0]);
+    let missing = report.fault_kinds.iter().find(|kind| kind.kind == "UnitMissing").unwrap();
+    assert_eq!(missing.feds, [74, 84, 154, 303, 410].map(|fed| (fed, 1)).into());
+}
+
+/// This event's full-debug headers give each unit's length. The FED's status register tells the same, independently.
+fn inspect_finds_the_strip_units_that_the_status_registers_mark() {
+    let name = "raw/strip_data_zs.frd";
+    let silent =
+        |(fed, words): (u16, &[u64])| (fed, u64::from((words[1] >> 8 & words[1] >> 24 & 0xff).count_ones()));
+    let batch = read(name);
+    let expected = fragments(&batch, 0).into_iter().map(silent).filter(|&(_, units)| units > 0);
+    let report = inspect(name);
+    let missing = report.fault_kinds.iter().find(|kind| kind.kind == "UnitMissing").unwrap();
+    assert_eq!((&missing.feds, missing.feds[&137]), (&expected.collect(), 2));
+}
+
+fn inspect_tells_a_local_runs_trigger_from_the_pixels() {
+    let feds = |name, subdetector| {
+        inspect(name).subdetectors.into_iter().find(|own| own.name == subdetector).map(|own| own.feds)
+    };
+    for (name, own) in
+        [(LOCAL[0], [1, 11]), (LOCAL[1], [1, 11]), ("raw/B904_Integration_000055.root", [1, 3])]
+    {
+        assert_eq!((feds(name, "trigger"), feds(name, "pixel")), (Some(own.to_vec()), None), "{name}");
+    }
+    assert_eq!(feds(FULL[0], "pixel"), Some(Vec::from_iter(0..40)));
+}
+
+fn sound_real_files_have_no_missing_fed_and_no_bad_throttling() {
+    for name in [FULL, UTCA, LOCAL, SND, [SCOUTING, "../releases/cmssw74_mc/step2.root"]].concat() {
+        let kinds: Vec<_> = inspect(name).fault_kinds.iter().map(|kind| kind.kind).collect();
+        assert!(
+            !kinds.iter().any(|kind| kind.starts_with("Tts") || *kind == "FedMissing"),
+            "{name}: {kinds:?}"
+        );
     }
 }

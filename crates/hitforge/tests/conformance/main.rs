@@ -13,7 +13,9 @@ mod ecal_nominal;
 mod ecal_time;
 mod ecal_unpack;
 mod events;
+mod extract;
 mod files;
+mod for_cmssw;
 mod global_tag;
 mod hcal_chain;
 mod hcal_formats;
@@ -50,6 +52,8 @@ fn main() -> std::process::ExitCode {
         releases_geometry::TESTS,
         releases_strip::TESTS,
         files::TESTS,
+        extract::TESTS,
+        for_cmssw::TESTS,
         hcal_formats::TESTS,
         hcal_records::TESTS,
         hcal_unpack::TESTS,

@@ -12,24 +12,26 @@
 //! # Ok::<_, hitforge::Error>(())
 //! ```
 
+mod attendance;
 mod checks;
+mod dump;
+mod faults;
+mod kind;
 mod report;
 mod tally;
 mod text;
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hitforge::job::{Progress, default_threads};
-use hitforge::{Device, Error, Result};
-use hitforge_raw::{Batch, Input, Load, Loader, Options, Reader};
-use hitforge_runtime::ordered;
+use hitforge::{Device, Result};
+pub use hitforge_kernels::fed::FedId;
+use hitforge_raw::{Batch, Input, Load, Options, Reader};
 pub use report::{FaultKind, FaultPlace, File, Report, Run, Subdetector};
 use tally::Tally;
 
-/// The fragments that a thread checks at a time. More would push them out of the cache.
-const BATCH_BYTES: u64 = 2 << 20;
+use crate::reading;
 
 #[derive(Clone, Debug)]
 pub struct Inspection {
@@ -49,36 +51,49 @@ impl Inspection {
     }
 
     /// Reads and checks the events. `watch` is called as they are done, and can stop the inspection.
-    pub fn run(&self, mut watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
+    pub fn run(&self, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Report> {
+        self.inspect(None, |_| Ok(()), watch)
+    }
+
+    /// The same, and gives `print` the words that each event has of one FED, with its header and trailer decoded.
+    pub fn dump(&self, fed: FedId, print: impl FnMut(String) -> Result<()>) -> Result<Report> {
+        self.inspect(Some(fed), print, |_| ControlFlow::Continue(()))
+    }
+
+    fn inspect(
+        &self,
+        dumped: Option<FedId>,
+        mut print: impl FnMut(String) -> Result<()>,
+        watch: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Report> {
         let reader = Reader::new(self.inputs.clone(), Options { salvage: true, ..self.reading.clone() })?;
-        let loader = Arc::new(Mutex::new(Loader::new(reader)));
-        let shared = loader.clone();
-        let loads = std::iter::from_fn(move || lock(&shared).load(BATCH_BYTES));
-        let worker = |_| {
+        let worker = || {
             let queue = Device::cpu().queue()?;
             let mut batch = Batch::new();
             Ok(move |load: Load| {
                 let mut lost = Vec::new();
-                load.read(&mut batch, &mut lost)?;
-                Ok::<_, Error>((checks::run(&queue, &mut batch)?, lost))
+                let whereabouts = load.examine(&mut batch, &mut lost)?;
+                let events = checks::run(&queue, &mut batch, whereabouts)?;
+                let dump = |(event, checked)| Some(dump::text(&batch, event, checked, dumped?));
+                let dumps = events.iter().enumerate().filter_map(dump).collect();
+                Ok(Done { events, dumps, lost })
             })
         };
-        let workers = (0..self.threads.get()).map(worker).collect::<Result<_>>()?;
-
         let mut tally = Tally::new(self.max_faults);
-        for done in ordered::map(loads, workers).map_err(Error::Thread)? {
-            let (checked, lost) = done?;
-            tally.add(checked, lost);
-            let progress =
-                Progress { events: tally.events(), expected_events: lock(&loader).reader.estimated_events() };
-            if watch(progress).is_break() {
-                return Err(Error::Interrupted);
-            }
-        }
-        Ok(tally.report(&lock(&loader).reader))
+        let take = |done: Done| {
+            done.dumps.into_iter().try_for_each(&mut print)?;
+            done.events.into_iter().for_each(|event| tally.add(event));
+            tally.lost.extend(done.lost);
+            Ok(tally.events)
+        };
+        let finished = reading::in_order(reader, self.threads, worker, take, watch)?;
+        Ok(tally.report(finished))
     }
 }
 
-fn lock(loader: &Mutex<Loader>) -> MutexGuard<'_, Loader> {
-    loader.lock().unwrap_or_else(PoisonError::into_inner)
+/// What a thread makes of a batch.
+struct Done {
+    events: Vec<checks::Checked>,
+    dumps: Vec<String>,
+    lost: Vec<String>,
 }

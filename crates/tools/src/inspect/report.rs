@@ -80,6 +80,11 @@ pub struct FaultPlace {
     pub fed: Option<u16>,
     /// The offset in the fragment or, for bytes that are in none, in the event's FED data.
     pub byte: u32,
+    pub file: String,
+    /// The event's position in the file, from 0.
+    pub entry: u64,
+    /// The offset in an FRD file. The other formats compress their fragments.
+    pub file_offset: Option<u64>,
     pub detector: &'static str,
     pub kind: &'static str,
     pub severity: &'static str,

@@ -5,11 +5,8 @@ use std::fmt;
 use chrono::DateTime;
 use hitforge::FaultGroup;
 
-use super::tally::ranges;
 use super::{Report, Run};
-
-/// How many ranges of FEDs or luminosity blocks a line names.
-const RANGES_NAMED: usize = 6;
+use crate::ranges::{ranges, spans};
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -44,7 +41,7 @@ impl Report {
             let name = own.name;
             let feds = own.feds.len();
             let mean = own.bytes / self.events;
-            let ids = spans(&ranges(own.feds.iter().map(|&fed| fed.into())));
+            let ids = spans(&ranges(own.feds.iter().copied()));
             writeln!(f, "{name:<12}{feds:>5}{mean:>13}{:>10}  {ids}", own.largest_fragment)?;
             for (mode, fragments) in &own.modes {
                 writeln!(f, "{:42}{mode}: {fragments} of {} fragments", "", own.fragments)?;
@@ -64,16 +61,20 @@ impl Report {
             )?;
         }
         if !self.faults.is_empty() {
-            write!(f, "\n\n{:<26}{:>5}{:>9}  Fault", "Event", "FED", "Byte")?;
+            write!(f, "\n\n{:<26}{:>5}{:>9}{:>13}  Fault", "Event", "FED", "Byte", "File offset")?;
         }
         for fault in &self.faults {
             let event = hitforge_raw::EventId::new(fault.run, fault.lumi, fault.event).to_string();
             let fed = fault.fed.map_or("?".into(), |fed| fed.to_string());
+            let offset = fault.file_offset.map_or("-".into(), |offset| offset.to_string());
             write!(
                 f,
-                "\n{event:<26}{fed:>5}{:>9}  {}: {} {}",
+                "\n{event:<26}{fed:>5}{:>9}{offset:>13}  {}: {} {}",
                 fault.byte, fault.severity, fault.detector, fault.kind
             )?;
+            if self.files.len() > 1 {
+                write!(f, ", in {}", fault.file)?;
+            }
         }
         match self.fault_count - self.faults.len() as u64 {
             0 => Ok(()),
@@ -100,12 +101,4 @@ impl fmt::Display for Run {
             Some([first, last]) => write!(f, ", {} to {}", date(first), date(last)),
         }
     }
-}
-
-/// The first few ranges, as `1-5, 8`.
-fn spans<T: fmt::Display + PartialEq>(ranges: &[[T; 2]]) -> String {
-    let span =
-        |[first, last]: &[T; 2]| if first == last { first.to_string() } else { format!("{first}-{last}") };
-    let more = (ranges.len() > RANGES_NAMED).then(|| "...".to_owned());
-    ranges.iter().take(RANGES_NAMED).map(span).chain(more).collect::<Vec<_>>().join(", ")
 }
