@@ -29,9 +29,9 @@ from hitforge.errors import (
     UsageError,
 )
 from hitforge.events import Count, Events, Outcome
+from hitforge.extraction import Extracted, ExtractedRaw, extract
 from hitforge.job import Job, count_events, reconstruct, simulate, verify
 from hitforge.on_device import DeviceBatch, DeviceCollection, DeviceEvents
-from hitforge.products import Extracted, extract
 
 __version__ = VERSION
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "Error",
     "Events",
     "Extracted",
+    "ExtractedRaw",
     "HitforgeWarning",
     "InputError",
     "Job",

@@ -11,7 +11,7 @@ use hitforge_detectors::config::{Changes, Preset};
 use hitforge_raw::{Input, Options, Pick, Selection};
 
 use crate::Result;
-use crate::extract_products::ProductArguments;
+use crate::extract::ProductArguments;
 use crate::terminal::note;
 
 /// Which events of the inputs to take.

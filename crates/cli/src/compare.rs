@@ -6,7 +6,7 @@ use clap::Args;
 use hitforge_report::compare::{self, Comparison, Limit, Tolerances};
 
 use crate::arguments::ThreadArguments;
-use crate::extract_products::ProductArguments;
+use crate::extract::ProductArguments;
 use crate::failure::system;
 use crate::terminal::{print, watcher};
 use crate::{DONE, FAILED, Result};

@@ -38,6 +38,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Supply([]) => ". Give conditions with -c".into(),
         Remedy::Supply([record]) => format!(". Supply it with -c {record}=FILE, {OR_FOLDER}"),
         Remedy::Supply(_) => format!(". Supply each with -c RECORD=FILE, {OR_FOLDER}"),
+        Remedy::NameRecord(source) => format!(", as in -c RECORD={}", hitforge_conditions::quoted(source)),
         Remedy::GlobalTag(name) => {
             format!(". Try: hitforge reco INPUT -c {} -o hits.parquet", name.unwrap_or("GLOBAL_TAG"))
         }

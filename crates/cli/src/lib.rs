@@ -5,7 +5,7 @@ mod bench;
 mod compare;
 mod conditions;
 mod demo;
-mod extract_products;
+mod extract;
 mod failure;
 mod inspect;
 mod limits;
@@ -46,7 +46,7 @@ enum Command {
     Simulate(simulate::Simulate),
     Reco(reco::Reco),
     Sum(sum::Sum),
-    Extract(extract_products::Extract),
+    Extract(extract::Extract),
     Inspect(inspect::Inspect),
     #[command(subcommand)]
     Conditions(conditions::Conditions),

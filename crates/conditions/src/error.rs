@@ -51,6 +51,12 @@ pub enum Error {
     /// A record lacks what later tables have.
     #[error("{record} has the form of {form}: give a newer table, or leave it out")]
     Obsolete { record: &'static str, form: &'static str },
+    /// A file has tags of the record's type, and their names do not tell. `example` is the source of one.
+    #[error(
+        "{record} from {origin}: it cannot be told which record, if any, is in {tags}; in place of this source, name each \
+         record and its tag"
+    )]
+    Undecided { record: &'static str, origin: String, tags: String, example: String },
     #[error("{record} from {origin}: {cause}")]
     Invalid { record: &'static str, origin: String, cause: Invalid },
     /// A record can be read, but its values are implausible, or it does not suit the event.

@@ -47,6 +47,8 @@ pub(crate) enum Supply {
     },
     /// Why the source's constants cannot be used.
     Refusal(String),
+    /// Some tags may hold the record. `example` is the source of the first.
+    Undecided { tags: String, example: String },
 }
 
 pub(crate) struct Contribution {
@@ -57,12 +59,14 @@ pub(crate) struct Contribution {
     pub known: Validity,
     /// Why it may not be this record at all.
     pub doubt: Option<String>,
+    /// What its format means for the channels that it leaves out, unless it is a patch.
+    pub implied: Option<Box<Erased>>,
 }
 
 impl Contribution {
     fn new(kind: Kind, data: Box<Erased>, origin: Origin) -> Self {
         let nominal = NominalChannels::of(if origin.nominal { (kind.ids)(&*data) } else { Vec::new() });
-        Self { data, origin, nominal, known: Validity::ALWAYS, doubt: None }
+        Self { data, origin, nominal, known: Validity::ALWAYS, doubt: None, implied: None }
     }
 
     /// Constants that no file holds. They get the hash that they would have in a folder.
@@ -81,7 +85,9 @@ impl Contribution {
         }
         let text = Text::decode(bytes);
         if text.as_str().trim_start().starts_with('<') {
-            return Ok(Self::new(kind, from_xml(kind, text.as_str())?, origin));
+            let data = from_xml(kind, text.as_str())?;
+            let implied = crate::ecal::xml::implied(kind).filter(|_| !is_dump(text.as_str()));
+            return Ok(Self { implied, ..Self::new(kind, data, origin) });
         }
         text.check()?;
         let doubt = plausible::doubt_of_listing(kind, &text);
@@ -92,10 +98,18 @@ impl Contribution {
     }
 }
 
+/// Whether some XML is that of `conddb dump`.
+fn is_dump(text: &str) -> bool {
+    text.contains("<boost_serialization")
+}
+
 fn from_xml(kind: Kind, text: &str) -> Result<Box<Erased>, Invalid> {
     match Binding::of_kind(kind) {
-        Some(binding) if text.contains("<boost_serialization") => (binding.decode)(Payload::Xml(text)),
-        Some(_) => Err(invalid!("the only XML that can be read is that of `conddb dump`")),
+        Some(binding) if is_dump(text) => (binding.decode)(Payload::Xml(text)),
+        Some(_) => match crate::ecal::xml::Layout::of(kind) {
+            Some(layout) => layout.read(text),
+            None => Err(invalid!("the only XML that can be read for this record is that of `conddb dump`")),
+        },
         None => Err(invalid!("CondDB does not have this record, so it has no XML form")),
     }
 }
@@ -110,9 +124,9 @@ impl Layer {
         Self { kind, source, tags: vec![tag.to_owned()], timeline: Timeline::Tag(Arc::new(history)) }
     }
 
-    /// One that gives `cause` to each job that needs the record.
-    pub fn refused(kind: Kind, source: &str, tags: Vec<String>, cause: String) -> Self {
-        let timeline = Timeline::Listed(Intervals::always(Supply::Refusal(cause)));
+    /// One that stops each job that needs the record, which may be in any of `tags`.
+    pub fn undecided(kind: Kind, source: &str, tags: Vec<String>, example: String) -> Self {
+        let timeline = Timeline::Listed(Intervals::always(Supply::Undecided { tags: tags.join(" and "), example }));
         Self { kind, source: source.to_owned(), tags, timeline }
     }
 
@@ -164,7 +178,7 @@ impl Layer {
     pub fn describe(&self) -> Result<String> {
         Ok(match (&self.timeline, self.listed()) {
             (Timeline::Tag(history), _) => history.describe()?,
-            (_, [(_, Supply::Refusal(cause))]) => cause.clone(),
+            (_, [(_, Supply::Undecided { tags, .. })]) => format!("perhaps in {tags}; name the record and its tag"),
             (Timeline::Listed(intervals), _) if self.is_nominal() => {
                 format!("nominal: {}", intervals.describe())
             }
@@ -184,6 +198,7 @@ impl Layer {
         match supply {
             Supply::Memory(data) => Contribution::in_memory(kind, (kind.clone)(&**data), &self.source, false),
             Supply::Refusal(cause) => Err(kind.invalid(&self.source)(Invalid::new(cause))),
+            Supply::Undecided { tags, example } => Err(Error::Undecided { record: kind.name, origin: self.source.clone(), tags: tags.clone(), example: example.clone() }),
             Supply::Payload { store, binding, hash, known } => {
                 let data = store.payload(hash).and_then(|(object_type, bytes)| {
                     if !binding.reads(&object_type) {

@@ -208,7 +208,7 @@ fn locate(given: &Path) -> (&Path, Option<&str>) {
 }
 
 /// A part of a suggested source, in the form in which a shell takes it as one word.
-pub(crate) fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from)
 }
 

@@ -124,6 +124,8 @@ pub enum ErrorKind {
 pub enum Remedy<'a> {
     /// Add a source for these records, or for any if there are none.
     Supply(&'a [&'static str]),
+    /// Say which record this source holds.
+    NameRecord(&'a str),
     /// Name a global tag, such as this one.
     GlobalTag(Option<&'a str>),
     /// Let nominal constants stand in for all missing records but these.
@@ -251,6 +253,7 @@ fn remedies(error: &Conditions) -> Vec<Remedy<'_>> {
             vec![Remedy::Supply(records), Remedy::FillNominal(without_nominal)]
         }
         Conditions::Missing { records, .. } => vec![Remedy::Supply(records)],
+        Conditions::Undecided { example, .. } => vec![Remedy::NameRecord(example)],
         Conditions::Obsolete { .. } => vec![Remedy::FillNominal(&[])],
         Conditions::Unmatched { .. } | Conditions::NoEffect { .. } => vec![Remedy::AllowUnmatched],
         Conditions::NoTime { .. } | Conditions::Ambiguous { by_time: true, .. } => vec![Remedy::Time],

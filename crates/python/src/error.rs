@@ -32,6 +32,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Supply([]) => ". Give it as conditions=".into(),
         Remedy::Supply([record]) => format!(". Supply it with \"{record}=FILE\" {OR_FOLDER}"),
         Remedy::Supply(_) => format!(". Supply each with \"RECORD=FILE\" {OR_FOLDER}"),
+        Remedy::NameRecord(source) => format!(", as in {:?}", format!("RECORD={source}")),
         Remedy::GlobalTag(name) => format!(". Try conditions={:?}", name.unwrap_or("GLOBAL_TAG")),
         Remedy::FillNominal([]) => "; fill_nominal=True gives nominal constants instead".into(),
         Remedy::FillNominal(but) => {

@@ -9,6 +9,7 @@ use hitforge::job::{Extraction, Progress};
 use hitforge::output::HitsFile;
 use hitforge_raw::{Input, Options, Pick, Selection};
 use hitforge_sim::Simulation;
+use hitforge_tools::extract::RawExtraction;
 use pyo3::prelude::*;
 
 use crate::dataset::Part;
@@ -54,6 +55,13 @@ impl Fields {
         extraction.products = self.products;
         extraction.threads = self.threads.unwrap_or(extraction.threads);
         extraction.root = Some(crate::root::UPROOT);
+        Ok(extraction)
+    }
+
+    pub fn raw_extraction(self) -> Result<RawExtraction> {
+        let mut extraction = RawExtraction::new(Input::resolve(&self.inputs)?);
+        extraction.reading = self.options()?;
+        extraction.threads = self.threads.unwrap_or(extraction.threads);
         Ok(extraction)
     }
 }

@@ -12,12 +12,14 @@ mod history;
 mod offer;
 mod payloads;
 mod store;
+mod writer;
 
 pub use database::Database;
 pub(crate) use database::SQLITE_MAGIC;
 pub(crate) use history::History;
 pub(crate) use offer::{of_global_tag, of_tags, open};
 pub use payloads::Binding;
-pub(crate) use payloads::Payload;
 pub(crate) use store::{Axis, check_hash};
 pub use store::{GlobalTag, Mapping, Start, Store, Tag};
+pub(crate) use payloads::{Encode, Payload};
+pub(crate) use writer::{TagIntervals, Writer, is_written_here};

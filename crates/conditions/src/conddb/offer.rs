@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::history::{Family, History};
 use super::{Binding, Database, GlobalTag, Store, Tag};
 use crate::layer::Layer;
-use crate::source::{Offer, quoted};
+use crate::source::Offer;
 use crate::{Kind, Result};
 
 /// What a file offers. `choice` names one of its global tags or tags, and `only` the one record wanted.
@@ -105,15 +105,10 @@ fn among_tags(
         ([], _) => &unknown,
         _ => &certain,
     };
-    let example = quoted(&store.source_of(&doubtful.first()?.name));
-    let names: Vec<_> = doubtful.iter().map(|tag| tag.name.clone()).collect();
-    let cause = format!(
-        "it cannot be told which record, if any, is in {}; in place of this source, name each record and its tag, as \
-         in RECORD={example}",
-        names.join(" and ")
-    );
+    let example = store.source_of(&doubtful.first()?.name);
+    let names = doubtful.iter().map(|tag| tag.name.clone()).collect();
     // A record in doubt stops only the jobs that need it.
-    Some(Layer::refused(binding.kind, store.name(), names, cause))
+    Some(Layer::undecided(binding.kind, store.name(), names, example))
 }
 
 fn layer(store: &Arc<dyn Store>, binding: &'static Binding, tag: &str, family: Option<Arc<Family>>) -> Layer {

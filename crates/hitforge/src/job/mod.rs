@@ -161,7 +161,7 @@ impl Job {
 
 /// What the user should know about the inputs, once `selection` has admitted so many `events`. For a part of a dataset, it
 /// leaves out what another part may make good.
-fn input_warnings(inputs: &[Input], selection: &Selection, events: u64, is_part: bool) -> Vec<String> {
+pub fn input_warnings(inputs: &[Input], selection: &Selection, events: u64, is_part: bool) -> Vec<String> {
     let mut warnings: Vec<_> = repeated_inputs(inputs).collect();
     if let Some((count, first)) = selection.repeats.found() {
         warnings.push(format!(
