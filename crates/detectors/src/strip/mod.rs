@@ -37,6 +37,7 @@ mod detector;
 mod digis;
 mod layout;
 mod unpack;
+mod vacant;
 
 pub use cabling::{Cabling, Modules};
 pub use clusterizer::Clusterizer;

@@ -13,6 +13,7 @@ use hitforge_kernels::strip::{MAX_PAIRS, UNITS};
 use hitforge_raw::{Batch, has_valid_crc};
 use hitforge_runtime::{FaultLog, Queue};
 
+use super::vacant::is_vacant;
 use super::{Cabling, Config, Digis};
 use crate::chain::Raw;
 use crate::{Error, Result};
@@ -75,7 +76,7 @@ pub(super) fn unpack_with(
     Ok(Digis { modules, spans, events, digis, starts, lens })
 }
 
-/// A fault for each enabled front-end unit that sent nothing. The kernel reports only those that a cabling vouches for.
+/// A fault for each enabled front-end unit that has fibres and sent nothing. The kernel reports only those that a cabling vouches for.
 pub(super) fn missing_units(batch: &Batch) -> Result<Vec<Fault>> {
     let mut faults = Vec::new();
     for fragment in strip_fragments(batch)?.0 {
@@ -83,6 +84,7 @@ pub(super) fn missing_units(batch: &Batch) -> Result<Vec<Fault>> {
         if buffer.check().is_ok() && !fragment.has_wrong_crc() {
             let fault = Fault::new(StripKind::UnitMissing, fragment.event, fragment.fed);
             let missing = (0..UNITS).filter(|&unit| buffer.is_enabled(unit) && !buffer.is_present(unit));
+            let missing = missing.filter(|&unit| !is_vacant(fragment.fed, unit));
             faults.extend(missing.map(|_| Fault { byte: TRACKER_HEADER_BYTE as u32, ..fault }));
         }
     }

@@ -19,8 +19,7 @@ crate::tests! {
         dummy_fragments_keep_their_slots,
         a_streamer_file_without_feds_says_what_it_holds,
         inspect_finds_the_one_bad_crc_of_the_whole_detector_event,
-        inspect_finds_the_strip_units_that_the_readme_lists,
-        inspect_finds_the_strip_units_that_the_status_registers_mark,
+        inspect_finds_only_the_silent_strip_units_that_have_fibres,
         inspect_tells_a_local_runs_trigger_from_the_pixels,
         sound_real_files_have_no_missing_fed_and_no_bad_throttling,
     ],
@@ -166,22 +165,11 @@ fn inspect_finds_the_one_bad_crc_of_the_whole_detector_event() {
     }
 }
 
-fn inspect_finds_the_strip_units_that_the_readme_lists() {
-    let report = inspect(FULL[0]);
-    let missing = report.fault_kinds.iter().find(|kind| kind.kind == "UnitMissing").unwrap();
-    assert_eq!(missing.feds, [74, 84, 154, 303, 410].map(|fed| (fed, 1)).into());
-}
-
-/// This event's full-debug headers give each unit's length. The FED's status register tells the same, independently.
-fn inspect_finds_the_strip_units_that_the_status_registers_mark() {
-    let name = "raw/strip_data_zs.frd";
-    let silent =
-        |(fed, words): (u16, &[u64])| (fed, u64::from((words[1] >> 8 & words[1] >> 24 & 0xff).count_ones()));
-    let batch = read(name);
-    let expected = fragments(&batch, 0).into_iter().map(silent).filter(|&(_, units)| units > 0);
-    let report = inspect(name);
-    let missing = report.fault_kinds.iter().find(|kind| kind.kind == "UnitMissing").unwrap();
-    assert_eq!((&missing.feds, missing.feds[&137]), (&expected.collect(), 2));
+fn inspect_finds_only_the_silent_strip_units_that_have_fibres() {
+    let silent = |name| {
+        inspect(name).fault_kinds.into_iter().find(|kind| kind.kind == "UnitMissing").map(|kind| kind.feds)
+    };
+    assert_eq!((silent(FULL[0]), silent("raw/strip_data_zs.frd")), (None, Some([(137, 2)].into())));
 }
 
 fn inspect_tells_a_local_runs_trigger_from_the_pixels() {
