@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
-use arrow_array::{Array, ArrayRef, Float32Array, ListArray, RecordBatch, StructArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, ListArray, PrimitiveArray, RecordBatch, StructArray};
 use arrow_buffer::OffsetBuffer;
 use arrow_ipc::writer::FileWriter;
 use hitforge::Metadata;
@@ -44,11 +44,21 @@ impl Edit {
     }
 
     pub fn change_energies(&mut self, event: usize, collection: &str, change: impl Fn(&mut [f32])) {
+        self.change::<Float32Type>(event, collection, "energy", change);
+    }
+
+    pub fn change<T: ArrowPrimitiveType>(
+        &mut self,
+        event: usize,
+        collection: &str,
+        field: &str,
+        change: impl Fn(&mut [T::Native]),
+    ) {
         let (fields, mut columns, _) = self.rows(event, collection).into_parts();
-        let column: &mut ArrayRef = &mut columns[fields.find("energy").unwrap().0];
-        let mut energies = column.as_primitive::<Float32Type>().values().to_vec();
-        change(&mut energies);
-        *column = Arc::new(Float32Array::from(energies));
+        let column: &mut ArrayRef = &mut columns[fields.find(field).unwrap().0];
+        let mut values = column.as_primitive::<T>().values().to_vec();
+        change(&mut values);
+        *column = Arc::new(PrimitiveArray::<T>::from_iter_values(values));
         self.set_rows(event, collection, StructArray::new(fields, columns, None));
     }
 

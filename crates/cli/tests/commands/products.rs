@@ -3,8 +3,9 @@
 use std::os::unix::fs::symlink;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float32Type;
+use arrow_array::types::{Float32Type, UInt32Type};
 use hitforge::table::read_ids;
+use hitforge_kernels::ecal::flags::rechit;
 use serde_json::Value;
 
 use crate::edit::Edit;
@@ -158,6 +159,47 @@ fn only_a_subset_may_lack_hits() {
     edit.save(&folder, "fewer.arrow");
     let (status, line) = judge(&folder, "fewer.arrow AOD.root --ignore EcalSrFlag", "RecHitEB");
     assert_eq!((status, &line["only_in_cmssw"]), (1, &1.into()));
+}
+
+#[test]
+fn the_deliberate_differences_of_dead_crystals_do_not_count() {
+    let folder = folder();
+    let mut ours = as_ours(&folder);
+    let mut theirs = Edit::open(&folder, "cmssw.arrow");
+    for (flags, status) in [(rechit::DEAD, 0), (rechit::GOOD, 1)] {
+        for (edit, extra) in [(&mut ours, 0), (&mut theirs, 10)] {
+            edit.change::<UInt32Type>(1, "RecHitEB", "flags", |all| all[0] = flags);
+            edit.change::<UInt32Type>(1, "RecHitEB", "extra", |all| all[0] = extra);
+        }
+        ours.save(&folder, "ours.arrow");
+        theirs.save(&folder, "theirs.arrow");
+        assert_eq!(judge(&folder, "ours.arrow theirs.arrow", "RecHitEB").0, status);
+
+        let mut fewer = Edit::open(&folder, "theirs.arrow");
+        fewer.drop_first_row(1, "RecHitEB");
+        fewer.save(&folder, "fewer.arrow");
+        assert_eq!(judge(&folder, "ours.arrow fewer.arrow", "RecHitEB").0, status);
+    }
+}
+
+#[test]
+fn a_few_fits_may_end_elsewhere_but_not_far() {
+    let folder = folder();
+    folder.reco("events.raw --columns RecHitEB.detId,RecHitEB.energy -o ours.arrow").succeeds();
+    folder.run("extract RECO.root -o cmssw.arrow").succeeds();
+    let ours = Edit::open(&folder, "ours.arrow");
+    let hits: usize = (0..ours.events.len()).map(|own| ours.rows(own, "RecHitEB").column(0).len()).sum();
+    for (moved, gev, status) in [(hits / 1000, 0.04, 0), (hits / 1000 + 1, 0.04, 1), (1, 1.0, 1)] {
+        let mut theirs = Edit::open(&folder, "ours.arrow");
+        theirs.metadata.extracted = folder.open("cmssw.arrow").metadata().extracted.clone();
+        let shift = |all: &mut [f32]| {
+            all.iter_mut().filter(|energy| **energy < 10.0).take(moved).for_each(|energy| *energy += gev);
+        };
+        theirs.change_energies(0, "RecHitEB", shift);
+        theirs.save(&folder, "theirs.arrow");
+        let (found, line) = judge(&folder, "ours.arrow theirs.arrow", "RecHitEB");
+        assert_eq!((found, &line["outside"]), (status, &moved.into()));
+    }
 }
 
 #[test]

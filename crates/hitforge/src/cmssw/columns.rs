@@ -121,15 +121,20 @@ impl Maker<'_> {
         let mut end = 0;
         out.adcs.offsets[0] = 0;
         for (row, cluster) in clusters.rows.iter().enumerate() {
-            let amplitudes = &clusters.values[cluster.amplitudes.clone()];
             out.det_id[row] = cluster.module;
             out.first_strip[row] = cluster.first_strip;
-            out.size[row] = amplitudes.len().try_into().unwrap_or(u16::MAX);
+            out.size[row] = cluster.amplitudes.len().try_into().unwrap_or(u16::MAX);
             out.barycenter[row] = cluster.barycenter;
             out.charge[row] = cluster.charge;
+            end += cluster.amplitudes.len();
+            out.adcs.offsets[row + 1] = end as u32;
+        }
+        // The amplitudes are mostly in the clusters' order already.
+        let mut end = 0;
+        for run in clusters.rows.chunk_by(|a, b| a.amplitudes.end == b.amplitudes.start) {
+            let amplitudes = &clusters.values[run[0].amplitudes.start..run[run.len() - 1].amplitudes.end];
             out.adcs.values[end..end + amplitudes.len()].copy_from_slice(amplitudes);
             end += amplitudes.len();
-            out.adcs.offsets[row + 1] = end as u32;
         }
         self.finish(&clusters.offsets, columns)
     }

@@ -119,6 +119,9 @@ impl Output<'_> {
         let mut vectors = counted(cursor)?;
         let is_member_wise = vectors.u16()? & STREAMED_MEMBER_WISE != 0;
         let members = match element {
+            &Step::Number { slot, bytes } => {
+                return self.vectors_of_numbers([sizes, slot], bytes, vectors, count);
+            }
             Step::Object(versions) if is_member_wise => Some(&version(versions, &mut vectors)?.members),
             _ => None,
         };
@@ -132,6 +135,36 @@ impl Output<'_> {
             }
         }
         expect_end(&vectors)
+    }
+
+    /// The amplitudes of strip clusters are most of a file, in vectors of a few bytes each.
+    fn vectors_of_numbers(
+        &mut self,
+        slots: [usize; 2],
+        bytes: usize,
+        mut cursor: Cursor<'_>,
+        count: usize,
+    ) -> Result<()> {
+        /// A copy of this fixed length, cut back afterwards, is quicker than one of each vector's own.
+        const SHORT: usize = 16;
+        let cut_short = || malformed!("an object ends within a vector");
+        let [sizes, values] = self.0.get_disjoint_mut(slots).expect("their paths differ");
+        let mut rest = cursor.bytes(cursor.remaining())?;
+        for _ in 0..count {
+            let (size, after) = rest.split_first_chunk().ok_or_else(cut_short)?;
+            sizes.extend_from_slice(size);
+            let length = (u32::from_be_bytes(*size) as usize).saturating_mul(bytes);
+            rest = after.get(length..).ok_or_else(cut_short)?;
+            match after.first_chunk::<SHORT>() {
+                Some(window) if length <= SHORT => {
+                    let end = values.len() + length;
+                    values.extend_from_slice(window);
+                    values.truncate(end);
+                }
+                _ => values.extend_from_slice(&after[..length]),
+            }
+        }
+        expect_end(&Cursor::new(rest, 0))
     }
 
     fn texts(&mut self, sizes: usize, letters: usize, cursor: &mut Cursor<'_>, count: usize) -> Result<()> {

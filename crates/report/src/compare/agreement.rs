@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, UInt16Type, UInt32Type};
-use arrow_array::{ArrayRef, RecordBatch, StructArray};
+use arrow_array::{ArrayRef, RecordBatch, StructArray, UInt32Array};
 use arrow_schema::{Field, FieldRef};
 use hitforge::Metadata;
 use hitforge::cmssw::energy_error;
@@ -24,7 +24,7 @@ const RARE: f64 = 1e-3;
 const ECAL_HITS: [&str; 2] = ["RecHitEB", "RecHitEE"];
 const EXTRA: &str = "extra";
 /// The parts of that word, which are compared as fields of their own.
-pub(super) const PARTS_OF_EXTRA: [&str; 3] = ["extra.chi2", "extra.energyError", "extra.time"];
+const PARTS_OF_EXTRA: [&str; 3] = ["extra.chi2", "extra.energyError", "extra.time"];
 
 /// A comparison of hitforge's results with CMSSW's.
 pub(super) struct Agreement<'a> {
@@ -104,21 +104,32 @@ impl<'a> Agreement<'a> {
 
     pub fn holds(&self, name: &str, own: &Collection) -> bool {
         let [a_is_partial, b_is_partial] = self.is_partial(name);
-        let is_whole = (own.only[0] == 0 || b_is_partial) && (own.only[1] == 0 || a_is_partial);
+        let mut only = own.only;
+        only[self.our_side] -= own.only_ours_and_dead;
+        let is_whole = (only[0] == 0 || b_is_partial) && (only[1] == 0 || a_is_partial);
         is_whole && own.beyond_bounds == 0 && own.differing as f64 <= RARE * own.matched as f64
     }
+}
 
-    /// Whether one of our rows is of a fit that did not converge, and so may end anywhere.
-    pub fn unconverged<'b>(&self, collection: &str, rows: &'b StructArray) -> impl Fn(usize) -> bool + 'b {
-        let bit = match collection {
-            "RecHitHBHE" => hcal::hit::quality::NOT_CONVERGED,
-            _ if ECAL_HITS.contains(&collection) => ecal::quality::NOT_CONVERGED,
-            _ => 0,
-        };
-        let quality =
-            rows.column_by_name("quality").and_then(|column| column.as_primitive_opt::<UInt32Type>());
-        move |row| quality.is_some_and(|quality| quality.value(row) & bit != 0)
-    }
+/// Whether a row has any of `bits` in a field, if there is that field.
+fn has_bits<'a>(rows: &'a StructArray, field: &str, bits: u32) -> impl Fn(usize) -> bool + use<'a> {
+    let words = rows.column_by_name(field).and_then(|column| column.as_primitive_opt::<UInt32Type>());
+    move |row| words.is_some_and(|words| words.value(row) & bits != 0)
+}
+
+/// Whether one of our rows is of a fit that did not converge, and so may end anywhere.
+pub(super) fn unconverged<'a>(collection: &str, rows: &'a StructArray) -> impl Fn(usize) -> bool + use<'a> {
+    let bit = match collection {
+        "RecHitHBHE" => hcal::hit::quality::NOT_CONVERGED,
+        _ if ECAL_HITS.contains(&collection) => ecal::quality::NOT_CONVERGED,
+        _ => 0,
+    };
+    has_bits(rows, "quality", bit)
+}
+
+/// Whether a row only marks a crystal as dead. CMSSW leaves some of those out.
+pub(super) fn dead<'a>(collection: &str, rows: &'a StructArray) -> impl Fn(usize) -> bool + use<'a> {
+    has_bits(rows, "flags", if ECAL_HITS.contains(&collection) { rechit::DEAD } else { 0 })
 }
 
 /// The bits of a field that both programs set, if that is not all.
@@ -161,27 +172,36 @@ pub(super) fn comparable(event: &RecordBatch) -> RecordBatch {
 fn comparable_rows(collection: &str, rows: Rows) -> ArrayRef {
     let mut fields: Vec<(FieldRef, ArrayRef)> = Vec::new();
     for (field, column) in rows.fields.fields().iter().zip(rows.fields.columns()) {
-        let words = column.as_primitive_opt::<UInt32Type>();
-        let kept: ArrayRef =
-            match (shared_bits(collection, field.name()), words, column.as_primitive_opt::<UInt16Type>()) {
-                (Some(bits), Some(words), _) => Arc::new(words.unary::<_, UInt32Type>(|word| word & bits)),
-                (Some(bits), _, Some(words)) => {
-                    Arc::new(words.unary::<_, UInt16Type>(|word| word & bits as u16))
-                }
-                _ => column.clone(),
-            };
-        fields.push((field.clone(), kept));
-        if let Some(words) = words.filter(|_| field.name() == EXTRA) {
-            let parts: [ArrayRef; 3] = [
-                Arc::new(words.unary::<_, UInt32Type>(|word| extra::CHI2.get(word))),
-                Arc::new(words.unary::<_, Float32Type>(energy_error)),
-                Arc::new(words.unary::<_, UInt32Type>(|word| extra::TIME_CODE.get(word))),
-            ];
-            let named = |(name, part): (_, ArrayRef)| {
-                (Field::new(name, part.data_type().clone(), false).into(), part)
-            };
-            fields.extend(PARTS_OF_EXTRA.into_iter().zip(parts).map(named));
+        match column.as_primitive_opt().filter(|_| field.name() == EXTRA) {
+            Some(words) => fields.extend(with_parts(&measured_extra(words, &rows.fields))),
+            None => fields.push((field.clone(), masked(column, shared_bits(collection, field.name())))),
         }
     }
     lists(rows.offsets.iter().map(|&offset| offset as i32).collect(), Arc::new(StructArray::from(fields)))
+}
+
+fn masked(column: &ArrayRef, bits: Option<u32>) -> ArrayRef {
+    match (bits, column.as_primitive_opt::<UInt32Type>(), column.as_primitive_opt::<UInt16Type>()) {
+        (Some(bits), Some(words), _) => Arc::new(words.unary::<_, UInt32Type>(|word| word & bits)),
+        (Some(bits), _, Some(words)) => Arc::new(words.unary::<_, UInt16Type>(|word| word & bits as u16)),
+        _ => column.clone(),
+    }
+}
+
+/// The words, with 0 for dead crystals: there CMSSW has the number of the flag, which is no measurement.
+fn measured_extra(words: &UInt32Array, rows: &StructArray) -> UInt32Array {
+    let is_dead = has_bits(rows, "flags", rechit::DEAD);
+    words.values().iter().enumerate().map(|(row, &word)| if is_dead(row) { 0 } else { word }).collect()
+}
+
+fn with_parts(words: &UInt32Array) -> impl Iterator<Item = (FieldRef, ArrayRef)> + use<> {
+    let columns: [ArrayRef; 4] = [
+        Arc::new(words.clone()),
+        Arc::new(words.unary::<_, UInt32Type>(|word| extra::CHI2.get(word))),
+        Arc::new(words.unary::<_, Float32Type>(energy_error)),
+        Arc::new(words.unary::<_, UInt32Type>(|word| extra::TIME_CODE.get(word))),
+    ];
+    let named =
+        |(name, column): (_, ArrayRef)| (Field::new(name, column.data_type().clone(), false).into(), column);
+    [EXTRA].into_iter().chain(PARTS_OF_EXTRA).zip(columns).map(named)
 }

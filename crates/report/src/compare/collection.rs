@@ -6,6 +6,7 @@ use arrow_array::Array;
 use hitforge::Result;
 use serde::Serialize;
 
+use super::agreement;
 use super::events::Pair;
 use super::field::{Field, Matched};
 use super::rows::{Place, Side};
@@ -53,13 +54,16 @@ pub struct Collection {
     /// Against CMSSW, the rows that differ by more than rounding explains.
     #[serde(skip)]
     pub(super) beyond_bounds: u64,
+    /// Against CMSSW, the rows that only hitforge has, and that only mark a dead crystal.
+    #[serde(skip)]
+    pub(super) only_ours_and_dead: u64,
     #[serde(skip)]
     pub(super) where_differing: Spread,
     #[serde(skip)]
     pub(super) where_only: [Spread; 2],
 }
 
-merge_fields!(Collection: matched, differing, only, first_only, fields, beyond_bounds, where_differing, where_only);
+merge_fields!(Collection: matched, differing, only, first_only, fields, beyond_bounds, only_ours_and_dead, where_differing, where_only);
 
 impl Collection {
     /// Whether no row is missing, and no field is beyond its tolerance.
@@ -97,6 +101,10 @@ impl Collection {
         self.matched += pairs.len() as u64;
         for (index, (side, rows)) in [a, b].into_iter().zip(rest).enumerate() {
             self.only[index] += rows.len() as u64;
+            if rules.agreement.as_ref().is_some_and(|agreement| agreement.our_side == index) {
+                let is_dead = agreement::dead(name, &side.fields);
+                self.only_ours_and_dead += rows.iter().filter(|&&row| is_dead(row)).count() as u64;
+            }
             self.first_only[index].merge(rows.first().map(|&row| side.place(row)));
             if is_drawn {
                 rows.iter().for_each(|&row| self.where_only[index].add(part, side.det_id(row)));
@@ -115,7 +123,7 @@ impl Collection {
             self.fields.extend(own.largest.is_some().then(|| (field.clone(), own)));
         }
         if let Some(agreement) = &rules.agreement {
-            let is_unconverged = agreement.unconverged(name, &[a, b][agreement.our_side].fields);
+            let is_unconverged = agreement::unconverged(name, &[a, b][agreement.our_side].fields);
             let is_far = |pair: &&[usize; 2]| {
                 matched.beyond_bounds[pair[0]] && !is_unconverged(pair[agreement.our_side])
             };

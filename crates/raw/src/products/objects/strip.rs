@@ -23,6 +23,7 @@ pub struct StripDigi {
 impl Object for StripDigi {
     type Value = ();
 
+    #[inline]
     fn key(&self) -> impl Ord {
         (self.module, self.strip)
     }
@@ -58,6 +59,7 @@ impl Object for Cluster {
     type Value = u8;
     const IS_UNIQUE: bool = false;
 
+    #[inline]
     fn key(&self) -> impl Ord {
         (self.module, self.first_strip)
     }
@@ -78,7 +80,7 @@ impl Object for Cluster {
                 // As in CMSSW, a stored barycenter holds if it is above 0.
                 let stored = stored.get(row).copied().filter(|&(barycenter, _)| barycenter > 0.0);
                 let (barycenter, charge) =
-                    stored.unwrap_or_else(|| moments(first_strip, &amplitudes[span.clone()]));
+                    stored.unwrap_or_else(|| moments(first_strip, &amplitudes[span.start..], span.len()));
                 Self {
                     module,
                     first_strip,
@@ -118,13 +120,28 @@ fn stored_moments(members: &Members, count: usize) -> Result<Vec<(f32, u32)>> {
     exactly(count, members.floats(BARYCENTER)?.into_iter().zip(charges).collect())
 }
 
-/// The barycenter and the charge. A cluster without charge has its middle, as hitforge's own do.
-fn moments(first_strip: u16, amplitudes: &[u8]) -> (f32, u32) {
-    let charge: u64 = amplitudes.iter().map(|&adc| u64::from(adc)).sum();
-    let moment: u64 = (0..).zip(amplitudes).map(|(strip, &adc)| strip * u64::from(adc)).sum();
+/// The barycenter and the charge of the first `size` amplitudes. A cluster without charge has its middle, as hitforge's own do.
+fn moments(first_strip: u16, amplitudes: &[u8], size: usize) -> (f32, u32) {
+    let (charge, moment) = match amplitudes.first_chunk() {
+        // A loop of one length for all the narrow clusters has no end to mispredict.
+        Some(&window) if (1..=size_of::<u64>()).contains(&size) => {
+            let own = u64::from_le_bytes(window) & u64::MAX >> (u64::BITS as usize - 8 * size);
+            sums(&own.to_le_bytes())
+        }
+        _ => sums(&amplitudes[..size]),
+    };
     let offset = match charge {
-        0 => amplitudes.len().saturating_sub(1) as f32 / 2.0,
+        0 => size.saturating_sub(1) as f32 / 2.0,
         _ => moment as f32 / charge as f32,
     };
-    (f32::from(first_strip) + offset + 0.5, charge as u32)
+    (f32::from(first_strip) + offset + 0.5, charge)
+}
+
+/// The sum of the amplitudes, and that of each times its place. Only a cluster wider than any module can wrap them.
+#[inline(always)]
+fn sums(amplitudes: &[u8]) -> (u32, u32) {
+    let add = |(charge, moment): (u32, u32), &adc: &u8| {
+        (charge.wrapping_add(adc.into()), moment.wrapping_add(charge))
+    };
+    amplitudes.iter().rev().fold((0, 0), add)
 }
