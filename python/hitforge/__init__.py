@@ -29,6 +29,7 @@ from hitforge.errors import (
 from hitforge.events import Count, Events, Outcome
 from hitforge.job import Job, count_events, reconstruct, simulate, verify
 from hitforge.on_device import DeviceBatch, DeviceCollection, DeviceEvents
+from hitforge.pedestals import FlaggedChannel, PedestalOutcome, PedestalPart
 
 __version__ = VERSION
 __all__ = [
@@ -44,11 +45,14 @@ __all__ = [
     "DeviceEvents",
     "Error",
     "Events",
+    "FlaggedChannel",
     "HitforgeWarning",
     "InputError",
     "Job",
     "Outcome",
     "OutputError",
+    "PedestalOutcome",
+    "PedestalPart",
     "UsageError",
     "count_events",
     "reconstruct",

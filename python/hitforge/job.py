@@ -14,8 +14,10 @@ from hitforge.conditions import Conditions, Sources, _stack
 from hitforge.errors import UsageError
 from hitforge.events import Events, Outcome
 from hitforge.on_device import DeviceEvents
+from hitforge.pedestals import PedestalOutcome
 
 _ALL = ("ecal", "hcal", "strip")
+_Outcome = TypeVar("_Outcome", bound=Outcome)
 
 
 @checked_fields
@@ -115,7 +117,7 @@ class Job:
         The file appears only if the job succeeds; until then, an earlier one of that name stays whole. Only an
         earlier output of the same format, or an empty file, is replaced.
         """
-        return self._run(lambda job, bar: job.write(output, bar))
+        return self._run(lambda job, bar: job.write(output, bar), Outcome)
 
     @checked
     def sum(self, output: File, *, by: str | None = None) -> Outcome:
@@ -124,12 +126,20 @@ class Job:
         `by` is `job`, `run` or `lumi`. Inputs that are files of sums are merged, and by default stay grouped as they
         were.
         """
-        return self._run(lambda job, bar: job.sum(output, by, bar))
+        return self._run(lambda job, bar: job.sum(output, by, bar), Outcome)
 
-    def _run(self, work: Callable[[_native.Job, Bar], str]) -> Outcome:
+    @checked
+    def pedestals(self, folder: File, *, status: bool = False) -> PedestalOutcome:
+        """Measure pedestals and noise into a conditions folder, as `hitforge pedestals` does.
+
+        With `status`, the dead, stuck and noisy channels are written as channel status too.
+        """
+        return self._run(lambda job, bar: job.pedestals(folder, status, bar), PedestalOutcome)
+
+    def _run(self, work: Callable[[_native.Job, Bar], str], kind: type[_Outcome]) -> _Outcome:
         job = self._prepare()
         with closing(Bar(self.progress)) as bar:
-            outcome = Outcome._parse(work(job, bar))
+            outcome = kind._parse(work(job, bar))
         outcome._warn()
         return outcome
 
@@ -208,7 +218,8 @@ def simulate(
 ) -> None:
     """Write `events.raw`, `conditions/` and `truth.parquet` into a folder, as `hitforge simulate` does.
 
-    `seed` decides the constants and the events. `occupancy` is `empty`, `standard`, `heavy-ion` or `full`.
+    `seed` decides the constants and the events. `occupancy` is `empty`, `standard`, `heavy-ion`, `full`, `pedestal`
+    or `gain-scan`.
     """
     _arguments.within("events", events, 0)
     _arguments.within("seed", seed, 0, 2**64 - 1)

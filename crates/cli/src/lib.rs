@@ -8,6 +8,7 @@ mod demo;
 mod failure;
 mod inspect;
 mod limits;
+mod pedestals;
 mod preset;
 mod printable;
 mod reco;
@@ -45,6 +46,7 @@ enum Command {
     Simulate(simulate::Simulate),
     Reco(reco::Reco),
     Sum(sum::Sum),
+    Pedestals(pedestals::Pedestals),
     Inspect(inspect::Inspect),
     #[command(subcommand)]
     Conditions(conditions::Conditions),
@@ -68,6 +70,7 @@ impl Command {
             Self::Bench(command) => command.run(),
             Self::Reco(command) => command.run(root),
             Self::Sum(command) => command.run(),
+            Self::Pedestals(command) => command.run(),
             Self::Conditions(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Compare(command) => command.run(),

@@ -29,7 +29,7 @@ pub struct Simulate {
     /// Decides the constants and the events
     #[arg(long, value_name = "S", default_value_t = Options::default().seed)]
     seed: u64,
-    /// empty, standard, heavy-ion or full
+    /// empty, standard, heavy-ion, full, pedestal or gain-scan
     #[arg(long, value_name = "NAME", default_value_t = Occupancy::Standard)]
     occupancy: Occupancy,
     /// The detectors to simulate

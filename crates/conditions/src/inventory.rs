@@ -20,13 +20,14 @@ pub fn inventory(sources: &[Source]) -> Result<Vec<String>> {
         lines.push(source.to_string());
         lines.extend(offer.preset.iter().map(|preset| format!("  {:width$}  {preset}", "preset")));
         lines.extend(offer.global_tag.iter().map(|name| format!("  {:width$}  {name}", "global tag")));
+        lines.extend(offer.is_patch.then(|| format!("  {:width$}  of the sources before it", "patch")));
         for (layer, intervals) in offer.layers.iter().zip(several_at_a_time(&offer.layers, Layer::describe)?)
         {
             let mut later = sources
                 .iter()
                 .zip(&offers)
                 .skip(index + 1)
-                .filter(|(later, _)| later.mode() == Mode::Replace);
+                .filter(|(later, offer)| later.mode_of(offer) == Mode::Replace);
             let winner = later.rfind(|(_, offer)| offer.layers.iter().any(|own| own.kind == layer.kind));
             let fate = winner.map(|(winner, _)| format!("; replaced by {winner}")).unwrap_or_default();
             lines.push(format!("  {:width$}  {intervals}{fate}", layer.kind.name));

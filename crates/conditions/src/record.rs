@@ -30,6 +30,16 @@ pub trait Record: 'static {
     fn check(_data: &Self::Data) -> Result<(), Invalid> {
         Ok(())
     }
+
+    /// Applies a patch.
+    fn patch(data: &mut Self::Data, patch: Self::Data) {
+        data.patch(patch);
+    }
+
+    /// Fills in what its patches have left open, and returns a warning if there was any.
+    fn complete(_data: &mut Self::Data) -> Option<String> {
+        None
+    }
 }
 
 /// Declares types that are a [`Record`]. The keys are the items of that trait, and all but `about` may be left out.
@@ -40,6 +50,8 @@ macro_rules! records {
         $(nominal: $nominal:expr,)?
         $(from_text: $from_text:expr,)?
         $(check: $check:expr,)?
+        $(patch: $patch:expr,)?
+        $(complete: $complete:expr,)?
     })*) => {$(
         #[doc = concat!("`", $name, "`: ", $about, ".\n")]
         $(#[$doc])*
@@ -57,6 +69,13 @@ macro_rules! records {
             })?
             $(fn check(data: &$data) -> std::result::Result<(), crate::Invalid> {
                 $check(data)
+            })?
+            $(fn patch(data: &mut $data, patch: $data) {
+                $patch(data, patch)
+            })?
+            $(fn complete(data: &mut $data) -> Option<String> {
+                let complete: fn(&mut $data) -> _ = $complete;
+                complete(data)
             })?
         }
     )*};
@@ -128,12 +147,12 @@ impl Kind {
             ids: |data| data.downcast_ref::<R::Data>().expect(ONE_TYPE).ids(),
             clone: |data| Box::new(data.downcast_ref::<R::Data>().expect(ONE_TYPE).clone()),
             patch: |data, patch| {
-                data.downcast_mut::<R::Data>().expect(ONE_TYPE).patch(*patch.downcast().expect(ONE_TYPE))
+                R::patch(data.downcast_mut().expect(ONE_TYPE), *patch.downcast().expect(ONE_TYPE))
             },
             check: |data| {
                 let data = data.downcast_mut::<R::Data>().expect(ONE_TYPE);
-                let warning = data.check(R::COLUMNS)?;
-                R::check(data).map(|()| warning)
+                let warnings = [R::complete(data), data.check(R::COLUMNS)?];
+                R::check(data).map(|()| warnings.into_iter().flatten().reduce(|all, next| all + "; " + &next))
             },
         }
     }

@@ -14,13 +14,14 @@ use crate::{Arrays, Invalid, Kind, Moment, Record, Result, Snapshot, Sources, Va
 pub struct RecordSet {
     name: String,
     preset: Option<String>,
+    is_patch: bool,
     records: Vec<(Kind, Validity, Arc<Erased>)>,
 }
 
 impl RecordSet {
     /// An empty set. `name` is the origin that its records report.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), preset: None, records: Vec::new() }
+        Self { name: name.to_owned(), preset: None, is_patch: false, records: Vec::new() }
     }
 
     /// The origin that its records report.
@@ -31,6 +32,16 @@ impl RecordSet {
     /// Names the preset for events whose run number tells no era.
     pub fn set_preset(&mut self, preset: &str) {
         self.preset = Some(preset.to_owned());
+    }
+
+    /// Makes its records patch those of earlier sources, and not replace them.
+    pub fn make_patch(&mut self) {
+        self.is_patch = true;
+    }
+
+    /// The record of each of its intervals.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.records.iter().map(|(kind, ..)| *kind)
     }
 
     /// Sets a record for all events, in place of anything that the set had for it.
@@ -64,8 +75,9 @@ impl RecordSet {
     /// Writes the set as a conditions folder, in place of one that a set of its name wrote there.
     pub fn write(&self, folder: &Path) -> Result<()> {
         self.offer()?;
-        check_replaceable(folder, &self.name)?;
+        check_replaceable(folder, &self.name, &[])?;
         let mut writer = Writer::create(folder, &[], self.preset.as_deref(), None)?;
+        writer.set_patch(self.is_patch);
         for (kind, validity, data) in &self.records {
             writer.add(*kind, *validity, &Stored::plain(&**data, &self.name))?;
         }
@@ -77,6 +89,11 @@ impl RecordSet {
             .records
             .iter()
             .map(|(kind, validity, data)| (*kind, *validity, Supply::Memory(data.clone())));
-        Ok(Offer { layers: layers(&self.name, supplies)?, preset: self.preset.clone(), ..Offer::default() })
+        Ok(Offer {
+            layers: layers(&self.name, supplies)?,
+            preset: self.preset.clone(),
+            is_patch: self.is_patch,
+            ..Offer::default()
+        })
     }
 }

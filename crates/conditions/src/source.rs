@@ -54,6 +54,8 @@ pub(crate) struct Offer {
     pub layers: Vec<Layer>,
     pub preset: Option<String>,
     pub global_tag: Option<String>,
+    /// Whether it says that its records patch those of earlier sources.
+    pub is_patch: bool,
     /// The tags that serve none of our records, each with its type.
     pub unused: Vec<String>,
     pub service: Option<Arc<Frontier>>,
@@ -110,6 +112,11 @@ impl Source {
     /// What it does to a record that earlier sources have.
     pub fn mode(&self) -> Mode {
         self.mode
+    }
+
+    /// The same, once it is open. A folder may say that it is a patch, which holds unless one record of it was named.
+    pub(crate) fn mode_of(&self, offer: &Offer) -> Mode {
+        if offer.is_patch && self.record.is_none() { Mode::Patch } else { self.mode }
     }
 
     /// The file or folder that it reads.

@@ -47,8 +47,8 @@ struct Stack {
 }
 
 impl Stack {
-    fn push(&mut self, source: &Source, layer: Layer, is_named: bool) {
-        if source.mode() == Mode::Replace {
+    fn push(&mut self, source: &Source, mode: Mode, layer: Layer, is_named: bool) {
+        if mode == Mode::Replace {
             // A script that replaces a record from memory means to do just that.
             let hidden = self.named.pop().filter(|_| !source.is_in_memory());
             let hidden = hidden.map(|earlier| [earlier, source.clone()]).or(self.hidden.take());
@@ -75,10 +75,11 @@ impl Sources {
             given.files.extend(source.files_of(&offer));
             given.services.extend(offer.service.clone());
             let is_named = source.is_for_one_record(&offer);
+            let mode = source.mode_of(&offer);
             given.preset = offer.preset.or(given.preset);
             given.global_tag = offer.global_tag.or(given.global_tag);
             for layer in offer.layers {
-                given.stacks.entry(layer.kind.name).or_default().push(&source, layer, is_named);
+                given.stacks.entry(layer.kind.name).or_default().push(&source, mode, layer, is_named);
             }
         }
         Ok(Self { given: Arc::new(given), read: Arc::default(), allow_unmatched: false })

@@ -97,9 +97,15 @@ impl Chain {
     /// That of `D`, for the events to which `snapshot` applies. If records are missing, the error names all of them.
     pub fn new<D: Detector>(config: &D::Config, keep: Keep, snapshot: &Snapshot) -> Result<Self> {
         snapshot.require(&D::records(config, snapshot))?;
+        let chain = Self::around::<D>(Box::new(D::new(config, keep, snapshot)?), snapshot)?;
+        Ok(Self { keeps_digis: keep.digis, ..chain })
+    }
+
+    /// One with the map of `D`, in which `detector` does the work.
+    pub(crate) fn around<D: Detector>(detector: Box<dyn AnyDetector>, snapshot: &Snapshot) -> Result<Self> {
         Ok(Self {
-            detector: Box::new(D::new(config, keep, snapshot)?),
-            keeps_digis: keep.digis,
+            detector,
+            keeps_digis: false,
             wiring: snapshot.derive(D::FEDS, |own| D::channels(own).map(Wiring::new))?,
             unpowered_modules: D::unpowered_modules(snapshot)?,
         })
@@ -130,7 +136,7 @@ impl Chain {
 }
 
 /// A [`Detector`] without the type of its digis.
-trait AnyDetector: Send + Sync {
+pub(crate) trait AnyDetector: Send + Sync {
     fn run(
         &self,
         queue: &Queue,

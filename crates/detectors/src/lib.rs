@@ -9,6 +9,7 @@ pub mod ecal;
 mod error;
 pub mod hcal;
 mod in_turn;
+pub mod pedestals;
 mod schedule;
 pub mod strip;
 mod table;

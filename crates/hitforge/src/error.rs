@@ -84,6 +84,8 @@ pub(crate) enum Refusal {
     Unmatched { detector: DetectorId, run: u32, cause: String },
     #[error("no event has data of {0}, so it has no hits. Check the input")]
     NoData(DetectorId),
+    #[error("this seems to be no pedestal run: {0}")]
+    NoPedestalRun(String),
     #[error("the input has an unknown fault: {detector} {name}")]
     UnknownFault { detector: String, name: String },
 }
@@ -209,7 +211,7 @@ impl Refusal {
             Self::Incomplete { missing, complete } => {
                 [remedies(missing), vec![Remedy::Only(complete)]].concat()
             }
-            Self::Unmatched { .. } => vec![Remedy::AllowUnmatched],
+            Self::Unmatched { .. } | Self::NoPedestalRun(_) => vec![Remedy::AllowUnmatched],
             Self::NoData(detector) => vec![Remedy::LeaveOut(*detector)],
         }
     }

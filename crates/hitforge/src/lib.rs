@@ -33,6 +33,7 @@ pub mod job;
 mod matching;
 mod metadata;
 pub mod output;
+pub mod pedestals;
 mod reconstruction;
 mod stored;
 mod summary;

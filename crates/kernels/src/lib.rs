@@ -27,6 +27,7 @@ pub mod lanes;
 pub mod linalg;
 pub mod math;
 pub mod nnls;
+pub mod pedestals;
 pub mod position;
 pub mod ranked;
 pub mod select;

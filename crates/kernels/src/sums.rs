@@ -90,8 +90,52 @@ pub const CLUSTER_WORDS: usize = 6;
 /// The sums of the charges, of their squares and of the sizes.
 pub const CLUSTER_SUMS: [Accumulator; 3] = [of_integers(0), of_integers(2), of_integers(4)];
 
+#[inline(always)]
 const fn of_integers(first_word: usize) -> Accumulator {
     Accumulator { first_word, group: 1, stride: 1, limbs: 2, exponent: 0 }
+}
+
+/// Sums of integers that lie side by side among the words of a channel, each with the same number of limbs.
+#[derive(Clone, Copy)]
+pub struct Series {
+    first_word: usize,
+    len: usize,
+    limbs: usize,
+}
+
+impl Series {
+    /// So many sums at the start of the words.
+    pub const fn first(len: usize, limbs: usize) -> Self {
+        Self { first_word: 0, len, limbs }
+    }
+
+    /// So many sums after these.
+    pub const fn then(self, len: usize, limbs: usize) -> Self {
+        Self { first_word: self.end(), len, limbs }
+    }
+
+    /// The word after its last.
+    pub const fn end(self) -> usize {
+        self.first_word + self.len * self.limbs
+    }
+
+    #[inline(always)]
+    const fn accumulator(self, which: usize) -> Accumulator {
+        Accumulator { limbs: self.limbs, ..of_integers(self.first_word + which * self.limbs) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(self, words: &[Counter], which: usize, term: i64) {
+        self.accumulator(which).add::<1>(words, term, 0);
+    }
+
+    /// One of its sums.
+    #[inline]
+    pub fn read(self, words: &[u32], which: usize) -> i128 {
+        let limbs = words[self.accumulator(which).first_word..][..self.limbs].iter().rev();
+        let unused_bits = i128::BITS - LIMB_BITS * self.limbs as u32;
+        limbs.fold(0, |sum, &limb| sum << LIMB_BITS | i128::from(limb)) << unused_bits >> unused_bits
+    }
 }
 
 /// Adds a value and its square.

@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 
 use crate::dataset::Part;
 use crate::error::{Result, usage};
-use crate::outcome::describe;
+use crate::outcome::{describe, describe_pedestals};
 use crate::settings::{Device, Reconstruction, parse_detectors};
 use crate::stream::Stream;
 
@@ -93,6 +93,18 @@ impl Job {
     fn sum(&self, py: Python<'_>, path: PathBuf, by: Option<&str>, progress: Py<PyAny>) -> Result<String> {
         let by = by.map(str::parse).transpose()?;
         Ok(describe(&watched(py, &progress, |watch| self.0.sum(&path, by, watch))?))
+    }
+
+    /// Measures pedestals into a conditions folder, and returns the outcome.
+    fn pedestals(
+        &self,
+        py: Python<'_>,
+        folder: PathBuf,
+        status: bool,
+        progress: Py<PyAny>,
+    ) -> Result<String> {
+        let wishes = hitforge::pedestals::Wishes { status };
+        Ok(describe_pedestals(&watched(py, &progress, |watch| self.0.pedestals(&folder, wishes, watch))?))
     }
 
     /// Runs it into a file, and returns the outcome.

@@ -4,13 +4,37 @@ use std::collections::BTreeMap;
 
 use hitforge::Summary;
 use hitforge::job::Outcome;
+use hitforge::pedestals::{Flagged, Pedestals};
 use serde_json::json;
 
 /// The fields of `hitforge.Outcome`.
 pub fn describe(outcome: &Outcome) -> String {
+    fields(outcome).to_string()
+}
+
+/// The fields of `hitforge.PedestalOutcome`.
+pub fn describe_pedestals(pedestals: &Pedestals) -> String {
+    let channel = |Flagged { detector, det_id, channel, flaw, reason }: &Flagged| {
+        json!({
+            "detector": detector.name(),
+            "det_id": det_id,
+            "channel": channel,
+            "flaw": flaw.to_string(),
+            "reason": reason,
+        })
+    };
+    let mut fields = fields(&pedestals.outcome);
+    fields["records"] = json!(pedestals.records);
+    fields["parts"] = json!(pedestals.parts);
+    fields["flagged"] = pedestals.flagged.iter().map(channel).collect();
+    fields["summary"] = pedestals.to_string().into();
+    fields.to_string()
+}
+
+fn fields(outcome: &Outcome) -> serde_json::Value {
     let Outcome { summary, .. } = outcome;
     let warnings = [outcome.alerts.clone(), summary.alerts(), outcome.warnings.clone()].concat();
-    let fields = json!({
+    json!({
         "events": summary.events,
         "collections": summary.collections.iter().cloned().collect::<BTreeMap<_, _>>(),
         "counts": counts(summary),
@@ -21,8 +45,7 @@ pub fn describe(outcome: &Outcome) -> String {
         "seconds": outcome.elapsed.as_secs_f64(),
         "_unused": outcome.unused,
         "summary": outcome.to_string(),
-    });
-    fields.to_string()
+    })
 }
 
 /// The fields of each `hitforge.Count`.

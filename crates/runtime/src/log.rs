@@ -53,6 +53,11 @@ impl FaultLog {
         self.from_host.faults.push(fault);
     }
 
+    /// Takes over what another log has recorded of the same batch.
+    pub fn adopt(&mut self, findings: Findings) {
+        self.from_host.merge(findings);
+    }
+
     /// Counts something normal that the host found.
     pub fn count(&mut self, kind: impl Into<Kind>, times: usize) {
         self.from_host.counts[kind.into().index()] += times as u64;

@@ -63,7 +63,7 @@ impl Simulation {
         let (events_destination, events_file) = Destination::create(&folder.join(EVENTS_FILE), EVENTS, [])?;
         let (truth_destination, truth_file) = Destination::create(&folder.join(TRUTH_FILE), TRUTH, [])?;
         let conditions = self.conditions();
-        hitforge_conditions::check_replaceable(&folder.join(CONDITIONS_FOLDER), conditions.name())
+        hitforge_conditions::check_replaceable(&folder.join(CONDITIONS_FOLDER), conditions.name(), &[])
             .map_err(Error::writing(folder))?;
         let mut writers = Writers::new(events_file, truth_file).map_err(&in_folder)?;
 

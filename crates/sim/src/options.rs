@@ -8,7 +8,7 @@ use std::str::FromStr;
 pub struct Options {
     /// Decides the constants and the events.
     pub seed: u64,
-    /// How busy the events are. The constants do not depend on it.
+    /// How busy the events are. The detector does not depend on it.
     pub occupancy: Occupancy,
     pub ecal: bool,
     pub hcal: bool,
@@ -37,13 +37,23 @@ pub enum Occupancy {
     HeavyIon,
     /// The standard event with no zero suppression in the calorimeters.
     Full,
+    /// No signal, and no zero suppression in the calorimeters.
+    Pedestal,
+    /// The same, with ECAL in gain 12, 6 and 1 by turns.
+    GainScan,
 }
 
 impl Occupancy {
-    pub const ALL: [Self; 4] = [Self::Empty, Self::Standard, Self::HeavyIon, Self::Full];
+    pub const ALL: [Self; 6] =
+        [Self::Empty, Self::Standard, Self::HeavyIon, Self::Full, Self::Pedestal, Self::GainScan];
 
     pub const fn name(self) -> &'static str {
-        ["empty", "standard", "heavy-ion", "full"][self as usize]
+        ["empty", "standard", "heavy-ion", "full", "pedestal", "gain-scan"][self as usize]
+    }
+
+    /// Whether the events have only noise.
+    pub const fn is_pedestal_run(self) -> bool {
+        matches!(self, Self::Pedestal | Self::GainScan)
     }
 }
 

@@ -3,6 +3,7 @@
 mod channels;
 mod electronics_map;
 mod energy;
+mod gains;
 mod laser;
 pub mod nominal;
 mod pulse;
@@ -12,9 +13,11 @@ mod trigger;
 pub use channels::Part;
 pub use electronics_map::{ElectronicsMap, Wiring};
 pub use energy::{AdcToGev, ChannelStatus, Intercalibration};
+pub use gains::NOT_MEASURED;
 pub use laser::{Drift, LaserAlpha, LaserRatios, LaserReference, LinearCorrections};
 pub use pulse::{
     GainRatio, GainRatios, Pedestal, Pedestals, PulseCovariances, PulseShapes, SamplesCorrelation,
+    is_correlation,
 };
 pub use timing::{
     BiasCurve, BiasCurves, SampleMask, TimeBias, TimeCalibration, TimeCalibrationCc, TimeOffset, TimeOffsetCc,

@@ -5,7 +5,7 @@ use hitforge_kernels::ecal::multifit::{TEMPLATE_PEAK, TEMPLATE_SAMPLES};
 use hitforge_kernels::ecal::{EcalId, SAMPLES, Sample};
 use hitforge_kernels::linalg::Ldl;
 
-use super::{Part, nominal};
+use super::{Part, gains, nominal};
 use crate::error::invalid;
 use crate::record::records;
 use crate::{Column, Data, Invalid, Record, Table, Text};
@@ -31,13 +31,9 @@ records! {
             mean("mean_x1|mean1|ped1|ped_x1"),
             Column::of::<f32>("rms_x1|rms1").not_negative(),
         ],
-        // The defaults of `CalibCalorimetry/EcalTrivialCondModules/src/EcalTrivialConditionRetriever.cc` in CMSSW
-        // 55ed5498ff47, like the nominal gain ratios, times and sample mask. The nominal energy scale and laser constants
-        // are those of that file at 057b80430c53.
-        nominal: |_| {
-            let noise = [[1.1, 0.9, 0.62], [2.5, 2.0, 1.4]];
-            Ok(Table::by_part(noise.map(|gains| gains.map(|rms| Pedestal { mean: 200.0, rms }))))
-        },
+        nominal: |_| Ok(Table::by_part(Part::ALL.map(nominal_pedestals))),
+        patch: gains::patch,
+        complete: |table| gains::complete(table, |crystal| nominal_pedestals(Part::of(crystal))),
     }
 
     GainRatios("ecal.gain_ratios"): Table<EcalId, GainRatio> {
@@ -73,7 +69,17 @@ records! {
         nominal: |_| Ok(Table::of_parts(nominal::NOISE_CORRELATIONS)),
         from_text: read_correlations,
         check: check_correlations,
+        patch: gains::patch,
+        complete: |table| gains::complete(table, |part: Part| nominal::NOISE_CORRELATIONS[part as usize]),
     }
+}
+
+/// The defaults of `CalibCalorimetry/EcalTrivialCondModules/src/EcalTrivialConditionRetriever.cc` in CMSSW
+/// 55ed5498ff47, like the nominal gain ratios, times and sample mask. The nominal energy scale and laser constants
+/// are those of that file at 057b80430c53.
+fn nominal_pedestals(part: Part) -> [Pedestal; 3] {
+    let noise = [[1.1, 0.9, 0.62], [2.5, 2.0, 1.4]];
+    noise[part as usize].map(|rms| Pedestal { mean: 200.0, rms })
 }
 
 /// CMSSW's own file has six bare rows: the barrel's three gains, then the endcaps'.
@@ -128,7 +134,7 @@ fn has_no_negative_variance(covariance: &[f32]) -> bool {
 }
 
 /// Whether any noise can have these correlations.
-fn is_correlation(by_distance: &[f32; SAMPLES]) -> bool {
+pub fn is_correlation(by_distance: &[f32; SAMPLES]) -> bool {
     use std::array::from_fn;
     let matrix: [[f32; SAMPLES]; SAMPLES] = from_fn(|i| from_fn(|j| by_distance[i.abs_diff(j)]));
     let weights = Ldl::new(&matrix, |_, pivot| 1.0 / pivot).weights;

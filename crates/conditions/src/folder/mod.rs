@@ -27,6 +27,9 @@ struct Manifest {
     format: u32,
     preset: Option<String>,
     global_tag: Option<String>,
+    /// Whether its records patch those of earlier sources.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    patch: bool,
     #[serde(default, rename = "record")]
     records: Vec<Entry>,
 }
@@ -103,6 +106,7 @@ pub(crate) fn open(folder: &Path) -> Result<Offer> {
         layers: layers(&folder.display().to_string(), intervals)?,
         preset: manifest.preset,
         global_tag: manifest.global_tag,
+        is_patch: manifest.patch,
         ..Offer::default()
     })
 }

@@ -51,12 +51,7 @@ impl Writer {
         global_tag: Option<&str>,
     ) -> Result<Self> {
         let earlier = replaceable_files(folder, None)?;
-        let sources: BTreeSet<_> = sources.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let is_source = |path: &PathBuf| path.canonicalize().is_ok_and(|path| sources.contains(&path));
-        let replaced = earlier.iter().map(|name| folder.join(name));
-        if let Some(source) = [folder.to_owned()].into_iter().chain(replaced).find(is_source) {
-            return Err(kept(&source, "it is a source of these conditions"));
-        }
+        check_no_source(folder, &earlier, sources)?;
         fs::create_dir_all(folder).map_err(Error::io(folder))?;
         let unfinished =
             tempfile::Builder::new().prefix(".unfinished").tempdir_in(folder).map_err(Error::io(folder))?;
@@ -64,9 +59,15 @@ impl Writer {
             format: FORMAT,
             preset: preset.map(str::to_owned),
             global_tag: global_tag.map(str::to_owned),
+            patch: false,
             records: Vec::new(),
         };
         Ok(Self { folder: folder.to_owned(), unfinished, manifest, written: BTreeSet::new(), earlier })
+    }
+
+    /// Says whether the folder patches the sources before it.
+    pub fn set_patch(&mut self, is_patch: bool) {
+        self.manifest.patch = is_patch;
     }
 
     pub fn add(&mut self, kind: Kind, validity: Validity, record: &Stored) -> Result<()> {
@@ -129,9 +130,20 @@ fn written_name(record: &str, sha1: &str) -> PathBuf {
 }
 
 /// Checks that the [`RecordSet`](crate::RecordSet) called `origin` may be written to a folder: no file that it would
-/// replace is read-only, or from anything but such a set.
-pub fn check_replaceable(folder: &Path, origin: &str) -> Result<()> {
-    replaceable_files(folder, Some(origin)).map(drop)
+/// replace is read-only, among `sources`, or from anything but such a set.
+pub fn check_replaceable(folder: &Path, origin: &str, sources: &[PathBuf]) -> Result<()> {
+    check_no_source(folder, &replaceable_files(folder, Some(origin))?, sources)
+}
+
+/// Refuses a folder that is among `sources`, or one of whose `earlier` tables is.
+fn check_no_source(folder: &Path, earlier: &BTreeSet<PathBuf>, sources: &[PathBuf]) -> Result<()> {
+    let sources: BTreeSet<_> = sources.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let is_source = |path: &PathBuf| path.canonicalize().is_ok_and(|path| sources.contains(&path));
+    let replaced = earlier.iter().map(|name| folder.join(name));
+    match [folder.to_owned()].into_iter().chain(replaced).find(is_source) {
+        Some(source) => Err(kept(&source, "it is a source of these conditions")),
+        None => Ok(()),
+    }
 }
 
 /// The names of the tables that an earlier write left in a folder. If `origin` is given, all must have it.

@@ -16,7 +16,10 @@ pub use edge::Edge;
 pub use hf_windows::{HfWindows, Tube, TubeWindows};
 pub use map::{ElectronicsMap, Map, Target};
 pub use nominal::{HPD, chips_of};
-pub use pedestal::{EffectivePedestalWidths, EffectivePedestals, Pedestal, PedestalWidths, Pedestals};
+pub use pedestal::{
+    Covariances, EffectivePedestalWidths, EffectivePedestals, Pedestal, PedestalCovariances, PedestalWidths,
+    Pedestals,
+};
 pub use reco_param::{RecoParam, RecoParams};
 pub use tables::{
     ChannelQuality, Gains, QieData, QieType, QieTypes, ResponseCorrections, SipmCharacteristic,
@@ -36,6 +39,7 @@ pub const RECORDS: &[Kind] = &[
     Kind::of::<EffectivePedestals>(),
     Kind::of::<PedestalWidths>(),
     Kind::of::<EffectivePedestalWidths>(),
+    Kind::of::<PedestalCovariances>(),
     Kind::of::<Gains>(),
     Kind::of::<ResponseCorrections>(),
     Kind::of::<TimeCorrections>(),

@@ -46,6 +46,21 @@ impl Pedestal {
     }
 }
 
+/// The covariance of a sample on capacitor `i` and the next one on capacitor `j`, at `[i][j]`. The diagonal has the variances.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Covariances {
+    pub values: [[f32; 4]; 4],
+    in_adc: u32,
+}
+
+impl Covariances {
+    /// Values in the square of ADC counts, or else of fC.
+    pub fn new(values: [[f32; 4]; 4], in_adc: bool) -> Self {
+        Self { values, in_adc: in_adc.into() }
+    }
+}
+
 records! {
     Pedestals("hcal.pedestals"): Cells<Pedestal> {
         about: "the pedestal of each capacitor, in fC or ADC counts",
@@ -73,6 +88,12 @@ records! {
         columns: WIDTHS,
         nominal: nominal::effective_widths,
         from_text: read_widths,
+    }
+
+    /// The reconstruction does not read it: it takes only the widths.
+    PedestalCovariances("hcal.pedestal_covariances"): Cells<Covariances> {
+        about: "the measured covariances of the capacitors, in the square of fC or of ADC counts",
+        columns: &[Column::of::<f32>("covariance").shaped(&[4, 4]), Column::of::<u32>(UNIT)],
     }
 }
 

@@ -9,10 +9,12 @@ mod detector;
 mod digis;
 pub mod hits;
 pub mod multifit;
+mod pedestals;
 pub mod time;
 mod unpack;
 
 pub use config::Config;
 pub use detector::Ecal;
 pub use digis::{DigiOrder, Digis};
+pub(crate) use pedestals::PedestalMeter;
 pub use unpack::{Blocks, Cabling, Trigger, Unpacked, unpack};

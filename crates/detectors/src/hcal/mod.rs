@@ -12,6 +12,7 @@ mod digi_columns;
 mod digis;
 mod hardware;
 mod hits;
+mod pedestals;
 mod reconstructor;
 mod records;
 mod tables;
@@ -24,5 +25,6 @@ pub use config::{Config, HbheConfig, HfConfig, HfNoiseConfig, HoConfig, MahiConf
 pub use detector::Hcal;
 pub use digis::{Collection, DigiList, Digis};
 pub use hits::{HbheHits, HfHits, Hits};
+pub(crate) use pedestals::PedestalMeter;
 pub use reconstructor::Reconstructor;
 pub use unpack::{UnpackConfig, unpack};

@@ -6,6 +6,7 @@
 
 mod digi_feed;
 mod feed;
+mod pedestals;
 mod run;
 mod stream;
 mod suggestion;

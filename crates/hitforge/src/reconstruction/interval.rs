@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use hitforge_conditions::{Snapshot, Validity};
+use hitforge_detectors::pedestals::Measurement;
 use hitforge_detectors::{Chain, Config, Description, Keep};
 use hitforge_kernels::fault::Fault;
 use hitforge_raw::EventId;
@@ -28,6 +29,8 @@ pub(super) struct Interval {
     detectors: Vec<DetectorId>,
     active: Vec<Active>,
     keep: Keep,
+    /// Whether its chains add to measurements, and so must not run twice on an event.
+    is_measuring: bool,
 }
 
 struct Active {
@@ -41,6 +44,7 @@ impl Interval {
     /// Reads the conditions of the detectors that have data.
     pub fn new(
         settings: &Settings,
+        measurements: &[Measurement],
         setting: Setting,
         has_data: HasData,
         snapshot: &Snapshot,
@@ -48,6 +52,10 @@ impl Interval {
         let config = setting.config(&settings.changes)?;
         let is_active = |detector: DetectorId| has_data[detector as usize];
         let chains = chains(&settings.detectors, |detector| {
+            if let Some(own) = measurements.iter().find(|own| own.detector == detector && is_active(detector))
+            {
+                return Ok(own.chain(&config, snapshot)?);
+            }
             let own = if is_active(detector) { snapshot } else { &absent::snapshot() };
             Ok((Description::get(detector).chain)(&config, settings.keep, own)?)
         })?;
@@ -69,6 +77,7 @@ impl Interval {
             detectors: settings.detectors.clone(),
             active,
             keep: settings.keep,
+            is_measuring: !measurements.is_empty(),
         })
     }
 
@@ -82,7 +91,7 @@ impl Interval {
     ) -> Result<()> {
         let count = events.ids().len();
         match self.run(queue, events, delivery) {
-            Err(Error::Device(cause)) if cause.is_out_of_memory() && count > 1 => {
+            Err(Error::Device(cause)) if cause.is_out_of_memory() && count > 1 && !self.is_measuring => {
                 let mut halves = [0..count / 2, count / 2..count].into_iter();
                 halves.try_for_each(|half| self.run_what_fits(queue, &events.part(half), delivery, pieces))
             }

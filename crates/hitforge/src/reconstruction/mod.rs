@@ -13,7 +13,8 @@ use std::sync::{Arc, Mutex};
 use arrow_array::RecordBatch;
 use hitforge_conditions::{Moment, Sources};
 use hitforge_detectors::config::Changes;
-use hitforge_detectors::{Config, Keep};
+use hitforge_detectors::pedestals::Measurement;
+use hitforge_detectors::{Config, Keep, Preset};
 use hitforge_raw::{Batch, EventId};
 use hitforge_runtime::{Choice, Findings, Queue};
 
@@ -24,7 +25,7 @@ use self::setting::Setting;
 use crate::matching::Matching;
 use crate::metadata::Metadata;
 use crate::stored::{Stored, check_unpacking};
-use crate::{DetectorId, Result, choice};
+use crate::{DetectorId, Remedy, Result, choice};
 
 /// The intervals whose chains are kept. Threads work on neighbouring batches, which seldom span more.
 const RECENT_INTERVALS: usize = 4;
@@ -90,6 +91,8 @@ pub struct Reconstruction {
     settings: Settings,
     choice: Arc<Choice>,
     sources: Sources,
+    /// If there are any, the batches are added to them, and give no hits.
+    measurements: Vec<Measurement>,
     known: Mutex<Known>,
 }
 
@@ -102,7 +105,19 @@ impl Reconstruction {
             settings.changes.apply(preset)?;
         }
         let choice = choice::resolve(&mut settings)?.into();
-        Ok(Self { settings, choice, sources, known: Mutex::default() })
+        Ok(Self { settings, choice, sources, measurements: Vec::new(), known: Mutex::default() })
+    }
+
+    /// One with the same settings and conditions that takes the detectors of some measurements, and adds to those.
+    pub(crate) fn measuring(&self, measurements: &[Measurement], choice: Arc<Choice>) -> Self {
+        let detectors = measurements.iter().map(|own| own.detector).collect();
+        Self {
+            settings: Settings { detectors, ..self.settings.clone() },
+            choice,
+            sources: self.sources.clone(),
+            measurements: measurements.to_vec(),
+            known: Mutex::default(),
+        }
     }
 
     /// Its settings, with the detectors and the kept collections that its columns need.
@@ -217,7 +232,15 @@ impl Reconstruction {
     }
 
     fn setting(&self, id: &EventId) -> Result<Setting> {
-        Setting::of(id, &self.settings.changes, &self.sources)
+        match Setting::of(id, &self.settings.changes, &self.sources) {
+            // Pedestals are measured alike in all eras, so a test stand's run needs none.
+            Err(error) if !self.measurements.is_empty() && error.remedies() == [Remedy::Preset] => {
+                let mut changes = self.settings.changes.clone();
+                changes.preset = Some(Preset::Run3);
+                Setting::of(id, &changes, &self.sources)
+            }
+            setting => setting,
+        }
     }
 
     fn holds(&self, interval: &Interval, events: &impl Events, event: usize) -> bool {
@@ -241,8 +264,13 @@ impl Reconstruction {
         }
         let id = &events.ids()[event];
         let snapshot = self.sources.at(moment(id));
-        let interval =
-            Arc::new(Interval::new(&self.settings, self.setting(id)?, events.has_data(event), &snapshot)?);
+        let interval = Arc::new(Interval::new(
+            &self.settings,
+            &self.measurements,
+            self.setting(id)?,
+            events.has_data(event),
+            &snapshot,
+        )?);
         known.configs.insert(interval.setting, interval.config.clone());
         known.most_unpowered_modules = known.most_unpowered_modules.max(interval.unpowered_modules);
         if known.recent.len() == RECENT_INTERVALS {

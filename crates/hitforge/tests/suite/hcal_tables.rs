@@ -122,7 +122,7 @@ fn every_record_comes_back_from_its_listing_and_from_a_folder() {
     records.write(&folder.path().join("conditions")).unwrap();
     let original = records.snapshot(false).unwrap();
     let kinds = original.sources().select(&[]).unwrap();
-    assert_eq!(kinds.len() + 1, RECORDS.len(), "the simulation has all but HF's windows");
+    assert_eq!(kinds.len() + 2, RECORDS.len(), "the simulation has all but HF's windows and the covariances");
     let as_text = |kind: &Kind| {
         let (mut text, path) = (String::new(), folder.path().join(kind.name));
         original.show(*kind, &[], &mut |line| text += &format!("{line}\n")).unwrap();

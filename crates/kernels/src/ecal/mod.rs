@@ -12,6 +12,7 @@ mod id;
 mod lookup;
 pub mod multifit;
 mod outline;
+pub mod pedestals;
 pub mod quality;
 mod sample;
 pub mod time;

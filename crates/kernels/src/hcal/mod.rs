@@ -18,6 +18,7 @@ pub mod hit;
 mod id;
 pub mod mahi;
 mod method0;
+pub mod pedestals;
 #[cfg(not(target_arch = "nvptx64"))]
 mod position;
 #[cfg(not(target_arch = "nvptx64"))]

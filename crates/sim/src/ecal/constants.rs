@@ -1,6 +1,7 @@
 //! The constants of the simulated crystals, which differ from one to the next as real ones do.
 
 use std::array::from_fn;
+use std::f64::consts::PI;
 
 use hitforge_conditions::ecal::{self as records, Drift, GainRatio, Part, Pedestal, Wiring, nominal};
 use hitforge_conditions::{Record, RecordSet, Table};
@@ -166,6 +167,39 @@ pub(super) fn add_records(crystals: &[Crystal], set: &mut RecordSet) {
     add_nominal::<records::TriggerSaturation>(set);
     add_nominal::<records::TriggerLutGroups>(set);
     add_nominal::<records::TriggerLuts>(set);
+}
+
+/// Puts the scatter and the correlation of the digitised samples in the place of those of the noise before the ADC.
+pub(super) fn add_rounded_noise(crystals: &[Crystal], set: &mut RecordSet) {
+    let rounded = |own: Pedestal| Pedestal { rms: rounded_covariance(own.rms, 1.0).sqrt() as f32, ..own };
+    let rows = crystals.iter().map(|crystal| (crystal.id, crystal.pedestals.map(rounded)));
+    set.insert::<records::Pedestals>(Table::from_iter(rows));
+
+    let correlation = |part: usize, gain: usize| {
+        let covariances = nominal::NOISE_CORRELATIONS[part][gain].map(|correlation| -> f64 {
+            let own = crystals.iter().filter(|crystal| crystal.part() == part && crystal.is_alive());
+            own.map(|crystal| rounded_covariance(crystal.pedestals[gain].rms, correlation)).sum()
+        });
+        covariances.map(|covariance| (covariance / covariances[0]) as f32)
+    };
+    set.insert::<records::SamplesCorrelation>(Table::of_parts(from_fn(|part| {
+        from_fn(|gain| correlation(part, gain))
+    })));
+}
+
+/// The covariance of two samples of Gaussian noise after each is rounded to whole counts, averaged over the pedestal.
+///
+/// A rounding error is a sawtooth of the sample. Its first harmonic is all that two different samples share.
+fn rounded_covariance(rms: f32, correlation: f32) -> f64 {
+    const TWO_PI_SQUARED: f64 = 2.0 * PI * PI;
+    let variance = f64::from(rms) * f64::from(rms);
+    let of_difference = 2.0 * variance * (1.0 - f64::from(correlation));
+    let of_errors = if correlation == 1.0 {
+        1.0 / 12.0
+    } else {
+        libm::exp(-TWO_PI_SQUARED * of_difference) / TWO_PI_SQUARED
+    };
+    variance * f64::from(correlation) + of_errors
 }
 
 /// Adds a record for which the simulated detector is the nominal one.

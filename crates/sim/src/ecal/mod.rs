@@ -58,11 +58,15 @@ impl Activity {
                 Self { showers: 900.0, single_crystals: 16_000.0, pile_up: 0.0, ..standard }
             }
             Occupancy::Full => Self { read_all: true, ..standard },
+            Occupancy::Pedestal | Occupancy::GainScan => {
+                Self { showers: 0.0, single_crystals: 0.0, pile_up: 0.0, read_all: true }
+            }
         }
     }
 }
 
 pub(crate) struct Ecal {
+    occupancy: Occupancy,
     activity: Activity,
     map: Arc<Table<EcalId, Wiring>>,
     crystals: Vec<Crystal>,
@@ -84,7 +88,14 @@ impl Ecal {
         let crystals = Crystal::draw_all(&map, random);
         let mut on_channel = vec![None; READOUT_CHANNELS];
         (0..).zip(&crystals).for_each(|(index, crystal)| on_channel[crystal.channel.index()] = Some(index));
-        Self { activity: Activity::of(occupancy), map, crystals, on_channel, front_end: FrontEnd::new() }
+        Self {
+            occupancy,
+            activity: Activity::of(occupancy),
+            map,
+            crystals,
+            on_channel,
+            front_end: FrontEnd::new(),
+        }
     }
 
     fn any_crystal(&self, random: &mut Random) -> &Crystal {
@@ -142,6 +153,9 @@ impl Detector for Ecal {
     fn add_conditions(&self, records: &mut RecordSet) {
         records.insert::<ElectronicsMap>(self.map.clone());
         constants::add_records(&self.crystals, records);
+        if self.occupancy.is_pedestal_run() {
+            constants::add_rounded_noise(&self.crystals, records);
+        }
     }
 
     fn add_event(&self, random: &mut Random, event: &mut Event) {
@@ -153,6 +167,7 @@ impl Detector for Ecal {
             sent.flags.fill(SrFlag::FULL);
         }
 
+        let gain = if self.occupancy == Occupancy::GainScan { (event.id.event - 1) % 3 } else { 0 };
         let mut transverse = vec![0.0; TOWERS];
         for (channel, _) in signals.read.iter().enumerate().filter(|(_, read)| **read) {
             let Some(index) = self.on_channel[channel] else { continue };
@@ -164,7 +179,10 @@ impl Detector for Ecal {
             }
             if crystal.is_alive() {
                 let time = random.normal(0.0, 0.3);
-                let frame = self.front_end.frame(crystal, amplitude, time, self.activity.pile_up, random);
+                let frame = match self.occupancy.is_pedestal_run() {
+                    true => self.front_end.noise_frame(crystal, gain as usize, random),
+                    false => self.front_end.frame(crystal, amplitude, time, self.activity.pile_up, random),
+                };
                 sent.channels.push((crystal.channel, frame));
                 event.truth.ecal.extend((energy > 0.0).then_some(Deposit {
                     det_id: crystal.id.raw(),

@@ -32,21 +32,21 @@ pub(super) fn delayed(part: usize, template: &[f32; 12], delay_ns: f32) -> [f32;
 }
 
 pub(super) struct FrontEnd {
-    /// Cholesky's factor of the noise correlation of gain 12, which turns white noise into it.
-    colouring: [[[f32; SAMPLES]; SAMPLES]; 2],
+    /// Cholesky's factor of the noise correlation of each part and gain, which turns white noise into it.
+    colouring: [[[[f32; SAMPLES]; SAMPLES]; 3]; 2],
 }
 
 impl FrontEnd {
     pub fn new() -> Self {
-        let colouring = NOISE_CORRELATIONS.map(|[correlation, ..]| {
+        let factor = |correlation: [f32; SAMPLES]| {
             let mut lower = [[0f32; SAMPLES]; SAMPLES];
             for (i, j) in (0..SAMPLES).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                 let rest = correlation[i - j] - (0..j).map(|k| lower[i][k] * lower[j][k]).sum::<f32>();
                 lower[i][j] = if i == j { rest.sqrt() } else { rest / lower[j][j] };
             }
             lower
-        });
-        Self { colouring }
+        };
+        Self { colouring: NOISE_CORRELATIONS.map(|gains| gains.map(factor)) }
     }
 
     /// The frame of a crystal with an `amplitude` in gain-12 ADC counts at `time_ns`, and `pile_up` times the standard
@@ -68,9 +68,18 @@ impl FrontEnd {
                 add_pulse(&mut signal, &crystal.template, crossing, amplitude);
             }
         }
+        digitise(crystal, signal, self.noise(crystal, 0, random), 0)
+    }
+
+    /// The frame of a crystal that has no signal, and is forced into its first, second or third gain.
+    pub fn noise_frame(&self, crystal: &Crystal, gain: usize, random: &mut Random) -> Frame {
+        digitise(crystal, [0.0; SAMPLES], self.noise(crystal, gain, random), gain)
+    }
+
+    /// In standard deviations.
+    fn noise(&self, crystal: &Crystal, gain: usize, random: &mut Random) -> [f32; SAMPLES] {
         let white: [f32; SAMPLES] = from_fn(|_| random.normal(0.0, 1.0));
-        let noise = self.colouring[crystal.part()].map(|row| row.iter().zip(white).map(|(c, w)| c * w).sum());
-        digitise(crystal, signal, noise)
+        self.colouring[crystal.part()][gain].map(|row| row.iter().zip(white).map(|(c, w)| c * w).sum())
     }
 }
 
@@ -89,9 +98,9 @@ fn add_pulse(signal: &mut [f32; SAMPLES], template: &[f32; 12], crossing: i32, a
 }
 
 /// Once a gain has overflowed, the next lower one is kept to the end of the frame.
-fn digitise(crystal: &Crystal, signal: [f32; SAMPLES], noise: [f32; SAMPLES]) -> Frame {
+fn digitise(crystal: &Crystal, signal: [f32; SAMPLES], noise: [f32; SAMPLES], first_gain: usize) -> Frame {
     let ratios = crystal.gains.scales();
-    let mut range = 0;
+    let mut range = first_gain;
     Frame(from_fn(|i| {
         while let Some(pedestal) = crystal.pedestals.get(range) {
             let counts = pedestal.mean + signal[i] / ratios[range] + pedestal.rms * noise[i] + 0.5;

@@ -8,7 +8,7 @@ use hitforge_conditions::hcal::{
     SipmCharacteristics, SipmParameter, SipmParameters, Target, TimeCorrections,
 };
 use hitforge_conditions::{Record, RecordSet, Snapshot};
-use hitforge_kernels::hcal::qie::Coder;
+use hitforge_kernels::hcal::qie::{Coder, Scale};
 use hitforge_kernels::hcal::{ElectronicsId, HcalId, SAMPLE_NS, Subdetector};
 
 use crate::Random;
@@ -115,10 +115,29 @@ impl Cell {
     }
 }
 
-pub(super) fn add_records(cells: &[Cell], nominal: &Snapshot, records: &mut RecordSet) {
-    fn of<V>(cells: &[Cell], value: fn(&Cell) -> V) -> Cells<V> {
-        cells.iter().map(|cell| (cell.id, value(cell))).collect()
+fn of<V>(cells: &[Cell], value: fn(&Cell) -> V) -> Cells<V> {
+    cells.iter().map(|cell| (cell.id, value(cell))).collect()
+}
+
+/// Puts the means and the scatter of the digitised samples in the place of those of the charge before the QIE.
+pub(super) fn add_digitised_noise(cells: &[Cell], records: &mut RecordSet) {
+    /// A SiPM's response to its dark current.
+    fn response(cell: &Cell) -> f32 {
+        1.0 / cell.nonlinearity[0]
     }
+    fn rounded(cell: &Cell, widths: [f32; 4]) -> Pedestal {
+        // The pedestals lie among the narrowest bins, which are the same on both scales.
+        let rounding = |capacitor| cell.coder.step(Scale::EightBit, 0, capacitor) / 12f32.sqrt();
+        Pedestal::new(from_fn(|i| libm::hypotf(response(cell) * widths[i], rounding(i))), false)
+    }
+    records.insert::<EffectivePedestals>(of(cells, |cell| {
+        Pedestal::new(cell.pedestals.map(|plain| plain + response(cell) * cell.dark_charge), false)
+    }));
+    records.insert::<PedestalWidths>(of(cells, |cell| rounded(cell, cell.plain_widths)));
+    records.insert::<EffectivePedestalWidths>(of(cells, |cell| rounded(cell, cell.widths)));
+}
+
+pub(super) fn add_records(cells: &[Cell], nominal: &Snapshot, records: &mut RecordSet) {
     records.insert::<ElectronicsMap>(table::<ElectronicsMap>(nominal));
     records.insert::<QieTypes>(table::<QieTypes>(nominal));
     records.insert::<RecoParams>(table::<RecoParams>(nominal));

@@ -115,6 +115,8 @@ impl Hcal {
             if self.occupancy == Occupancy::HeavyIon {
                 (spectrum.chance, spectrum.scale_gev) =
                     ((3.0 * spectrum.chance).min(1.0), 4.0 * spectrum.scale_gev);
+            } else if self.occupancy.is_pedestal_run() {
+                spectrum.chance = 0.0;
             }
             // HF's time is that of the TDC, which counts from the start of the sample.
             let origin = if cell.id.subdetector() == Subdetector::Hf { EDGE_NS } else { 0.0 };
@@ -136,7 +138,7 @@ impl Hcal {
         let (part, charge) = (cell.id.subdetector(), deposit.energy / cell.gev_per_fc());
         let (_, pile_up, _) = Spectrum::of(part);
         let draw_pile_up = |random: &mut Random| match self.occupancy {
-            Occupancy::HeavyIon => 0.0,
+            Occupancy::HeavyIon | Occupancy::Pedestal | Occupancy::GainScan => 0.0,
             _ => pile_up.draw(random) / cell.gev_per_fc(),
         };
         let tdc = |ns: f32| (ns / TDC_STEP_NS).round().clamp(0.0, 49.0) as u8;
@@ -211,6 +213,9 @@ fn index(cell: HcalId) -> usize {
 impl Detector for Hcal {
     fn add_conditions(&self, records: &mut RecordSet) {
         constants::add_records(&self.cells, &self.nominal, records);
+        if self.occupancy.is_pedestal_run() {
+            constants::add_digitised_noise(&self.cells, records);
+        }
     }
 
     fn add_event(&self, random: &mut Random, event: &mut Event) {
@@ -221,6 +226,7 @@ impl Detector for Hcal {
                 let (deposit, (.., by_chance)) =
                     (deposits[index(cell.id.first_anode())], Spectrum::of(cell.id.subdetector()));
                 if self.occupancy == Occupancy::Full
+                    || self.occupancy.is_pedestal_run()
                     || deposit.energy > THRESHOLD_GEV
                     || random.chance(by_chance)
                 {

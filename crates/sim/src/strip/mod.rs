@@ -32,7 +32,7 @@ pub(crate) struct Tracker {
 impl Tracker {
     pub fn new(occupancy: Occupancy, random: &mut Random) -> Self {
         let rate = match occupancy {
-            Occupancy::Empty => 0.0,
+            Occupancy::Empty | Occupancy::Pedestal | Occupancy::GainScan => 0.0,
             Occupancy::Standard | Occupancy::Full => 0.015_45,
             Occupancy::HeavyIon => 0.0505,
         };

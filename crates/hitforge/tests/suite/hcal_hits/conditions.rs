@@ -162,7 +162,7 @@ fn records_of_the_upgrade_are_needed_only_by_its_chips() {
         );
         let nominal = map.snapshot(true).unwrap();
         let mut records = RecordSet::new("tag");
-        for kind in Kind::all() {
+        for kind in Kind::all().filter(|kind| kind.name != "hcal.pedestal_covariances") {
             if let Some(name) = kind.name.strip_prefix("hcal.").filter(|name| !lacking.contains(name)) {
                 let validity = Validity::runs(if late.contains(&name) { UPGRADE } else { 1 }..=u32::MAX);
                 records.insert_arrays(kind, validity, &nominal.arrays(kind).unwrap()).unwrap();
