@@ -219,6 +219,7 @@ fn read(totals: &Totals, id: EcalId, gain: usize) -> Option<(Reading<EcalId>, Mo
         seen: seen as u64,
         kept: kept as u64,
         profile: counts.iter().map(|&sum| sum as f64 / frames).collect(),
+        scatter: covariances[0].sqrt(),
         noise: Some(covariances[0].sqrt()),
     };
     let mean = counts.iter().sum::<i128>() as f64 / (frames * SAMPLES as f64);

@@ -18,7 +18,7 @@ use hitforge_kernels::hcal::HcalId;
 use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::pedestals::{
     CAPACITORS, CHIPS, CODES, FIRSTS, FRAMES, PAIRS, PARTS_OF_UNIT, POSITIONS, PRODUCTS, Qie, SAMPLES,
-    SECONDS, SumHcalPedestals, WORDS, frame_kind, pair, scale,
+    SECONDS, SQUARES, SumHcalPedestals, WORDS, frame_kind, pair, scale,
 };
 use hitforge_kernels::hcal::qie::Scale;
 use hitforge_raw::EventId;
@@ -222,19 +222,29 @@ impl PedestalMeter {
             covariances: from_fn(|i| from_fn(|j| of_pair(pair(i, j)))),
         };
 
-        let slopes = self.qies[channel].coder.slopes.as_chunks::<4>().0;
-        let counts_per_unit = |i: usize| if is_in_fc { f64::from(slopes[i][0]) } else { 1.0 };
-        let variances =
-            (0..CAPACITORS).map(|i| constants.covariances[i][i] * counts_per_unit(i) * counts_per_unit(i));
-        let noise = (variances.sum::<f64>() / CAPACITORS as f64).sqrt();
-        let is_whole = kinds.next().is_none() && (0..CAPACITORS).all(|i| pairs[pair(i, i)] >= LEAST_SAMPLES);
         let [samples, codes] = [SAMPLES, CODES].map(|series| totals.get::<POSITIONS>(channel, series));
         let positions = samples.iter().zip(codes).take_while(|(samples, _)| **samples > 0);
+        let profile = Vec::from_iter(positions.map(|(&samples, codes)| codes as f64 / samples as f64));
+        let [squares] = totals.get(channel, SQUARES);
+        let of_means: f64 = profile.iter().zip(codes).map(|(mean, codes)| mean * codes as f64).sum();
+        let scatter =
+            ((squares as f64 - of_means).max(0.0) / samples.iter().sum::<i128>().max(1) as f64).sqrt();
+
+        // The noise is judged in widths of the pedestal's bin.
+        let adc = profile.first().map_or(0, |mean| mean.round() as u8);
+        let step = |i: usize| match is_in_fc {
+            true => f64::from(self.qies[channel].coder.step(scale(chip), adc, i)),
+            false => f64::from(scale(chip).bin(adc).width),
+        };
+        let variances = (0..CAPACITORS).map(|i| constants.covariances[i][i] / (step(i) * step(i)));
+        let noise = (variances.sum::<f64>() / CAPACITORS as f64).sqrt();
+        let is_whole = kinds.next().is_none() && (0..CAPACITORS).all(|i| pairs[pair(i, i)] >= LEAST_SAMPLES);
         let reading = Reading {
             id,
             seen: frames.iter().sum::<i128>() as u64,
             kept: samples[0] as u64,
-            profile: positions.map(|(&samples, codes)| codes as f64 / samples as f64).collect(),
+            profile,
+            scatter,
             noise: is_whole.then_some(noise),
         };
         if !is_in_fc {

@@ -20,7 +20,11 @@ const RESOLVED_NOISE: f64 = 0.4;
 const BURSTS: f64 = 0.25;
 /// With signals in a larger share of all frames, those that hide in the noise begin to count.
 const MANY_SIGNALS: f64 = 0.1;
-/// So many channels show a pulse if their median sample rises by this many times their noise within the frame.
+/// A channel has a pulse if the means of two of its samples differ by more than capacitors may, in ADC counts, and by so many
+/// errors of a mean on top.
+const CAPACITORS_DIFFER: f64 = 3.0;
+const ERRORS_OF_PULSE: f64 = 8.0;
+/// So many channels together show a smaller pulse if their median sample rises by this many times their noise within the frame.
 const CHANNELS_OF_PULSE: usize = 5;
 const PULSE: f64 = 1.0;
 
@@ -32,6 +36,8 @@ pub struct Reading<Id> {
     pub kept: u64,
     /// The mean of each sample of those.
     pub profile: Vec<f64>,
+    /// The scatter of the samples about those means.
+    pub scatter: f64,
     /// It is missing if the frames do not give all its constants.
     pub noise: Option<f64>,
 }
@@ -45,9 +51,15 @@ impl<Id> Reading<Id> {
         (self.seen - self.kept) as f64 / self.seen as f64
     }
 
+    /// Whether it has enough frames to tell that most have a pulse.
+    fn is_pulsed(&self) -> bool {
+        let most = CAPACITORS_DIFFER + ERRORS_OF_PULSE * self.scatter / (self.kept.max(1) as f64).sqrt();
+        self.seen >= LEAST_EVENTS && (rise(&self.profile) > most || 2 * self.kept < self.seen)
+    }
+
     /// Its noise, if it has enough frames for one.
     fn measured_noise(&self) -> Option<f64> {
-        self.noise.filter(|_| self.seen >= LEAST_EVENTS && 2 * self.kept >= LEAST_EVENTS)
+        self.noise.filter(|_| self.seen >= LEAST_EVENTS)
     }
 }
 
@@ -123,13 +135,20 @@ pub fn judge<Id: Channel + Display>(
     flags: &mut Flags,
     out: &mut Measured,
 ) -> Vec<bool> {
-    let judged = || peers.iter().filter(|own| own.seen >= LEAST_EVENTS);
+    let (pulsed, judged): (Vec<_>, Vec<_>) =
+        peers.iter().filter(|own| own.seen >= LEAST_EVENTS).partition(|own| own.is_pulsed());
+    let has_mostly_pulses = pulsed.len() > judged.len();
+    let judged = || judged.iter().copied();
     let usual = Usual {
         noise: median(judged().filter_map(Reading::measured_noise).filter(|&noise| noise > 0.0)),
         signals: median(judged().map(Reading::signals)).unwrap_or(0.0),
     };
     let mut gets_constants = Vec::new();
     for own in peers {
+        if own.is_pulsed() {
+            gets_constants.push(false);
+            continue;
+        }
         let found = usual.flaw(own);
         let is_alive = found.as_ref().is_none_or(|(flaw, _)| *flaw == Flaw::Noisy);
         gets_constants.push(is_alive && own.measured_noise().is_some());
@@ -156,22 +175,33 @@ pub fn judge<Id: Channel + Display>(
             100.0 * part.signals
         ));
     }
-    if let Some(sample) = pulse(&measured) {
-        out.objections.push(format!("most frames of {name} have a pulse, which peaks in sample {sample}"));
+    if has_mostly_pulses || share_a_pulse(&measured) {
+        out.objections.push(format!("most channels of {name} have a pulse in most events"));
+    }
+    if let [first, ..] = pulsed[..] {
+        out.alerts.push(format!(
+            "{} channels of {name} have a pulse in most events, and so got no constants; the first is {}",
+            pulsed.len(),
+            first.id
+        ));
     }
     out.parts.extend((!peers.is_empty()).then_some(part));
     gets_constants
 }
 
-/// The sample in which most channels have a pulse, as in a run with LEDs or the laser.
-fn pulse<Id>(channels: &[&Reading<Id>]) -> Option<usize> {
+/// Whether most channels have a pulse that is too small to show in one alone.
+fn share_a_pulse<Id>(channels: &[&Reading<Id>]) -> bool {
     let height = |sample: usize| {
         let heights = Vec::from_iter(channels.iter().filter_map(|own| {
-            Some((own.profile.get(sample)? - own.mean()) / own.noise?.max(RESOLVED_NOISE))
+            Some((own.profile.get(sample)? - own.mean()) / own.scatter.max(RESOLVED_NOISE))
         }));
         (heights.len() >= CHANNELS_OF_PULSE).then(|| median(heights.into_iter()))?
     };
-    let heights = Vec::from_iter((0..).map_while(height));
-    let (peak, &highest) = heights.iter().enumerate().max_by(|(_, a), (_, b)| a.total_cmp(b))?;
-    heights.iter().any(|other| highest - other > PULSE).then_some(peak)
+    rise(&Vec::from_iter((0..).map_while(height))) > PULSE
+}
+
+/// From the lowest value to the highest.
+fn rise(values: &[f64]) -> f64 {
+    let lowest = values.iter().copied().fold(f64::INFINITY, f64::min);
+    values.iter().fold(0.0, |rise, value| rise.max(value - lowest))
 }

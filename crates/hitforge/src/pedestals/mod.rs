@@ -29,8 +29,8 @@ pub(crate) enum Misuse {
     #[error("none of the job's detectors has pedestals to measure")]
     NoDetector,
     #[error(
-        "nothing was measured in {0} events: a channel needs sound frames in {LEAST_EVENTS} of them, with counts that change. \
-         Give a longer run, without zero suppression"
+        "nothing was measured in {0} events: a channel needs sound frames in {LEAST_EVENTS} of them, without a pulse. \
+         Give a longer pedestal run, with no zero suppression"
     )]
     TooFewEvents(u64),
 }

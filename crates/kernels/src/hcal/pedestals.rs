@@ -27,8 +27,10 @@ pub const FRAMES: Series = Series::first(2 * CHIPS, 2);
 /// The number of samples at each position of the frames that were added, and their codes.
 pub const SAMPLES: Series = FRAMES.then(POSITIONS, 2);
 pub const CODES: Series = SAMPLES.then(POSITIONS, 2);
+/// The squares of all those codes.
+pub const SQUARES: Series = CODES.then(1, 2);
 /// By [`pair`]: the number of pairs, their first charges, their second ones, and the products of the two.
-pub const PAIRS: Series = CODES.then(CAPACITORS * CAPACITORS, 2);
+pub const PAIRS: Series = SQUARES.then(CAPACITORS * CAPACITORS, 2);
 pub const FIRSTS: Series = PAIRS.then(CAPACITORS * CAPACITORS, 2);
 pub const SECONDS: Series = FIRSTS.then(CAPACITORS * CAPACITORS, 2);
 pub const PRODUCTS: Series = SECONDS.then(CAPACITORS * CAPACITORS, 3);
@@ -116,6 +118,7 @@ impl Itemwise for SumHcalPedestals<'_> {
             if position < POSITIONS {
                 SAMPLES.add(sums, position, 1);
                 CODES.add(sums, position, adc.into());
+                SQUARES.add(sums, 0, i64::from(adc) * i64::from(adc));
             }
             let charge = match is_in_fc {
                 true => qie.coder.charge(scale(chip), adc, capacitor),
