@@ -8,6 +8,7 @@ mod edit;
 mod failures;
 mod limits;
 mod manual;
+mod pedestals;
 mod process;
 mod reco;
 mod replacing;

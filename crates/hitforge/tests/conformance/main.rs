@@ -21,6 +21,7 @@ mod hcal_hits;
 mod hcal_records;
 mod hcal_unpack;
 mod hcal_windows;
+mod pedestals;
 mod releases_ecal;
 mod releases_geometry;
 mod releases_hcal;
@@ -54,6 +55,7 @@ fn main() -> std::process::ExitCode {
         hcal_records::TESTS,
         hcal_unpack::TESTS,
         hcal_windows::TESTS,
+        pedestals::TESTS,
         releases_hcal::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())

@@ -24,6 +24,7 @@ mod inspect;
 mod manual;
 mod matching;
 mod mutations;
+mod pedestals;
 mod plain;
 mod queue;
 mod same_bits;
@@ -72,6 +73,8 @@ fn main() -> std::process::ExitCode {
         manual::TESTS,
         matching::TESTS,
         mutations::TESTS,
+        pedestals::cases::TESTS,
+        pedestals::closure::TESTS,
         queue::TESTS,
         same_bits::TESTS,
         slim::TESTS,

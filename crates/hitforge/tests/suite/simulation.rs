@@ -86,7 +86,7 @@ fn an_interrupted_simulation_leaves_the_earlier_one() {
 }
 
 fn ecal_events_have_the_size_of_their_occupancy() {
-    let sizes = [0..=0, 6400..=7000, 30_000..=40_000, 75_000..=75_848];
+    let sizes = [0..=0, 6400..=7000, 30_000..=40_000, 75_000..=75_848, 75_000..=75_848, 75_000..=75_848];
     for (occupancy, size) in Occupancy::ALL.into_iter().zip(sizes) {
         let simulation = ecal(1, occupancy);
         let (conditions, (batch, truth)) =

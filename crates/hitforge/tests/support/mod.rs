@@ -12,6 +12,7 @@ pub mod jobs;
 pub mod mahi;
 pub mod multifit;
 pub mod mutations;
+pub mod pedestals;
 pub mod rechit;
 pub mod simulated;
 pub mod strip;
