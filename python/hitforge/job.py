@@ -213,15 +213,16 @@ def simulate(
     *,
     seed: int | None = None,
     occupancy: str = "standard",
+    strip_mode: str = "zero-suppressed",
     detectors: Names = _ALL,
     progress: bool | None = None,
 ) -> None:
     """Write `events.raw`, `conditions/` and `truth.parquet` into a folder, as `hitforge simulate` does.
 
     `seed` decides the constants and the events. `occupancy` is `empty`, `standard`, `heavy-ion`, `full`, `pedestal`
-    or `gain-scan`.
+    or `gain-scan`. `strip_mode` is `zero-suppressed`, `virgin-raw` or `hybrid`.
     """
     _arguments.within("events", events, 0)
     _arguments.within("seed", seed, 0, 2**64 - 1)
     with closing(Bar(progress)) as bar:
-        _native.simulate(folder, events, seed, occupancy, _arguments.names(detectors), bar)
+        _native.simulate(folder, events, seed, occupancy, strip_mode, _arguments.names(detectors), bar)

@@ -7,7 +7,7 @@ use hitforge::DetectorId;
 use hitforge::job::Progress;
 use hitforge_conditions::{Source, Sources};
 use hitforge_raw::Input;
-use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation, TRUTH_FILE};
+use hitforge_sim::{CONDITIONS_FOLDER, EVENTS_FILE, Occupancy, Options, Simulation, StripMode, TRUTH_FILE};
 
 use crate::terminal::{print, watcher};
 use crate::{DONE, Result};
@@ -32,6 +32,9 @@ pub struct Simulate {
     /// empty, standard, heavy-ion, full, pedestal or gain-scan
     #[arg(long, value_name = "NAME", default_value_t = Occupancy::Standard)]
     occupancy: Occupancy,
+    /// What the strip FEDs send: zero-suppressed, virgin-raw or hybrid
+    #[arg(long, value_name = "NAME", default_value = StripMode::ZeroSuppressed.name())]
+    strip_mode: StripMode,
     /// The detectors to simulate
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "ecal,hcal,strip")]
     detectors: Vec<DetectorId>,
@@ -40,8 +43,14 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(self) -> Result {
         let [ecal, hcal, strip] = DetectorId::ALL.map(|detector| self.detectors.contains(&detector));
-        let simulation =
-            Simulation::new(Options { seed: self.seed, occupancy: self.occupancy, ecal, hcal, strip });
+        let simulation = Simulation::new(Options {
+            seed: self.seed,
+            occupancy: self.occupancy,
+            ecal,
+            hcal,
+            strip,
+            strip_mode: self.strip_mode,
+        });
         write(&simulation, &self.output, self.events)?;
         let events = self.events;
         let folder = self.output.display();

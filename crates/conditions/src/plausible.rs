@@ -11,6 +11,7 @@ use hitforge_kernels::ecal::EcalId;
 use hitforge_kernels::ecal::multifit::TEMPLATE_PEAK;
 use hitforge_kernels::hcal::HcalId;
 use hitforge_kernels::strip::APV_STRIPS;
+use hitforge_kernels::strip::suppression::signed_pedestal;
 
 use crate::median::median;
 use crate::record::Erased;
@@ -102,6 +103,10 @@ checks! {
         let counts = |tenths: &[u16; APV_STRIPS]| f32::from(tenths[APV_STRIPS / 2]) / 10.0;
         expect(table, scope, "noise in ADC counts", 1.0..=25.0, counts)
             .map_err(|cause| cause + "; a row per strip takes ADC counts, and anything else tenths of a count")
+    };
+    strip::Pedestals => |table, scope| {
+        let counts = |pedestals: &[u16; APV_STRIPS]| f32::from(signed_pedestal(pedestals[APV_STRIPS / 2]));
+        expect(table, scope, "pedestal in ADC counts", -128.0..=700.0, counts)
     };
     strip::Gain, strip::ParticleGain => |table, scope| {
         expect(table, scope, "gain", 0.2..=5.0, |&gain| gain)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use hitforge_conditions::Snapshot;
+use hitforge_conditions::{Moment, Snapshot};
 use hitforge_kernels::collection::Schema;
 use hitforge_kernels::fault::Fault;
 use hitforge_kernels::kernel::In;
@@ -41,6 +41,14 @@ pub struct StoredDigis<'a> {
     /// A row for each.
     pub table: &'a RecordBatch,
     pub faults: &'a [Fault],
+}
+
+/// When an event's conditions are to be valid.
+///
+/// Intervals of time are chosen by the start of the luminosity block, as in `FWCore/Framework/src/EventProcessor.cc`
+/// (cms-sw/cmssw 0001a60fa801). Where the file does not tell that, the event's own time serves.
+pub fn moment(id: &EventId) -> Moment {
+    Moment { run: id.run, lumi: id.lumi, time: id.lumi_time.or(id.time) }
 }
 
 /// The collections to write besides the hits.
@@ -160,10 +168,13 @@ impl<D: Detector> AnyDetector for D {
     ) -> Result<()> {
         let choice = out.choice().clone();
         let is_wanted = |schemas: &[Schema]| schemas.iter().any(|schema| choice.has(schema.names));
-        let (events, digis) = match start {
+        let (events, mut digis) = match start {
             Start::Raw(raw) => (raw.batch.events(), self.unpack(queue, raw, &choice, log)?),
             Start::Digis(stored) => (stored.events, self.load(queue, stored, log)?),
         };
+        if D::EXTRAS.iter().any(|schema| choice.names(schema.names)) {
+            D::add_extras(&mut digis, out)?;
+        }
         // They are stored before the reconstruction, which may change them.
         let mut later = Collections::default();
         if keeps_digis && is_wanted(D::DIGIS) {

@@ -28,6 +28,8 @@ pub trait Detector: Sized + Send + Sync + 'static {
     const HITS: &[Schema];
     /// What [`store`](Self::store) adds.
     const DIGIS: &[Schema];
+    /// What [`add_extras`](Self::add_extras) adds. Only RAW data have it, and only a job whose columns name it gives it.
+    const EXTRAS: &[Schema] = &[];
     const ARE_DIGIS_FIRST: bool = false;
     /// Whether it has [`positions`](Self::positions).
     const HAS_POSITIONS: bool = false;
@@ -51,6 +53,11 @@ pub trait Detector: Sized + Send + Sync + 'static {
     ) -> Result<Self::Digis<'a>>;
 
     fn store(queue: &Queue, digis: &Self::Digis<'_>, out: &mut Collections) -> Result<()>;
+
+    /// Adds what else [`unpack`](Self::unpack) has found for the job's columns.
+    fn add_extras(_: &mut Self::Digis<'_>, _: &mut Collections) -> Result<()> {
+        Ok(())
+    }
 
     /// The digis that [`store`](Self::store) wrote.
     fn load<'a>(&self, queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Self::Digis<'a>>;

@@ -15,7 +15,7 @@ pub mod strip;
 mod table;
 pub mod wiring;
 
-pub use chain::{Chain, Keep, Raw, Start, StoredDigis};
+pub use chain::{Chain, Keep, Raw, Start, StoredDigis, moment};
 pub use config::Preset;
 pub use detector::Detector;
 pub use error::{Error, Result};

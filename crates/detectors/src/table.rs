@@ -66,6 +66,7 @@ pub struct Description {
     pub unpacking_keys: &'static [&'static str],
     pub hits: &'static [Schema],
     pub digis: &'static [Schema],
+    pub extras: &'static [Schema],
     pub has_positions: bool,
     pub add_stand_in_maps: fn(&mut RecordSet),
     pub check: fn(&Queue, &Raw, &mut FaultLog) -> Result<()>,
@@ -82,6 +83,7 @@ impl Description {
             unpacking_keys: D::UNPACKING_KEYS,
             hits: D::HITS,
             digis: D::DIGIS,
+            extras: D::EXTRAS,
             has_positions: D::HAS_POSITIONS,
             add_stand_in_maps: D::add_stand_in_maps,
             check: D::check,
@@ -104,7 +106,7 @@ impl Description {
 }
 
 pub fn schemas() -> impl Iterator<Item = Schema> {
-    DESCRIPTIONS.iter().flat_map(|own| own.hits.iter().chain(own.digis)).copied()
+    DESCRIPTIONS.iter().flat_map(|own| own.hits.iter().chain(own.digis).chain(own.extras)).copied()
 }
 
 pub fn field(collection: &str, name: &str) -> Option<&'static Field> {

@@ -147,20 +147,23 @@ pub fn verify(py: Python<'_>, path: PathBuf) -> Result<bool> {
 
 /// Writes simulated events, with their conditions and their truth.
 #[pyfunction]
+#[allow(clippy::too_many_arguments, reason = "they are Python's")]
 pub fn simulate(
     py: Python<'_>,
     folder: PathBuf,
     expected_events: u64,
     seed: Option<u64>,
     occupancy: &str,
+    strip_mode: &str,
     detectors: Vec<String>,
     progress: Py<PyAny>,
 ) -> Result<()> {
     let detectors = parse_detectors(&detectors)?;
     let [ecal, hcal, strip] = DetectorId::ALL.map(|detector| detectors.contains(&detector));
     let seed = seed.unwrap_or(hitforge_sim::Options::default().seed);
-    let options =
-        hitforge_sim::Options { seed, occupancy: occupancy.parse().map_err(usage)?, ecal, hcal, strip };
+    let occupancy = occupancy.parse().map_err(usage)?;
+    let strip_mode = strip_mode.parse().map_err(usage)?;
+    let options = hitforge_sim::Options { seed, occupancy, ecal, hcal, strip, strip_mode };
     watched(py, &progress, |watch| {
         // In a forked process, the global pool may have lost its threads.
         let pool = rayon::ThreadPoolBuilder::new()

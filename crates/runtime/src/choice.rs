@@ -37,6 +37,11 @@ impl Choice {
         self.columns.as_ref().is_none_or(|columns| columns.iter().any(|(own, _)| collections.contains(own)))
     }
 
+    /// Whether it does so by name, and not by default.
+    pub fn names(&self, collections: &[&str]) -> bool {
+        self.columns.is_some() && self.has(collections)
+    }
+
     /// Whether it gives or cuts on any of these fields, in any of these collections.
     pub fn needs(&self, collections: &[&str], fields: &[&str]) -> bool {
         let is_cut = |cut: &Cut| collections.contains(&cut.collection) && fields.contains(&cut.field);

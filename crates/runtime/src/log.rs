@@ -48,6 +48,12 @@ impl FaultLog {
         Log { counts: self.counts.counters(), faults: self.faults.write() }
     }
 
+    /// Waits, and returns how often the kernels have counted something so far.
+    pub fn counted(&self, queue: &Queue, kind: impl Into<Kind>) -> Result<usize> {
+        let [count] = queue.get(&self.counts, [kind.into().index()])?;
+        Ok(count as usize)
+    }
+
     /// Records a fault that the host found.
     pub fn report(&mut self, fault: Fault) {
         self.from_host.faults.push(fault);

@@ -31,7 +31,7 @@ use hitforge_conditions::RecordSet;
 use hitforge_kernels::clock::{self, CROSSINGS_PER_ORBIT};
 use hitforge_kernels::fed::Header;
 use hitforge_raw::{Batch, EventId};
-pub use options::{Occupancy, Options};
+pub use options::{Occupancy, Options, StripMode};
 pub use random::Random;
 use rayon::prelude::*;
 pub use truth::{Crossing, Deposit, Truth};
@@ -73,17 +73,15 @@ pub struct Simulation {
 impl Simulation {
     /// Draws the constants of the chosen detectors.
     pub fn new(options: Options) -> Self {
-        type Build = fn(Occupancy, &mut Random) -> Box<dyn Detector>;
+        type Build = fn(Options, &mut Random) -> Box<dyn Detector>;
         let all: &[(&str, bool, Build)] = &[
-            ("ecal", options.ecal, |occupancy, random| Box::new(ecal::Ecal::new(occupancy, random))),
-            ("hcal", options.hcal, |occupancy, random| Box::new(hcal::Hcal::new(occupancy, random))),
-            ("strip", options.strip, |occupancy, random| Box::new(strip::Tracker::new(occupancy, random))),
+            ("ecal", options.ecal, |options, random| Box::new(ecal::Ecal::new(options.occupancy, random))),
+            ("hcal", options.hcal, |options, random| Box::new(hcal::Hcal::new(options.occupancy, random))),
+            ("strip", options.strip, |options, random| Box::new(strip::Tracker::new(options, random))),
         ];
         let chosen = all.par_iter().filter(|(_, chosen, _)| *chosen);
         let detectors = chosen
-            .map(|&(name, _, build)| {
-                (name, build(options.occupancy, &mut Random::new(options.seed, name, 0)))
-            })
+            .map(|&(name, _, build)| (name, build(options, &mut Random::new(options.seed, name, 0))))
             .collect();
         Self { seed: options.seed, detectors }
     }

@@ -13,11 +13,19 @@ pub struct Options {
     pub ecal: bool,
     pub hcal: bool,
     pub strip: bool,
+    pub strip_mode: StripMode,
 }
 
 impl Options {
     pub const fn new(occupancy: Occupancy) -> Self {
-        Self { seed: 1, occupancy, ecal: true, hcal: true, strip: true }
+        Self {
+            seed: 1,
+            occupancy,
+            ecal: true,
+            hcal: true,
+            strip: true,
+            strip_mode: StripMode::ZeroSuppressed,
+        }
     }
 }
 
@@ -67,9 +75,43 @@ impl FromStr for Occupancy {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let known = Self::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| {
-            format!("no occupancy is called `{name}`: use {}", Self::ALL.map(Self::name).join(", "))
-        })
+        named("occupancy", Self::ALL, Self::name, name)
     }
+}
+
+/// What the strip FEDs send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StripMode {
+    /// The strips above threshold, as in proton collisions.
+    ZeroSuppressed,
+    /// Every strip, with its pedestal. The conditions then have `strip.pedestals`.
+    VirginRaw,
+    /// The strips above threshold in ten bits, and every strip of an APV whose baseline has dropped.
+    Hybrid,
+}
+
+impl StripMode {
+    pub const ALL: [Self; 3] = [Self::ZeroSuppressed, Self::VirginRaw, Self::Hybrid];
+
+    pub const fn name(self) -> &'static str {
+        ["zero-suppressed", "virgin-raw", "hybrid"][self as usize]
+    }
+}
+
+impl FromStr for StripMode {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        named("strip mode", Self::ALL, Self::name, name)
+    }
+}
+
+fn named<T: Copy, const N: usize>(
+    what: &str,
+    all: [T; N],
+    name_of: fn(T) -> &'static str,
+    name: &str,
+) -> Result<T, String> {
+    let known = all.into_iter().find(|&known| name_of(known).eq_ignore_ascii_case(name));
+    known.ok_or_else(|| format!("no {what} is called `{name}`: use {}", all.map(name_of).join(", ")))
 }

@@ -1,12 +1,14 @@
 //! The records of the silicon strip tracker.
 
 mod bad;
+mod by_strip;
 mod cabling;
 mod constants;
 mod gain;
 mod key;
 mod module;
 mod noise;
+mod pedestal;
 
 pub use bad::{BadApvs, BadModules, BadStrips, OfflineBadStrips, StripSet, UnpoweredModules};
 pub use cabling::{Cabling, Connection};
@@ -15,6 +17,7 @@ pub use gain::{Gain, ParticleGain, TickHeights, gains};
 pub use key::Apv;
 pub use module::Modules;
 pub use noise::Noise;
+pub use pedestal::Pedestals;
 
 use crate::Kind;
 
@@ -22,6 +25,7 @@ pub const RECORDS: &[Kind] = &[
     Kind::of::<Cabling>(),
     Kind::of::<Modules>(),
     Kind::of::<Noise>(),
+    Kind::of::<Pedestals>(),
     Kind::of::<Gain>(),
     Kind::of::<TickHeights>(),
     Kind::of::<ParticleGain>(),

@@ -14,12 +14,14 @@ use hitforge_kernels::strip::found::{Found, found_offset};
 use hitforge_runtime::{Collections, Columns, Extent, FaultLog, Queue};
 
 use super::constants::Constants;
+use super::suppressor::Suppressor;
 use super::{Config, Digis, Modules};
 use crate::{Error, Result};
 
 /// The three-threshold clusterizer, with its cuts and the constants of every strip.
 pub struct Clusterizer {
     constants: Arc<Constants>,
+    pub(super) suppressor: Suppressor,
     levels: Arc<[[Level; 256]]>,
     cuts: Cuts,
     removes_shots: bool,
@@ -45,6 +47,7 @@ impl Clusterizer {
         let cuts = config.cuts(keep_candidates);
         Ok(Self {
             constants: snapshot.derive((), Constants::new)?,
+            suppressor: Suppressor::new(config, snapshot)?,
             levels: [Level::table(&cuts)].into(),
             cuts,
             removes_shots: config.remove_apv_shots,
@@ -64,7 +67,9 @@ impl Clusterizer {
         })
     }
 
-    /// Removes APV shots if its settings say so, and adds `SiStripCluster`. The digis must be of the same [`Modules`].
+    /// Suppresses processed raw and hybrid APVs, removes APV shots if its settings say so, and adds `SiStripCluster`.
+    ///
+    /// The digis must be of the same [`Modules`]. Virgin raw ones need the pedestals of [`Strip`](super::Strip).
     pub fn run(
         &self,
         queue: &Queue,
@@ -79,6 +84,7 @@ impl Clusterizer {
                 "were not unpacked with the clusterizer's strip.modules",
             ));
         }
+        self.suppressor.run(queue, &mut digis, &[], log)?;
         if self.removes_shots {
             digis.remove_shots(queue, log)?;
         }

@@ -63,7 +63,10 @@ impl Constants {
 }
 
 /// The values of the APVs that exist, each with its place in the table of weights.
-fn placed<'a, V>(modules: &'a Modules, table: &'a Table<Apv, V>) -> impl Iterator<Item = (usize, &'a V)> {
+pub(super) fn placed<'a, V>(
+    modules: &'a Modules,
+    table: &'a Table<Apv, V>,
+) -> impl Iterator<Item = (usize, &'a V)> {
     let mut module = 0;
     table.iter().filter_map(move |(apv, value)| {
         let det_id = apv.module().raw();

@@ -8,14 +8,16 @@ use hitforge_kernels::collection::{Collection, Schema};
 use hitforge_kernels::fed::Subdetector;
 use hitforge_kernels::strip::buffer::FedBuffer;
 use hitforge_kernels::strip::cluster::StripClusters;
+use hitforge_kernels::strip::common_modes::StripCommonModes;
 use hitforge_kernels::strip::digi_columns::StripDigis;
 use hitforge_kernels::strip::index::Policy;
 use hitforge_kernels::strip::{ModuleId, Partition};
 use hitforge_raw::EventId;
 use hitforge_runtime::{Choice, Collections, FaultLog, Queue, Table};
 
-use super::unpack::unpack_with;
-use super::{Cabling, Clusterizer, Config, DigiArrays, Digis, unpack};
+use super::index::Index;
+use super::pedestals::Pedestals;
+use super::{Cabling, Clusterizer, Config, DigiArrays, Digis};
 
 /// The records that are read if a source has them.
 const OPTIONAL: &[Kind] = &[
@@ -26,7 +28,7 @@ const OPTIONAL: &[Kind] = &[
     Kind::of::<UnpoweredModules>(),
 ];
 use crate::wiring::{Channels, Group};
-use crate::{Detector, Keep, Raw, Result, StoredDigis};
+use crate::{Detector, Error, Keep, Raw, Result, StoredDigis};
 
 /// The endcaps have a side each, as CMS runs them.
 const PARTS: [&str; 5] = ["TIB", "TID", "TOB", "TEC-", "TEC+"];
@@ -34,7 +36,9 @@ const PARTS: [&str; 5] = ["TIB", "TID", "TOB", "TEC-", "TEC+"];
 pub struct Strip {
     config: Config,
     cabling: Cabling,
+    pedestals: Pedestals,
     clusterizer: Clusterizer,
+    keeps_digis: bool,
 }
 
 impl Detector for Strip {
@@ -44,6 +48,7 @@ impl Detector for Strip {
     const UNPACKING_KEYS: &[&str] = &["chain", "apv_emulator_check", "unpack_bad_channels"];
     const HITS: &[Schema] = &[<StripClusters>::SCHEMA];
     const DIGIS: &[Schema] = &[<StripDigis>::SCHEMA];
+    const EXTRAS: &[Schema] = &[<StripCommonModes>::SCHEMA];
     const ARE_DIGIS_FIRST: bool = true;
 
     type Config = Config;
@@ -58,12 +63,33 @@ impl Detector for Strip {
         Ok(Self {
             config: config.clone(),
             cabling: Cabling::new(snapshot)?,
+            pedestals: Pedestals::new(keep, snapshot),
             clusterizer: Clusterizer::new(config, keep.candidates, snapshot)?,
+            keeps_digis: keep.digis,
         })
     }
 
-    fn unpack(&self, queue: &Queue, raw: &Raw, _: &Choice, log: &mut FaultLog) -> Result<Digis> {
-        unpack(queue, raw, &self.cabling, &self.config, log)
+    fn unpack(&self, queue: &Queue, raw: &Raw, choice: &Choice, log: &mut FaultLog) -> Result<Digis> {
+        let index = Index::new(queue, raw, &self.cabling, self.config.policy(), log)?;
+        let wants_only_clusters = !self.keeps_digis && choice.has(<StripClusters>::SCHEMA.names);
+        let mut digis = if wants_only_clusters && index.unsuppressed.has_raw() {
+            let stretches = self.pedestals.stretches(raw.batch.events(), &index.unsuppressed)?;
+            index.suppressed_digis(queue, &self.clusterizer.suppressor, &stretches, log)?
+        } else {
+            index.digis(queue, log)?
+        };
+        if choice.names(<StripCommonModes>::SCHEMA.names) {
+            digis.common_modes = Some(index.common_modes(queue)?);
+        }
+        Ok(digis)
+    }
+
+    fn add_extras(digis: &mut Digis, out: &mut Collections) -> Result<()> {
+        let refusal =
+            || Error::argument("SiStripCommonMode", "is not among stored digis: start from the RAW data");
+        let (event_rows, columns) = digis.common_modes.take().ok_or_else(refusal)?;
+        out.add(event_rows, columns);
+        Ok(())
     }
 
     fn store(queue: &Queue, digis: &Digis, out: &mut Collections) -> Result<()> {
@@ -80,11 +106,13 @@ impl Detector for Strip {
     fn reconstruct(
         &self,
         queue: &Queue,
-        _: &[EventId],
-        digis: Digis,
+        events: &[EventId],
+        mut digis: Digis,
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()> {
+        let stretches = self.pedestals.stretches(events, &digis.unsuppressed)?;
+        self.clusterizer.suppressor.run(queue, &mut digis, &stretches, log)?;
         self.clusterizer.run(queue, digis, log, out)
     }
 
@@ -116,7 +144,7 @@ impl Detector for Strip {
     }
 
     fn check(queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<()> {
-        unpack_with(queue, raw, Cabling::by_fed_channel(), Policy::default(), log).map(drop)
+        Index::new(queue, raw, Cabling::by_fed_channel(), Policy::default(), log)?.digis(queue, log).map(drop)
     }
 
     fn readout_mode(words: &[u64]) -> Option<&'static str> {

@@ -1,5 +1,6 @@
 //! The digis of a batch on the device, and their ways from and to plain columns.
 
+use hitforge_kernels::strip::common_modes::StripCommonModes;
 use hitforge_kernels::strip::digi::{Digi, DigiView, Spans};
 use hitforge_kernels::strip::digi_columns::{CountStripDigis, ListStripDigis, StripDigis};
 use hitforge_kernels::strip::shots::RemoveApvShots;
@@ -17,6 +18,24 @@ pub struct Digis {
     pub(super) starts: Buffer<u32>,
     /// With a spare element at the end.
     pub(super) lens: Buffer<u32>,
+    pub(super) unsuppressed: Unsuppressed,
+    /// With each event's first row, if they were asked for.
+    pub(super) common_modes: Option<(Buffer<u32>, Columns<StripCommonModes>)>,
+}
+
+/// What the digis of a batch may have that is yet to be zero-suppressed.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Unsuppressed {
+    /// The events that have virgin raw strips, rising.
+    pub virgin_raw: Vec<usize>,
+    pub has_processed_raw: bool,
+    pub has_hybrid: bool,
+}
+
+impl Unsuppressed {
+    pub fn has_raw(&self) -> bool {
+        !self.virgin_raw.is_empty() || self.has_processed_raw
+    }
 }
 
 impl Digis {
@@ -31,7 +50,16 @@ impl Digis {
         let (layout, events) = (Layout::new(modules, spans, arrays, log)?, arrays.event_offsets.len() - 1);
         let (digis, starts, lens) =
             (queue.copy(&layout.digis)?, queue.copy(&layout.starts)?, queue.copy(&layout.lens)?);
-        Ok(Self { modules: modules.clone(), spans, events, digis, starts, lens })
+        Ok(Self {
+            modules: modules.clone(),
+            spans,
+            events,
+            digis,
+            starts,
+            lens,
+            unsuppressed: layout.unsuppressed,
+            common_modes: None,
+        })
     }
 
     pub fn events(&self) -> usize {
@@ -74,10 +102,18 @@ impl Digis {
         self.events * self.spans.per_event()
     }
 
-    /// The first row of each event, given that of each span.
     pub(super) fn event_rows(&self, queue: &Queue, span_rows: &Buffer<u32>) -> Result<Buffer<u32>> {
-        let first_spans =
-            Vec::from_iter((0..=self.events).map(|event| (event * self.spans.per_event()) as u32));
-        Ok(queue.pick(span_rows, &first_spans)?)
+        event_rows(queue, self.spans, self.events, span_rows)
     }
+}
+
+/// The first row of each event, given that of each span.
+pub(super) fn event_rows(
+    queue: &Queue,
+    spans: Spans,
+    events: usize,
+    rows: &Buffer<u32>,
+) -> Result<Buffer<u32>> {
+    let first_spans = Vec::from_iter((0..=events).map(|event| (event * spans.per_event()) as u32));
+    Ok(queue.pick(rows, &first_spans)?)
 }

@@ -8,10 +8,11 @@ use hitforge_kernels::strip::channel::MAX_ADC;
 use hitforge_kernels::strip::digi::{Digi, MODULE_STRIDE, Quad, Spans};
 use hitforge_kernels::strip::fault::StripKind;
 use hitforge_kernels::strip::mode::Content;
-use hitforge_kernels::strip::{MAX_PAIRS, PAIR_STRIPS};
+use hitforge_kernels::strip::{APV_STRIPS, MAX_PAIRS, PAIR_STRIPS};
 use hitforge_runtime::FaultLog;
 
 use super::Modules;
+use super::digis::Unsuppressed;
 use crate::{Error, Result};
 
 /// The rows that are looked at together. A module has about twice as many digis at high pile-up.
@@ -62,17 +63,25 @@ pub(super) struct Layout {
     pub digis: Vec<Digi>,
     pub starts: Vec<u32>,
     pub lens: Vec<u32>,
+    pub unsuppressed: Unsuppressed,
 }
 
 impl Layout {
     pub fn new(modules: &Modules, spans: Spans, arrays: DigiArrays, log: &mut FaultLog) -> Result<Self> {
         arrays.check_shape()?;
         let digis = Vec::with_capacity(arrays.adc.len() * 3 / 2 + BLOCK);
-        let mut layout = Self { digis, starts: vec![0], lens: Vec::new() };
+        let mut layout =
+            Self { digis, starts: vec![0], lens: Vec::new(), unsuppressed: Unsuppressed::default() };
         for (number, ends) in (0..).zip(arrays.event_offsets.windows(2)) {
             let rows = ends[0] as usize..ends[1] as usize;
             let codes = arrays.content.get(rows.clone()).unwrap_or_default();
             let is_suppressed = codes.iter().fold(0, |any, code| any | code) == Content::ZeroSuppressed as u8;
+            if !is_suppressed {
+                let has = |content: Content| codes.contains(&(content as u8));
+                layout.unsuppressed.virgin_raw.extend(has(Content::VirginRaw).then_some(number as usize));
+                layout.unsuppressed.has_processed_raw |= has(Content::ProcessedRaw);
+                layout.unsuppressed.has_hybrid |= has(Content::Hybrid);
+            }
             Event { modules, spans, arrays, number, rows, is_suppressed }.add_to(&mut layout, log)?;
         }
         Ok(layout)
@@ -188,30 +197,40 @@ impl Event<'_> {
         Ok(row)
     }
 
-    /// Checks the order of a span's zero-suppressed digis. Counts their runs of neighbouring strips, and their APV pairs.
+    /// Checks the order of a span's digis but for a scope's. Counts their runs of neighbouring strips, and their APV pairs.
     fn survey(&self, digis: &[Digi], first_module: usize) -> Result<(usize, usize)> {
-        let suppressed = (!self.is_suppressed)
-            .then(|| Vec::from_iter(digis.iter().copied().filter(|digi| digi.is_zero_suppressed())));
-        let digis = suppressed.as_deref().unwrap_or(digis);
+        let of_strips = (!self.is_suppressed)
+            .then(|| Vec::from_iter(digis.iter().copied().filter(|digi| digi.content() != Content::Scope)));
+        let digis = of_strips.as_deref().unwrap_or(digis);
         let Some(later) = digis.get(1..) else { return Ok((0, 0)) };
         let (mut runs, mut pairs, mut descents) = (1u32, 1u32, 0u32);
         for (last, digi) in digis.iter().zip(later) {
-            let (last, address) = (last.address(), digi.address());
+            let (last, address) = (last.place(), digi.place());
             runs += u32::from(address != last + 1);
             pairs += u32::from(address / PAIR_STRIPS as u32 != last / PAIR_STRIPS as u32);
             descents += u32::from(address <= last);
         }
         if descents > 0
-            && let Some((_, digi)) =
-                digis.iter().zip(later).find(|(last, digi)| digi.address() <= last.address())
+            && let Some((_, digi)) = digis.iter().zip(later).find(|(last, digi)| digi.place() <= last.place())
         {
-            let place = (self.modules.det_ids[first_module + digi.module()], digi.strip() as u16);
-            let row =
-                self.rows.clone().rfind(|&row| (self.arrays.det_id[row], self.arrays.strip[row]) == place);
             let cause = "is out of order or repeated: sort each event's digis by module and strip";
-            return Err(self.refuse(row.expect("a digi comes from a row"), cause));
+            return Err(self.refuse_digi(*digi, first_module, cause));
+        }
+        let is_partly_raw = |apv: &&[Digi]| {
+            matches!(apv[0].content(), Content::VirginRaw | Content::ProcessedRaw) && apv.len() < APV_STRIPS
+        };
+        let mut apvs = of_strips.iter().flat_map(|digis| digis.chunk_by(|a, b| a.apv() == b.apv()));
+        if let Some(apv) = apvs.find(is_partly_raw) {
+            let cause = "is not zero-suppressed, but its APV lacks strips: give all 128";
+            return Err(self.refuse_digi(apv[0], first_module, cause));
         }
         Ok((runs as usize, pairs as usize))
+    }
+
+    fn refuse_digi(&self, digi: Digi, first_module: usize, cause: &str) -> Error {
+        let place = (self.modules.det_ids[first_module + digi.module()], digi.strip() as u16);
+        let row = self.rows.clone().rfind(|&row| (self.arrays.det_id[row], self.arrays.strip[row]) == place);
+        self.refuse(row.expect("a digi comes from a row"), cause)
     }
 
     fn refuse(&self, row: usize, cause: &str) -> Error {

@@ -35,12 +35,15 @@ mod config;
 mod constants;
 mod detector;
 mod digis;
+mod index;
 mod layout;
+mod pedestals;
+mod suppressor;
 mod unpack;
 
 pub use cabling::{Cabling, Modules};
 pub use clusterizer::Clusterizer;
-pub use config::{Config, Path};
+pub use config::{CommonMode, Config, Path};
 pub use detector::Strip;
 pub use digis::Digis;
 pub use layout::DigiArrays;

@@ -1,18 +1,19 @@
 //! From fragments to digis.
 
-use hitforge_kernels::fed::{Fragment, Subdetector};
-use hitforge_kernels::strip::MAX_PAIRS;
 use hitforge_kernels::strip::digi::Quad;
-use hitforge_kernels::strip::header::Format;
-use hitforge_kernels::strip::index::{IndexStripFeds, MeasureStripSpans, Policy};
+use hitforge_kernels::strip::fault::StripKind;
+use hitforge_kernels::strip::index::MeasureStripSpans;
 use hitforge_kernels::strip::short_cuts::quads::UnpackStripModules;
 use hitforge_kernels::strip::unpack::UnpackStripChannels;
-use hitforge_raw::{Batch, has_valid_crc};
+use hitforge_kernels::strip::whole_apvs::SuppressStripChannels;
 use hitforge_runtime::{FaultLog, Queue};
 
+use super::digis::Unsuppressed;
+use super::index::Index;
+use super::suppressor::{Stretch, Suppressor};
 use super::{Cabling, Config, Digis};
+use crate::Result;
 use crate::chain::Raw;
-use crate::{Error, Result};
 
 pub fn unpack(
     queue: &Queue,
@@ -21,76 +22,92 @@ pub fn unpack(
     config: &Config,
     log: &mut FaultLog,
 ) -> Result<Digis> {
-    unpack_with(queue, raw, cabling, config.policy(), log)
+    Index::new(queue, raw, cabling, config.policy(), log)?.digis(queue, log)
 }
 
-pub(super) fn unpack_with(
-    queue: &Queue,
-    raw: &Raw,
-    cabling: &Cabling,
-    policy: Policy,
-    log: &mut FaultLog,
-) -> Result<Digis> {
-    let (list, bytes) = strip_fragments(raw.batch)?;
-    let (events, modules) = (raw.batch.len(), cabling.modules.clone());
-    let (fragments, cabling, spans) = (queue.upload(&list)?, cabling.view(queue)?, modules.spans(queue));
-    let (words, fragments, span_count) = (raw.words(), fragments.read(), events * spans.per_event());
-
-    let mut slots = queue.zeroed(events * spans.modules() * MAX_PAIRS)?;
-    let kernel = IndexStripFeds { words, fragments, cabling, policy, slots: slots.write(), log: log.view() };
-    queue.launch(list.len(), kernel)?;
-    let (slots, mut starts) = (slots.read(), queue.scratch(span_count + 1)?);
-    queue.launch(span_count, MeasureStripSpans { spans, slots, room: starts.write() })?;
-    queue.prefix_sum(&mut starts)?;
-
-    // The channels lie within the fragments. That bound spares a wait for their sum.
-    let mut digis = queue.scratch(bytes + Quad::LEN * span_count)?;
-    let mut lens = queue.scratch(span_count)?;
-    if spans.are_modules() {
-        let kernel = UnpackStripModules {
-            words,
-            slots,
-            starts: starts.read(),
-            digis: digis.write(),
-            lens: lens.write(),
-        };
-        queue.launch(span_count, kernel)?;
-    }
-    let kernel = UnpackStripChannels {
-        words,
-        fragments,
-        cabling,
-        policy,
-        spans,
-        slots,
-        starts: starts.read(),
-        digis: digis.write(),
-        lens: lens.write(),
-        log: log.view(),
-    };
-    queue.launch(span_count, kernel)?;
-    Ok(Digis { modules, spans, events, digis, starts, lens })
-}
-
-/// The strip fragments of the events' own triggers, and their bytes. A word-swapped one fails the DAQ's CRC, which the
-/// FED computed before the swap, so that is checked again.
-fn strip_fragments(batch: &Batch) -> Result<(Vec<Fragment>, usize)> {
-    let mut fragments: Vec<_> =
-        batch.fragments_of(Subdetector::Strip).filter(|fragment| !fragment.is_out_of_sync()).collect();
-    let bytes: usize = fragments.iter().map(|fragment| 8 * fragment.len as usize).sum();
-    if i32::try_from(bytes).is_err() {
-        return Err(Error::argument(
-            "a batch",
-            format!("has {bytes} bytes of strip data, over the limit of 2 GiB; split it"),
-        ));
-    }
-    for fragment in fragments.iter_mut().filter(|fragment| fragment.has_wrong_crc()) {
-        let words = fragment.words(batch.words());
-        let format =
-            words.get(1).and_then(|&word| Format::of(word)).filter(|format| format.swaps_inner_words());
-        if format.is_some_and(|format| has_valid_crc(&format.words_for_crc(words).collect::<Vec<_>>())) {
-            fragment.flags &= !Fragment::WRONG_CRC;
+impl Index<'_> {
+    /// The digis as the FEDs sent them.
+    pub(super) fn digis(&self, queue: &Queue, log: &mut FaultLog) -> Result<Digis> {
+        let mut digis = self.make_room(queue)?;
+        if self.spans.are_modules() {
+            let kernel = UnpackStripModules {
+                words: self.raw.words(),
+                slots: self.slots.read(),
+                starts: digis.starts.read(),
+                digis: digis.digis.write(),
+                lens: digis.lens.write(),
+            };
+            queue.launch(self.span_count(), kernel)?;
         }
+        queue.launch(self.span_count(), self.kernel(queue, &mut digis, log)?)?;
+        digis.unsuppressed =
+            Unsuppressed { has_hybrid: self.has_hybrid(queue, log)?, ..self.unsuppressed.clone() };
+        Ok(digis)
     }
-    Ok((fragments, bytes))
+
+    /// The same, with the virgin and processed raw channels suppressed. The `stretches` must cover the batch.
+    pub(super) fn suppressed_digis(
+        &self,
+        queue: &Queue,
+        suppressor: &Suppressor,
+        stretches: &[Stretch],
+        log: &mut FaultLog,
+    ) -> Result<Digis> {
+        let mut digis = self.make_room(queue)?;
+        for stretch in stretches {
+            let spans = stretch.spans(self.spans);
+            let kernel = SuppressStripChannels {
+                unpack: self.kernel(queue, &mut digis, log)?,
+                suppression: suppressor.view(queue, stretch)?,
+                first_span: spans.start as u32,
+            };
+            queue.launch(spans.len(), kernel)?;
+            stretch.report_lack(&self.unsuppressed, log);
+        }
+        digis.unsuppressed.has_hybrid = self.has_hybrid(queue, log)?;
+        Ok(digis)
+    }
+
+    fn make_room(&self, queue: &Queue) -> Result<Digis> {
+        let (spans, count) = (self.spans, self.span_count());
+        let mut starts = queue.scratch(count + 1)?;
+        queue.launch(count, MeasureStripSpans { spans, slots: self.slots.read(), room: starts.write() })?;
+        queue.prefix_sum(&mut starts)?;
+        Ok(Digis {
+            modules: self.cabling.modules.clone(),
+            spans,
+            events: self.raw.batch.len(),
+            // The channels lie within the fragments. That bound spares a wait for their sum.
+            digis: queue.scratch(self.bytes + Quad::LEN * count)?,
+            starts,
+            lens: queue.scratch(count)?,
+            unsuppressed: Unsuppressed::default(),
+            common_modes: None,
+        })
+    }
+
+    fn kernel<'k>(
+        &'k self,
+        queue: &Queue,
+        digis: &'k mut Digis,
+        log: &'k mut FaultLog,
+    ) -> Result<UnpackStripChannels<'k>> {
+        Ok(UnpackStripChannels {
+            words: self.raw.words(),
+            fragments: self.fragments.read(),
+            cabling: self.cabling.view(queue)?,
+            policy: self.policy,
+            spans: self.spans,
+            slots: self.slots.read(),
+            starts: digis.starts.read(),
+            digis: digis.digis.write(),
+            lens: digis.lens.write(),
+            log: log.view(),
+        })
+    }
+
+    /// In the mode that is not lite, each channel has its own packing. So only the decoder can tell.
+    fn has_hybrid(&self, queue: &Queue, log: &FaultLog) -> Result<bool> {
+        Ok(self.unsuppressed.has_hybrid && log.counted(queue, StripKind::HybridChannels)? > 0)
+    }
 }

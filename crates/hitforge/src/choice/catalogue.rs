@@ -15,12 +15,14 @@ pub(crate) enum Class {
     Hits,
     Uncalibrated,
     Digis,
+    /// Given only if the columns name it.
+    Extra,
 }
 
 impl Class {
     pub fn is_kept(self, keep: Keep) -> bool {
         match self {
-            Self::Hits => true,
+            Self::Hits | Self::Extra => true,
             Self::Uncalibrated => keep.uncalibrated,
             Self::Digis => keep.digis,
         }
@@ -42,12 +44,13 @@ pub(crate) fn catalogue() -> &'static [Entry] {
     static ALL: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         let mut all = Vec::new();
         for detector in DetectorId::ALL {
-            let Description { hits, digis, .. } = Description::get(detector);
+            let Description { hits, digis, extras, .. } = Description::get(detector);
             for schema in *hits {
                 let is_fit = schema.names == <Uncalibrated>::SCHEMA.names;
                 all.extend(entries(detector, schema, if is_fit { Class::Uncalibrated } else { Class::Hits }));
             }
             all.extend(digis.iter().flat_map(|schema| entries(detector, schema, Class::Digis)));
+            all.extend(extras.iter().flat_map(|schema| entries(detector, schema, Class::Extra)));
         }
         all
     });

@@ -44,7 +44,8 @@ pub(crate) fn resolve(settings: &mut Settings) -> Result<Choice> {
     for text in &settings.cuts {
         let (entry, cut) = cut::parse(text)?;
         let is_made = settings.detectors.contains(&entry.detector) && entry.class.is_kept(settings.keep);
-        if !is_made || !choice.has(&[entry.name]) {
+        let is_given = if entry.class == Class::Extra { Choice::names } else { Choice::has };
+        if !is_made || !is_given(&choice, &[entry.name]) {
             return Err(Mistake::CutInVain { cut: text.clone(), collection: entry.name }.into());
         }
         entry.check_kept(cut.field, settings.keep)?;

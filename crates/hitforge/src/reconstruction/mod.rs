@@ -11,10 +11,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use hitforge_conditions::{Moment, Sources};
+use hitforge_conditions::Sources;
 use hitforge_detectors::config::Changes;
 use hitforge_detectors::pedestals::Measurement;
-use hitforge_detectors::{Config, Keep, Preset};
+use hitforge_detectors::{Config, Keep, Preset, moment};
 use hitforge_raw::{Batch, EventId};
 use hitforge_runtime::{Choice, Findings, Queue};
 
@@ -279,10 +279,4 @@ impl Reconstruction {
         known.recent.push(interval.clone());
         Ok(interval)
     }
-}
-
-/// Intervals of time are chosen by the start of the luminosity block, as in `FWCore/Framework/src/EventProcessor.cc`
-/// (cms-sw/cmssw 0001a60fa801). Where the file does not tell that, the event's own time serves.
-fn moment(id: &EventId) -> Moment {
-    Moment { run: id.run, lumi: id.lumi, time: id.lumi_time.or(id.time) }
 }

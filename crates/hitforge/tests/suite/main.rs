@@ -61,6 +61,7 @@ fn main() -> std::process::ExitCode {
         strip::clusterizer::TESTS,
         strip::faults::TESTS,
         strip::properties::TESTS,
+        strip::whole_apvs::TESTS,
         strip::whole_tracker::TESTS,
         ecal_multifit::TESTS,
         ecal_multifit::inputs::TESTS,

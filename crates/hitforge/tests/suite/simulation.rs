@@ -26,7 +26,7 @@ crate::tests! {
 }
 
 fn ecal(seed: u64, occupancy: Occupancy) -> Simulation {
-    Simulation::new(Options { seed, occupancy, ecal: true, hcal: false, strip: false })
+    Simulation::new(Options { seed, hcal: false, strip: false, ..Options::new(occupancy) })
 }
 
 fn an_event_depends_on_the_seed_and_its_index_alone() {

@@ -2,15 +2,18 @@
 
 use hitforge::Device;
 use hitforge_conditions::Snapshot;
-use hitforge_detectors::strip::{self, Cabling, Config, Path};
+use hitforge_detectors::strip::{self, Cabling, Config, Modules, Path};
 use hitforge_detectors::{Keep, Raw};
+use hitforge_kernels::strip::mode::Content;
 use hitforge_raw::Batch;
 use hitforge_runtime::Queue;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::collect;
-use super::strip::{Cluster, Digis, batch, clusterize, clusters, conditions, hex, json, reconstruct, table};
+use super::strip::{
+    Cluster, Digis, batch, clusterize, clusters, conditions, hex, json, preset, reconstruct, table,
+};
 
 fn config(parameters: &Value) -> Config {
     let number = |name| parameters[name].as_f64().unwrap();
@@ -28,10 +31,13 @@ fn config(parameters: &Value) -> Config {
         max_adjacent_bad: number("MaxAdjacentBad") as u8,
         max_cluster_size: number("MaxClusterSize") as u16,
         min_charge_per_cm: number("clusterChargeCut").max(0.0) as f32,
+        ..preset("run3")
     }
 }
 
 /// The clusters of the low bytes of the digis, which is all that CMSSW's clusterizer takes, and which events have more.
+///
+/// The references were made without suppression in software: they take hybrid digis as they are, and no raw ones.
 fn of_low_bytes(
     queue: &Queue,
     batch: &Batch,
@@ -39,8 +45,19 @@ fn of_low_bytes(
     config: &Config,
 ) -> (Vec<Vec<Cluster>>, Vec<bool>) {
     let (raw, cabling) = (Raw::upload(queue, batch).unwrap(), Cabling::new(snapshot).unwrap());
+    let unpacked =
+        collect(queue, |log, out| strip::unpack(queue, &raw, &cabling, config, log)?.add_to(queue, out));
+    let mut sent = Digis::of(&unpacked.unwrap().0);
+    for content in &mut sent.content {
+        match Content::ALL[usize::from(*content)] {
+            Content::Hybrid => *content = Content::ZeroSuppressed as u8,
+            Content::ProcessedRaw => *content = Content::VirginRaw as u8,
+            _ => {}
+        }
+    }
+    let modules = Modules::new(snapshot).unwrap();
     let (events, _) = collect(queue, |log, out| {
-        let mut digis = strip::unpack(queue, &raw, &cabling, config, log)?;
+        let mut digis = strip::Digis::from_host(queue, &modules, sent.arrays(), log)?;
         if config.remove_apv_shots {
             digis.remove_shots(queue, log)?;
         }
@@ -61,7 +78,9 @@ pub fn compare(device: &Device, set: &str) {
     let names = reference.column::<String>("params");
     for (name, expected) in summary["clusters"].as_object().unwrap() {
         let config = config(&expected["parameters"]);
-        let mut ours = clusters(&reconstruct(&queue, &batch, &snapshot, &config, Keep::default()).0);
+        // With their digis kept, virgin raw events need no pedestals.
+        let keep = Keep { digis: true, ..Keep::default() };
+        let mut ours = clusters(&reconstruct(&queue, &batch, &snapshot, &config, keep).0);
         let (low, wraps) = of_low_bytes(&queue, &batch, &snapshot, &config);
         for (event, low) in low.into_iter().enumerate() {
             assert!(

@@ -36,6 +36,8 @@ pub(crate) use record::{Field, record};
 
 /// The largest [`Lanes::WIDTH`], for sizing arrays that hold a value per lane.
 pub const MAX_WIDTH: usize = 16;
+/// The 16-bit values that fill the widest register.
+pub const HALVES: usize = 2 * MAX_WIDTH;
 
 /// A processor's way of working on [`Self::WIDTH`] channels at once. A value proves that the processor has it.
 pub trait Lanes: Copy {
@@ -69,6 +71,16 @@ pub trait Lanes: Copy {
     /// Rows move four words at a time, so this is several times faster than `N` calls of [`Self::gather`]. A GPU loads
     /// them as widely as their type is aligned.
     fn transpose<'a, T: Pod, const N: usize>(self, row: impl FnMut(usize) -> &'a T) -> [Self::F; N];
+
+    /// Bit `i` says whether value `i` is above limit `i`. Here the lanes share the work of one channel.
+    #[inline(always)]
+    fn halves_above(self, values: &[i16; HALVES], limits: &[i16; HALVES]) -> u32 {
+        let mut bits = 0;
+        for i in 0..HALVES {
+            bits |= u32::from(values[i] > limits[i]) << i;
+        }
+        bits
+    }
 
     /// Asks for what is at `address` to be brought into the cache, if the processor can do that. Any address will do.
     #[inline(always)]

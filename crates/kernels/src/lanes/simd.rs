@@ -2,9 +2,9 @@
 
 use bytemuck::Pod;
 use fearless_simd::prelude::{Bytes, ExtractToken, Simd, SimdBase, SimdFloat, SimdInt, SimdMask};
-use fearless_simd::{self as fs, f32x4, u8x16};
+use fearless_simd::{self as fs, f32x4, i16x32, u8x16};
 
-use super::{Bits, Float, Lanes, MAX_WIDTH, Mask, Select};
+use super::{Bits, Float, HALVES, Lanes, MAX_WIDTH, Mask, Select};
 
 /// Makes the token `$simd` a [`Lanes`] of the given vector types. `$quad` transposes four values of each row,
 /// `$native` says whether the processor's minimum and maximum treat ties and NaN as [`Float`] asks, and `$bytes` is its
@@ -48,6 +48,10 @@ macro_rules! lanes {
             #[inline(always)]
             fn load_bytes(self, bytes: &[u8; MAX_WIDTH]) -> Self::U {
                 $bytes::widen(self, u8x16::from_slice(self, bytes))
+            }
+            #[inline(always)]
+            fn halves_above(self, values: &[i16; HALVES], limits: &[i16; HALVES]) -> u32 {
+                i16x32::from_slice(self, values).simd_gt(i16x32::from_slice(self, limits)).to_bitmask() as u32
             }
             #[inline(always)]
             fn prefetch<T>(self, address: *const T) {

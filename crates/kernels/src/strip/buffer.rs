@@ -6,7 +6,8 @@
 use super::channel::{Channel, Stream};
 use super::fault::StripKind;
 use super::header::{self, Format, HeaderType, swap_halves};
-use super::mode::Mode;
+use super::index::has_whole_samples;
+use super::mode::{Content, Mode};
 use super::{ElectronicsId, UNIT_CHANNELS, UNITS};
 use crate::fed::{Header, Trailer};
 
@@ -160,6 +161,21 @@ impl<'a> FedBuffer<'a> {
             start = start.next_multiple_of(8);
         }
         Ok(())
+    }
+
+    /// Whether it is sound, and has a virgin raw channel with all its strips. A damaged header can name that mode too.
+    pub fn has_virgin_raw_strips(&self) -> bool {
+        let mut has_strips = false;
+        let look = |channel: Channel| {
+            let bytes = channel.len - Mode::VirginRaw.channel_header_bytes();
+            let packing = Mode::VirginRaw.packing_of(channel.packet_code());
+            has_strips |=
+                bytes > 0 && packing.is_some_and(|own| has_whole_samples(Content::VirginRaw, own, bytes));
+        };
+        self.mode == Mode::VirginRaw
+            && self.check().is_ok()
+            && self.for_each_channel(false, look).is_ok()
+            && has_strips
     }
 
     #[inline(always)]

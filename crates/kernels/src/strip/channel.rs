@@ -4,7 +4,7 @@
 //! values. In the other modes it holds one value after another.
 
 use super::header::swap_halves;
-use super::mode::Packing;
+use super::mode::{Mode, Packing};
 use super::{APV_STRIPS, PAIR_STRIPS};
 
 pub const MAX_ADC: u16 = 1023;
@@ -58,6 +58,12 @@ impl<'a> Stream<'a> {
             }
             _ => u16::from(self.u8(at + index)) << packing.dropped_bits(),
         }
+    }
+
+    /// The common mode of APV 0 or 1 of a channel whose runs start at `at`. The two end its header.
+    #[inline(always)]
+    pub fn common_mode(self, at: usize, apv: usize) -> u16 {
+        self.adc(Packing::Wide, at - 4, apv)
     }
 
     /// The run of strips whose header is at `at`, in a channel that ends at `end`, if there is room for one.
@@ -114,7 +120,8 @@ impl Channel<'_> {
 
     /// The common mode that the FED subtracted from each APV, in the zero-suppressed modes that are not lite.
     pub fn common_modes(self) -> [u16; 2] {
-        [0, 1].map(|apv| self.stream.adc(Packing::Wide, self.start + 3, apv))
+        [0, 1]
+            .map(|apv| self.stream.common_mode(self.start + Mode::ZeroSuppressed.channel_header_bytes(), apv))
     }
 }
 

@@ -26,24 +26,31 @@ impl Digi {
     pub(super) const ADDRESS: Field = Field::new(10, 22);
     const STRIP: Field = Field::new(10, 10);
     const MODULE: Field = Field::new(20, 8);
-    const SCOPE_PAIR: Field = Field::new(28, 2);
-    const CONTENT: Field = Field::new(30, 2);
+    const PLACE: Field = Field::new(10, 18);
+    /// The code of the content, plus [`Self::CONTENTS`] times the APV pair of a scope.
+    const KIND: Field = Field::new(28, 4);
+    const CONTENTS: usize = Content::ALL.len();
 
     /// The digi of a strip of module number `module` within its span.
     ///
     /// In scope mode, `strip` is [`MODULE_STRIDE`] times the APV pair, plus the sample's number.
     #[inline(always)]
     pub const fn new(content: Content, module: usize, strip: usize, adc: u16) -> Self {
-        let place = Self::MODULE.put(module as u32)
-            | Self::SCOPE_PAIR.put((strip / MODULE_STRIDE) as u32)
-            | Self::STRIP.put(strip as u32);
-        Self((Self::CONTENT.put(content as u32) | place | Self::ADC.put(adc as u32)) as u32)
+        let kind = Self::KIND.put((content as usize + Self::CONTENTS * (strip / MODULE_STRIDE)) as u32);
+        let place = Self::MODULE.put(module as u32) | Self::STRIP.put(strip as u32);
+        Self((kind | place | Self::ADC.put(adc as u32)) as u32)
     }
 
     /// The zero-suppressed digi at an address of a span. The ADC value must fit in ten bits.
     #[inline(always)]
     pub(super) fn at(address: u32, adc: u32) -> Self {
         Self(Self::words(address, adc))
+    }
+
+    /// A digi that was made as a zero-suppressed one, with its true content.
+    #[inline(always)]
+    pub(super) fn with(self, content: Content) -> Self {
+        Self(self.0 | Self::KIND.put(content as u32) as u32)
     }
 
     /// The bits of [`Self::at`] in each lane.
@@ -60,7 +67,7 @@ impl Digi {
     /// The strip within the module.
     #[inline(always)]
     pub fn strip(self) -> usize {
-        Self::SCOPE_PAIR.get(self.0) as usize * MODULE_STRIDE + Self::STRIP.get(self.0) as usize
+        Self::KIND.get(self.0) as usize / Self::CONTENTS * MODULE_STRIDE + Self::STRIP.get(self.0) as usize
     }
 
     /// The module's number within the span.
@@ -71,13 +78,13 @@ impl Digi {
 
     #[inline(always)]
     pub fn content(self) -> Content {
-        Content::ALL[Self::CONTENT.get(self.0) as usize]
+        Content::ALL[Self::KIND.get(self.0) as usize % Self::CONTENTS]
     }
 
     /// Whether it can join a cluster.
     #[inline(always)]
     pub fn is_zero_suppressed(self) -> bool {
-        Self::CONTENT.get(self.0) == Content::ZeroSuppressed as u32
+        Self::KIND.get(self.0) == Content::ZeroSuppressed as u32
     }
 
     /// [`MODULE_STRIDE`] times the module, plus the strip. Unless the digi is zero-suppressed, it lies beyond any span.
@@ -86,7 +93,13 @@ impl Digi {
         Self::ADDRESS.get(self.0)
     }
 
-    /// A number that the digis of one APV share.
+    /// The address that it would have if it were zero-suppressed. A scope's samples have none.
+    #[inline(always)]
+    pub fn place(self) -> u32 {
+        Self::PLACE.get(self.0)
+    }
+
+    /// A number that the digis of one APV and content share.
     #[inline(always)]
     pub fn apv(self) -> u32 {
         self.address() / APV_STRIPS as u32

@@ -12,7 +12,7 @@ collection! {
         strip: u16 as "strip",
         /// Up to 10 bits, before shot removal and gain
         adc: u16 as "adc" in "ADC counts",
-        /// 0 zero-suppressed, 1 virgin raw, 2 processed raw, 3 scope. Only 0 is clustered
+        /// 0 zero-suppressed, 1 virgin raw, 2 processed raw, 3 scope, 4 hybrid
         content: u8 as "content",
     }
 }

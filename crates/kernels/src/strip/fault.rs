@@ -54,19 +54,20 @@ crate::kinds! {
         /// A run of strips passes the end of its module, or into strips that the next channel sent. The excess was
         /// dropped.
         ExcessStrips: Error,
-        /// The FED is in virgin raw mode, which gives digis and no clusters.
+        /// The event has virgin raw strips, which give no clusters without the record strip.pedestals.
         VirginRawMode: Error,
-        /// The FED is in processed raw mode, which gives digis and no clusters.
+        /// In the outputs of version 0.2: the FED is in processed raw mode, which gave digis and no clusters.
         ProcessedRawMode: Error,
         /// The FED is in scope mode, which gives digis and no clusters.
         ScopeMode: Error,
-        /// An APV is in the hybrid format of heavy-ion runs, which is not decoded. Its strips were dropped.
+        /// In the outputs of version 0.2: an APV is in the hybrid format of heavy-ion runs. Its strips were dropped.
         HybridApv: Error,
         /// Channels with strips in them.
         Channels: Seen,
         /// Channels with strips in them that the cabling does not list.
         Uncabled: Unmatched,
-        /// Channels with strips that lack a positive noise or gain in the conditions. Those strips join no cluster.
+        /// Channels with strips that lack a pedestal, or a positive noise or gain, in the conditions. Those strips join no
+        /// cluster.
         Uncalibrated: Unmatched,
         /// Cabled channels on disabled front-end units.
         Disabled: Normal,
@@ -76,5 +77,9 @@ crate::kinds! {
         ZeroPacketCode: Normal,
         /// APVs that fired as a whole, and had their common mode subtracted.
         ApvShots: Normal,
+        /// Channels with strips in the 10-bit format of heavy-ion runs, in which an APV may be sent whole.
+        HybridChannels: Normal,
+        /// APVs of those channels that were sent whole, and were zero-suppressed in software.
+        HybridApvs: Normal,
     }
 }

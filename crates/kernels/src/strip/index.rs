@@ -75,8 +75,9 @@ impl Slot {
     const CONTENT: Field = Field::new(15, 2);
     const SWAPPED: Field = Field::new(17, 1);
     const CHANNEL: Field = Field::new(18, 7);
+    const COMMON_MODES: Field = Field::new(25, 1);
     /// The bits from here up are the offset of the first byte in the batch.
-    const START: u32 = 25;
+    const START: u32 = 26;
 
     #[inline(always)]
     pub(super) fn bytes(self) -> usize {
@@ -107,6 +108,23 @@ impl Slot {
     #[inline(always)]
     pub(super) fn is_ordinary(self) -> bool {
         self.0 & (Self::PACKING.mask() | Self::CONTENT.mask() | Self::SWAPPED.mask()) == 0
+    }
+
+    /// Whether it has a value for each of the pair's strips.
+    #[inline(always)]
+    pub(super) fn has_whole_apvs(self) -> bool {
+        matches!(self.content(), Content::VirginRaw | Content::ProcessedRaw) && self.bytes() > 0
+    }
+
+    #[inline(always)]
+    pub(super) fn has_common_modes(self) -> bool {
+        Self::COMMON_MODES.is_set(self.0)
+    }
+
+    /// Asks for its bytes among the batch's `words`.
+    #[inline(always)]
+    pub(super) fn prefetch<L: Lanes>(self, l: L, words: &[u64]) {
+        l.prefetch_bytes(words.as_ptr().cast::<u8>().wrapping_add(self.start()), self.bytes());
     }
 
     #[inline(always)]
@@ -232,14 +250,8 @@ impl Fed<'_, '_> {
                 }
             }
         }
-        let unclustered = match buffer.mode.content() {
-            Content::ZeroSuppressed => return Ok(()),
-            Content::VirginRaw => StripKind::VirginRawMode,
-            Content::ProcessedRaw => StripKind::ProcessedRawMode,
-            Content::Scope => StripKind::ScopeMode,
-        };
-        if self.links.iter().any(|link| link.is_trusted()) {
-            self.report(unclustered, TRACKER_HEADER_BYTE, None);
+        if buffer.mode == Mode::Scope && self.links.iter().any(|link| link.is_trusted()) {
+            self.report(StripKind::ScopeMode, TRACKER_HEADER_BYTE, None);
         }
         Ok(())
     }
@@ -251,6 +263,7 @@ impl Fed<'_, '_> {
         let header_bytes = mode.channel_header_bytes();
         let shared = Slot::CONTENT.put(mode.content() as u32)
             | Slot::SWAPPED.put(buffer.format.swaps_inner_words().into())
+            | Slot::COMMON_MODES.put(mode.has_common_modes().into())
             | (8 * u64::from(self.fragment.start) + header_bytes as u64) << Slot::START;
         let lengths = if mode.content() == Content::ZeroSuppressed { Channel::MAX_BYTES + 1 } else { 0 };
         let (usual_packing, usual_code) = match mode.packing() {
@@ -336,9 +349,9 @@ impl Fed<'_, '_> {
 
 /// Whether a channel without zero suppression has the number of samples that it should, or none.
 #[inline(always)]
-fn has_whole_samples(content: Content, packing: Packing, bytes: usize) -> bool {
+pub(super) fn has_whole_samples(content: Content, packing: Packing, bytes: usize) -> bool {
     match content {
-        Content::ZeroSuppressed => true,
+        Content::ZeroSuppressed | Content::Hybrid => true,
         Content::Scope => bytes.is_multiple_of(2) && bytes / 2 <= MODULE_STRIDE,
         Content::VirginRaw | Content::ProcessedRaw => bytes == 0 || bytes * 8 == PAIR_STRIPS * packing.bits(),
     }

@@ -5,15 +5,18 @@
 //!
 //! 1. [`index`] checks each FED's [`buffer`], and files its channels in the order of the modules;
 //! 2. [`unpack`] decodes each [`channel`] into [`digi`]s;
-//! 3. [`shots`] takes the common mode off APVs that fired as a whole;
-//! 4. [`clusterizer`] finds groups of strips by three thresholds on the signal-to-noise ratio;
-//! 5. [`cluster`] applies the gains, and writes the clusters' columns.
+//! 3. [`whole_apvs`] does the FED's [`suppression`] for the APVs that it sent whole;
+//! 4. [`shots`] takes the common mode off APVs that fired as a whole;
+//! 5. [`clusterizer`] finds groups of strips by three thresholds on the signal-to-noise ratio;
+//! 6. [`cluster`] applies the gains, and writes the clusters' columns.
 
+pub mod apv;
 pub mod buffer;
 pub mod calibration;
 pub mod channel;
 pub mod cluster;
 pub mod clusterizer;
+pub mod common_modes;
 pub mod digi;
 pub mod digi_columns;
 pub mod fault;
@@ -21,10 +24,13 @@ pub mod found;
 pub mod header;
 mod id;
 pub mod index;
+pub mod median;
 pub mod mode;
 pub mod short_cuts;
 pub mod shots;
+pub mod suppression;
 pub mod unpack;
+pub mod whole_apvs;
 
 pub use id::{ElectronicsId, ModuleId, Partition};
 

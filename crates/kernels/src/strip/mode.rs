@@ -4,7 +4,7 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Content {
-    /// The strips above threshold, less pedestal and common mode. Only these are clustered.
+    /// The strips above threshold, less pedestal and common mode.
     ZeroSuppressed,
     /// All 256 strips, as the APVs sent them.
     VirginRaw,
@@ -12,11 +12,14 @@ pub enum Content {
     ProcessedRaw,
     /// The signal on the fibre, sample by sample.
     Scope,
+    /// Zero-suppressed in ten bits, but for the APVs that the FED chose to send whole. Only digis have this content.
+    Hybrid,
 }
 
 impl Content {
     /// All of them, in the order of their codes.
-    pub const ALL: [Self; 4] = [Self::ZeroSuppressed, Self::VirginRaw, Self::ProcessedRaw, Self::Scope];
+    pub const ALL: [Self; 5] =
+        [Self::ZeroSuppressed, Self::VirginRaw, Self::ProcessedRaw, Self::Scope, Self::Hybrid];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,6 +153,12 @@ impl Mode {
             Self::ZeroSuppressed | Self::ZeroSuppressedFake | Self::Premix => 7,
             _ => 2,
         }
+    }
+
+    /// Whether a channel's header has the common modes that the FED subtracted.
+    #[inline(always)]
+    pub const fn has_common_modes(self) -> bool {
+        matches!(self, Self::ZeroSuppressed | Self::ZeroSuppressedFake)
     }
 
     /// The packing of all channels, unless each names its own by a packet code.

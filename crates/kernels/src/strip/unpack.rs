@@ -1,6 +1,6 @@
 //! The second pass of unpacking: decode the channels that [`index`](super::index) filed into digis.
 //!
-//! Whatever the bytes, the zero-suppressed digis of a module come out in strictly rising order and within the module.
+//! Whatever the bytes, the digis of a module come out in strictly rising order and within the module, but for a scope's.
 
 use core::ops::Range;
 
@@ -13,7 +13,7 @@ use super::index::{Cabling, Policy, Slot, slots_of};
 use super::mode::{Content, Packing};
 use super::short_cuts::quads::UNDECODED;
 use super::short_cuts::runs::Runs;
-use super::{APV_STRIPS, ElectronicsId, MAX_PAIRS, PAIR_STRIPS};
+use super::{ElectronicsId, MAX_PAIRS, PAIR_STRIPS};
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
 use crate::kernel::{In, Kernel, Out, kernel};
@@ -52,32 +52,45 @@ impl Kernel for UnpackStripChannels<'_> {
             if self.spans.are_modules() && self.lens[span] != UNDECODED {
                 continue;
             }
-            let ((event, modules), slots) =
-                (self.spans.locate(span), &self.slots.slice()[slots_of(self.spans, span)]);
-            let mut decoder = Decoder {
-                words: self.words.slice(),
-                fragments: self.fragments.slice(),
-                det_ids: &self.cabling.det_ids.slice()[modules.clone()],
-                strips: &self.cabling.strips.slice()[modules],
-                offline: self.policy.offline,
-                event,
-                room: &mut self.digis[self.starts[span] as usize..self.starts[span + 1] as usize],
-                len: 0,
-                next_address: 0,
-            };
-            let mut first = 0;
-            while first < slots.len() {
-                let group = &slots[first..slots.len().min(first + GROUP * MAX_PAIRS)];
-                if L::WIDTH == 1 {
-                    decoder.channels(group, first, &mut self.log);
-                } else if decoder.sound_channels(l, group, first, &mut runs).is_none() {
-                    out_of_line(&mut decoder, group, first, &mut self.log);
-                }
-                first += group.len();
-            }
-            decoder.room[decoder.len..decoder.len.next_multiple_of(Quad::LEN)].fill(Digi::zeroed());
-            self.lens[span] = decoder.len as u32;
+            self.decode(
+                span,
+                #[inline(always)]
+                |decoder, slots, log| {
+                    let mut first = 0;
+                    while first < slots.len() {
+                        let group = &slots[first..slots.len().min(first + GROUP * MAX_PAIRS)];
+                        if L::WIDTH == 1 {
+                            decoder.channels(group, first, log);
+                        } else if decoder.sound_channels(l, group, first, &mut runs).is_none() {
+                            out_of_line(decoder, group, first, log);
+                        }
+                        first += group.len();
+                    }
+                },
+            );
         }
+    }
+}
+
+impl UnpackStripChannels<'_> {
+    /// Has `work` decode the slots of a span, and notes how many digis that gave.
+    #[inline(always)]
+    pub(super) fn decode(&mut self, span: usize, work: impl FnOnce(&mut Decoder, &[Slot], &mut Log)) {
+        let (event, modules) = self.spans.locate(span);
+        let mut decoder = Decoder {
+            words: self.words.slice(),
+            fragments: self.fragments.slice(),
+            det_ids: &self.cabling.det_ids.slice()[modules.clone()],
+            strips: &self.cabling.strips.slice()[modules],
+            offline: self.policy.offline,
+            event,
+            room: &mut self.digis[self.starts[span] as usize..self.starts[span + 1] as usize],
+            len: 0,
+            next_address: 0,
+        };
+        work(&mut decoder, &self.slots.slice()[slots_of(self.spans, span)], &mut self.log);
+        decoder.room[decoder.len..decoder.len.next_multiple_of(Quad::LEN)].fill(Digi::zeroed());
+        self.lens[span] = decoder.len as u32;
     }
 }
 
@@ -88,15 +101,15 @@ fn out_of_line(decoder: &mut Decoder, slots: &[Slot], first: usize, log: &mut Lo
 }
 
 /// The decoding of one span. Slots and modules are numbered within it.
-struct Decoder<'a> {
+pub(super) struct Decoder<'a> {
     words: &'a [u64],
     fragments: &'a [Fragment],
     det_ids: &'a [u32],
     strips: &'a [u16],
     offline: bool,
     event: u32,
-    room: &'a mut [Digi],
-    len: usize,
+    pub room: &'a mut [Digi],
+    pub len: usize,
     /// No zero-suppressed digi so far has this address or a later one.
     next_address: usize,
 }
@@ -147,17 +160,20 @@ impl Decoder<'_> {
 
     /// Appends the digis of the slots from number `first` on.
     #[inline(always)]
-    fn channels(&mut self, slots: &[Slot], first: usize, log: &mut Log) {
+    pub(super) fn channels(&mut self, slots: &[Slot], first: usize, log: &mut Log) {
         for i in 0..slots.len() {
             let (slot, words) = (slots[i], self.words);
             if slot.is_ordinary() {
                 self.runs(Stream::new(words, false), Packing::Byte, slot, first + i, log);
             } else if slot.content() == Content::ZeroSuppressed {
                 self.runs(Stream::new(words, slot.is_swapped()), slot.packing(), slot, first + i, log);
-                if slot.packing() == Packing::Dense {
-                    self.drop_hybrid_apvs(slot, first + i, log);
+                if slot.packing() == Packing::Dense && slot.bytes() > 0 {
+                    log.count(StripKind::HybridChannels, 1);
                 }
             } else {
+                if slot.has_whole_apvs() {
+                    self.begin_whole_pair(slot, first + i, log);
+                }
                 self.samples(Stream::new(words, slot.is_swapped()), slot, first + i);
             }
         }
@@ -168,6 +184,7 @@ impl Decoder<'_> {
     fn runs(&mut self, stream: Stream, packing: Packing, slot: Slot, number: usize, log: &mut Log) {
         let (module, pair_start) = (number / MAX_PAIRS, pair_address(number));
         let (mut at, end) = (slot.start(), slot.start() + slot.bytes());
+        let content = if packing == Packing::Dense { Content::Hybrid } else { Content::ZeroSuppressed };
         while let Some(mut run) = stream.run(packing, at, end) {
             let address = pair_start + run.first_strip;
             if address < self.next_address {
@@ -194,7 +211,8 @@ impl Decoder<'_> {
             }
             let digis = &mut self.room[self.len..][..run.strips];
             for i in 0..run.strips {
-                digis[i] = Digi::at((address + i) as u32, stream.adc(packing, run.values, i).into());
+                digis[i] =
+                    Digi::at((address + i) as u32, stream.adc(packing, run.values, i).into()).with(content);
             }
             (self.len, at) = (self.len + run.strips, run.next);
         }
@@ -203,39 +221,12 @@ impl Decoder<'_> {
         }
     }
 
-    /// Takes back those APVs of the channel just decoded that the FED left unsuppressed, as in heavy-ion runs.
-    ///
-    /// It sends their strips as (value + 1024) / 2, so they lie around 512. CMSSW tells them by having more than half of
-    /// their strips (`SiStripRawProcessingAlgorithms.cc`, cms-sw/cmssw 851bf68e2795), once it is told that the
-    /// data are hybrid. Here so many must also be above any 8-bit value, which the strips of an APV shot are not.
+    /// Makes way for a channel that has all its strips, into which the channel before may have run.
     #[inline(always)]
-    fn drop_hybrid_apvs(&mut self, slot: Slot, number: usize, log: &mut Log) {
-        for apv in 0..PAIR_STRIPS / APV_STRIPS {
-            let first_address = pair_address(number) + apv * APV_STRIPS;
-            let start = self.start_of(first_address);
-            let end = self.start_of(first_address + APV_STRIPS);
-            let high = self.room[start..end].iter().filter(|digi| digi.adc() > u8::MAX.into()).count();
-            if high > APV_STRIPS / 2 {
-                for i in end..self.len {
-                    self.room[start + i - end] = self.room[i];
-                }
-                self.len -= end - start;
-                log.report(self.fault(StripKind::HybridApv, slot, number / MAX_PAIRS, slot.start()));
-            }
+    pub(super) fn begin_whole_pair(&mut self, slot: Slot, number: usize, log: &mut Log) {
+        if self.drop_from(pair_address(number)) {
+            log.report(self.fault(StripKind::ExcessStrips, slot, number / MAX_PAIRS, slot.start()));
         }
-    }
-
-    /// Where the last zero-suppressed digis begin, down to `address`.
-    #[inline(always)]
-    fn start_of(&self, address: usize) -> usize {
-        let mut start = self.len;
-        while let [.., last] = self.room[..start]
-            && last.is_zero_suppressed()
-            && last.address() as usize >= address
-        {
-            start -= 1;
-        }
-        start
     }
 
     /// Appends the samples of a channel without zero suppression.
@@ -251,11 +242,16 @@ impl Decoder<'_> {
         }
     }
 
-    /// Takes back the last zero-suppressed digis, down to `address`, and tells whether there were any.
+    /// Takes back the last digis, down to `address` or to a scope's, and tells whether there were any.
     #[inline(always)]
     fn drop_from(&mut self, address: usize) -> bool {
         let before = self.len;
-        self.len = self.start_of(address);
+        while let [.., last] = self.room[..self.len]
+            && last.content() != Content::Scope
+            && last.place() as usize >= address
+        {
+            self.len -= 1;
+        }
         self.next_address = address;
         self.len < before
     }
@@ -278,6 +274,6 @@ impl Decoder<'_> {
 
 /// The address of the first strip that a span's slot reads.
 #[inline(always)]
-fn pair_address(slot: usize) -> usize {
+pub(super) fn pair_address(slot: usize) -> usize {
     slot / MAX_PAIRS * MODULE_STRIDE + slot % MAX_PAIRS * PAIR_STRIPS
 }

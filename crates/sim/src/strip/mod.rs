@@ -2,18 +2,20 @@
 //!
 //! Particles cross the modules at random places and angles, and leave a Landau-like charge. Part of a strip's charge
 //! shows on its neighbours. The signals get each APV's gain and each strip's noise, and then pass a zero suppression
-//! like the FED's.
+//! like the FED's, unless their APV is sent whole.
 
 mod layout;
 mod pack;
+mod whole;
 
-use hitforge_conditions::strip::{Cabling, Connection, ModuleConstants};
+use hitforge_conditions::strip::{Apv, Cabling, Connection, ModuleConstants, Pedestals};
 use hitforge_conditions::{RecordSet, Table};
 use hitforge_kernels::strip::{APV_STRIPS, ElectronicsId, MAX_STRIPS, PAIR_STRIPS};
 use layout::Fed;
 pub use pack::{Readout, Sample};
+pub use whole::Defect;
 
-use crate::{Crossing, Detector, Event, Occupancy, Random, fed_header};
+use crate::{Crossing, Detector, Event, Occupancy, Options, Random, StripMode, fed_header};
 
 /// The most probable charge of a particle, in calibrated ADC counts per cm of its path.
 const CHARGE_PER_CM: f32 = 3000.0;
@@ -27,11 +29,29 @@ pub(crate) struct Tracker {
     /// The mean number of particles per strip of each module.
     rates: Vec<f32>,
     feds: Vec<Fed>,
+    mode: StripMode,
+    /// Those of each module's strips, if the mode is virgin raw.
+    pedestals: Vec<Vec<u16>>,
+}
+
+/// What particles have left in a module.
+struct Charges {
+    /// In calibrated ADC counts, with room for the cross-talk beyond each end, which is lost.
+    padded: [f32; MAX_STRIPS + 2],
+    /// A bit for each strip that has some.
+    touched: [u64; MAX_STRIPS / 64],
+}
+
+impl Charges {
+    /// That of a strip, in the ADC counts of its APV.
+    fn signal(&self, constants: &ModuleConstants, strip: usize) -> f32 {
+        self.padded[strip + 1] * constants.gains[strip / APV_STRIPS]
+    }
 }
 
 impl Tracker {
-    pub fn new(occupancy: Occupancy, random: &mut Random) -> Self {
-        let rate = match occupancy {
+    pub fn new(options: Options, random: &mut Random) -> Self {
+        let rate = match options.occupancy {
             Occupancy::Empty | Occupancy::Pedestal | Occupancy::GainScan => 0.0,
             Occupancy::Standard | Occupancy::Full => 0.015_45,
             Occupancy::HeavyIon => 0.0505,
@@ -39,7 +59,11 @@ impl Tracker {
         let kinds = layout::modules();
         let modules: Vec<_> =
             kinds.iter().map(|&(id, apvs, _)| layout::constants(id, apvs, random)).collect();
+        let mode = options.strip_mode;
+        let with_pedestals = modules.iter().filter(|_| mode == StripMode::VirginRaw);
         Self {
+            mode,
+            pedestals: with_pedestals.map(|module| whole::pedestals(module, random)).collect(),
             feds: layout::cabling(&modules),
             rates: kinds.iter().map(|(.., share)| rate * share).collect(),
             modules,
@@ -52,7 +76,7 @@ impl Tracker {
         constants.bad.first().is_some_and(|strips| strips.len() == constants.noise_tenths.len())
     }
 
-    /// Draws the particles in a module, adds them to `truth`, and gives the strips that pass the zero suppression.
+    /// Draws the particles in a module, adds them to `truth`, and gives the strips that its FED sends.
     fn simulate(
         &self,
         module: usize,
@@ -60,9 +84,23 @@ impl Tracker {
         truth: &mut Vec<Crossing>,
         digis: &mut Vec<Sample>,
     ) {
+        let constants = &self.modules[module];
+        let charges = self.deposit(module, random, truth);
+        match self.mode {
+            StripMode::ZeroSuppressed => suppressed(constants, &charges, random, digis),
+            StripMode::VirginRaw => {
+                whole::virgin_raw(constants, &self.pedestals[module], &charges, random, digis)
+            }
+            StripMode::Hybrid => {
+                suppressed(constants, &charges, random, digis);
+                whole::make_hybrid(constants, &charges, random, digis);
+            }
+        }
+    }
+
+    fn deposit(&self, module: usize, random: &mut Random, truth: &mut Vec<Crossing>) -> Charges {
         let (constants, rate) = (&self.modules[module], self.rates[module]);
         let (strips, typical) = (constants.noise_tenths.len(), CHARGE_PER_CM * constants.id.thickness_cm());
-        // With room for the cross-talk beyond each end, which is lost.
         let (mut signal, mut touched) = ([0.0; MAX_STRIPS + 2], [0u64; MAX_STRIPS / 64]);
         let mut start = random.exponential(1.0 / rate);
         while start < strips as f32 {
@@ -82,15 +120,20 @@ impl Tracker {
                 .for_each(|strip| touched[strip / 64] |= 1 << (strip % 64));
             start += random.exponential(1.0 / rate);
         }
-        for (word, mut bits) in touched.into_iter().enumerate() {
-            while bits != 0 {
-                let strip = 64 * word + bits.trailing_zeros() as usize;
-                bits &= bits - 1;
-                let noise = 0.1 * f32::from(constants.noise_tenths[strip]);
-                let adc = random.normal(signal[strip + 1] * constants.gains[strip / APV_STRIPS], noise);
-                if adc >= THRESHOLD * noise {
-                    digis.push((strip as u16, (adc + 0.5) as u16));
-                }
+        Charges { padded: signal, touched }
+    }
+}
+
+/// Adds the strips that pass the zero suppression.
+fn suppressed(constants: &ModuleConstants, charges: &Charges, random: &mut Random, digis: &mut Vec<Sample>) {
+    for (word, mut bits) in charges.touched.into_iter().enumerate() {
+        while bits != 0 {
+            let strip = 64 * word + bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            let noise = 0.1 * f32::from(constants.noise_tenths[strip]);
+            let adc = random.normal(charges.signal(constants, strip), noise);
+            if adc >= THRESHOLD * noise {
+                digis.push((strip as u16, (adc + 0.5) as u16));
             }
         }
     }
@@ -100,6 +143,11 @@ impl Detector for Tracker {
     fn add_conditions(&self, records: &mut RecordSet) {
         ModuleConstants::insert_all(&self.modules, records)
             .expect("the modules have 4 or 6 APVs, and differ");
+        if self.mode == StripMode::VirginRaw {
+            let apvs = self.modules.iter().flat_map(|module| Apv::of(module.id, module.gains.len()));
+            let pedestals = self.pedestals.iter().flat_map(|module| module.as_chunks().0).copied();
+            records.insert::<Pedestals>(apvs.zip(pedestals).collect::<Table<_, _>>());
+        }
         let links = self.feds.iter().flat_map(|fed| {
             (0..).map_while(|channel| ElectronicsId::new(fed.id, channel)).zip(&fed.channels).map(
                 |(id, &(module, pair))| {
@@ -131,7 +179,7 @@ impl Detector for Tracker {
                 samples.extend(own.map(|(strip, adc)| (strip - first, adc)));
                 true
             };
-            let words = Readout::USUAL.pack(fed_header(fed.id, event.id), fill);
+            let words = Readout::of(self.mode).pack(fed_header(fed.id, event.id), fill);
             event.fragments.push(words);
         }
     }

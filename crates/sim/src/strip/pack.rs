@@ -7,6 +7,8 @@ use hitforge_kernels::strip::header::{self, Format, HeaderType, swap_halves};
 use hitforge_kernels::strip::mode::{Content, Mode, Packing};
 use hitforge_kernels::strip::{APV_STRIPS, PAIR_STRIPS, UNIT_CHANNELS, UNITS};
 
+use crate::StripMode;
+
 const COMMON_MODE: u16 = 128;
 
 /// A strip within its channel, and its 10-bit ADC value. In scope mode the strip is the sample's number.
@@ -29,6 +31,14 @@ impl Readout {
         header_type: HeaderType::FullDebug,
         format: Format::SLink,
     };
+
+    pub const fn of(mode: StripMode) -> Self {
+        match mode {
+            StripMode::ZeroSuppressed => Self::USUAL,
+            StripMode::VirginRaw => Self { mode: Mode::VirginRaw, packing: Packing::Wide, ..Self::USUAL },
+            StripMode::Hybrid => Self { mode: Mode::ZeroSuppressed, packing: Packing::Dense, ..Self::USUAL },
+        }
+    }
 
     /// Every mode in each of its packings, with each header type and format.
     pub fn all() -> impl Iterator<Item = Self> {

@@ -1,7 +1,8 @@
 //! The classes of CMSSW's `CondFormats/SiStripObjects`.
 //!
 //! Layouts: `CondFormats/SiStripObjects/interface/*.h`. Bit fields: `DataFormats/SiStripCommon/interface/
-//! ConstantsForCondObjects.h`. All at CMSSW 55ed5498ff47; `SiStripApvGain.h` and `SiStripBadStrip.h` also at bc6f842d2706.
+//! ConstantsForCondObjects.h`. All at CMSSW 55ed5498ff47; `SiStripApvGain.h` and `SiStripBadStrip.h` also at bc6f842d2706,
+//! and `SiStripPedestals.h` at 1688ce32bd7e.
 
 use hitforge_kernels::bits::Field;
 use hitforge_kernels::strip::{APV_STRIPS, ElectronicsId, MAX_PAIRS, MAX_STRIPS, ModuleId};
@@ -17,6 +18,7 @@ pub(super) const BINDINGS: &[Binding] = &[
     Binding::of::<Cabling>("SiStripFedCablingRcd", "SiStripFedCabling"),
     Binding::of::<Modules>("SiStripFedCablingRcd", "SiStripFedCabling"),
     Binding::of::<Noise>("SiStripNoisesRcd", "SiStripNoises"),
+    Binding::of::<Pedestals>("SiStripPedestalsRcd", "SiStripPedestals"),
     Binding::of::<ParticleGain>("SiStripApvGain2Rcd", "SiStripApvGain").named(&["particles"]),
     Binding::of::<Gain>("SiStripApvGainRcd", "SiStripApvGain").named(&["apvgain_gr10_"]),
     // CMSSW's configurations give `SiStripBadChannel_FromOfflineCalibration_…` to the record of bad fibres.
@@ -58,6 +60,7 @@ payload_class! {
     }
 
     pub(super) struct SiStripNoises { v_noises: Vec<u8>, indexes: Vec<DetRegistry> }
+    pub(super) struct SiStripPedestals { v_pedestals: Vec<u8>, indexes: Vec<DetRegistry> }
     pub(super) struct SiStripBadStrip { v_badstrips: Vec<u32>, indexes: Vec<DetRegistry> }
     /// Where a module's values are in the vector of all of them.
     struct DetRegistry { detid: u32, ibegin: u32, iend: u32 }
@@ -73,7 +76,8 @@ const BAD_STRIP_COUNT: Field = Field::new(12, 10);
 const UNPOWERED_MODULE: Field = Field::new(2, 30);
 /// The noise of one strip in `SiStripNoises`.
 const NOISE_BITS: usize = 9;
-const APV_NOISE_BYTES: usize = APV_STRIPS * NOISE_BITS / 8;
+/// Its pedestal in `SiStripPedestals` (`CondFormats/SiStripObjects/src/SiStripPedestals.cc`, 9beb22162bd7).
+const PEDESTAL_BITS: usize = 10;
 
 stored! {
     Cabling: SiStripFedCabling => |payload| {
@@ -82,19 +86,8 @@ stored! {
     Modules: SiStripFedCabling => |payload| {
         Ok(payload.connected()?.into_iter().map(|(_, module, _, pairs)| (module, 2 * pairs)).collect())
     };
-    Noise: SiStripNoises => |payload| {
-        let (mut apvs, mut noise) = (Vec::new(), Vec::with_capacity(payload.v_noises.len() / APV_NOISE_BYTES));
-        for (module, bytes) in by_module(&payload.v_noises, payload.indexes)? {
-            let (rest, packed) = bytes.as_rchunks();
-            if !matches!(packed.len(), 4 | 6) || !rest.is_empty() {
-                let cause = format!("module {module} has {} bytes of noise, which are not 4 or 6 APVs", bytes.len());
-                return Err(Invalid::new(cause));
-            }
-            apvs.extend(Apv::of(module, packed.len()));
-            noise.extend(packed.iter().rev().map(unpack_noise));
-        }
-        Ok(Table::shared(noise, apvs.into_iter().zip(0..)))
-    };
+    Noise: SiStripNoises => |payload| by_apv::<NOISE_BITS>("noise", &payload.v_noises, payload.indexes);
+    Pedestals: SiStripPedestals => |payload| by_apv::<PEDESTAL_BITS>("pedestals", &payload.v_pedestals, payload.indexes);
     Gain, ParticleGain: SiStripApvGain => |SiStripApvGain { v_gains, v_detids, v_ibegin, v_iend }| {
         if v_detids.len() != v_ibegin.len() || v_detids.len() != v_iend.len() {
             return Err(invalid!("its lists of modules and of their ranges differ in length"));
@@ -167,18 +160,35 @@ fn by_module<T>(
     Ok(modules)
 }
 
-/// A module's noises are one long big-endian number, with the first strip in its lowest nine bits.
-fn unpack_noise(bytes: &[u8; APV_NOISE_BYTES]) -> [u16; APV_STRIPS] {
-    let mut noise = [0; APV_STRIPS];
+/// The values of each strip, of `BITS` each. A module's are one long big-endian number, with the first strip lowest.
+fn by_apv<const BITS: usize>(
+    what: &str,
+    bytes: &[u8],
+    registry: Vec<DetRegistry>,
+) -> Result<Table<Apv, [u16; APV_STRIPS]>, Invalid> {
+    let apv_bytes = APV_STRIPS * BITS / 8;
+    let mut apvs = Vec::new();
+    let mut values = Vec::with_capacity(bytes.len() / apv_bytes);
+    for (module, bytes) in by_module(bytes, registry)? {
+        let len = bytes.len();
+        if len != 4 * apv_bytes && len != 6 * apv_bytes {
+            return Err(invalid!("module {module} has {len} bytes of {what}, which are not 4 or 6 APVs"));
+        }
+        apvs.extend(Apv::of(module, len / apv_bytes));
+        values.extend(bytes.rchunks(apv_bytes).map(unpack_apv::<BITS>));
+    }
+    Ok(Table::shared(values, apvs.into_iter().zip(0..)))
+}
+
+fn unpack_apv<const BITS: usize>(bytes: &[u8]) -> [u16; APV_STRIPS] {
+    let mut values = [0; APV_STRIPS];
     // Eight strips fill whole bytes, so within them every shift is a constant.
-    for (strips, bytes) in
-        noise.as_chunks_mut().0.iter_mut().zip(bytes.as_chunks::<NOISE_BITS>().0.iter().rev())
-    {
+    for (strips, bytes) in values.as_chunks_mut().0.iter_mut().zip(bytes.as_chunks::<BITS>().0.iter().rev()) {
         *strips = std::array::from_fn::<_, 8, _>(|strip| {
-            let (low_byte, first_bit) = (NOISE_BITS - 1 - strip, strip as u32);
+            let low_byte = BITS - 1 - strip * BITS / 8;
             let pair = u16::from_be_bytes([bytes[low_byte - 1], bytes[low_byte]]);
-            Field::new(first_bit, NOISE_BITS as u32).get(pair) as u16
+            Field::new((strip * BITS % 8) as u32, BITS as u32).get(pair) as u16
         });
     }
-    noise
+    values
 }

@@ -19,8 +19,7 @@ use crate::support::strip::{Digis, clusters, preset, reconstruct};
 crate::tests! {
     device: [
         only_the_offline_chain_drops_a_wrong_crc,
-        a_mode_that_cannot_be_clustered_is_named,
-        cmssw_24339_a_hybrid_apv_gives_a_fault_and_no_cluster,
+        a_scope_gives_digis_and_a_fault,
         a_flagged_channel_is_a_fault_unless_it_is_known_to_be_bad,
         front_end_units_that_are_missing_disabled_or_out_of_step,
         run_lengths_that_do_not_add_up_show_without_conditions,
@@ -41,41 +40,15 @@ fn only_the_offline_chain_drops_a_wrong_crc(device: &Device) {
     }
 }
 
-fn cmssw_24339_a_hybrid_apv_gives_a_fault_and_no_cluster(device: &Device) {
-    let baseline = 20;
-    let hybrid: Vec<u16> =
-        (0..128).map(|strip| (1024 + baseline + if strip == 60 { 120 } else { 0 }) / 2).collect();
-    let ten_bits = Readout::all().filter(|readout| readout.packing == Packing::Dense);
-    for readout in ten_bits.filter(|readout| readout.mode.content() == Content::ZeroSuppressed) {
-        let first = [row(0, &hybrid), row(140, &[90, 300])].concat();
-        let second = [row(5, &[70]), row(128, &hybrid)].concat();
-        let words = fed(readout, &[(0, &first), (1, &second)]);
-        for name in ["run2", "run2-hlt"] {
-            let (clusters, findings) =
-                Tracker::uniform().clusters(device, &preset(name), std::slice::from_ref(&words));
-            assert_eq!(shapes(&clusters), [(140, &[90, 254][..]), (261, &[70])], "{readout:?}");
-            assert_eq!(kinds(&findings), ["HybridApv"; 2]);
-        }
-    }
-}
-
-fn a_mode_that_cannot_be_clustered_is_named(device: &Device) {
-    let (keep, samples) = (Keep { digis: true, ..Keep::default() }, row(0, &[300; 256]));
-    for (mode, kind) in [
-        (Mode::VirginRaw, "VirginRawMode"),
-        (Mode::ProcessedRaw, "ProcessedRawMode"),
-        (Mode::Scope, "ScopeMode"),
-    ] {
-        let words = fed(Readout { mode, packing: Packing::Wide, ..Readout::USUAL }, &[(1, &samples)]);
-        assert_eq!(Strip::readout_mode(&words), Some(mode.name()));
-        let (events, findings) = Tracker::uniform().run(device, &preset("run3"), keep, &[vec![words]]);
-        assert_eq!((clusters(&events).concat(), kinds(&findings)), (vec![], vec![kind]));
-        let (digis, first) = (Digis::of(&events), if mode.content() == Content::Scope { 1024 } else { 256 });
-        assert_eq!(
-            (digis.strip, digis.content),
-            ((first..first + 256).collect(), vec![mode.content() as u8; 256])
-        );
-    }
+fn a_scope_gives_digis_and_a_fault(device: &Device) {
+    let keep = Keep { digis: true, ..Keep::default() };
+    let readout = Readout { mode: Mode::Scope, packing: Packing::Wide, ..Readout::USUAL };
+    let words = fed(readout, &[(1, &row(0, &[300; 256]))]);
+    assert_eq!(Strip::readout_mode(&words), Some("scope"));
+    let (events, findings) = Tracker::uniform().run(device, &preset("run3"), keep, &[vec![words]]);
+    assert_eq!((clusters(&events).concat(), kinds(&findings)), (vec![], vec!["ScopeMode"]));
+    let digis = Digis::of(&events);
+    assert_eq!((digis.strip, digis.content), ((1024..1280).collect(), vec![Content::Scope as u8; 256]));
 }
 
 fn a_flagged_channel_is_a_fault_unless_it_is_known_to_be_bad(device: &Device) {
@@ -183,6 +156,9 @@ fn settings_that_make_no_sense_are_refused() {
     for (config, key) in [
         (Config { seed_threshold: f32::NAN, ..usual.clone() }, "strip.seed_threshold"),
         (Config { channel_threshold: -1.0, ..usual.clone() }, "strip.channel_threshold"),
+        (Config { fed_low_threshold: 2.1, ..usual.clone() }, "strip.fed_low_threshold"),
+        (Config { fed_high_threshold: 13.0, ..usual.clone() }, "strip.fed_high_threshold"),
+        (Config { fed_high_threshold: f32::NAN, ..usual.clone() }, "strip.fed_high_threshold"),
         (Config { max_cluster_size: 0, ..usual }, "strip.max_cluster_size"),
     ] {
         assert!(config.validate().unwrap_err().to_string().starts_with(key));

@@ -4,7 +4,9 @@ pub mod cases;
 pub mod clusterizer;
 pub mod faults;
 mod plain;
+mod plain_suppression;
 pub mod properties;
+pub mod whole_apvs;
 pub mod whole_tracker;
 
 use hitforge::Device;

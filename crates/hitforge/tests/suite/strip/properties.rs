@@ -3,13 +3,12 @@
 use hitforge::Device;
 use hitforge_detectors::Keep;
 use hitforge_detectors::strip::Config;
-use hitforge_kernels::strip::fault::StripKind;
 use hitforge_kernels::strip::mode::{Content, Mode, Packing};
 use hitforge_raw::seal;
 use hitforge_sim::Random;
 use hitforge_sim::strip::{Readout, Sample};
 
-use super::{FEDS, MODULES_PER_FED, Strips, Tracker, batch, header, pack, plain};
+use super::{FEDS, MODULES_PER_FED, Strips, Tracker, batch, header, pack, plain, plain_suppression};
 use crate::support::mutations;
 use crate::support::strip::{Digis, clusterize, clusters, preset, unpack_by_fed_channel};
 
@@ -24,7 +23,7 @@ crate::tests! {
 
 const KEEP_ALL: Keep = Keep { digis: true, uncalibrated: false, candidates: true };
 
-fn pick<T: Copy>(random: &mut Random, values: &[T]) -> T {
+pub(super) fn pick<T: Copy>(random: &mut Random, values: &[T]) -> T {
     values[random.below(values.len() as u32) as usize]
 }
 
@@ -41,15 +40,9 @@ fn random_strips(random: &mut Random, strips: usize) -> Vec<Sample> {
     (0..strips).filter_map(sample).collect()
 }
 
-/// What the unpacker makes of zero-suppressed `strips`, and how many APVs it takes for hybrid ones and drops.
-fn unpacked(readout: Readout, strips: &[Sample]) -> (Vec<Sample>, usize) {
-    let carried: Vec<_> = strips.iter().map(|&(strip, adc)| (strip, readout.carried(adc))).collect();
-    let is_hybrid = |apv: &&[Sample]| {
-        readout.packing == Packing::Dense && apv.iter().filter(|(_, adc)| *adc > 255).count() > 64
-    };
-    let (hybrid, plain): (Vec<_>, Vec<_>) =
-        carried.chunk_by(|a, b| a.0 / 128 == b.0 / 128).partition(is_hybrid);
-    (plain.concat(), hybrid.len())
+/// What is left of `strips` once they are packed.
+pub(super) fn carried(readout: Readout, strips: &[Sample]) -> Vec<Sample> {
+    strips.iter().map(|&(strip, adc)| (strip, readout.carried(adc))).collect()
 }
 
 fn random_event(random: &mut Random, tracker: &Tracker) -> Strips {
@@ -57,7 +50,7 @@ fn random_event(random: &mut Random, tracker: &Tracker) -> Strips {
 }
 
 /// Some modules have a round noise, so that sums hit the cluster threshold exactly.
-fn random_tracker(random: &mut Random) -> Tracker {
+pub(super) fn random_tracker(random: &mut Random) -> Tracker {
     let mut tracker = Tracker::uniform();
     for module in tracker.modules.iter_mut().skip(8) {
         let strips = module.noise_tenths.len() as u32;
@@ -81,7 +74,7 @@ fn random_tracker(random: &mut Random) -> Tracker {
     tracker
 }
 
-fn random_config(random: &mut Random) -> Config {
+pub(super) fn random_config(random: &mut Random) -> Config {
     Config {
         remove_apv_shots: random.chance(0.5),
         channel_threshold: pick(random, &[0.0, 2.0, 2.0, 2.5]),
@@ -98,7 +91,7 @@ fn random_config(random: &mut Random) -> Config {
 
 fn pack_then_unpack_is_the_identity(device: &Device) {
     let queue = device.queue().unwrap();
-    let (mut events, mut expected, mut hybrid_apvs) = (Vec::new(), Vec::new(), 0);
+    let (mut events, mut expected) = (Vec::new(), Vec::new());
     for (event, readout) in (0..).zip(Readout::all()) {
         let mut random = Random::new(1, "round trip", event.into());
         events.push(vec![readout.pack(header(FEDS[0]), |channel, samples| {
@@ -111,19 +104,14 @@ fn pack_then_unpack_is_the_identity(device: &Device) {
                 _ => samples.extend((0..256).map(|strip| (strip, random.below(1024) as u16))),
             }
             let id = u32::from(FEDS[0]) << 16 | channel as u32;
-            let (digis, dropped) = match readout.mode.content() {
-                Content::ZeroSuppressed => unpacked(readout, samples),
-                _ => (samples.iter().map(|&(strip, adc)| (strip, readout.carried(adc))).collect(), 0),
-            };
-            expected.extend(digis.into_iter().map(|(strip, adc)| (event, id, strip, adc)));
-            hybrid_apvs += dropped;
+            expected
+                .extend(carried(readout, samples).into_iter().map(|(strip, adc)| (event, id, strip, adc)));
             true
         })]);
     }
     assert_eq!(events.len(), 20 * 6);
     let (digis, findings) = unpack_by_fed_channel(&queue, &batch(&events), &preset("run3"));
-    let kinds: Vec<_> = findings.faults.iter().map(|fault| fault.kind).collect();
-    assert_eq!(kinds, vec![StripKind::HybridApv.into(); hybrid_apvs]);
+    assert_eq!(findings.faults, []);
     assert_eq!(digis.adc.len(), expected.len());
     for (ours, expected) in digis.rows().zip(expected) {
         assert_eq!(ours, expected, "{:?}", Readout::all().nth(expected.0 as usize));
@@ -143,7 +131,12 @@ fn clusters_are_those_of_the_definition(device: &Device) {
         );
         let mut strips = random_event(&mut random, &tracker);
         let event = [pack(readout, &strips)];
-        strips.iter_mut().for_each(|module| *module = unpacked(readout, module).0);
+        for (module, digis) in tracker.modules.iter().zip(&mut strips) {
+            *digis = carried(readout, digis);
+            if readout.packing == Packing::Dense {
+                *digis = plain_suppression::hybrid(module, &config, digis);
+            }
+        }
         let modules = tracker.modules.iter().zip(&strips);
         let expected: Vec<_> =
             modules.flat_map(|(module, digis)| plain::candidates(module, &config, digis)).collect();
@@ -211,10 +204,8 @@ fn hits_agree_and_other_feds_are_spared_under_mutation(device: &Device) {
             assert!(found.is_sorted_by_key(|cluster| (cluster.det_id, cluster.first_strip)));
         }
         let digis = Digis::of(&events);
-        let strips = digis
-            .rows()
-            .zip(&digis.content)
-            .filter(|(_, content)| **content == Content::ZeroSuppressed as u8);
+        let strips =
+            digis.rows().zip(&digis.content).filter(|(_, content)| **content != Content::Scope as u8);
         assert!(strips.map(|((event, id, strip, _), _)| (event, id, strip)).is_sorted_by(|a, b| a < b));
     });
 }

@@ -4,17 +4,22 @@ use hitforge::Device;
 use hitforge_conditions::strip::{self as records, Apv, ModuleConstants, StripSet};
 use hitforge_conditions::{Moment, Snapshot, Sources};
 use hitforge_detectors::Keep;
+use hitforge_detectors::strip::Config;
 use hitforge_kernels::fed::Subdetector;
 use hitforge_kernels::strip::ModuleId;
 use hitforge_kernels::strip::fault::StripKind;
-use hitforge_sim::{Occupancy, Options, Simulation, Truth};
+use hitforge_kernels::strip::mode::Content;
+use hitforge_sim::{Occupancy, Options, Simulation, StripMode, Truth};
 
-use super::plain;
+use super::{plain, plain_suppression};
 use crate::support::median;
 use crate::support::strip::{Cluster, Digis, clusters, preset, reconstruct};
 
 crate::tests! {
-    device: [cmssw_47629_heavy_ions_with_over_200_000_seeds],
+    device: [
+        cmssw_47629_heavy_ions_with_over_200_000_seeds,
+        virgin_raw_and_hybrid_events_give_the_clusters_of_cmssw_source,
+    ],
     host: [the_standard_event_has_its_size_and_gives_its_truth_back],
 }
 
@@ -34,18 +39,23 @@ fn simulate(device: &Device, occupancy: Occupancy) -> (Snapshot, Truth, Digis, V
 
 fn cmssw_47629_heavy_ions_with_over_200_000_seeds(device: &Device) {
     let (snapshot, _, digis, clusters) = simulate(device, Occupancy::HeavyIon);
-    let (modules, noise) =
-        (snapshot.get::<records::Modules>().unwrap(), snapshot.get::<records::Noise>().unwrap());
-    let occupancy = digis.adc.len() as f64 / (128 * noise.len()) as f64;
+    let occupancy = digis.adc.len() as f64 / (128 * snapshot.get::<records::Noise>().unwrap().len()) as f64;
     assert!(
         (0.16..0.17).contains(&occupancy) && clusters.len() > 250_000,
         "{occupancy}, {} clusters",
         clusters.len()
     );
+    assert!(plain_clusters(&snapshot, &preset("run3-hlt"), &digis) == clusters);
+}
 
-    let (gains, config) = (records::gains(&snapshot).unwrap(), preset("run3-hlt"));
-    let (bad, rows): (Vec<_>, Vec<_>) =
-        (StripSet::all_bad(&snapshot).unwrap().iter().collect(), digis.rows().collect());
+/// What the plain implementations make of one event's digis.
+fn plain_clusters(snapshot: &Snapshot, config: &Config, digis: &Digis) -> Vec<Cluster> {
+    let modules = snapshot.get::<records::Modules>().unwrap();
+    let noise = snapshot.get::<records::Noise>().unwrap();
+    let pedestals = snapshot.optional::<records::Pedestals>().unwrap();
+    let gains = records::gains(snapshot).unwrap();
+    let bad: Vec<_> = StripSet::all_bad(snapshot).unwrap().iter().collect();
+    let rows: Vec<_> = digis.rows().collect();
     let of_module = |rows: &[(u32, u32, u16, u16)]| {
         let id = ModuleId::from_raw(rows[0].1).unwrap();
         let apvs = || Apv::of(id, (*modules.get(id).unwrap()).into());
@@ -57,13 +67,45 @@ fn cmssw_47629_heavy_ions_with_over_200_000_seeds(device: &Device) {
             gains: apvs().map(|apv| *gains.get(apv).unwrap()).collect(),
             bad: own_bad.map(|(_, strips)| strips.clone()).collect(),
         };
-        plain::clusters(
-            &module,
-            &config,
-            &rows.iter().map(|&(.., strip, adc)| (strip, adc)).collect::<Vec<_>>(),
-        )
+        let sent: Vec<_> = rows.iter().map(|&(.., strip, adc)| (strip, adc)).collect();
+        let suppressed = match Content::ALL[usize::from(digis.content[0])] {
+            Content::VirginRaw => {
+                let own: Vec<_> =
+                    apvs().flat_map(|apv| *pedestals.as_ref().unwrap().get(apv).unwrap()).collect();
+                plain_suppression::raw(&module, Some(&own), config, &sent)
+            }
+            Content::Hybrid => plain_suppression::hybrid(&module, config, &sent),
+            _ => sent,
+        };
+        plain::clusters(&module, config, &suppressed)
     };
-    assert!(rows.chunk_by(|a, b| a.1 == b.1).flat_map(of_module).eq(clusters));
+    rows.chunk_by(|a, b| a.1 == b.1).flat_map(of_module).collect()
+}
+
+fn virgin_raw_and_hybrid_events_give_the_clusters_of_cmssw_source(device: &Device) {
+    let queue = device.queue().unwrap();
+    for (strip_mode, occupancy, name) in [
+        (StripMode::VirginRaw, Occupancy::Standard, "run3"),
+        (StripMode::Hybrid, Occupancy::HeavyIon, "run3"),
+        (StripMode::Hybrid, Occupancy::Standard, "run3-hlt"),
+    ] {
+        let simulation =
+            Simulation::new(Options { ecal: false, hcal: false, strip_mode, ..Options::new(occupancy) });
+        let snapshot = Sources::open([simulation.conditions().into()], false).unwrap().at(Moment::run(1));
+        let (batch, truth) = simulation.batch(0..1);
+        let config = preset(name);
+        let (events, findings) = reconstruct(&queue, &batch, &snapshot, &config, Keep::default());
+        let ours = clusters(&events).remove(0);
+        assert_eq!((findings.count(StripKind::Uncalibrated), &findings.faults[..]), (0, &[][..]));
+        assert_eq!(findings.count(StripKind::HybridApvs) > 1000, strip_mode == StripMode::Hybrid);
+
+        let keep = Keep { digis: true, ..Keep::default() };
+        let (events, _) = reconstruct(&Device::cpu().queue().unwrap(), &batch, &snapshot, &config, keep);
+        assert!(plain_clusters(&snapshot, &config, &Digis::of(&events)) == ours, "{strip_mode:?}");
+        if occupancy == Occupancy::Standard {
+            assert_truth_comes_back(&truth[0], &ours);
+        }
+    }
 }
 
 fn the_standard_event_has_its_size_and_gives_its_truth_back() {
@@ -76,6 +118,10 @@ fn the_standard_event_has_its_size_and_gives_its_truth_back() {
         digis.adc.len(),
         clusters.len()
     );
+    assert_truth_comes_back(&truth, &clusters);
+}
+
+fn assert_truth_comes_back(truth: &Truth, clusters: &[Cluster]) {
     assert!(truth.strip.is_sorted_by_key(|crossing| crossing.det_id));
 
     let (mut offsets, mut ratios) = (Vec::new(), Vec::new());

@@ -6,4 +6,5 @@
 pub(super) mod amplitudes;
 pub mod quads;
 pub(super) mod runs;
+pub(super) mod samples;
 pub(super) mod sieve;
