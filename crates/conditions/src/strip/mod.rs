@@ -16,7 +16,7 @@ pub use constants::ModuleConstants;
 pub use gain::{Gain, ParticleGain, TickHeights, gains};
 pub use key::Apv;
 pub use module::Modules;
-pub use noise::Noise;
+pub use noise::{Noise, RawNoise};
 pub use pedestal::Pedestals;
 
 use crate::Kind;
@@ -25,6 +25,7 @@ pub const RECORDS: &[Kind] = &[
     Kind::of::<Cabling>(),
     Kind::of::<Modules>(),
     Kind::of::<Noise>(),
+    Kind::of::<RawNoise>(),
     Kind::of::<Pedestals>(),
     Kind::of::<Gain>(),
     Kind::of::<TickHeights>(),

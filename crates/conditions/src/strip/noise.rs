@@ -20,6 +20,13 @@ records! {
         nominal: |snapshot| Ok(Table::uniform([NOMINAL_TENTHS; APV_STRIPS], Modules::apvs(snapshot)?)),
         from_text: |text| by_strip::read(text, Noise::COLUMNS, "noise", Noise::tenths),
     }
+
+    /// The same with the common mode left in, as a pedestal run measures it. Its text is like that of [`Noise`].
+    RawNoise("strip.raw_noise"): Table<Apv, [u16; APV_STRIPS]> {
+        about: "the noise of each strip before the common mode is subtracted, in tenths of an ADC count; no job reads it",
+        columns: Noise::COLUMNS,
+        from_text: |text| by_strip::read(text, Noise::COLUMNS, "noise", Noise::tenths),
+    }
 }
 
 impl Noise {

@@ -8,7 +8,7 @@ use hitforge_runtime::{Collections, Device, FaultLog, Queue};
 
 use super::{Measured, Meter, Share, Wishes};
 use crate::chain::AnyDetector;
-use crate::{Chain, Config, DetectorId, Result, Start, ecal, hcal};
+use crate::{Chain, Config, DetectorId, Result, Start, ecal, hcal, strip};
 
 /// The measurement of any detector. Its clones share their sums.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ impl Measurement {
         let new = match detector {
             DetectorId::Ecal => Self::of::<ecal::PedestalMeter>,
             DetectorId::Hcal => Self::of::<hcal::PedestalMeter>,
-            DetectorId::Strip => return None,
+            DetectorId::Strip => Self::of::<strip::PedestalMeter>,
         };
         Some(new(detector, wishes, device.clone()))
     }

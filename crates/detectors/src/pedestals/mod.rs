@@ -17,7 +17,7 @@ pub(crate) use self::attendance::Attendance;
 pub(crate) use self::frames::{Layout, Totals, Windows, covariance};
 pub use self::measured::{Flagged, Flaw, Measured, Part};
 pub use self::measurement::Measurement;
-pub(crate) use self::peers::{Flags, Reading, judge};
+pub(crate) use self::peers::{Flags, Reading, Usual, heed_signals, judge, median};
 use crate::{Config, Detector, Result, Start};
 
 /// A channel needs so many events for its constants, and to be judged.

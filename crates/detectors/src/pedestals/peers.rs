@@ -58,7 +58,7 @@ impl<Id> Reading<Id> {
     }
 
     /// Its noise, if it has enough frames for one.
-    fn measured_noise(&self) -> Option<f64> {
+    pub fn measured_noise(&self) -> Option<f64> {
         self.noise.filter(|_| self.seen >= LEAST_EVENTS)
     }
 }
@@ -90,21 +90,30 @@ impl Flags {
     }
 }
 
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut values = Vec::from_iter(values);
     let middle = values.len() / 2;
     (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
 /// What is usual among some peers.
-struct Usual {
+pub struct Usual {
     /// Of those whose count changes at all.
     noise: Option<f64>,
     signals: f64,
 }
 
 impl Usual {
-    fn flaw<Id>(&self, own: &Reading<Id>) -> Option<(Flaw, String)> {
+    /// Among peers that have enough events.
+    pub fn of<Id>(peers: &[&Reading<Id>]) -> Self {
+        let judged = || peers.iter().copied();
+        Self {
+            noise: median(judged().filter_map(Reading::measured_noise).filter(|&noise| noise > 0.0)),
+            signals: median(judged().map(Reading::signals)).unwrap_or(0.0),
+        }
+    }
+
+    pub fn flaw<Id>(&self, own: &Reading<Id>) -> Option<(Flaw, String)> {
         if own.seen < LEAST_EVENTS {
             return None;
         }
@@ -138,11 +147,7 @@ pub fn judge<Id: Channel + Display>(
     let (pulsed, judged): (Vec<_>, Vec<_>) =
         peers.iter().filter(|own| own.seen >= LEAST_EVENTS).partition(|own| own.is_pulsed());
     let has_mostly_pulses = pulsed.len() > judged.len();
-    let judged = || judged.iter().copied();
-    let usual = Usual {
-        noise: median(judged().filter_map(Reading::measured_noise).filter(|&noise| noise > 0.0)),
-        signals: median(judged().map(Reading::signals)).unwrap_or(0.0),
-    };
+    let usual = Usual::of(&judged);
     let mut gets_constants = Vec::new();
     for own in peers {
         if own.is_pulsed() {
@@ -169,12 +174,7 @@ pub fn judge<Id: Channel + Display>(
         noise: median(measured.iter().filter_map(|own| own.noise)),
         signals: (seen - kept) as f64 / seen.max(1) as f64,
     };
-    if part.signals > MANY_SIGNALS {
-        out.alerts.push(format!(
-            "{:.0}% of the frames of {name} had signals. They were left out, but smaller ones may have pulled the constants",
-            100.0 * part.signals
-        ));
-    }
+    heed_signals(&part, out);
     if has_mostly_pulses || share_a_pulse(&measured) {
         out.objections.push(format!("most channels of {name} have a pulse in most events"));
     }
@@ -187,6 +187,17 @@ pub fn judge<Id: Channel + Display>(
     }
     out.parts.extend((!peers.is_empty()).then_some(part));
     gets_constants
+}
+
+/// Calls attention to a part that had many signals.
+pub fn heed_signals(part: &Part, out: &mut Measured) {
+    if part.signals > MANY_SIGNALS {
+        out.alerts.push(format!(
+            "{:.0}% of the frames of {} had signals. They were left out, but smaller ones may have pulled the constants",
+            100.0 * part.signals,
+            part.name
+        ));
+    }
 }
 
 /// Whether most channels have a pulse that is too small to show in one alone.

@@ -152,7 +152,7 @@ impl Detector for Strip {
     }
 }
 
-fn part_of(module: ModuleId) -> &'static str {
+pub(super) fn part_of(module: ModuleId) -> &'static str {
     let [inner_barrel, inner_disks, outer_barrel, minus, plus] = PARTS;
     match (module.partition(), module.place()) {
         (Partition::Tib, _) => inner_barrel,

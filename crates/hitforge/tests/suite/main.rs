@@ -60,6 +60,7 @@ fn main() -> std::process::ExitCode {
         strip::cases::TESTS,
         strip::clusterizer::TESTS,
         strip::faults::TESTS,
+        strip::pedestals::TESTS,
         strip::properties::TESTS,
         strip::whole_apvs::TESTS,
         strip::whole_tracker::TESTS,

@@ -142,7 +142,13 @@ impl<'a, T> Out<'a, T> {
     /// Asks for an element to be brought into the cache. It need not be there, nor be the item's own.
     #[inline(always)]
     pub fn prefetch(&self, l: impl Lanes, element: usize) {
-        l.prefetch_bytes(self.local.cast::<T>().as_ptr().wrapping_add(element).cast(), size_of::<T>());
+        self.prefetch_start(l, element, size_of::<T>());
+    }
+
+    /// The same for only its first `bytes`.
+    #[inline(always)]
+    pub fn prefetch_start(&self, l: impl Lanes, element: usize, bytes: usize) {
+        l.prefetch_bytes(self.local.cast::<T>().as_ptr().wrapping_add(element).cast(), bytes);
     }
 
     /// Some elements, which must be there.

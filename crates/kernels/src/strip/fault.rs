@@ -56,11 +56,11 @@ crate::kinds! {
         ExcessStrips: Error,
         /// The event has virgin raw strips, which give no clusters without the record strip.pedestals.
         VirginRawMode: Error,
-        /// In the outputs of version 0.2: the FED is in processed raw mode, which gave digis and no clusters.
+        /// In earlier outputs: the FED is in processed raw mode, which gave digis and no clusters.
         ProcessedRawMode: Error,
         /// The FED is in scope mode, which gives digis and no clusters.
         ScopeMode: Error,
-        /// In the outputs of version 0.2: an APV is in the hybrid format of heavy-ion runs. Its strips were dropped.
+        /// In earlier outputs: an APV is in the hybrid format of heavy-ion runs. Its strips were dropped.
         HybridApv: Error,
         /// Channels with strips in them.
         Channels: Seen,

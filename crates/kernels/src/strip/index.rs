@@ -79,6 +79,13 @@ impl Slot {
     /// The bits from here up are the offset of the first byte in the batch.
     const START: u32 = 26;
 
+    /// That of a virgin raw channel of [`Packing::Wide`] values, which start at this byte.
+    pub fn virgin_raw(start: usize) -> Self {
+        let bytes = Self::BYTES.put((PAIR_STRIPS * Packing::Wide.bits() / 8) as u32);
+        let kind = Self::PACKING.put(Packing::Wide as u32) | Self::CONTENT.put(Content::VirginRaw as u32);
+        Self(bytes | kind | (start as u64) << Self::START)
+    }
+
     #[inline(always)]
     pub(super) fn bytes(self) -> usize {
         Self::BYTES.get(self.0) as usize

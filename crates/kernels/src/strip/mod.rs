@@ -26,6 +26,7 @@ mod id;
 pub mod index;
 pub mod median;
 pub mod mode;
+pub mod pedestals;
 pub mod short_cuts;
 pub mod shots;
 pub mod suppression;

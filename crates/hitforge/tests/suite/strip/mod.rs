@@ -3,6 +3,7 @@
 pub mod cases;
 pub mod clusterizer;
 pub mod faults;
+pub mod pedestals;
 mod plain;
 mod plain_suppression;
 pub mod properties;

@@ -3,6 +3,7 @@
 use hitforge::Device;
 use hitforge_detectors::Keep;
 use hitforge_detectors::strip::Config;
+use hitforge_kernels::strip::fault::StripKind;
 use hitforge_kernels::strip::mode::{Content, Mode, Packing};
 use hitforge_raw::seal;
 use hitforge_sim::Random;
@@ -196,7 +197,10 @@ fn hits_agree_and_other_feds_are_spared_under_mutation(device: &Device) {
         let (events, findings) = tracker.run(device, &config, KEEP_ALL, &mutants);
         let (scalar, scalar_findings) = tracker.run(&mutations::witness(device), &config, KEEP_ALL, &mutants);
         assert!(events.0 == scalar.0 && findings == scalar_findings);
-        assert!(findings.faults.iter().all(|fault| fault.fed == FEDS[0]));
+        // The lack of pedestals is the event's fault, and no FED's.
+        let mut of_feds =
+            findings.faults.iter().filter(|fault| fault.kind != StripKind::VirginRawMode.into());
+        assert!(of_feds.all(|fault| fault.fed == FEDS[0]));
         let spared =
             clusters(&tracker.run(device, &config, KEEP_ALL, &[vec![vec![], intact[1].clone()]]).0).concat();
         for found in clusters(&events) {
