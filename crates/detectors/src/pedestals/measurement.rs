@@ -20,14 +20,14 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    /// A measurement before its first pass, if the detector has a [`Meter`].
-    pub fn new(detector: DetectorId, wishes: Wishes, device: &Device) -> Option<Self> {
+    /// A measurement before its first pass.
+    pub fn new(detector: DetectorId, wishes: Wishes, device: &Device) -> Self {
         let new = match detector {
             DetectorId::Ecal => Self::of::<ecal::PedestalMeter>,
             DetectorId::Hcal => Self::of::<hcal::PedestalMeter>,
             DetectorId::Strip => Self::of::<strip::PedestalMeter>,
         };
-        Some(new(detector, wishes, device.clone()))
+        new(detector, wishes, device.clone())
     }
 
     fn of<M: Meter>(detector: DetectorId, wishes: Wishes, device: Device) -> Self {

@@ -113,6 +113,11 @@ impl Usual {
         }
     }
 
+    /// The same among closer peers, whose noise is `closer`. They may all be flawed, so it counts only down to half the usual.
+    pub fn among_closer(&self, closer: f64) -> Self {
+        Self { noise: self.noise.map(|usual| closer.clamp(usual / 2.0, usual)), ..*self }
+    }
+
     pub fn flaw<Id>(&self, own: &Reading<Id>) -> Option<(Flaw, String)> {
         if own.seen < LEAST_EVENTS {
             return None;

@@ -51,7 +51,7 @@ impl Job {
             return Err(Misuse::Hits.into());
         }
         let new = |&detector| Measurement::new(detector, wishes, &self.device);
-        let all = Vec::from_iter(detectors.iter().filter_map(new));
+        let all = Vec::from_iter(detectors.iter().map(new));
         if all.is_empty() {
             return Err(Misuse::NoDetector.into());
         }

@@ -26,7 +26,7 @@ pub(crate) enum Misuse {
         "pedestals are measured from all digis, so there are no columns, cuts or collections to keep: leave them out"
     )]
     Hits,
-    #[error("none of the job's detectors has pedestals to measure")]
+    #[error("the job has no detector to measure")]
     NoDetector,
     #[error(
         "nothing was measured in {0} events: a channel needs sound frames in {LEAST_EVENTS} of them, without a pulse. \

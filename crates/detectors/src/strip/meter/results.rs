@@ -1,7 +1,7 @@
 //! From the sums to the constants, and to the dead, stuck and noisy strips.
 //!
 //! The pedestal is `r + mean(c) + mean(e)`. The noise is the standard deviation of `e`, and the raw noise that of `e + c`. A
-//! strip's peers are those of its subdetector.
+//! strip's peers are those of its subdetector, or of its APV if that is quieter.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -24,6 +24,8 @@ use crate::strip::detector::part_of;
 
 /// About so many APVs of a subdetector tell what is usual in it.
 const SAMPLE: usize = 200;
+/// One strip in so many tells the same of an APV.
+const APV_STEP: usize = 5;
 
 /// What the run showed of a strip, in ADC counts.
 struct Strip {
@@ -156,7 +158,10 @@ impl Results {
         for &(apv, place) in judged {
             let [mut pedestals, mut noise, mut raw_noise] = [[0; APV_STRIPS]; 3];
             let measured_before = part.measured;
-            for (number, strip) in strips_of(place).enumerate() {
+            let strips = Vec::from_iter(strips_of(place));
+            let of_apv = median(strips.iter().step_by(APV_STEP).map(|strip| strip.noise));
+            let usual = usual.among_closer(of_apv.unwrap_or_default());
+            for (number, strip) in strips.iter().enumerate() {
                 let reading = strip.reading(profile);
                 let is_too_high = strip.pedestal >= f64::from(MAX_PEDESTAL) + 0.5;
                 let too_high = || (Flaw::Stuck, format!("reads {:.0} without a signal", strip.pedestal));

@@ -86,7 +86,7 @@ fn measure_with(
     events: usize,
     feed: impl Fn(Range<usize>, &dyn Fn(Start)),
 ) -> Measured {
-    let measurement = Measurement::new(DetectorId::Strip, Wishes { status: true }, device).unwrap();
+    let measurement = Measurement::new(DetectorId::Strip, Wishes { status: true }, device);
     let chain = measurement.chain(&crate::support::preset("run3"), snapshot).unwrap();
     let queue = device.queue().unwrap();
     let mut measured = Measured::new("test");
