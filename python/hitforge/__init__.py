@@ -32,6 +32,7 @@ from hitforge.events import Count, Events, Outcome
 from hitforge.extraction import Extracted, ExtractedRaw, extract
 from hitforge.job import Job, count_events, reconstruct, simulate, verify
 from hitforge.on_device import DeviceBatch, DeviceCollection, DeviceEvents
+from hitforge.pedestals import FlaggedChannel, PedestalOutcome, PedestalPart
 
 __version__ = VERSION
 __all__ = [
@@ -50,12 +51,15 @@ __all__ = [
     "Events",
     "Extracted",
     "ExtractedRaw",
+    "FlaggedChannel",
     "HitforgeWarning",
     "InputError",
     "Job",
     "Outcome",
     "OutputError",
     "RemoteError",
+    "PedestalOutcome",
+    "PedestalPart",
     "UsageError",
     "compare",
     "count_events",

@@ -53,7 +53,9 @@ impl Extract {
         let is_raw = RawExtraction::is_output(&self.output);
         let refuse = |cause: &str| Err(Error::Other { kind: ErrorKind::Usage, cause: cause.into() });
         if is_raw && !self.products.tags.is_empty() {
-            return refuse("--product chooses hits and digis, so the output's name must end in .parquet or .arrow");
+            return refuse(
+                "--product chooses hits and digis, so the output's name must end in .parquet or .arrow",
+            );
         }
         if !is_raw && !self.feds.is_empty() {
             return refuse("--feds chooses RAW data, so the output's name must end in .raw or .frd");
@@ -69,7 +71,8 @@ impl Extract {
             self.threads.apply(&mut extraction.threads);
             extraction.write(&self.output, watcher())?.to_string()
         } else {
-            let mut extraction = Extraction { reading, products: self.products.tags, root, ..Extraction::new(inputs) };
+            let mut extraction =
+                Extraction { reading, products: self.products.tags, root, ..Extraction::new(inputs) };
             self.threads.apply(&mut extraction.threads);
             extraction.write(&self.output, watcher())?.to_string()
         };

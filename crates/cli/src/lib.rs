@@ -9,6 +9,7 @@ mod extract;
 mod failure;
 mod inspect;
 mod limits;
+mod pedestals;
 mod preset;
 mod printable;
 mod reco;
@@ -47,6 +48,7 @@ enum Command {
     Reco(reco::Reco),
     Sum(sum::Sum),
     Extract(extract::Extract),
+    Pedestals(pedestals::Pedestals),
     Inspect(inspect::Inspect),
     #[command(subcommand)]
     Conditions(conditions::Conditions),
@@ -71,6 +73,7 @@ impl Command {
             Self::Reco(command) => command.run(root),
             Self::Sum(command) => command.run(),
             Self::Extract(command) => command.run(root),
+            Self::Pedestals(command) => command.run(),
             Self::Conditions(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Compare(command) => command.run(),

@@ -48,7 +48,10 @@ pub(crate) enum Supply {
     /// Why the source's constants cannot be used.
     Refusal(String),
     /// Some tags may hold the record. `example` is the source of the first.
-    Undecided { tags: String, example: String },
+    Undecided {
+        tags: String,
+        example: String,
+    },
 }
 
 pub(crate) struct Contribution {
@@ -126,7 +129,8 @@ impl Layer {
 
     /// One that stops each job that needs the record, which may be in any of `tags`.
     pub fn undecided(kind: Kind, source: &str, tags: Vec<String>, example: String) -> Self {
-        let timeline = Timeline::Listed(Intervals::always(Supply::Undecided { tags: tags.join(" and "), example }));
+        let timeline =
+            Timeline::Listed(Intervals::always(Supply::Undecided { tags: tags.join(" and "), example }));
         Self { kind, source: source.to_owned(), tags, timeline }
     }
 
@@ -178,7 +182,9 @@ impl Layer {
     pub fn describe(&self) -> Result<String> {
         Ok(match (&self.timeline, self.listed()) {
             (Timeline::Tag(history), _) => history.describe()?,
-            (_, [(_, Supply::Undecided { tags, .. })]) => format!("perhaps in {tags}; name the record and its tag"),
+            (_, [(_, Supply::Undecided { tags, .. })]) => {
+                format!("perhaps in {tags}; name the record and its tag")
+            }
             (Timeline::Listed(intervals), _) if self.is_nominal() => {
                 format!("nominal: {}", intervals.describe())
             }
@@ -198,7 +204,12 @@ impl Layer {
         match supply {
             Supply::Memory(data) => Contribution::in_memory(kind, (kind.clone)(&**data), &self.source, false),
             Supply::Refusal(cause) => Err(kind.invalid(&self.source)(Invalid::new(cause))),
-            Supply::Undecided { tags, example } => Err(Error::Undecided { record: kind.name, origin: self.source.clone(), tags: tags.clone(), example: example.clone() }),
+            Supply::Undecided { tags, example } => Err(Error::Undecided {
+                record: kind.name,
+                origin: self.source.clone(),
+                tags: tags.clone(),
+                example: example.clone(),
+            }),
             Supply::Payload { store, binding, hash, known } => {
                 let data = store.payload(hash).and_then(|(object_type, bytes)| {
                     if !binding.reads(&object_type) {

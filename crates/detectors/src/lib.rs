@@ -9,12 +9,13 @@ pub mod ecal;
 mod error;
 pub mod hcal;
 mod in_turn;
+pub mod pedestals;
 mod schedule;
 pub mod strip;
 mod table;
 pub mod wiring;
 
-pub use chain::{Chain, Keep, Raw, Start, StoredDigis};
+pub use chain::{Chain, Keep, Raw, Start, StoredDigis, moment};
 pub use config::Preset;
 pub use detector::Detector;
 pub use error::{Error, Result};

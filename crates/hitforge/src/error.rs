@@ -94,6 +94,8 @@ pub(crate) enum Refusal {
         "{} has other collections or fields than {}, so extract it on its own", paths[0].display(), paths[1].display()
     )]
     OtherColumns { paths: [PathBuf; 2] },
+    #[error("this seems to be no pedestal run: {0}")]
+    NoPedestalRun(String),
     #[error("the input has an unknown fault: {detector} {name}")]
     UnknownFault { detector: String, name: String },
 }
@@ -229,7 +231,7 @@ impl Refusal {
             Self::Incomplete { missing, complete } => {
                 [remedies(missing), vec![Remedy::Only(complete)]].concat()
             }
-            Self::Unmatched { .. } => vec![Remedy::AllowUnmatched],
+            Self::Unmatched { .. } | Self::NoPedestalRun(_) => vec![Remedy::AllowUnmatched],
             Self::NoData(detector) => vec![Remedy::LeaveOut(*detector)],
         }
     }

@@ -34,6 +34,7 @@ pub mod job;
 mod matching;
 mod metadata;
 pub mod output;
+pub mod pedestals;
 mod reconstruction;
 mod stored;
 mod summary;

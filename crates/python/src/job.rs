@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 
 use crate::dataset::Part;
 use crate::error::{Result, usage};
-use crate::outcome::describe;
+use crate::outcome::{describe, describe_pedestals};
 use crate::settings::{Device, Reconstruction, parse_detectors};
 use crate::stream::Stream;
 
@@ -116,6 +116,18 @@ impl Job {
         Ok(describe(&watched(py, &progress, |watch| self.0.sum(&path, by, watch))?))
     }
 
+    /// Measures pedestals into a conditions folder, and returns the outcome.
+    fn pedestals(
+        &self,
+        py: Python<'_>,
+        folder: PathBuf,
+        status: bool,
+        progress: Py<PyAny>,
+    ) -> Result<String> {
+        let wishes = hitforge::pedestals::Wishes { status };
+        Ok(describe_pedestals(&watched(py, &progress, |watch| self.0.pedestals(&folder, wishes, watch))?))
+    }
+
     /// Runs it into a file, and returns the outcome.
     fn write(&self, py: Python<'_>, path: PathBuf, progress: Py<PyAny>) -> Result<String> {
         Ok(describe(&watched(py, &progress, |watch| self.0.write(&path, watch))?))
@@ -156,20 +168,23 @@ pub fn verify(py: Python<'_>, path: PathBuf) -> Result<bool> {
 
 /// Writes simulated events, with their conditions and their truth.
 #[pyfunction]
+#[allow(clippy::too_many_arguments, reason = "they are Python's")]
 pub fn simulate(
     py: Python<'_>,
     folder: PathBuf,
     expected_events: u64,
     seed: Option<u64>,
     occupancy: &str,
+    strip_mode: &str,
     detectors: Vec<String>,
     progress: Py<PyAny>,
 ) -> Result<()> {
     let detectors = parse_detectors(&detectors)?;
     let [ecal, hcal, strip] = DetectorId::ALL.map(|detector| detectors.contains(&detector));
     let seed = seed.unwrap_or(hitforge_sim::Options::default().seed);
-    let options =
-        hitforge_sim::Options { seed, occupancy: occupancy.parse().map_err(usage)?, ecal, hcal, strip };
+    let occupancy = occupancy.parse().map_err(usage)?;
+    let strip_mode = strip_mode.parse().map_err(usage)?;
+    let options = hitforge_sim::Options { seed, occupancy, ecal, hcal, strip, strip_mode };
     watched(py, &progress, |watch| {
         // In a forked process, the global pool may have lost its threads.
         let pool = rayon::ThreadPoolBuilder::new()

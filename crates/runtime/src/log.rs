@@ -48,9 +48,20 @@ impl FaultLog {
         Log { counts: self.counts.counters(), faults: self.faults.write() }
     }
 
+    /// Waits, and returns how often the kernels have counted something so far.
+    pub fn counted(&self, queue: &Queue, kind: impl Into<Kind>) -> Result<usize> {
+        let [count] = queue.get(&self.counts, [kind.into().index()])?;
+        Ok(count as usize)
+    }
+
     /// Records a fault that the host found.
     pub fn report(&mut self, fault: Fault) {
         self.from_host.faults.push(fault);
+    }
+
+    /// Takes over what another log has recorded of the same batch.
+    pub fn adopt(&mut self, findings: Findings) {
+        self.from_host.merge(findings);
     }
 
     /// Counts something normal that the host found.

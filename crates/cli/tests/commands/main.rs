@@ -11,6 +11,7 @@ mod failures;
 mod inspect;
 mod limits;
 mod manual;
+mod pedestals;
 mod process;
 mod products;
 mod reco;

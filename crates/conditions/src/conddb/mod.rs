@@ -19,7 +19,7 @@ pub(crate) use database::SQLITE_MAGIC;
 pub(crate) use history::History;
 pub(crate) use offer::{of_global_tag, of_tags, open};
 pub use payloads::Binding;
+pub(crate) use payloads::{Encode, Payload};
 pub(crate) use store::{Axis, check_hash};
 pub use store::{GlobalTag, Mapping, Start, Store, Tag};
-pub(crate) use payloads::{Encode, Payload};
 pub(crate) use writer::{TagIntervals, Writer, is_written_here};

@@ -135,10 +135,7 @@ fn a_tag_whose_type_serves_several_records_is_never_guessed() {
     let floats = "EcalCondObjectContainer<float>";
     let file = Cond::new().tag("mine", "Run", floats, &[]).tag("EcalLaserAlphas_v2", "Run", floats, &[]);
     let show = |source, record| file.files.show(&[source], record, Moment::run(1));
-    assert_says(
-        show("@cond.db", "ecal.intercalibration"),
-        "name each record and its tag",
-    );
+    assert_says(show("@cond.db", "ecal.intercalibration"), "name each record and its tag");
     assert_says(
         show("@cond.db", "ecal.laser_alpha"),
         "ecal.laser_alpha from @cond.db#EcalLaserAlphas_v2 has no interval",
@@ -239,6 +236,8 @@ const ROWS: &[(&str, &str, &str)] = &[
     ("strip.cabling", "51,95", "51 95 436232232 1"),
     ("strip.modules", "436232232", "436232232 4"),
     ("strip.noise", "369120278,5", "58 59 60 61 62 63 64 65 66 67"),
+    ("strip.pedestals", "369120278,5", "189 196 203 210 217 224 231 238 245 252"),
+    ("strip.pedestals", "436232232,0", "829 836 843 850 857 864 871 878 885 892"),
     ("strip.gain", "436232232,3", "3 1.1875"),
     ("strip.particle_gain", "369120278,4", "4 1"),
     ("strip.bad_strips", "369120278", "700 3"),

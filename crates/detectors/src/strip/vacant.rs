@@ -3,7 +3,14 @@
 //! They are those with no connection in the cablings of both 2017 and 2022 (`data/readoutMap.root` at df1182b034ef and
 //! `data/readoutMapWithPSU.root` at e82249066a74, in trackerpro/RandomDelayScanAnalysis).
 
-use hitforge_kernels::strip::ElectronicsId;
+use hitforge_kernels::fault::Fault;
+use hitforge_kernels::strip::buffer::{FedBuffer, TRACKER_HEADER_BYTE};
+use hitforge_kernels::strip::fault::StripKind;
+use hitforge_kernels::strip::{ElectronicsId, UNITS};
+use hitforge_raw::{Batch, Era};
+
+use super::index::strip_fragments;
+use crate::Result;
 
 /// For each FED, a bit for each such unit.
 const VACANT: [u8; 440] = [
@@ -35,6 +42,24 @@ const VACANT: [u8; 440] = [
     0x00, 0x00, 0x06, 0x00, 0x00, 0x00, 0x00, 0x00, 0x06, 0x00, 0x00, 0x00, 0x00, 0x06, 0x00,
 ];
 
-pub(super) fn is_vacant(fed: u16, unit: usize) -> bool {
+fn is_vacant(fed: u16, unit: usize) -> bool {
     VACANT[usize::from(fed - ElectronicsId::FEDS.start())] >> unit & 1 == 1
+}
+
+/// A fault for each enabled front-end unit that has fibres and sent nothing. The kernel reports only those that a cabling vouches for.
+pub(super) fn missing_units(batch: &Batch) -> Result<Vec<Fault>> {
+    let mut faults = Vec::new();
+    for fragment in strip_fragments(batch)?.0 {
+        let Ok(buffer) = FedBuffer::open(fragment.words(batch.words())) else { continue };
+        if buffer.check().is_ok() && !fragment.has_wrong_crc() {
+            // A test stand has its own fibres.
+            let event = batch.events()[fragment.event as usize];
+            let is_tracker = !event.is_real || Era::of_run(event.run).is_some();
+            let missing = (0..UNITS).filter(|&unit| buffer.is_enabled(unit) && !buffer.is_present(unit));
+            let missing = missing.filter(|&unit| !(is_tracker && is_vacant(fragment.fed, unit)));
+            let fault = Fault::new(StripKind::UnitMissing, fragment.event, fragment.fed);
+            faults.extend(missing.map(|_| Fault { byte: TRACKER_HEADER_BYTE as u32, ..fault }));
+        }
+    }
+    Ok(faults)
 }

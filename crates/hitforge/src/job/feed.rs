@@ -4,13 +4,13 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use hitforge_conditions::Moment;
+use hitforge_detectors::moment;
 use hitforge_raw::{Load, Loader, Options, Reader, Selection};
 
 use super::Job;
 use super::digi_feed::{DigiFeed, DigiLoad};
 use crate::cmssw::{Chosen, Request};
 use crate::error::Refusal;
-use crate::reconstruction::moment;
 use crate::{DetectorId, Result, Stored};
 
 /// A part grows to this share of what each thread has done, so that the last to finish keeps the others waiting little.

@@ -7,6 +7,7 @@
 mod digi_feed;
 mod extraction;
 mod feed;
+mod pedestals;
 mod run;
 mod start_from;
 mod stream;

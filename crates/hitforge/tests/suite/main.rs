@@ -24,6 +24,7 @@ mod inspect;
 mod manual;
 mod matching;
 mod mutations;
+mod pedestals;
 mod plain;
 mod queue;
 mod same_bits;
@@ -59,7 +60,9 @@ fn main() -> std::process::ExitCode {
         strip::cases::TESTS,
         strip::clusterizer::TESTS,
         strip::faults::TESTS,
+        strip::pedestals::TESTS,
         strip::properties::TESTS,
+        strip::whole_apvs::TESTS,
         strip::whole_tracker::TESTS,
         ecal_multifit::TESTS,
         ecal_multifit::inputs::TESTS,
@@ -72,6 +75,8 @@ fn main() -> std::process::ExitCode {
         manual::TESTS,
         matching::TESTS,
         mutations::TESTS,
+        pedestals::cases::TESTS,
+        pedestals::closure::TESTS,
         queue::TESTS,
         same_bits::TESTS,
         slim::TESTS,

@@ -3,8 +3,11 @@
 pub mod cases;
 pub mod clusterizer;
 pub mod faults;
+pub mod pedestals;
 mod plain;
+mod plain_suppression;
 pub mod properties;
+pub mod whole_apvs;
 pub mod whole_tracker;
 
 use hitforge::Device;
