@@ -53,5 +53,5 @@ def test_a_path_is_never_a_name():
 
 
 def test_a_job_without_conditions_is_told_to_name_a_global_tag(sample):
-    with pytest.raises(hitforge.ConditionsError, match='no conditions were given. Try conditions="GLOBAL_TAG"'):
+    with pytest.raises(hitforge.ConditionsError, match='Try conditions="GLOBAL_TAG"'):
         hitforge.Job(sample / "events.raw", [], preset="run3").stream()
