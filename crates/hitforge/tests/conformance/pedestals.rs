@@ -13,7 +13,12 @@ use crate::support::jobs::Setup;
 use crate::support::pedestals::{Measured, covariance, mean};
 use crate::support::table::Table;
 
-crate::tests! { device: [half_of_a_run_centres_the_other_half_and_shows_its_noisy_channels, a_test_stand_has_pulsed_and_dead_channels] }
+crate::tests! {
+    device: [
+        half_of_a_run_centres_the_other_half_and_shows_its_noisy_channels,
+        a_test_stand_has_pulsed_and_dead_channels,
+    ]
+}
 
 fn source(record: &str, file: &str) -> Source {
     format!("hcal.{record}={}", data(&format!("real/conditions/hcal/{file}.txt.zst")).display())
