@@ -1,7 +1,7 @@
 //! Frontier, the service through which CMS's jobs read CondDB: SQL in the URL of an HTTP request, so that caches can
 //! keep the reply.
 //!
-//! It is a [`Store`] like an SQLite file, and all that follows from the rows is in [`conddb`](crate::conddb).
+//! It is a [`Store`] like an SQLite file, and all that follows from the rows is in [`conddb`].
 
 mod cache;
 mod client;

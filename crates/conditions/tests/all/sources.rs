@@ -80,8 +80,8 @@ fn a_wrong_source_gets_advice() {
         ("@", "it has no conditions.toml"),
         ("ecal.pedestals=@nothing", "@nothing: No such file"),
         ("ecal.pedestals=@a#tag", "only a CondDB file has tags"),
-        ("140X_dataRun3_v17", "--from FIRST_RUN --to $((LAST_RUN + 1)) 140X_dataRun3_v17`"),
-        ("frontier://FrontierProd/CMS_CONDITIONS", "first copy each tag that counts by time"),
+        ("frontier://FrontierProd/CMS_CONDITIONS", "give the name of a global tag"),
+        ("auto:run3_data", "give the global tag that it stands for"),
     ] {
         assert_says(tables().show(&[source], IC, Moment::run(1)), advice);
     }
