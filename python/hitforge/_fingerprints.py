@@ -27,6 +27,7 @@ def settings(job: Job, sums_by: str | None) -> dict[str, Any]:
         "columns": columns or None,
         "cuts": cuts or None,
         "sums": sums_by,
+        "run for the conditions": None if job.run is None else int(job.run),
         "configuration": {
             "preset": changes.preset,
             "sha256": _hash(text.encode() for text in changes.configurations()),

@@ -38,6 +38,7 @@ class Job:
             event's run.
         config: Keys that override the preset, as in `{"ecal.fit.amplitude_error": False}`, or a TOML file of them.
         time: The time of events that have none: a `datetime` with its zone, RFC 3339 text, or seconds since 1970.
+        run: The run that chooses the conditions and the era, as for a test stand. By default, each event's own.
         skip: How many of the selected events to pass over.
         events: How many events to stop after.
         pick: The only events to take, each as `"RUN:LUMI:EVENT"` or `(run, lumi, event)`.
@@ -64,6 +65,7 @@ class Job:
     preset: str | None = None
     config: Config = None
     time: Time = None
+    run: int | None = None
     skip: int = 0
     events: int | None = None
     pick: str | Iterable[str | tuple[int, int, int]] | None = None
@@ -95,6 +97,7 @@ class Job:
         for name in ("inputs", "detectors", "columns"):
             if plain[name] == ():
                 raise UsageError(f"{name} is empty: name at least one")
+        _arguments.within("run", self.run, 1, 2**32 - 1)
         _arguments.within("skip", self.skip, 0)
         _arguments.within("events", self.events, 0)
         _arguments.within("threads", self.threads, 1)
@@ -148,6 +151,7 @@ class Job:
             _arguments.names(self.columns or ()),
             _arguments.names(self.cut),
             _arguments.time(self.time),
+            self.run,
         )
 
 

@@ -216,3 +216,12 @@ def test_the_arrays_of_a_record_may_have_any_type_that_their_numbers_fit():
     for wrong in (4.5, 260, -252, np.nan, np.inf, 1e300):
         with pytest.raises(hitforge.ConditionsError, match="no U8"):
             stored([wrong])
+
+
+def test_another_run_chooses_the_conditions(sample):
+    job = hitforge.Job(sample / "events.raw", sample / "conditions", columns="RecHitHO", events=1, run=300_000)
+    with job.stream() as stream:
+        assert stream.to_arrow()["run"].to_pylist() == [1]
+        assert stream.outcome.metadata["run"] == 300_000
+    with pytest.raises(hitforge.UsageError, match="run is 0"):
+        hitforge.Job(sample / "events.raw", run=0)

@@ -207,3 +207,40 @@ def test_a_digi_out_of_order_is_named_in_any_chunk(monkeypatch):
     monkeypatch.setattr(_strip, "_CHUNK_DIGIS", 1)
     with pytest.raises(hitforge.UsageError, match=r"digi 20 \(event 0.*counted from digi 40 and event 1"):
         steps.clusterize(MODULE, strips, 50, counts=[40, 40], noise=5)
+
+
+@pytest.mark.parametrize(("part", "qie"), [("HBHE", 11), ("HF", 10), ("HO", 8)])
+def test_charges_on_arrays_have_the_bits_of_the_column(sample, part, qie):
+    name = f"Digi{part}"
+    job = hitforge.Job(sample / "events.raw", sample / "conditions", columns=[name, f"{name}.charge"], events=1)
+    digis = ak.from_arrow(job.stream().to_arrow())[name][0]
+    chips = lookup(job.conditions, "hcal.qie_data", ak.to_numpy(digis.detId))
+    constants = {"qie": qie, "qie_slopes": chips["slope"], "qie_offsets": chips["offset"]}
+    expected = ak.to_numpy(digis.charge).tobytes()
+    assert steps.charges(digis.adc, digis.capid, **constants).tobytes() == expected
+    assert steps.charges(digis.adc, digis.capid[:, 0], **constants).tobytes() == expected
+
+
+def test_charges_follow_the_bins_of_the_qie():
+    assert steps.charges([0, 1, 15, 31, 32], qie=8, qie_slopes=1).tolist() == [-0.5, 0.5, 15, 64.5, 59.5]
+    by_capacitor = np.array([[1], [2], [4], [8]])
+    assert steps.charges([8, 8, 8], 3, qie=11, qie_slopes=by_capacitor).tolist() == [1, 8, 4]
+    assert steps.charges(np.empty((0, 8)), qie=11, qie_slopes=1).shape == (0, 8)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"adc": [[128]]}, "adc has 128"),
+        ({"adc": 3}, "axis of samples"),
+        ({"capid": 4}, "capid has 4"),
+        ({"capid": [0, 1, 2]}, "capid has the shape"),
+        ({"qie": 9}, "give 8, 10 or 11"),
+        ({"qie_slopes": 0}, "not positive"),
+        ({"qie_offsets": np.nan}, "not finite"),
+        ({"qie_slopes": np.ones((3, 4, 4))}, "qie_slopes has the shape"),
+    ],
+)
+def test_charges_refuse_wrong_arrays(change, message):
+    with pytest.raises(hitforge.UsageError, match=message):
+        steps.charges(**{"adc": np.zeros((2, 10)), "qie": 8, "qie_slopes": 1} | change)

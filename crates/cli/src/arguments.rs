@@ -1,6 +1,6 @@
 //! The groups of arguments that several commands take.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::Args;
@@ -120,6 +120,9 @@ pub struct SettingArguments {
     /// The time of events that have none, such as 2024-06-30T12:00:00Z, or in seconds since 1970
     #[arg(long, value_name = "TIME", value_parser = hitforge::parse_time)]
     time: Option<u64>,
+    /// The run that chooses the conditions and the era, as for a test stand [default: each event's own]
+    #[arg(long, value_name = "N")]
+    run: Option<NonZeroU32>,
     #[command(flatten)]
     changes: ChangeArguments,
 }
@@ -128,8 +131,8 @@ impl SettingArguments {
     pub fn reconstruction(self, sources: Sources) -> Result<Reconstruction> {
         let keep = Keep::of(&self.keep)?;
         let changes = self.changes.changes(self.preset)?;
-        let Self { detectors, columns, cuts, time, .. } = self;
-        Reconstruction::new(Settings { detectors, keep, columns, cuts, changes, time }, sources)
+        let Self { detectors, columns, cuts, time, run, .. } = self;
+        Reconstruction::new(Settings { detectors, keep, columns, cuts, changes, time, run }, sources)
     }
 }
 

@@ -97,8 +97,13 @@ impl Chain {
     /// That of `D`, for the events to which `snapshot` applies. If records are missing, the error names all of them.
     pub fn new<D: Detector>(config: &D::Config, keep: Keep, snapshot: &Snapshot) -> Result<Self> {
         snapshot.require(&D::records(config, snapshot))?;
+        Self::of(D::new(config, keep, snapshot)?, keep, snapshot)
+    }
+
+    /// That of a detector which was made from `snapshot`.
+    pub fn of<D: Detector>(detector: D, keep: Keep, snapshot: &Snapshot) -> Result<Self> {
         Ok(Self {
-            detector: Box::new(D::new(config, keep, snapshot)?),
+            detector: Box::new(detector),
             keeps_digis: keep.digis,
             wiring: snapshot.derive(D::FEDS, |own| D::channels(own).map(Wiring::new))?,
             unpowered_modules: D::unpowered_modules(snapshot)?,
@@ -159,9 +164,9 @@ impl<D: Detector> AnyDetector for D {
             Start::Digis(stored) => (stored.events, self.load(queue, stored, log)?),
         };
         // They are stored before the reconstruction, which may change them.
-        let mut later = Collections::default();
+        let mut later = Collections::new(choice.clone());
         if keeps_digis && is_wanted(D::DIGIS) {
-            D::store(queue, &digis, if D::ARE_DIGIS_FIRST { out } else { &mut later })?;
+            self.store(queue, &digis, if D::ARE_DIGIS_FIRST { out } else { &mut later })?;
         }
         if is_wanted(D::HITS) {
             let mut hits = Collections::new(choice.clone());

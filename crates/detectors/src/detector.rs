@@ -50,7 +50,7 @@ pub trait Detector: Sized + Send + Sync + 'static {
         log: &mut FaultLog,
     ) -> Result<Self::Digis<'a>>;
 
-    fn store(queue: &Queue, digis: &Self::Digis<'_>, out: &mut Collections) -> Result<()>;
+    fn store(&self, queue: &Queue, digis: &Self::Digis<'_>, out: &mut Collections) -> Result<()>;
 
     /// The digis that [`store`](Self::store) wrote.
     fn load<'a>(&self, queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Self::Digis<'a>>;

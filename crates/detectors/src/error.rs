@@ -32,6 +32,9 @@ pub enum Error {
     /// A collection of stored digis is not as it was written.
     #[error("the input has no {collection} as hitforge writes it, with its digis in order")]
     StoredDigis { collection: &'static str },
+    /// Stored digis have no cells.
+    #[error("the input's {collection} were unpacked without a map, so they have no cells: start from RAW")]
+    UnmappedDigis { collection: &'static str },
     /// The conditions are missing, cannot be read, or do not suit the data.
     #[error(transparent)]
     Conditions(#[from] hitforge_conditions::Error),

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use hitforge_conditions::{RecordSet, Snapshot};
 use hitforge_kernels::collection::{Collection, Field, Schema};
 use hitforge_kernels::fed::Subdetector;
+use hitforge_kernels::hcal::digi_charges::HcalCharges;
 use hitforge_kernels::position::Positions;
 use hitforge_runtime::{FaultLog, Queue};
 use serde::{Deserialize, Serialize};
@@ -110,7 +111,8 @@ pub fn schemas() -> impl Iterator<Item = Schema> {
 pub fn field(collection: &str, name: &str) -> Option<&'static Field> {
     schemas().find_map(|schema| {
         let place = schema.names.iter().position(|own| *own == collection)?;
-        schema.fields().chain(<Positions>::SCHEMA.own).find(|field| field.name(place) == Some(name))
+        let on_request = <Positions>::SCHEMA.own.iter().chain(<HcalCharges>::SCHEMA.own);
+        schema.fields().chain(on_request).find(|field| field.name(place) == Some(name))
     })
 }
 

@@ -152,9 +152,8 @@ impl Error {
         match self {
             Self::Input(_) | Self::Hits { .. } => ErrorKind::Input,
             Self::Output { .. } => ErrorKind::Output,
-            Self::Detector(Detector::StoredDigis { .. }) | Self::Device(Runtime::Column(_)) => {
-                ErrorKind::Conditions
-            }
+            Self::Detector(Detector::StoredDigis { .. } | Detector::UnmappedDigis { .. })
+            | Self::Device(Runtime::Column(_)) => ErrorKind::Conditions,
             Self::Detector(_)
             | Self::Conditions(Conditions::NoEffect { .. } | Conditions::Setting { .. })
             | Self::Device(Runtime::NoSuchDevice { .. }) => ErrorKind::Usage,

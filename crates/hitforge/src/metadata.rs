@@ -26,6 +26,9 @@ pub struct Metadata {
     /// The cuts that the rows have passed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cuts: Vec<String>,
+    /// The run that chose the conditions and the era, if it was not each event's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<u32>,
     /// For a file of sums, what they are of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sums: Option<About>,
@@ -57,6 +60,7 @@ impl Metadata {
             keep: settings.keep.names().map(str::to_owned).collect(),
             columns,
             cuts,
+            run: settings.run.map(Into::into),
             sums: None,
             configuration,
             conditions,

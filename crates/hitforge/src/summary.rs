@@ -6,6 +6,7 @@ use std::fmt;
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use hitforge_kernels::fault::{Description, Fault, Kind, Origin, Severity};
+use hitforge_kernels::hcal::summed_pulse::{Peak, SummedPulse};
 use hitforge_runtime::Settled;
 
 use crate::Hits;
@@ -14,6 +15,10 @@ use crate::table::FAULTS;
 /// With fewer events than this, "most events" says nothing.
 const FEW_EVENTS: u64 = 3;
 const FEDS_NAMED: usize = 5;
+/// For each summed pulse: its part, that part's table of keys, and the samples after the one of interest in which it may
+/// peak. HO's pulses are long, and four samples of them are added.
+const PULSES: [(&str, &str, usize); SummedPulse::PARTS] =
+    [("HB and HE", "hbhe", 0), ("HO", "ho", 1), ("HF", "hf", 0)];
 
 /// The faults of one kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,6 +40,8 @@ pub struct Summary {
     pub counts: BTreeMap<Kind, u64>,
     /// The errors and warnings.
     pub faults: BTreeMap<Kind, FaultGroup>,
+    /// The pulses of HB and HE, of HO, and of HF.
+    pub pulses: [SummedPulse; SummedPulse::PARTS],
 }
 
 impl Summary {
@@ -48,6 +55,7 @@ impl Summary {
         let mut more = Self {
             events: hits.table.num_rows() as u64,
             collections: collections.collect(),
+            pulses: hits.findings.pulses,
             ..Self::default()
         };
         let counts = Kind::all().map(|kind| (kind.kind, hits.findings.count(kind.kind)));
@@ -71,6 +79,7 @@ impl Summary {
     /// Adds the totals of other events of the same job.
     pub(crate) fn merge(&mut self, other: Self) {
         self.events += other.events;
+        self.pulses.iter_mut().zip(other.pulses).for_each(|(sum, more)| sum.merge(more));
         self.collections.resize(self.collections.len().max(other.collections.len()), Default::default());
         for (own, (name, rows)) in self.collections.iter_mut().zip(other.collections) {
             *own = (name, own.1 + rows);
@@ -107,7 +116,21 @@ impl Summary {
             };
             Some(format!("{} {} in {extent}: {}", kind.kind.origin().name(), kind.name, kind.meaning))
         };
-        self.counted().filter(|(kind, _)| kind.severity != Severity::Unmatched).filter_map(alert).collect()
+        let counted = self.counted().filter(|(kind, _)| kind.severity != Severity::Unmatched);
+        counted.filter_map(alert).chain(self.misplaced_pulses()).collect()
+    }
+
+    fn misplaced_pulses(&self) -> impl Iterator<Item = String> {
+        self.pulses.iter().zip(PULSES).filter_map(|(pulse, (part, table, later))| {
+            let Peak { delay, sample } = pulse.misplaced_peak(later)?;
+            let plural = if delay.abs() == 1 { "" } else { "s" };
+            let side = if delay < 0 { "before" } else { "after" };
+            Some(format!(
+                "the summed pulse of {part} peaks {} sample{plural} {side} the sample of interest, so the energies \
+                 miss much of it. To take the peak for that sample, set hcal.{table}.sample_of_interest={sample}",
+                delay.abs()
+            ))
+        })
     }
 }
 

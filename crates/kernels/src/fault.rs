@@ -7,6 +7,8 @@ use core::fmt;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::fed::FedId;
+use crate::hcal::summed_pulse::SummedPulse;
 use crate::kernel::{Counters, Out, argument};
 use crate::{ecal, hcal, strip};
 
@@ -212,7 +214,8 @@ impl fmt::Display for Fault {
 argument! {
     /// Where a kernel reports faults and counts.
     pub struct Log<'a> {
-        /// A count per [`Kind::index`], then the number of faults reported, then [two for each FED](Self::count_channels).
+        /// A count per [`Kind::index`], the number of faults reported, HCAL's [`SummedPulse`]s, and
+        /// [two for each FED](Self::count_channels).
         pub counts: Counters<'a>,
         /// The faults, in no order. If there are more than fit, the host runs the batch again with enough room.
         pub faults: Out<'a, Fault>,
@@ -220,9 +223,10 @@ argument! {
 }
 
 impl Log<'_> {
-    pub const FIRST_FED_COUNT: usize = Kind::COUNT + 1;
-    /// The length of [`counts`](Self::counts). No FED that is unpacked has an id above 1199.
-    pub const COUNTS: usize = Self::FIRST_FED_COUNT + 2 * 1200;
+    pub const FIRST_PULSE_COUNT: usize = Kind::COUNT + 1;
+    pub const FIRST_FED_COUNT: usize = Self::FIRST_PULSE_COUNT + SummedPulse::PARTS * SummedPulse::COUNTS;
+    /// The length of [`counts`](Self::counts).
+    pub const COUNTS: usize = Self::FIRST_FED_COUNT + 2 * FedId::COUNT;
 
     /// Counts the channels that a FED sent, and those of them that the map does not know.
     #[inline(always)]

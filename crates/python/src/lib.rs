@@ -37,7 +37,7 @@ mod _native {
     #[pymodule_export]
     use crate::settings::{Changes, Device, Reconstruction, gpu_count};
     #[pymodule_export]
-    use crate::steps::{Clusterizer, Mahi, Multifit, Queue, strip_constants};
+    use crate::steps::{Clusterizer, Mahi, Multifit, Queue, qie_bins, strip_constants};
     #[pymodule_export]
     use crate::stream::Stream;
     #[pymodule_export]

@@ -1,5 +1,6 @@
 //! What jobs and steps share: the configuration, the device, and the loaded conditions.
 
+use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -78,6 +79,7 @@ pub struct Reconstruction(pub Arc<hitforge::Reconstruction>);
 #[pymethods]
 impl Reconstruction {
     #[new]
+    #[allow(clippy::too_many_arguments, reason = "they are the job's options")]
     fn new(
         sources: &Sources,
         changes: &Changes,
@@ -86,6 +88,7 @@ impl Reconstruction {
         columns: Vec<String>,
         cuts: Vec<String>,
         time: Option<&str>,
+        run: Option<NonZeroU32>,
     ) -> Result<Self> {
         let settings = Settings {
             detectors: parse_detectors(&detectors)?,
@@ -94,6 +97,7 @@ impl Reconstruction {
             cuts,
             changes: changes.0.clone(),
             time: time.map(hitforge::parse_time).transpose()?,
+            run,
         };
         Ok(Self(hitforge::Reconstruction::new(settings, sources.0.clone())?.into()))
     }

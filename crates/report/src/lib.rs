@@ -25,6 +25,7 @@ mod page;
 mod part;
 mod plot;
 mod report;
+mod spread;
 mod tally;
 
 pub use compare::Comparison;

@@ -30,12 +30,22 @@ pub struct Sheet {
     pub name: String,
     pub x: (&'static str, RangeInclusive<i32>),
     pub y: (&'static str, RangeInclusive<i32>),
+    /// The rows on each side of 0 that are not drawn, and that `y` does not count.
+    pub left_out: i32,
+    /// The size of a square on the page, in pixels.
+    pub square: (u32, u32),
 }
 
 impl Sheet {
-    /// HCAL's towers, up to some |ieta|.
-    pub fn towers(name: String, rings: i32) -> Self {
-        Self { name, x: ("ieta", -rings..=rings), y: ("iphi", 1..=SECTORS) }
+    /// HCAL's towers up to some |ieta|, on the axes of ECAL's barrel.
+    fn towers(name: String, rings: i32, height_px: u32) -> Self {
+        Self {
+            name,
+            x: ("iphi", 1..=SECTORS),
+            y: ("ieta", -rings..=rings),
+            left_out: 0,
+            square: (4, height_px),
+        }
     }
 }
 
@@ -58,6 +68,10 @@ impl Part {
 
     pub fn hits(self) -> String {
         format!("RecHit{}", self.name())
+    }
+
+    pub fn digis(self) -> String {
+        format!("Digi{}", self.name())
     }
 
     pub fn is_ecal(self) -> bool {
@@ -99,14 +113,26 @@ impl Part {
     pub fn sheet(self, number: i32) -> Sheet {
         let at_depth = || format!("{} depth {number}", self.name());
         match self {
-            Self::Eb => Sheet { name: "EB".into(), x: ("iphi", 1..=360), y: ("ieta", -85..=85) },
+            Self::Eb => Sheet {
+                name: "EB".into(),
+                x: ("iphi", 1..=360),
+                y: ("ieta", -85..=85),
+                left_out: 0,
+                square: (2, 2),
+            },
             Self::Ee => {
                 let name = if number < 0 { "EE−" } else { "EE+" };
-                Sheet { name: name.into(), x: ("ix", 1..=100), y: ("iy", 1..=100) }
+                Sheet {
+                    name: name.into(),
+                    x: ("ix", 1..=100),
+                    y: ("iy", 1..=100),
+                    left_out: 0,
+                    square: (3, 3),
+                }
             }
-            Self::Hbhe => Sheet::towers(at_depth(), 29),
-            Self::Hf => Sheet::towers(at_depth(), 41),
-            Self::Ho => Sheet::towers("HO".into(), 15),
+            Self::Hbhe => Sheet::towers(at_depth(), 29, 4),
+            Self::Hf => Sheet { left_out: 27, ..Sheet::towers(at_depth(), 41 - 27, 8) },
+            Self::Ho => Sheet::towers("HO".into(), 15, 7),
         }
     }
 }
@@ -134,10 +160,24 @@ impl Channel {
                 Place::Barrel { ieta, iphi } => (iphi, ieta, 1),
                 Place::Endcap { ix, iy, .. } => (ix, iy, 1),
             },
-            Self::Cell(id) => (id.ieta(), id.iphi(), id.sectors()),
+            Self::Cell(id) => (id.iphi(), id.ieta(), id.sectors()),
         };
         (0..count)
-            .map(move |step| (x, if step > 0 && y + step > SECTORS { y + step - SECTORS } else { y + step }))
+            .map(move |step| (if step > 0 && x + step > SECTORS { x + step - SECTORS } else { x + step }, y))
+    }
+
+    /// A name for the slice along the beam that it is in, on its side of CMS. Boards and FEDs read such slices.
+    pub fn slice(self) -> (i32, i32) {
+        match self {
+            Self::Crystal(id) => match id.place() {
+                Place::Barrel { ieta, iphi } => (ieta.signum(), iphi),
+                Place::Endcap { ix, iy, iz } => {
+                    let degrees = (f64::from(iy) - 50.5).atan2(f64::from(ix) - 50.5).to_degrees();
+                    (iz, (degrees / 5.0).floor() as i32)
+                }
+            },
+            Self::Cell(id) => (id.zside(), id.iphi()),
+        }
     }
 
     /// A name for the ring round the beam that it is in. The channels of a ring see the same flux.

@@ -32,6 +32,11 @@ impl Choice {
         }
     }
 
+    /// Whether it asks for this field by name.
+    pub fn names(&self, collection: &str, field: &str) -> bool {
+        self.columns.is_some() && self.gives(collection, field)
+    }
+
     /// Whether it gives a column of any of these collections.
     pub fn has(&self, collections: &[&str]) -> bool {
         self.columns.as_ref().is_none_or(|columns| columns.iter().any(|(own, _)| collections.contains(own)))

@@ -73,6 +73,11 @@ impl Collections {
         self.offsets.push(offsets.cast());
     }
 
+    /// Gives more columns to the collection that was added last.
+    pub fn widen_last<C: Collection>(&mut self, columns: Columns<C>) {
+        self.added.last_mut().expect("a collection was added").columns.extend(columns.take_apart());
+    }
+
     /// Gives the collections that need them the positions of their channels, from a table by dense index.
     pub fn add_positions(&mut self, queue: &Queue, table: impl Fn() -> Arc<[Position]>) -> Result<()> {
         let names: Vec<_> = <Positions>::SCHEMA.fields().map(|field| field.names[0]).collect();

@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 use hitforge_kernels::fault::{Fault, Kind, Log};
 use hitforge_kernels::fed::Subdetector;
 use hitforge_kernels::hcal::fault::HcalKind;
+use hitforge_kernels::hcal::summed_pulse::SummedPulse;
 use hitforge_kernels::strip::fault::StripKind;
 
 use crate::{Buffer, Error, Queue, Result};
@@ -37,6 +38,8 @@ impl FaultLog {
                 let mut findings = log.from_host;
                 findings
                     .add(queue.fetch(&log.faults, 0, reported)?, counts.iter().map(|&count| count.into()));
+                let pulses = counts[Log::FIRST_PULSE_COUNT..].chunks(SummedPulse::COUNTS);
+                findings.pulses.iter_mut().zip(pulses).for_each(|(sum, counts)| sum.add_counts(counts));
                 findings.add_feds(&counts[Log::FIRST_FED_COUNT..]);
                 return Ok((product, findings));
             }
@@ -66,6 +69,8 @@ pub struct Findings {
     counts: Vec<u64>,
     /// The channels of each FED of the detectors whose maps may lack some.
     pub feds: Vec<(u16, Channels)>,
+    /// The pulses of HB and HE, of HO, and of HF.
+    pub pulses: [SummedPulse; SummedPulse::PARTS],
 }
 
 /// How many channels had data, and how many of them the conditions do not know.
@@ -86,7 +91,12 @@ impl AddAssign for Channels {
 
 impl Default for Findings {
     fn default() -> Self {
-        Self { faults: Vec::new(), counts: vec![0; Kind::COUNT], feds: Vec::new() }
+        Self {
+            faults: Vec::new(),
+            counts: vec![0; Kind::COUNT],
+            feds: Vec::new(),
+            pulses: Default::default(),
+        }
     }
 }
 
@@ -106,8 +116,8 @@ impl Findings {
     fn add_feds(&mut self, counts: &[u32]) {
         for (fed, &[seen, unknown]) in (0..).zip(counts.as_chunks().0).filter(|(_, [seen, _])| *seen > 0) {
             let [channels, uncabled] = match Subdetector::of(fed) {
-                Subdetector::Hcal => [HcalKind::Channels, HcalKind::Uncabled].map(Kind::from),
-                _ => [StripKind::Channels, StripKind::Uncabled].map(Kind::from),
+                Subdetector::Strip => [StripKind::Channels, StripKind::Uncabled].map(Kind::from),
+                _ => [HcalKind::Channels, HcalKind::Uncabled].map(Kind::from),
             };
             self.counts[channels.index()] += u64::from(seen);
             self.counts[uncabled.index()] += u64::from(unknown);
@@ -119,6 +129,7 @@ impl Findings {
     pub fn merge(&mut self, other: Self) {
         self.add(other.faults, other.counts);
         self.feds.extend(other.feds);
+        self.pulses.iter_mut().zip(other.pulses).for_each(|(sum, more)| sum.merge(more));
     }
 
     pub fn of(&self, kind: impl Into<Kind>) -> impl Iterator<Item = &Fault> {

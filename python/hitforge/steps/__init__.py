@@ -8,8 +8,9 @@ be given for each channel or for each frame.
 every bit. A call uses one thread and releases the GIL, so several threads can share out the frames.
 """
 
+from hitforge.steps._charges import charges
 from hitforge.steps._ecal import multifit
 from hitforge.steps._hcal import mahi
 from hitforge.steps._strip import clusterize
 
-__all__ = ["clusterize", "mahi", "multifit"]
+__all__ = ["charges", "clusterize", "mahi", "multifit"]

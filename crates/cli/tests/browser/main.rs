@@ -76,13 +76,15 @@ fn every_plot_of_the_demo_and_of_a_comparison_is_drawn() {
     let folder = folder.path();
     assert!(hitforge(folder, "demo -o .").contains("./report.html"));
     let sheets = ["EB", "EE−", "EE+", "HBHE depth 1", "HBHE depth 2", "HF depth 1", "HF depth 2", "HO"];
-    let expected = captions(&sheets, &["occupancy", "mean energy", "mean time"])
+    let expected = captions(&sheets, &["occupancy", "mean energy", "mean time", "pedestal"])
+        .chain(captions(&["HBHE depth 1", "HF depth 1"], &["noise"]))
+        .chain(captions(&["HBHE", "HF", "HO"], &["mean pulse"]))
         .chain(captions(&["EB", "EE", "HBHE", "HF", "HO"], &["energy", "time"]))
         .chain(captions(&["EB", "EE", "HBHE"], &["χ²"]))
         .chain(captions(&["TIB", "TID", "TOB", "TEC"], &["cluster charge", "cluster width"]))
         .chain(captions(&["Strips"], &["occupancy", "mean charge", "mean width", "clusters by layer"]))
-        .chain(captions(&["EB", "EE−", "EE+", "HCAL towers"], &["energy in one event"]))
-        .chain(["EB: hot and dead", "Pulse of EB", "Pulse of EE"].map(str::to_owned));
+        .chain(captions(&["EB", "EE−", "EE+", "ECAL", "HCAL"], &["transverse energy in one event"]))
+        .chain(["EB: odd channels", "Frame of HF", "Pulse of EB", "Pulse of EE"].map(str::to_owned));
     check(&folder.join("report.html"), expected);
 
     let mut event = Simulation::new(Options::default()).events(0..1).remove(0);

@@ -74,3 +74,15 @@ fn a_run_of_no_era_needs_a_preset_from_somewhere() {
     );
     folder.run("reco test_stand.raw --detectors ecal -o hits.arrow").fails(2, &["run 55", "--preset"]);
 }
+
+#[test]
+fn another_run_chooses_the_era_and_keeps_the_events_numbers() {
+    let folder = Folder::new();
+    folder.write_runs("stand.raw", &[55]);
+    let job = "stand.raw --allow-unmatched -o a.parquet";
+    assert!(folder.reco(&format!("{job} --run 300000")).succeeds().contains("Preset: run2"));
+    let file = folder.open("a.parquet");
+    let table = file.tables(|_| true).next().unwrap().unwrap();
+    assert_eq!((hitforge::table::read_ids(&table).unwrap()[0].run, file.metadata().run), (55, Some(300_000)));
+    folder.reco(&format!("{job} --run 0")).fails(2, &["--run"]);
+}

@@ -18,7 +18,7 @@ fn a_hot_and_a_dead_channel_are_found_among_healthy_ones() {
     let folder = Folder::new();
     folder.run("simulate --detectors hcal --events 20 -o hcal").succeeds();
     folder.run("reco hcal/events.raw --detectors hcal -c hcal/conditions -o a.arrow").succeeds();
-    assert!(page(&folder, "a.arrow").contains("<td>HCAL forward</td><td>0</td><td>0</td>"));
+    assert!(page(&folder, "a.arrow").contains("<td>HCAL forward</td><td>0</td><td>0</td><td>0</td>"));
 
     let mut edit = Edit::open(&folder, "a.arrow");
     let ids = edit.rows(0, "RecHitHF")["detId"].as_primitive::<UInt32Type>().clone();
@@ -35,6 +35,28 @@ fn a_hot_and_a_dead_channel_are_found_among_healthy_ones() {
     assert!(page.contains("<td>HCAL forward</td><td>1</td><td>1</td>"));
     assert!(page.contains(&format!("<td>{dead}</td><td>Dead</td><td>0</td><td>19.44</td>")));
     assert!(page.contains(&format!("<td>{hot}</td><td>Hot above 10 GeV</td><td>20</td>")));
+}
+
+#[test]
+fn wide_noise_is_told_from_a_few_pulses() {
+    let folder = Folder::new();
+    folder.run("simulate --detectors hcal --events 30 -o hcal").succeeds();
+    folder.run("reco hcal/events.raw -c hcal/conditions --columns RecHitHF -o a.arrow").succeeds();
+    let mut edit = Edit::open(&folder, "a.arrow");
+    for event in 0..edit.events.len() {
+        edit.change_energies(event, "RecHitHF", |energies| {
+            energies.fill(if event % 2 == 0 { 0.4 } else { -0.4 });
+            energies[0] *= 3.0;
+            energies[1] += if event % 10 == 0 { 8.0 } else { 0.0 };
+        });
+    }
+    edit.save(&folder, "b.arrow");
+    let page = page(&folder, "b.arrow");
+    let noisy = edit.rows(0, "RecHitHF")["detId"].as_primitive::<UInt32Type>().value(0);
+    assert!(page.contains("<td>HCAL forward</td><td>0</td><td>0</td><td>1</td><td>–</td>"));
+    assert!(page.contains(&format!("<td>{}</td><td>Noisy: 3.0 times", HcalId::from_raw(noisy).unwrap())));
+    // The spectrum has a place for the negative half.
+    assert!(page.contains("HF: energy <small></small>"));
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn merged_sums_are_those_of_one_job_and_are_drawn() {
     folder.run("report merged.parquet -o sums.html").succeeds();
     let page = String::from_utf8(folder.read("sums.html")).unwrap();
     assert!(
-        ["EB: occupancy", "EE+: mean energy", "EB: width of the time", "Hot and dead"]
+        ["EB: occupancy", "EE+: mean energy", "EB: width of the time", "Odd channels"]
             .iter()
             .all(|words| page.contains(words))
     );

@@ -76,7 +76,12 @@ impl Changes {
         Ok(config)
     }
 
-    /// The same, for events with this bunch spacing. The trigger does not look at it.
+    /// The value of `hcal.extra_feds`, which is the same in every preset, and is needed before an event has one.
+    pub fn extra_hcal_feds(&self) -> Result<Vec<u16>> {
+        Ok(with_values(Preset::Run3, &self.values)?.hcal.extra_feds)
+    }
+
+    /// The configuration for events with this bunch spacing. The trigger does not look at it.
     pub fn apply_at(&self, preset: Preset, spacing: Option<BunchSpacing>) -> Result<Config> {
         let mut config = self.apply(preset)?;
         if let Some(spacing) = spacing.filter(|_| !self.has_own_crossings && !preset.is_trigger()) {

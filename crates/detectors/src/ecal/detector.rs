@@ -84,7 +84,7 @@ impl Detector for Ecal {
         unpack_from(queue, raw, is_wanted, &self.cabling, blocks, log)
     }
 
-    fn store(queue: &Queue, unpacked: &Unpacked, out: &mut Collections) -> Result<()> {
+    fn store(&self, queue: &Queue, unpacked: &Unpacked, out: &mut Collections) -> Result<()> {
         unpacked.add_to(queue, out)
     }
 

@@ -1,6 +1,6 @@
 //! The electronics map as dense tables, which go to each GPU once.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use hitforge_conditions::hcal::{ElectronicsMap, Map};
 use hitforge_conditions::{Error, Result, Snapshot};
@@ -52,6 +52,13 @@ impl Cabling {
             layout: Places { starts },
             sorted: sorted.into(),
         })
+    }
+
+    /// The tables of a map that has no channel.
+    pub(super) fn empty() -> &'static Self {
+        static EMPTY: LazyLock<Cabling> =
+            LazyLock::new(|| Cabling::new(&Map::from_iter([])).expect("an empty map has no flaw"));
+        &EMPTY
     }
 
     /// The tables of the map in `snapshot`, which are built once for as long as that map is valid.

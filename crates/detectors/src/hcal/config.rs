@@ -1,9 +1,12 @@
 //! The settings of the HCAL chain. `presets.toml` has their values.
 
+use hitforge_kernels::fed::{FedId, Subdetector as System};
+use hitforge_kernels::hcal::channel::Channel;
 use hitforge_kernels::hcal::hb_minus::Damage;
 use hitforge_kernels::hcal::hf::Cuts;
 use hitforge_kernels::hcal::hf::noise::{RINGS, Ring, marks};
 use hitforge_kernels::hcal::mahi::Row;
+use hitforge_kernels::hcal::{Format, Subdetector};
 use serde::{Deserialize, Serialize};
 
 use super::UnpackConfig;
@@ -26,6 +29,8 @@ pub struct Config {
     /// Whether channels that zero suppression would have dropped get no hit. If they get one, events that were read
     /// out whole have more noise than others. HF's QIE10 channels have a key of their own.
     pub drop_mark_and_pass: bool,
+    /// The FEDs that are unpacked besides HCAL's own, as test stands have them.
+    pub extra_feds: Vec<u16>,
     pub unpack: UnpackConfig,
     /// The charges and Method 0 of HB and HE.
     pub hbhe: HbheConfig,
@@ -38,6 +43,9 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HbheConfig {
+    /// The index of the sample of interest in every frame, or -1 for the sample that each frame marks. With a wrong one,
+    /// the signal is taken for pile-up.
+    pub sample_of_interest: i16,
     /// Whether SiPM channels use the effective pedestals and widths. If not, their dark current is taken for signal.
     pub effective_pedestals: bool,
     /// How many samples after the sample of interest Method 0's sum begins. Any other value than 0 loses signal that
@@ -102,6 +110,9 @@ pub struct MahiConfig {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HfConfig {
+    /// The index of the sample of interest in every frame, or -1 for the sample that each frame marks. With a wrong one,
+    /// the signal is missed.
+    pub sample_of_interest: i16,
     /// Whether a QIE10 anode that `hcal.channel_quality` marks as bad is replaced by its partner. If not, a dead anode
     /// halves its phototube's energy.
     pub channel_quality: bool,
@@ -149,6 +160,9 @@ pub struct HfNoiseConfig {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HoConfig {
+    /// The index of the sample of interest in every frame, or -1 for the sample that each frame marks. With a wrong one,
+    /// the sum misses part of the signal.
+    pub sample_of_interest: i16,
     /// Whether a saturated frame's hit gets CMSSW's flag. It gets a `quality` bit in any case.
     pub saturation_flag: bool,
 }
@@ -172,6 +186,20 @@ impl Config {
 
         let status_bits = |bits: &[u8]| bits.iter().all(|&bit| bit < 32);
         check!(bad_status_bits, status_bits, "list bits from 0 to 31");
+        let is_free = |&fed: &u16| {
+            FedId::new(fed).is_some_and(|id| !matches!(id.subdetector(), System::Ecal | System::Strip))
+        };
+        check!(
+            extra_feds,
+            |feds: &[u16]| feds.iter().all(is_free),
+            "list ids below {} that are neither ECAL's nor the strips'",
+            FedId::COUNT
+        );
+        let last = Format::MAX_SAMPLES as i16 - 1;
+        let is_sample = |sample: &i16| (-1..=last).contains(sample);
+        check!(hbhe.sample_of_interest, is_sample, "be from 0 to {last}, or -1 for the marked sample");
+        check!(hf.sample_of_interest, is_sample, "be from 0 to {last}, or -1 for the marked sample");
+        check!(ho.sample_of_interest, is_sample, "be from 0 to {last}, or -1 for the marked sample");
         check!(hbhe.method0_shift, |shift| (-7..=7).contains(shift), "be from -7 to 7 samples");
         check!(
             hbhe.damaged_photodiodes,
@@ -218,6 +246,16 @@ impl Config {
             each_within("hcal.hf.noise", key, values, range)?;
         }
         Ok(())
+    }
+
+    /// The sample of interest of a subdetector, as [`Channel::soi`] has it.
+    pub(super) fn soi(&self, subdetector: Subdetector) -> u8 {
+        let chosen = match subdetector {
+            Subdetector::Hb | Subdetector::He => self.hbhe.sample_of_interest,
+            Subdetector::Hf => self.hf.sample_of_interest,
+            Subdetector::Ho => self.ho.sample_of_interest,
+        };
+        chosen.try_into().unwrap_or(Channel::FROM_FRAME)
     }
 
     /// Whether a channel with this status word gets no hit.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use hitforge_conditions::hcal::{Cells, ElectronicsMap, Map, QieType, Target};
+use hitforge_conditions::hcal::{ElectronicsMap, Map, QieType, Target};
 use hitforge_conditions::{Kind, RecordSet, Snapshot};
 use hitforge_kernels::collection::{Collection, Schema};
 use hitforge_kernels::fed::Subdetector;
@@ -15,22 +15,32 @@ use hitforge_kernels::position::Position;
 use hitforge_raw::EventId;
 use hitforge_runtime::{Choice, Collections, FaultLog, Queue};
 
-use super::{Cabling, Config, Digis, Reconstructor, UnpackConfig, hardware, unpack};
+use super::charges::Chips;
+use super::{Cabling, Config, Digis, Reconstructor, UnpackConfig, hardware, unpack, unpack_without_map};
 use crate::wiring::{Channels, Group};
 use crate::{Detector, Keep, Raw, Result, StoredDigis};
 
 pub struct Hcal {
-    cabling: Arc<Cabling>,
+    /// Without one, the digis have no cells, and give no hits.
+    cabling: Option<Arc<Cabling>>,
     unpack: UnpackConfig,
     reconstructor: Reconstructor,
-    chips: Arc<Cells<QieType>>,
+    chips: Chips,
     positions: OnceLock<Arc<[Position]>>,
+}
+
+impl Hcal {
+    /// The same without its map.
+    #[must_use]
+    pub fn without_map(self) -> Self {
+        Self { cabling: None, ..self }
+    }
 }
 
 impl Detector for Hcal {
     const FEDS: Subdetector = Subdetector::Hcal;
     const PRESETS: &str = include_str!("presets.toml");
-    const UNPACKING_KEYS: &[&str] = &["unpack.filter_data_quality"];
+    const UNPACKING_KEYS: &[&str] = &["extra_feds", "unpack.filter_data_quality"];
     const HITS: &[Schema] = &[<HbheHits>::SCHEMA, <HfHits>::SCHEMA, <HcalHits>::SCHEMA];
     const DIGIS: &[Schema] = &[<HcalDigis>::SCHEMA];
     const HAS_POSITIONS: bool = true;
@@ -44,20 +54,23 @@ impl Detector for Hcal {
 
     fn new(config: &Config, _: Keep, snapshot: &Snapshot) -> Result<Self> {
         Ok(Self {
-            cabling: Cabling::from_conditions(snapshot)?,
+            cabling: Some(Cabling::from_conditions(snapshot)?),
             unpack: config.unpack,
             reconstructor: Reconstructor::from_conditions(config, snapshot)?,
-            chips: hardware::chips(snapshot)?,
+            chips: Chips::from_conditions(snapshot)?,
             positions: OnceLock::new(),
         })
     }
 
     fn unpack<'a>(&self, queue: &Queue, raw: &'a Raw, _: &Choice, log: &mut FaultLog) -> Result<Digis<'a>> {
-        unpack(queue, raw, &self.cabling, &self.unpack, log)
+        match &self.cabling {
+            Some(cabling) => unpack(queue, raw, cabling, &self.unpack, log),
+            None => unpack_without_map(queue, raw, &self.unpack, log),
+        }
     }
 
-    fn store(queue: &Queue, digis: &Digis, out: &mut Collections) -> Result<()> {
-        digis.add_to(queue, out)
+    fn store(&self, queue: &Queue, digis: &Digis, out: &mut Collections) -> Result<()> {
+        digis.add_with_charges(queue, Some(&self.chips), out)
     }
 
     fn load<'a>(&self, queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Digis<'a>> {
@@ -74,6 +87,7 @@ impl Detector for Hcal {
         log: &mut FaultLog,
         out: &mut Collections,
     ) -> Result<()> {
+        let digis = if self.cabling.is_some() { digis } else { Digis::none(queue, events.len())? };
         self.reconstructor.add_hits(queue, &digis, events, log, out)
     }
 
@@ -83,7 +97,7 @@ impl Detector for Hcal {
 
     fn positions(&self) -> Arc<[Position]> {
         let position = |cell: HcalId| {
-            let is_upgraded = self.chips.get(cell) == Some(&QieType::QIE11);
+            let is_upgraded = self.chips.types.get(cell) == Some(&QieType::QIE11);
             cell.position(if is_upgraded { Segmentation::Phase1 } else { Segmentation::Phase0 })
         };
         self.positions.get_or_init(|| HcalId::all().map(position).collect()).clone()
@@ -122,9 +136,7 @@ impl Detector for Hcal {
     }
 
     fn check(queue: &Queue, raw: &Raw, log: &mut FaultLog) -> Result<()> {
-        static CABLING: LazyLock<Cabling> =
-            LazyLock::new(|| Cabling::new(&Map::from_iter([])).expect("an empty map has no flaw"));
-        unpack(queue, raw, &CABLING, &UnpackConfig::default(), log).map(drop)
+        unpack(queue, raw, Cabling::empty(), &UnpackConfig::default(), log).map(drop)
     }
 
     fn readout_mode(words: &[u64]) -> Option<&'static str> {

@@ -9,6 +9,7 @@ use hitforge_kernels::hcal::unpack::Group;
 use hitforge_kernels::hcal::{ElectronicsId, Format};
 use hitforge_runtime::{Collections, Columns, Extent, Queue, Table};
 
+use super::charges::Chips;
 use super::{DigiList, Digis};
 use crate::{Error, Result};
 
@@ -18,6 +19,16 @@ const NO_SOI: u8 = 15;
 impl Digis<'_> {
     /// Adds the four collections to the output. On a GPU this waits once for each.
     pub fn add_to(&self, queue: &Queue, out: &mut Collections) -> Result<()> {
+        self.add_with_charges(queue, None, out)
+    }
+
+    /// Does the same. With `chips`, a collection whose charges the job names gets them.
+    pub(super) fn add_with_charges(
+        &self,
+        queue: &Queue,
+        chips: Option<&Chips>,
+        out: &mut Collections,
+    ) -> Result<()> {
         for (group, collection) in [&self.hbhe, &self.ho, &self.hf, &self.trigger].into_iter().enumerate() {
             let digis = collection.view();
             let rows = collection.len();
@@ -28,6 +39,11 @@ impl Digis<'_> {
             let mut columns = Columns::<HcalDigis>::with_extent(queue, extent)?;
             queue.launch(rows + 1, ListHcalDigis { digis, starts: starts.read(), out: columns.write() })?;
             out.add(queue.copy(collection.offsets())?, columns);
+            if let Some(chips) =
+                chips.filter(|_| out.choice().names(<HcalDigis>::SCHEMA.names[group], "charge"))
+            {
+                out.widen_last(chips.charges(queue, collection)?);
+            }
         }
         Ok(())
     }
@@ -36,8 +52,11 @@ impl Digis<'_> {
     pub fn from_stored(queue: &Queue, events: &RecordBatch) -> Result<Self> {
         let load = |group: Group| {
             let collection = <HcalDigis>::SCHEMA.names[group as usize];
-            let stored = read(&Table::of(events, collection)?, group);
-            let (list, samples) = stored.ok_or(Error::StoredDigis { collection })?;
+            let table = Table::<HcalDigis>::of(events, collection)?;
+            if table.events().flatten().next().is_some_and(|first| table.columns().det_id[first] == 0) {
+                return Err(Error::UnmappedDigis { collection });
+            }
+            let (list, samples) = read(&table, group).ok_or(Error::StoredDigis { collection })?;
             list.upload_samples(queue, &samples)
         };
         Ok(Self {

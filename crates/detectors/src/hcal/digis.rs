@@ -17,6 +17,16 @@ pub struct Digis<'a> {
     pub trigger: Collection<'a>,
 }
 
+impl Digis<'_> {
+    /// Those of `events` that have none.
+    pub(super) fn none(queue: &Queue, events: usize) -> Result<Self> {
+        let mut list = DigiList::new();
+        (0..events).for_each(|_| list.end_event());
+        let empty = || list.upload(queue);
+        Ok(Self { hbhe: empty()?, ho: empty()?, hf: empty()?, trigger: empty()? })
+    }
+}
+
 /// Digis on a device, by event and then by id.
 pub struct Collection<'a> {
     digis: Buffer<Digi>,

@@ -5,6 +5,7 @@
 
 mod cabling;
 mod calibration;
+mod charges;
 mod config;
 pub mod containment;
 mod detector;
@@ -15,6 +16,7 @@ mod hits;
 mod reconstructor;
 mod records;
 mod tables;
+mod unmapped;
 mod unpack;
 mod windows;
 
@@ -25,4 +27,5 @@ pub use detector::Hcal;
 pub use digis::{Collection, DigiList, Digis};
 pub use hits::{HbheHits, HfHits, Hits};
 pub use reconstructor::Reconstructor;
+pub use unmapped::unpack_without_map;
 pub use unpack::{UnpackConfig, unpack};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hitforge_conditions::Snapshot;
 use hitforge_kernels::collection::Collection as _;
 use hitforge_kernels::driver::Passes;
+use hitforge_kernels::hcal::Subdetector;
 use hitforge_kernels::hcal::channel::Input;
 use hitforge_kernels::hcal::collect;
 use hitforge_kernels::hcal::fault::HcalKind;
@@ -18,6 +19,7 @@ use hitforge_kernels::hcal::mahi::{
 };
 use hitforge_kernels::hcal::slew::Slew;
 use hitforge_kernels::hcal::sum::HoHits;
+use hitforge_kernels::hcal::summed_pulse::SumHcalPulses;
 use hitforge_raw::EventId;
 use hitforge_runtime::{Buffer, Collections, FaultLog, List, Queue};
 
@@ -109,7 +111,19 @@ impl Reconstructor {
         if choice.has(&[HO]) {
             self.ho(queue, &digis.ho, log)?.add_to(queue, &digis.ho, out)?;
         }
-        Ok(())
+
+        let numbers: Vec<_> = events.iter().map(|id| id.event as u32).collect();
+        let numbers = queue.upload(&numbers)?;
+        let pulses = SumHcalPulses {
+            hbhe: digis.hbhe.view(),
+            ho: digis.ho.view(),
+            hf: digis.hf.view(),
+            is_summed: [HBHE, HO, HF].map(|name| choice.has(&[name]).into()),
+            soi: [Subdetector::Hb, Subdetector::Ho, Subdetector::Hf].map(|own| self.config.soi(own).into()),
+            events: numbers.read(),
+            log: log.view(),
+        };
+        Ok(queue.launch(events.len() * SumHcalPulses::ITEMS_PER_EVENT, pulses)?)
     }
 
     /// Method 0 and MAHI, for digis of HB and HE. They are taken for simulated ones, which get no readout flags.

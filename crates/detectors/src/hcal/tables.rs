@@ -129,6 +129,7 @@ impl<'a> Builder<'a> {
             QieType::QIE10 => self.edges.windows(own.cuts.unwrap_or(self.config.hf.cuts()), windows),
             _ => Zeroable::zeroed(),
         };
+        let soi = self.config.soi(own.subdetector);
         let channel = Channel {
             capacitors: std::array::from_fn(capacitor),
             nonlinearity: if is_sipm {
@@ -144,11 +145,14 @@ impl<'a> Builder<'a> {
             asymmetry_window,
             pulse: if is_hbhe { self.pulse(own.pulse_shape, is_sipm)? } else { 0 },
             qie_type: own.qie_type.0 as u8,
-            first_sample: own.first_sample.unwrap_or(Channel::FROM_FRAME),
+            first_sample: own
+                .first_sample
+                .filter(|_| soi == Channel::FROM_FRAME)
+                .unwrap_or(Channel::FROM_FRAME),
             summed_samples: own.samples_to_add,
             corrects_slew: own.corrects_time_slew.into(),
             has_bad_partner: own.has_bad_partner.into(),
-            spare: 0,
+            soi,
         };
         self.entries.push(Entry::at(self.channels.len()));
         self.channels.push(channel);

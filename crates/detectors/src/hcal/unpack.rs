@@ -2,10 +2,10 @@
 
 use hitforge_kernels::fed::{Fragment, Subdetector};
 use hitforge_kernels::hcal::unpack::{
-    BOARDS_PER_FED, Fragments, GatherHcalDigis, Group, IndexHcalBoards, ListHcalChannels, MarkHcalClaims,
-    Places, SettleHcalRepeats,
+    BOARDS_PER_FED, Board, CablingView, Fragments, GatherHcalDigis, Group, IndexHcalBoards, ListHcalChannels,
+    MarkHcalClaims, Places, SettleHcalRepeats,
 };
-use hitforge_runtime::{FaultLog, Queue, Ranked};
+use hitforge_runtime::{Buffer, FaultLog, Queue, Ranked};
 use serde::{Deserialize, Serialize};
 
 use super::{Cabling, Collection, Digis};
@@ -29,6 +29,27 @@ impl Default for UnpackConfig {
     }
 }
 
+/// The boards of each fragment, and for a prefix sum the room that each one's digis need.
+pub(super) fn index_boards(
+    queue: &Queue,
+    fragments: Fragments,
+    cabling: CablingView,
+    count: usize,
+    log: &mut FaultLog,
+) -> Result<(Buffer<Board>, Buffer<u32>)> {
+    let mut boards = queue.scratch(count)?;
+    let mut counts = queue.scratch(count + 1)?;
+    let kernel = IndexHcalBoards {
+        fragments,
+        cabling,
+        boards: boards.write(),
+        counts: counts.write(),
+        log: log.view(),
+    };
+    queue.launch(count, kernel)?;
+    Ok((boards, counts))
+}
+
 /// Unpacks the HCAL fragments of a batch. The digis point into `raw`. On a GPU this waits twice.
 pub fn unpack<'a>(
     queue: &Queue,
@@ -42,15 +63,7 @@ pub fn unpack<'a>(
     let list = queue.upload(&list)?;
     let (fragments, map) = (Fragments { list: list.read(), words: raw.words() }, cabling.view(queue)?);
 
-    let (mut boards, mut offsets) = (queue.scratch(slots)?, queue.scratch(slots + 1)?);
-    let index = IndexHcalBoards {
-        fragments,
-        cabling: map,
-        boards: boards.write(),
-        counts: offsets.write(),
-        log: log.view(),
-    };
-    queue.launch(slots, index)?;
+    let (boards, mut offsets) = index_boards(queue, fragments, map, slots, log)?;
 
     let parts = if queue.is_wide() { GPU_PARTS } else { 1 };
     let items = slots * parts as usize;

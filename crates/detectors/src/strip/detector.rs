@@ -66,7 +66,7 @@ impl Detector for Strip {
         unpack(queue, raw, &self.cabling, &self.config, log)
     }
 
-    fn store(queue: &Queue, digis: &Digis, out: &mut Collections) -> Result<()> {
+    fn store(&self, queue: &Queue, digis: &Digis, out: &mut Collections) -> Result<()> {
         digis.add_to(queue, out)
     }
 

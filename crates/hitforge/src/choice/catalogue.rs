@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use hitforge_detectors::Description;
 use hitforge_kernels::collection::{Collection, Field, Schema};
 use hitforge_kernels::ecal::columns::Uncalibrated;
+use hitforge_kernels::hcal::digi_charges::{self, HcalCharges};
 use hitforge_kernels::position::Positions;
 
 use super::Mistake;
@@ -34,7 +35,8 @@ pub(crate) struct Entry {
     pub class: Class,
     /// Each with its name here.
     fields: Vec<(&'static str, &'static Field)>,
-    has_positions: bool,
+    /// The fields that it has only if they are named.
+    on_request: &'static [Field],
 }
 
 /// All collections, with the hits in the order of the output.
@@ -60,14 +62,19 @@ fn entries(detector: DetectorId, schema: &Schema, class: Class) -> impl Iterator
         detector,
         class,
         fields: schema.fields().filter_map(|field| Some((field.name(place)?, field))).collect(),
-        has_positions: class != Class::Digis && Description::get(detector).has_positions,
+        on_request: match class {
+            Class::Digis if digi_charges::COLLECTIONS.contains(name) => <HcalCharges>::SCHEMA.own,
+            Class::Hits | Class::Uncalibrated if Description::get(detector).has_positions => {
+                <Positions>::SCHEMA.own
+            }
+            _ => &[],
+        },
     })
 }
 
 impl Entry {
     fn all_fields(&self) -> impl Iterator<Item = (&'static str, &'static Field)> {
-        let positions = <Positions>::SCHEMA.fields().filter(|_| self.has_positions);
-        self.fields.iter().copied().chain(positions.map(|field| (field.names[0], field)))
+        self.fields.iter().copied().chain(self.on_request.iter().map(|field| (field.names[0], field)))
     }
 
     pub fn field(&self, name: &str) -> Option<(&'static str, &'static Field)> {

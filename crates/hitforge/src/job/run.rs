@@ -196,6 +196,7 @@ impl<P: Packer> Run<P> {
         let Totals { job, summary, verdict, lost, feed, began, start_up } = &self.totals;
         let mut warnings = job.reconstruction.sources().warnings();
         warnings.extend(verdict.warning());
+        warnings.extend(job.reconstruction.warning());
         warnings.extend(job.repeated_inputs());
         let selection = feed.selection();
         if let Some((count, first)) = selection.repeats.found() {

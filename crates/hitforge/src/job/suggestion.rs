@@ -14,12 +14,14 @@ const RUN_3: &str = "140X_dataRun3_v20";
 
 /// Puts one short refusal in the place of the list of all records.
 pub(super) fn add(job: &Job, error: Error) -> Error {
-    match error {
-        Error::Conditions(Conditions::Missing { .. }) if job.reconstruction.sources().is_empty() => {
-            Refusal::NoConditions { global_tag: global_tag(job) }.into()
-        }
-        other => other,
+    let is_missing = match &error {
+        Error::Other { cause, .. } => matches!(cause.downcast_ref(), Some(Refusal::Incomplete { .. })),
+        other => matches!(other, Error::Conditions(Conditions::Missing { .. })),
+    };
+    if is_missing && job.reconstruction.sources().is_empty() {
+        return Refusal::NoConditions { global_tag: global_tag(job) }.into();
     }
+    error
 }
 
 /// For a simulation, that of its last job. The history of real data has only the trigger's tag.
@@ -30,7 +32,7 @@ fn global_tag(job: &Job) -> Option<String> {
     if !first.is_real {
         return None; // STEP
     }
-    match Era::of_run(first.run)? {
+    match Era::of_run(job.reconstruction.settings().in_run(&first).run)? {
         Era::Run1 | Era::Run2 => Some(UP_TO_RUN_2.into()),
         Era::Run3 => Some(RUN_3.into()),
         Era::Run3From2025 => None,

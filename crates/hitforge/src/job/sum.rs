@@ -73,9 +73,9 @@ impl Job {
         mut watch: impl FnMut(Progress) -> ControlFlow<()>,
         began: Instant,
     ) -> Result<Outcome> {
-        let Settings { detectors, keep, columns, cuts, changes, time } = self.reconstruction.settings();
+        let Settings { detectors, keep, columns, cuts, changes, time, run } = self.reconstruction.settings();
         let is_whole = *detectors == DetectorId::ALL && columns.is_empty() && cuts.is_empty();
-        let is_plain = *keep == Keep::default() && changes.is_empty() && time.is_none();
+        let is_plain = *keep == Keep::default() && changes.is_empty() && time.is_none() && run.is_none();
         if !(is_whole && is_plain && self.reading.selection.takes_all()) {
             return Err(Misuse::TooLate.into());
         }

@@ -47,7 +47,9 @@ impl Tally {
                 _ => {}
             }
         }
-        let feds = findings.feds.iter().filter(|(fed, _)| detector.reads(*fed));
+        // A FED that is no other detector's is one of HCAL's extra ones.
+        let owner = |fed| DetectorId::ALL.into_iter().find(|own| own.reads(fed)).unwrap_or(DetectorId::Hcal);
+        let feds = findings.feds.iter().filter(|(fed, _)| owner(*fed) == detector);
         let feds: BTreeMap<_, _> = feds.map(|&(fed, channels)| (fed, (readout(fed), channels))).collect();
         let is_losing = all.unknown > 0 || feds.values().any(|(_, channels)| channels.unknown > 0);
         Self {

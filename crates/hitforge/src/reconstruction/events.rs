@@ -37,7 +37,8 @@ impl Events for Batch {
 
     fn has_data(&self, event: usize) -> HasData {
         let fragments = self.event_fragments(event);
-        DetectorId::ALL.map(|detector| fragments.iter().any(|fragment| detector.reads(fragment.fed)))
+        DetectorId::ALL
+            .map(|detector| fragments.iter().any(|fragment| fragment.subdetector() == detector.feds()))
     }
 
     fn words_of(&self, fed: u16) -> &[u64] {

@@ -11,7 +11,7 @@ use hitforge_runtime::{Collections, Findings, NamedArrays, Queue, Settled};
 use super::delivery::{Delivered, Delivery, OnDevice};
 use super::events::{Events, HasData};
 use super::setting::Setting;
-use super::{Hits, Settings, absent};
+use super::{Hits, Settings, absent, unmapped};
 use crate::choice::catalogue;
 use crate::error::Refusal;
 use crate::matching::{Holes, Matching, Readout, Tally};
@@ -38,16 +38,20 @@ struct Active {
 }
 
 impl Interval {
-    /// Reads the conditions of the detectors that have data.
+    /// Reads the conditions of the detectors that have data, but for an HCAL that `is_unmapped`.
     pub fn new(
         settings: &Settings,
         setting: Setting,
         has_data: HasData,
+        is_unmapped: bool,
         snapshot: &Snapshot,
     ) -> Result<Self> {
         let config = setting.config(&settings.changes)?;
         let is_active = |detector: DetectorId| has_data[detector as usize];
         let chains = chains(&settings.detectors, |detector| {
+            if detector == DetectorId::Hcal && is_unmapped {
+                return unmapped::chain(&config, settings.keep);
+            }
             let own = if is_active(detector) { snapshot } else { &absent::snapshot() };
             Ok((Description::get(detector).chain)(&config, settings.keep, own)?)
         })?;

@@ -6,8 +6,10 @@ mod events;
 mod interval;
 mod setting;
 mod side_by_side;
+mod unmapped;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
@@ -45,6 +47,8 @@ pub struct Settings {
     pub changes: Changes,
     /// The time of events that have none, as `seconds << 32 | microseconds` since 1970.
     pub time: Option<u64>,
+    /// The run that chooses the conditions and the era, in place of each event's own. The events keep their numbers.
+    pub run: Option<NonZeroU32>,
 }
 
 impl Default for Settings {
@@ -56,7 +60,15 @@ impl Default for Settings {
             cuts: Vec::new(),
             changes: Changes::default(),
             time: None,
+            run: None,
         }
+    }
+}
+
+impl Settings {
+    /// An event as its conditions and its preset are to see it.
+    pub(crate) fn in_run(&self, id: &EventId) -> EventId {
+        EventId { run: self.run.map_or(id.run, NonZeroU32::get), ..*id }
     }
 }
 
@@ -83,6 +95,8 @@ struct Known {
     recent: Vec<Arc<Interval>>,
     configs: BTreeMap<Setting, Config>,
     most_unpowered_modules: usize,
+    /// Whether HCAL data have been unpacked without a map.
+    has_unmapped_data: bool,
 }
 
 /// Settings and conditions, ready for batches from any number of threads.
@@ -90,6 +104,9 @@ pub struct Reconstruction {
     settings: Settings,
     choice: Arc<Choice>,
     sources: Sources,
+    extra_hcal_feds: Vec<u16>,
+    /// Whether HCAL goes without a map.
+    is_unmapped: bool,
     known: Mutex<Known>,
 }
 
@@ -101,8 +118,11 @@ impl Reconstruction {
         if let Some(preset) = settings.changes.preset {
             settings.changes.apply(preset)?;
         }
-        let choice = choice::resolve(&mut settings)?.into();
-        Ok(Self { settings, choice, sources, known: Mutex::default() })
+        let choice = Arc::new(choice::resolve(&mut settings)?);
+        let extra_hcal_feds = settings.changes.extra_hcal_feds()?;
+        let is_unmapped = settings.detectors.contains(&DetectorId::Hcal)
+            && unmapped::is_unmapped(&settings, &choice, &sources);
+        Ok(Self { settings, choice, sources, extra_hcal_feds, is_unmapped, known: Mutex::default() })
     }
 
     /// Its settings, with the detectors and the kept collections that its columns need.
@@ -140,6 +160,7 @@ impl Reconstruction {
 
     /// Does what is to be done on the host before the chains run, but for the CRCs.
     fn prepare(&self, batch: &mut Batch) {
+        batch.give_to_hcal(&self.extra_hcal_feds);
         batch.check_sync(&self.settings.detectors.iter().map(|detector| detector.feds()).collect::<Vec<_>>());
         if let Some(time) = self.settings.time {
             batch.set_missing_times(time);
@@ -198,11 +219,20 @@ impl Reconstruction {
         setting::by_full_name(&crate::lock(&self.known).configs)
     }
 
-    /// Where a preset that was asked for met real data of another era.
+    /// Where a preset that was asked for met real data of another era, and hits that a map would have given.
     pub(crate) fn alerts(&self) -> Vec<String> {
         let alerts: BTreeSet<_> =
             crate::lock(&self.known).configs.keys().filter_map(|own| own.alert()).collect();
-        alerts.into_iter().collect()
+        alerts.into_iter().chain(self.lack_of_map().filter(|_| unmapped::gives_hits(&self.choice))).collect()
+    }
+
+    /// That lack of a map, in a job that asks for no hits.
+    pub(crate) fn warning(&self) -> Option<String> {
+        self.lack_of_map().filter(|_| !unmapped::gives_hits(&self.choice))
+    }
+
+    fn lack_of_map(&self) -> Option<String> {
+        crate::lock(&self.known).has_unmapped_data.then(|| unmapped::NOTE.into())
     }
 
     /// The most strip modules that had no power at one time.
@@ -217,13 +247,14 @@ impl Reconstruction {
     }
 
     fn setting(&self, id: &EventId) -> Result<Setting> {
-        Setting::of(id, &self.settings.changes, &self.sources)
+        let only_unpacks = self.is_unmapped && self.sources.is_empty();
+        Setting::of(&self.settings.in_run(id), &self.settings.changes, &self.sources, only_unpacks)
     }
 
     fn holds(&self, interval: &Interval, events: &impl Events, event: usize) -> bool {
         let id = &events.ids()[event];
         self.setting(id).is_ok_and(|setting| setting == interval.setting)
-            && interval.validity.contains(moment(id))
+            && interval.validity.contains(moment(&self.settings.in_run(id)))
             && interval.has_data == events.has_data(event)
     }
 
@@ -240,9 +271,12 @@ impl Reconstruction {
             return Ok(interval.clone());
         }
         let id = &events.ids()[event];
-        let snapshot = self.sources.at(moment(id));
+        let snapshot = self.sources.at(moment(&self.settings.in_run(id)));
+        let has_data = events.has_data(event);
         let interval =
-            Arc::new(Interval::new(&self.settings, self.setting(id)?, events.has_data(event), &snapshot)?);
+            Interval::new(&self.settings, self.setting(id)?, has_data, self.is_unmapped, &snapshot);
+        let interval = Arc::new(interval?);
+        known.has_unmapped_data |= self.is_unmapped && has_data[DetectorId::Hcal as usize];
         known.configs.insert(interval.setting, interval.config.clone());
         known.most_unpowered_modules = known.most_unpowered_modules.max(interval.unpowered_modules);
         if known.recent.len() == RECENT_INTERVALS {

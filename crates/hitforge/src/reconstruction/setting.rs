@@ -21,11 +21,12 @@ pub(super) struct Setting {
 }
 
 impl Setting {
-    pub fn of(id: &EventId, changes: &Changes, sources: &Sources) -> Result<Self> {
+    /// That of an event. In a job that `only_unpacks`, any preset will do.
+    pub fn of(id: &EventId, changes: &Changes, sources: &Sources, only_unpacks: bool) -> Result<Self> {
         let era = Era::of_run(id.run).filter(|_| id.is_real);
         let preset = match changes.preset.or(era.map(Preset::of_era)) {
             Some(preset) => preset,
-            None => preset_without_era(id, sources)?,
+            None => preset_without_era(id, sources, only_unpacks)?,
         };
         Ok(Self { preset, spacing: BunchSpacing::of(id), is_real: id.is_real, era })
     }
@@ -52,14 +53,14 @@ impl Setting {
     }
 }
 
-fn preset_without_era(id: &EventId, sources: &Sources) -> Result<Preset> {
+fn preset_without_era(id: &EventId, sources: &Sources, only_unpacks: bool) -> Result<Preset> {
     if let Some(name) = sources.preset() {
         return Ok(name.parse()?);
     }
     let of_tag = sources.global_tag().and_then(Era::of_global_tag);
     match of_tag.or(id.simulated_era).or(Era::of_run(id.run)) {
         Some(era) => Ok(Preset::of_era(era)),
-        None if sources.has_nominal() => Ok(Preset::Run3),
+        None if sources.has_nominal() || only_unpacks => Ok(Preset::Run3),
         None => Err(Refusal::NoEra { run: id.run }.into()),
     }
 }

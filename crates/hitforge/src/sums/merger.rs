@@ -79,6 +79,7 @@ impl Merger {
             ("columns", own.columns != other.columns),
             ("cuts", own.cuts != other.cuts),
             ("kept collections", own.keep != other.keep),
+            ("runs for the conditions", own.run != other.run),
         ];
         if let Some((what, _)) = choices.into_iter().find(|&(_, differs)| differs) {
             return Some(what.into());

@@ -21,6 +21,8 @@ mod hcal_hits;
 mod hcal_records;
 mod hcal_unpack;
 mod hcal_windows;
+mod local_runs;
+mod real_reports;
 mod releases_ecal;
 mod releases_geometry;
 mod releases_hcal;
@@ -55,6 +57,8 @@ fn main() -> std::process::ExitCode {
         hcal_unpack::TESTS,
         hcal_windows::TESTS,
         releases_hcal::TESTS,
+        local_runs::TESTS,
+        real_reports::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
 }

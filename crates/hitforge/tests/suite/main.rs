@@ -16,6 +16,7 @@ mod ecal_unpack;
 mod events;
 mod hcal_frames;
 mod hcal_hits;
+mod hcal_local;
 mod hcal_noise;
 mod hcal_simulation;
 mod hcal_tables;
@@ -53,6 +54,7 @@ fn main() -> std::process::ExitCode {
         hcal_hits::forward::TESTS,
         hcal_hits::mahi::TESTS,
         hcal_hits::physics::TESTS,
+        hcal_local::TESTS,
         hcal_noise::TESTS,
         hcal_tables::TESTS,
         hcal_unpack::TESTS,

@@ -4,6 +4,7 @@ use std::fs;
 
 use hitforge_detectors::schemas;
 use hitforge_kernels::collection::{Collection, Field, Schema, Shape};
+use hitforge_kernels::hcal::digi_charges::HcalCharges;
 use hitforge_kernels::position::Positions;
 
 crate::tests! { host: [each_collection_has_its_table] }
@@ -12,8 +13,9 @@ fn each_collection_has_its_table() {
     let pages = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs")).unwrap();
     let manual: String = pages.filter_map(|page| fs::read_to_string(page.unwrap().path()).ok()).collect();
     let positions = Schema { names: &["Position"], ..<Positions>::SCHEMA };
+    let charges = Schema { names: &["Charges"], ..<HcalCharges>::SCHEMA };
     let missing: Vec<_> = schemas()
-        .chain([positions])
+        .chain([positions, charges])
         .map(table)
         .filter(|table| !manual.contains(&format!("\n{table}\n")))
         .collect();

@@ -11,7 +11,7 @@ use hitforge_raw::{FrdWriter, Input, seal};
 use hitforge_sim::Event;
 use tempfile::TempPath;
 
-use super::table::Table;
+use super::table::{Cell, Table};
 
 /// How a job is set up, besides its inputs.
 #[derive(Clone, Default)]
@@ -53,6 +53,13 @@ impl Setup {
             settings: Settings { keep: Keep::of(&[name]).unwrap(), ..self.settings.clone() },
             ..self.clone()
         }
+    }
+
+    /// The same, with only these columns.
+    pub fn giving(&self, columns: &str) -> Self {
+        let mut setup = self.clone();
+        setup.settings.columns = columns.split(',').map(String::from).collect();
+        setup
     }
 
     pub fn job(&self, device: &Device, inputs: &[&Path]) -> hitforge::Result<Job> {
@@ -103,6 +110,13 @@ impl Done {
             .lines()
             .filter(|line| line.starts_with("ATTENTION"))
             .map(String::from)
+            .collect()
+    }
+
+    /// A field of all rows of a collection, event after event.
+    pub fn all<T: Cell>(&self, collection: &str, field: &str) -> Vec<T> {
+        (0..self.events.len())
+            .flat_map(|event| self.events.collection(collection, event).column(field))
             .collect()
     }
 

@@ -34,6 +34,14 @@ impl Fragment {
     pub const SIMULATED: u16 = 2;
     /// Its header was compared with the event's others, and has another Level-1 id or bunch crossing.
     pub const OUT_OF_SYNC: u16 = 4;
+    /// It is HCAL's although its id is not, as at a test stand.
+    pub const EXTRA_HCAL: u16 = 8;
+
+    /// The system whose data it holds.
+    #[inline]
+    pub const fn subdetector(self) -> Subdetector {
+        if self.flags & Self::EXTRA_HCAL != 0 { Subdetector::Hcal } else { Subdetector::of(self.fed) }
+    }
 
     #[inline]
     pub const fn is_simulated(self) -> bool {

@@ -60,12 +60,12 @@ pub struct Channel {
     pub corrects_slew: u8,
     /// Whether the other anode of its phototube is marked bad: 0 or 1.
     pub has_bad_partner: u8,
-    /// Padding, always 0.
-    pub spare: u8,
+    /// The sample of interest. [`Self::FROM_FRAME`] stands for the one that the frame marks.
+    pub soi: u8,
 }
 
 impl Channel {
-    /// A value of [`Self::first_sample`].
+    /// A value of [`Self::first_sample`] and of [`Self::soi`].
     pub const FROM_FRAME: u8 = u8::MAX;
 
     /// The charge of a sample above the pedestal of the electronics, in fC.
@@ -128,6 +128,8 @@ pub struct Admitted<'a> {
     pub channel: &'a Channel,
     pub frame: Frame<'a>,
     pub soi: usize,
+    /// The sample that the frame marks as that, or else the same.
+    pub marked_soi: usize,
     pub flags: u16,
 }
 
@@ -212,6 +214,15 @@ impl<'a> Input<'a> {
         if qie_type != channel.qie_type {
             return Err(HcalKind::WrongQieType.into());
         }
-        Ok(Admitted { channel, frame, soi: frame.soi().ok_or(HcalKind::NoSampleOfInterest)?, flags })
+        let marked = frame.soi();
+        let soi =
+            sample_of_interest(channel.soi, marked, frame.samples()).ok_or(HcalKind::NoSampleOfInterest)?;
+        Ok(Admitted { channel, frame, soi, marked_soi: marked.unwrap_or(soi), flags })
     }
+}
+
+/// The sample that was `chosen`, if the frame has it, or for [`Channel::FROM_FRAME`] the `marked` one.
+#[inline(always)]
+pub fn sample_of_interest(chosen: u8, marked: Option<usize>, samples: usize) -> Option<usize> {
+    if chosen == Channel::FROM_FRAME { marked } else { Some(chosen.into()).filter(|&soi| soi < samples) }
 }

@@ -48,7 +48,7 @@ crate::kinds! {
         TechnicalData: Normal,
         /// Boards that read no cells: uMNio and technical trigger.
         ServiceBoards: Normal,
-        /// A frame marks no sample of interest, or one past its end. It has no hit.
+        /// A frame marks no sample of interest, or the one that it marks or a key names is past its end. It has no hit.
         NoSampleOfInterest: Error,
         /// A frame is from another kind of chip than `hcal.qie_types` says, so the constants are not its own. It has no hit.
         WrongQieType: Error,

@@ -116,7 +116,7 @@ impl<'a> StartHbhe<'a> {
         let mut tdc_time = NO_TDC;
         if let Frame::Qie11(frame) = digi.frame {
             tdc_time = frame.sample(digi.soi).tdc_time();
-            if readout::mark(&mut hit, frame, digi.soi, self.bunch_crossings.get(event).copied()) {
+            if readout::mark(&mut hit, frame, digi.marked_soi, self.bunch_crossings.get(event).copied()) {
                 self.log.count(HcalKind::DoubtfulFrame, 1);
             }
         }

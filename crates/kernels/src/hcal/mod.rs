@@ -5,6 +5,7 @@ pub mod charge;
 pub mod collect;
 pub mod containment;
 pub mod digi;
+pub mod digi_charges;
 pub mod digi_columns;
 mod electronics;
 pub mod fault;
@@ -26,6 +27,7 @@ pub mod qie;
 pub mod readout;
 pub mod slew;
 pub mod sum;
+pub mod summed_pulse;
 pub mod unpack;
 
 pub use digi::{Digi, DigiView, Format};

@@ -10,6 +10,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::frame::Encoding;
 use crate::lanes::{Float, record};
 
 /// The number of capacitors, and of ranges.
@@ -64,6 +65,12 @@ static BINS: [[Bin; 256]; 2] = [
 ];
 
 impl Scale {
+    /// That of the chip which sends frames in `encoding`.
+    #[inline(always)]
+    pub const fn of(encoding: Encoding) -> Self {
+        if encoding.qie_type() == 0 { Self::SevenBit } else { Self::EightBit }
+    }
+
     #[inline(always)]
     const fn bin_bits(self) -> u32 {
         5 + self as u32

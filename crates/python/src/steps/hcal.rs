@@ -4,7 +4,7 @@ use hitforge_conditions::hcal::QieType;
 use hitforge_detectors::hcal::{Calibration, DigiList, Reconstructor};
 use hitforge_kernels::hcal::charge::SAMPLES;
 use hitforge_kernels::hcal::frame::{self, Encoding, Qie8Frame, Sample};
-use hitforge_kernels::hcal::qie::Coder;
+use hitforge_kernels::hcal::qie::{Coder, Scale};
 use hitforge_kernels::hcal::{ElectronicsId, Format, Subdetector};
 use hitforge_runtime::FaultLog;
 use pyo3::prelude::*;
@@ -60,6 +60,16 @@ impl Mahi {
                 .matrix("amplitudes", fits.iter().map(|fit| fit.amplitudes)))
         })
     }
+}
+
+/// The `centre` of each ADC code's bin, in units of the narrowest, and the `range` that it is in.
+#[pyfunction]
+pub fn qie_bins(is_qie8: bool) -> Results {
+    let scale = if is_qie8 { Scale::SevenBit } else { Scale::EightBit };
+    let codes = 0..=scale.max_adc();
+    Results::default()
+        .column("centre", codes.clone().map(|adc| scale.bin(adc).centre))
+        .column("range", codes.map(|adc| scale.range(adc) as u8))
 }
 
 /// Each channel's constants.

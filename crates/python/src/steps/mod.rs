@@ -7,7 +7,7 @@ mod strip;
 use std::sync::{Mutex, PoisonError};
 
 pub use ecal::Multifit;
-pub use hcal::Mahi;
+pub use hcal::{Mahi, qie_bins};
 use pyo3::prelude::*;
 pub use strip::{Clusterizer, strip_constants};
 

@@ -80,7 +80,7 @@ impl Batch {
 
     /// The fragments of one subdetector, by event and then by FED id.
     pub fn fragments_of(&self, subdetector: Subdetector) -> impl Iterator<Item = Fragment> + '_ {
-        self.fragments.iter().copied().filter(move |fragment| Subdetector::of(fragment.fed) == subdetector)
+        self.fragments.iter().copied().filter(move |fragment| fragment.subdetector() == subdetector)
     }
 
     /// The fragments of the event with the index `event`, by FED id.
@@ -108,7 +108,7 @@ impl Batch {
         let (words, size) = (&self.buffer[..self.used], self.fragments.len().div_ceil(parts.max(1)));
         let check = move |fragment: &mut Fragment| {
             let own = fragment.words(words);
-            let is_checked = subdetectors.contains(&Subdetector::of(fragment.fed));
+            let is_checked = subdetectors.contains(&fragment.subdetector());
             if is_checked && has_wrong_crc(*fragment, own) {
                 fragment.flags |= Fragment::WRONG_CRC;
             }
@@ -117,6 +117,13 @@ impl Batch {
             words,
             self.fragments.chunks_mut(size.max(1)).map(move |some| move || some.iter_mut().for_each(check)),
         )
+    }
+
+    /// Has the fragments of these FEDs count as HCAL's, whatever their ids are reserved for.
+    pub fn give_to_hcal(&mut self, feds: &[u16]) {
+        for fragment in self.fragments.iter_mut().filter(|fragment| feds.contains(&fragment.fed)) {
+            fragment.flags |= Fragment::EXTRA_HCAL;
+        }
     }
 
     /// Gives `time` to every event that has none.

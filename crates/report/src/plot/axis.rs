@@ -15,13 +15,47 @@ pub fn short(value: f64) -> String {
     }
 }
 
+/// How values are spread along an axis.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Spacing {
+    #[default]
+    Linear,
+    Log,
+    /// Linear within about this distance of 0, and logarithmic beyond it on both sides.
+    Asinh(f64),
+}
+
+impl Spacing {
+    /// The place of a value.
+    pub fn forth(self, value: f64) -> f64 {
+        match self {
+            Self::Linear => value,
+            Self::Log => value.log10(),
+            Self::Asinh(knee) => (value / knee).asinh(),
+        }
+    }
+
+    /// The value at a place.
+    pub fn back(self, place: f64) -> f64 {
+        match self {
+            Self::Linear => place,
+            Self::Log => 10f64.powf(place),
+            Self::Asinh(knee) => knee * place.sinh(),
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Axis {
     /// The quantity and its unit.
     pub label: String,
     pub(super) low: f64,
     pub(super) high: f64,
-    pub(super) log: bool,
+    pub(super) spacing: Spacing,
+    /// Whether only whole numbers get ticks.
+    is_counting: bool,
+    /// What is added to the size of each label. Such an axis leaves out so many numbers on each side of 0.
+    left_out: i32,
     /// What stands at 0, 1, 2 and so on, instead of those numbers.
     names: Vec<String>,
 }
@@ -31,8 +65,21 @@ impl Axis {
         Self { label: label.into(), high: 1.0, ..Self::default() }
     }
 
+    pub fn counting(label: &str) -> Self {
+        Self { is_counting: true, ..Self::linear(label) }
+    }
+
     pub fn log(label: &str) -> Self {
-        Self { log: true, low: 1.0, high: 10.0, ..Self::linear(label) }
+        Self::spaced(label, Spacing::Log)
+    }
+
+    pub fn spaced(label: &str, spacing: Spacing) -> Self {
+        Self { spacing, low: spacing.back(0.0), high: spacing.back(1.0), ..Self::linear(label) }
+    }
+
+    /// A linear one from `-reach` to `reach`.
+    pub fn around_zero(label: &str, reach: f64) -> Self {
+        Self { low: -reach, high: reach, ..Self::linear(label) }
     }
 
     /// An axis of whole numbers, each in the middle of its square.
@@ -44,17 +91,22 @@ impl Axis {
         }
     }
 
+    /// The same, if its squares stand for numbers that are further from 0 by `left_out`.
+    pub(super) fn leaving_out(self, left_out: i32) -> Self {
+        Self { left_out, ..self }
+    }
+
     pub(super) fn named(label: &str, names: Vec<String>, places: usize) -> Self {
         let squares = Self::squares(label, &(0..=places as i32 - 1));
         Self { names, ..squares }
     }
 
     fn forth(&self, value: f64) -> f64 {
-        if self.log { value.log10() } else { value }
+        self.spacing.forth(value)
     }
 
     fn back(&self, place: f64) -> f64 {
-        if self.log { 10f64.powf(place) } else { place }
+        self.spacing.back(place)
     }
 
     /// Makes it reach over `values`, and a `margin` of their span further, except below 0.
@@ -64,7 +116,8 @@ impl Axis {
             places.fold((f64::MAX, f64::MIN), |(low, high), place| (low.min(place), high.max(place)));
         if low <= high {
             let margin = if low < high { margin * (high - low) } else { 0.5 };
-            self.low = self.back(if low == 0.0 && !self.log { low } else { low - margin });
+            self.low =
+                self.back(if low == 0.0 && self.spacing == Spacing::Linear { low } else { low - margin });
             self.high = self.back(high + margin);
         }
     }
@@ -73,6 +126,22 @@ impl Axis {
     pub(super) fn fraction(&self, value: f64) -> f64 {
         let (low, high) = (self.forth(self.low), self.forth(self.high));
         ((self.forth(value.max(self.low)) - low) / (high - low)).min(1.0)
+    }
+
+    /// 0, the powers of ten, and then three times those, as far as there is room for their labels.
+    fn ticks_around_zero(&self) -> Vec<f64> {
+        const LEAST_GAP: f64 = 0.075;
+        let sizes = [1.0, 3.0]
+            .into_iter()
+            .flat_map(|factor| (-2..=6).rev().map(move |power| factor * 10f64.powi(power)));
+        let candidates = [0.0].into_iter().chain(sizes.flat_map(|size| [-size, size]));
+        let mut ticks = Vec::new();
+        for tick in candidates.filter(|tick| (self.low..=self.high).contains(tick)) {
+            if ticks.iter().all(|&other| (self.fraction(tick) - self.fraction(other)).abs() > LEAST_GAP) {
+                ticks.push(tick);
+            }
+        }
+        ticks
     }
 
     /// The value at that fraction of its length.
@@ -95,14 +164,23 @@ impl Ranged for Axis {
             Vec::new()
         } else if !self.names.is_empty() {
             (0..self.names.len()).map(|place| place as f64).collect()
-        } else if self.log && decades > 1.0 {
+        } else if self.left_out > 0 {
+            let places = (self.low.ceil() as i32..=self.high as i32).filter(|place| place.abs() > 1);
+            places.filter(|place| (place.abs() + self.left_out) % 5 == 0).map(f64::from).collect()
+        } else if let Spacing::Asinh(knee) = self.spacing
+            && self.high.max(-self.low) > 3.0 * knee
+        {
+            self.ticks_around_zero()
+        } else if self.spacing == Spacing::Log && decades > 1.0 {
             let factors: &[f64] = if decades < 2.5 { &[1.0, 2.0, 5.0] } else { &[1.0] };
             let powers = self.low.log10().floor() as i32..=self.high.log10() as i32;
             let powers = powers.step_by((decades / most as f64) as usize + 1);
             let ticks = powers.flat_map(|power| factors.iter().map(move |factor| factor * 10f64.powi(power)));
             ticks.filter(|tick| (self.low..=self.high).contains(tick)).collect()
         } else {
-            RangedCoordf64::from(self.range()).key_points(most)
+            let mut ticks = RangedCoordf64::from(self.range()).key_points(most);
+            ticks.retain(|tick| !self.is_counting || (tick - tick.round()).abs() < 1e-6);
+            ticks
         }
     }
 
@@ -113,7 +191,8 @@ impl Ranged for Axis {
 
 impl ValueFormatter<f64> for Axis {
     fn format_ext(&self, value: &f64) -> String {
-        let is_zero = !self.log && value.abs() < 1e-9 * (self.high - self.low);
+        let value = &(value + value.signum() * f64::from(self.left_out));
+        let is_zero = self.spacing == Spacing::Linear && value.abs() < 1e-9 * (self.high - self.low);
         self.names.get(*value as usize).cloned().unwrap_or_else(|| short(if is_zero { 0.0 } else { *value }))
     }
 }

@@ -3,8 +3,7 @@
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::map::Image;
-use super::{Axis, Plot, Series, Style};
+use super::{Axis, Plot, Scale, Series, Style};
 
 /// The pixels round a plot's frame.
 const LEFT: u32 = 56;
@@ -21,6 +20,7 @@ const SCALE_STEPS: u32 = 32;
 const FONT: (&str, u32) = ("sans-serif", 14);
 const INK: RGBColor = RGBColor(28, 36, 48);
 const GRID: RGBColor = RGBColor(232, 235, 239);
+const MARKER: RGBColor = RGBColor(110, 118, 130);
 const PALETTE: [RGBColor; 10] = [
     RGBColor(63, 144, 218),
     RGBColor(189, 31, 1),
@@ -41,11 +41,20 @@ type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 impl Series {
     fn draw<'a, 'b: 'a>(&self, chart: &mut Chart<'a, 'b>, colour: RGBColor) -> Drawn {
         let points = self.points.iter().copied();
-        let colour = if self.style == Style::Dots { INK } else { colour };
+        let colour = match self.style {
+            Style::Dots => INK,
+            Style::Marker => MARKER,
+            _ => colour,
+        };
         let drawn = match self.style {
             Style::Line => chart.draw_series([PathElement::new(self.points.clone(), colour.stroke_width(2))]),
+            Style::Marker => chart.draw_series([PathElement::new(self.points.clone(), colour)]),
             Style::Dots => chart.draw_series(points.map(|point| Circle::new(point, 3, colour.filled()))),
+            Style::Points => chart.draw_series(points.map(|point| Circle::new(point, 2, colour.filled()))),
             Style::Rings => chart.draw_series(points.map(|point| Circle::new(point, 6, INK.mix(0.6)))),
+            Style::Warnings => {
+                chart.draw_series(points.map(|point| Circle::new(point, 8, RED.stroke_width(2))))
+            }
             Style::Bars => chart.draw_series(
                 points.map(|(x, y)| Rectangle::new([(x - 0.35, y), (x + 0.35, 0.0)], colour.filled())),
             ),
@@ -58,25 +67,25 @@ impl Series {
     }
 }
 
-impl Image {
-    fn draw_scale(&self, area: &Area) -> Drawn {
+impl Scale {
+    fn draw(&self, area: &Area) -> Drawn {
         let mut chart = ChartBuilder::on(area)
             .margin_top(TOP)
             .margin_bottom(BOTTOM)
             .margin_left(6)
             .right_y_label_area_size(SCALE - SCALE_BAR - 6)
-            .build_cartesian_2d(Axis::linear(""), self.scale.clone())?;
+            .build_cartesian_2d(Axis::linear(""), self.axis.clone())?;
         let fraction = |step: u32| f64::from(step) / f64::from(SCALE_STEPS);
         chart.draw_series((0..SCALE_STEPS).map(|step| {
             let (red, green, blue) = self.colour(fraction(step).midpoint(fraction(step + 1))).into_tuple();
-            let [low, high] = [step, step + 1].map(|step| self.scale.value(fraction(step)));
+            let [low, high] = [step, step + 1].map(|step| self.axis.value(fraction(step)));
             Rectangle::new([(0.0, high), (1.0, low)], RGBColor(red, green, blue).filled())
         }))?;
         let mut mesh = chart.configure_mesh();
         mesh.disable_mesh()
             .set_all_tick_mark_size(3)
             .y_labels(7)
-            .y_desc(&self.scale.label)
+            .y_desc(&self.axis.label)
             .label_style(FONT)
             .draw()
     }
@@ -99,7 +108,7 @@ impl Plot {
             .set_all_tick_mark_size(3);
         mesh.x_labels(self.size.0 as usize / 50).y_labels(9).max_light_lines(0).bold_line_style(GRID);
         if let Some(image) = &self.image {
-            image.draw_scale(&margin)?;
+            image.scale.draw(&margin)?;
             mesh.disable_mesh();
         }
         mesh.draw()?;

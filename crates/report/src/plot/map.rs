@@ -6,7 +6,7 @@ use base64::Engine;
 use colorous::Color;
 
 use super::draw::MAP_MARGINS;
-use super::{Axis, Corner, Plot, Series, Style};
+use super::{Axis, Colours, Corner, Plot, Scale, Series, Style};
 use crate::part::{Channel, Part, Sheet};
 
 /// The colours of a scale. The two that follow them in the palette are for no value, and for no channel.
@@ -14,66 +14,21 @@ const SHADES: u8 = 254;
 const NO_VALUE: u8 = SHADES;
 const NO_CHANNEL: u8 = SHADES + 1;
 const GREY: Color = Color { r: 228, g: 231, b: 235 };
-/// The fraction of the channels that may be beyond each end of a linear scale, so that a few do not hide all the others.
-const OUTLIERS: f64 = 0.02;
-/// A scale is logarithmic if it would span more than the first factor, and then starts within the second.
-const WIDE: f64 = 30.0;
-const WIDEST: f64 = 1000.0;
-/// With at most this many channels in colour, each gets a circle.
-const FEW: usize = 60;
-
-#[derive(Clone, Copy)]
-pub enum Colours<'a> {
-    /// From dark to bright.
-    Rising(&'a str),
-    /// From blue for negative values to red for positive ones.
-    Signed(&'a str),
-}
+/// With at most this many crystals in colour, each gets a circle. HCAL's cells are larger, and need one less often.
+const FEW_CRYSTALS: usize = 60;
+const FEW_CELLS: usize = 10;
 
 /// The pixels of a map, and their scale.
 pub(super) struct Image {
-    pub scale: Axis,
-    signed: bool,
+    pub scale: Scale,
     size: (u16, u16),
     pixels: Vec<u8>,
 }
 
-impl Colours<'_> {
-    fn scale(self, values: impl Iterator<Item = f64>) -> Axis {
-        let mut values: Vec<_> = values.filter(|value| value.is_finite()).collect();
-        values.sort_unstable_by(f64::total_cmp);
-        let quantile = |values: &[f64], fraction: f64| {
-            values.get((values.len() as f64 * fraction) as usize).copied().unwrap_or(0.0)
-        };
-        let (low, high) = (quantile(&values, OUTLIERS), quantile(&values, 1.0 - OUTLIERS));
-        let positive = &values[values.partition_point(|&value| value <= 0.0)..];
-        let small = quantile(positive, 0.1).max(high / WIDEST);
-        let largest = values.last().copied().unwrap_or(0.0);
-        let (mut axis, ends) = match self {
-            Self::Signed(label) => (Axis::linear(label), [-high.max(-low), high.max(-low)]),
-            Self::Rising(label) if largest > WIDE * small => (Axis::log(label), [small, largest]),
-            Self::Rising(label) => (Axis::linear(label), [low.min(0.0), high]),
-        };
-        axis.fit(ends.into_iter(), 0.0);
-        if matches!(self, Self::Signed(_)) {
-            axis.low = -axis.high;
-        }
-        axis
-    }
-}
-
 impl Image {
-    pub fn colour(&self, fraction: f64) -> Color {
-        // The ends that are left out are too close to black, or to the grey of a channel without a value.
-        match self.signed {
-            true => colorous::TURBO.eval_continuous(0.1 + 0.8 * fraction),
-            false => colorous::VIRIDIS.eval_continuous(0.95 * fraction),
-        }
-    }
-
     /// The image as a `data:` URL.
     pub fn url(&self) -> String {
-        let shades = (0..SHADES).map(|shade| self.colour(f64::from(shade) / f64::from(SHADES - 1)));
+        let shades = (0..SHADES).map(|shade| self.scale.colour(f64::from(shade) / f64::from(SHADES - 1)));
         let palette: Vec<_> = shades.chain([GREY; 2]).flat_map(Color::into_array).collect();
         let (width, height) = self.size;
         let frame = gif::Frame::from_indexed_pixels(width, height, &self.pixels[..], Some(NO_CHANNEL));
@@ -86,49 +41,88 @@ impl Image {
     }
 }
 
-/// Channels that are on one sheet. Those without a value are grey.
-type Values = [(Channel, Option<f64>)];
+/// The squares of a map, while they are painted. At first all are white.
+pub struct Grid {
+    x: Axis,
+    y: Axis,
+    /// The size of a square on the page, in pixels.
+    square: (u32, u32),
+    image: Image,
+}
 
-fn paint(sheet: Sheet, what: &str, colours: Colours, scale: Axis, values: &Values) -> Plot {
-    let Sheet { name, x: (x, columns), y: (y, rows) } = sheet;
-    let (width, height) = (columns.clone().count(), rows.clone().count());
-    let mut pixels = vec![NO_CHANNEL; width * height];
-    for &(channel, value) in values {
-        let shade =
-            value.map_or(NO_VALUE, |value| (scale.fraction(value) * f64::from(SHADES - 1)).round() as u8);
-        for (x, y) in channel.squares() {
-            pixels[(rows.end() - y) as usize * width + (x - columns.start()) as usize] = shade;
+impl Grid {
+    pub fn new(x: Axis, y: Axis, size: (u16, u16), square: (u32, u32), scale: &Scale) -> Self {
+        let pixels = vec![NO_CHANNEL; usize::from(size.0) * usize::from(size.1)];
+        Self { x, y, square, image: Image { scale: scale.clone(), size, pixels } }
+    }
+
+    /// Paints a square, counted from the lower left. Without a value it is grey.
+    pub fn paint(&mut self, column: usize, row: usize, value: Option<f64>) {
+        let Image { scale, size: (width, height), pixels } = &mut self.image;
+        let shade = |value| (scale.axis.fraction(value) * f64::from(SHADES - 1)).round() as u8;
+        pixels[(usize::from(*height) - 1 - row) * usize::from(*width) + column] =
+            value.map_or(NO_VALUE, shade);
+    }
+
+    /// The plot, with a circle at each of `circled`.
+    pub fn plot(self, title: String, style: Style, circled: impl IntoIterator<Item = (f64, f64)>) -> Plot {
+        let (columns, rows) = self.image.size;
+        let is_blank = self.image.pixels.iter().all(|&shade| shade >= NO_VALUE);
+        Plot {
+            title,
+            note: if is_blank { "no entries".into() } else { String::new() },
+            legend: Corner::UpperRight,
+            size: (
+                u32::from(columns) * self.square.0 + MAP_MARGINS.0,
+                u32::from(rows) * self.square.1 + MAP_MARGINS.1,
+            ),
+            x: self.x,
+            y: self.y,
+            series: vec![Series::new("", style, circled)],
+            image: Some(self.image),
         }
     }
-    let coloured = values.iter().filter(|(_, value)| value.is_some());
-    let places: Vec<_> = coloured.filter_map(|(channel, _)| channel.squares().next()).take(FEW + 1).collect();
-    let note = if places.is_empty() { "no entries" } else { "" };
-    let few = (places.len() <= FEW).then_some(places).into_iter().flatten();
-    let signed = matches!(colours, Colours::Signed(_));
-    // Crystals are square, and a whole number of pixels wide.
-    let (width_px, height_px) = match (width, height) {
-        (360, _) => (720, 2 * height as u32),
-        (100, 100) => (300, 300),
-        _ => (300, 3 * height as u32),
-    };
-    Plot {
-        title: format!("{name}: {what}"),
-        note: note.into(),
-        legend: Corner::UpperRight,
-        size: (width_px + MAP_MARGINS.0, height_px + MAP_MARGINS.1),
-        x: Axis::squares(x, &columns),
-        y: Axis::squares(y, &rows),
-        series: vec![Series::new("", Style::Rings, few.map(|(x, y)| (x.into(), y.into())))],
-        image: Some(Image { scale, signed, size: (width as u16, height as u16), pixels }),
+}
+
+/// The map of channels that are on one sheet.
+fn paint(part: Part, sheet: Sheet, what: &str, scale: &Scale, values: &[(Channel, Option<f64>)]) -> Plot {
+    let Sheet { name, x: (x, columns), y: (y, rows), left_out, square } = sheet;
+    let size = (columns.clone().count() as u16, rows.clone().count() as u16);
+    let mut grid = Grid::new(
+        Axis::squares(x, &columns),
+        Axis::squares(y, &rows).leaving_out(left_out),
+        size,
+        square,
+        scale,
+    );
+    let squares = |channel: Channel| channel.squares().map(move |(x, y)| (x, y - y.signum() * left_out));
+    for &(channel, value) in values {
+        for (x, y) in squares(channel) {
+            grid.paint((x - columns.start()) as usize, (y - rows.start()) as usize, value);
+        }
     }
+    let few = if part.is_ecal() { FEW_CRYSTALS } else { FEW_CELLS };
+    let coloured = values.iter().filter(|(_, value)| value.is_some());
+    let centre = |channel: Channel| {
+        let (x, y) = squares(channel).next()?;
+        Some((f64::from(x) + (channel.squares().count() - 1) as f64 / 2.0, f64::from(y)))
+    };
+    let places: Vec<_> = coloured.filter_map(|&(channel, _)| centre(channel)).take(few + 1).collect();
+    grid.plot(
+        format!("{name}: {what}"),
+        Style::Rings,
+        (places.len() <= few).then_some(places).into_iter().flatten(),
+    )
 }
 
-pub fn map(sheet: Sheet, what: &str, colours: Colours, values: &Values) -> Plot {
-    paint(sheet, what, colours, colours.scale(values.iter().filter_map(|(_, value)| *value)), values)
-}
-
-/// The maps of a part that have any value, on one scale. `value` is asked about each dense index.
+/// The maps of a part that have any value, on the scale that suits those. `value` is asked about each dense index.
 pub fn maps(part: Part, what: &str, colours: Colours, value: impl Fn(usize) -> Option<f64>) -> Vec<Plot> {
+    let scale = colours.scale(part.channels().into_iter().filter_map(|(index, _)| value(index)));
+    maps_on(part, what, &scale, value)
+}
+
+/// The same on a given scale.
+pub fn maps_on(part: Part, what: &str, scale: &Scale, value: impl Fn(usize) -> Option<f64>) -> Vec<Plot> {
     let mut sheets = BTreeMap::<_, Vec<_>>::new();
     for (index, channel) in part.channels() {
         // Which cells of HCAL exist depends on the era, so one without a value is not drawn.
@@ -137,12 +131,8 @@ pub fn maps(part: Part, what: &str, colours: Colours, value: impl Fn(usize) -> O
             sheets.entry(channel.sheet()).or_default().push((channel, value));
         }
     }
-    let values = sheets.values().flatten().filter_map(|(_, value)| *value);
-    if values.clone().next().is_none() {
+    if sheets.values().flatten().all(|(_, value)| value.is_none()) {
         return Vec::new();
     }
-    let scale = colours.scale(values);
-    let plot =
-        |(&sheet, values): (_, &Vec<_>)| paint(part.sheet(sheet), what, colours, scale.clone(), values);
-    sheets.iter().map(plot).collect()
+    sheets.iter().map(|(&sheet, values)| paint(part, part.sheet(sheet), what, scale, values)).collect()
 }

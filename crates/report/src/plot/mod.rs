@@ -1,12 +1,14 @@
 //! What a plot shows. [`draw`] turns it into SVG.
 
 mod axis;
+mod colours;
 mod draw;
 mod map;
 
-pub use axis::{Axis, short};
+pub use axis::{Axis, Spacing, short};
+pub use colours::{Colours, Scale};
 use map::Image;
-pub use map::{Colours, map, maps};
+pub use map::{Grid, maps, maps_on};
 pub use plotters::chart::SeriesLabelPosition as Corner;
 
 /// The size of most plots, in pixels. Three fit across the page.
@@ -16,9 +18,15 @@ const SIZE: (u32, u32) = (430, 280);
 pub enum Style {
     Line,
     Dots,
+    /// Many small dots.
+    Points,
     /// Circles round places on a map.
     Rings,
+    /// The same in red, which shows on every colour.
+    Warnings,
     Bars,
+    /// A thin grey line that marks a place.
+    Marker,
 }
 
 /// Some points. Without a label, they are not in the legend.
@@ -51,7 +59,7 @@ impl Plot {
         let series: Vec<_> = series.into_iter().collect();
         let points = series.iter().flat_map(|series| &series.points);
         x.fit(points.clone().map(|point| point.0), 0.03);
-        let least = if y.log { [1.0, 10.0] } else { [0.0; 2] };
+        let least = if y.spacing == Spacing::Log { [1.0, 10.0] } else { [0.0; 2] };
         y.fit(points.map(|point| point.1).chain(least), 0.08);
         Self { title, note: String::new(), legend: Corner::UpperRight, size: SIZE, x, y, series, image: None }
     }
@@ -65,6 +73,11 @@ impl Plot {
         // Few bars stay narrow, and a legend gets room beside them.
         let places = names.len().max(12) + if heights.len() > 1 { 3 } else { 0 };
         Self { size: (2 * SIZE.0 + 24, SIZE.1), x: Axis::named(x, names, places), ..plot }
+    }
+
+    /// Adds room above the series for two lines of legend.
+    pub fn make_room_for_legend(&mut self) {
+        self.y.high = self.y.value(1.15);
     }
 
     #[must_use]

@@ -1,8 +1,11 @@
 //! The page of maps and spectra for one file.
 
 mod calorimeter;
+mod digis;
 mod event;
 mod faults;
+mod flags;
+mod frames;
 mod outliers;
 mod overview;
 mod pulses;
@@ -15,13 +18,14 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use arrow_array::RecordBatch;
-use hitforge::Result;
 use hitforge::job::Progress;
 use hitforge::output::HitsFile;
 use hitforge::table::FAULTS;
+use hitforge::{Metadata, Result};
 use hitforge_runtime::Rows;
 
 use self::calorimeter::Calorimeter;
+use self::digis::Digis;
 use self::faults::Faults;
 use self::strips::Strips;
 use crate::Refusal;
@@ -56,12 +60,13 @@ impl Merge for Brightest {
 #[derive(Default)]
 struct Totals {
     calorimeters: BTreeMap<Part, Calorimeter>,
+    digis: BTreeMap<Part, Digis>,
     strips: Strips,
     faults: Faults,
     brightest: Brightest,
 }
 
-merge_fields!(Totals: calorimeters, strips, faults, brightest);
+merge_fields!(Totals: calorimeters, digis, strips, faults, brightest);
 
 /// The rows of a collection, if the table has it.
 fn rows(table: &RecordBatch, name: &str) -> Result<Option<Rows>> {
@@ -70,7 +75,7 @@ fn rows(table: &RecordBatch, name: &str) -> Result<Option<Rows>> {
 
 impl Totals {
     fn reads(name: &str) -> bool {
-        name.starts_with("RecHit") || name == CLUSTERS || name == FAULTS
+        name.starts_with("RecHit") || name.starts_with("Digi") || name == CLUSTERS || name == FAULTS
     }
 
     fn add(&mut self, event: &RecordBatch, slot: Slot) -> Result<()> {
@@ -79,10 +84,35 @@ impl Totals {
             if let Some(hits) = rows(event, &part.hits())? {
                 energy += self.calorimeters.entry(part).or_default().add(part, &hits);
             }
+            if let Some(digis) = rows(event, &part.digis())? {
+                self.digis.entry(part).or_default().add(part, &digis);
+            }
         }
         self.brightest.merge(Brightest(Some((energy, slot))));
         rows(event, CLUSTERS)?.inspect(|clusters| self.strips.add(clusters));
         rows(event, FAULTS)?.map_or(Ok(()), |faults| self.faults.add(&faults))
+    }
+
+    /// Draws a section for each part that has anything, and drops the others.
+    fn draw_parts(&mut self, page: &mut Page, metadata: &Metadata, events: u64) {
+        let empty = self.calorimeters.extract_if(.., |_, hits| hits.is_empty());
+        let empty: Vec<_> = empty.map(|(part, _)| part.name()).collect();
+        if !empty.is_empty() {
+            page.text(&format!("No event has a hit in {}.", empty.join(", ")));
+        }
+        self.digis.retain(|_, digis| !digis.is_empty());
+        for part in Part::ALL {
+            let hits = self.calorimeters.get(&part);
+            let digis = self.digis.get(&part);
+            if hits.is_some() || digis.is_some() {
+                page.section(part.title());
+            }
+            hits.inspect(|hits| hits.draw(page, part, events));
+            match digis {
+                Some(digis) => digis.draw(page, part, metadata),
+                None => page.plots(hits.into_iter().flat_map(|hits| hits.noise_maps(part))),
+            }
+        }
     }
 }
 
@@ -115,7 +145,7 @@ impl<'a> Report<'a> {
 
         let meter = Meter::new(events.len(), watch);
         // The first blocks of a file are its smallest, and even out the threads if they come last.
-        let totals = blocks::fold((0..self.file.blocks()).rev(), |totals: &mut Totals, block| {
+        let mut totals = blocks::fold((0..self.file.blocks()).rev(), |totals: &mut Totals, block| {
             for (row, event) in blocks::each_event(self.file, block, Totals::reads)?.enumerate() {
                 totals.add(&event?, Slot { block, row })?;
                 meter.tick()?;
@@ -125,9 +155,9 @@ impl<'a> Report<'a> {
 
         overview::head(page, self.file.metadata(), events.len() as u64, events.iter().map(|(id, _)| id.run));
         let count = events.len() as u64;
-        totals.calorimeters.iter().for_each(|(&part, totals)| totals.draw(page, part, count));
+        totals.draw_parts(page, self.file.metadata(), count);
         totals.strips.draw(page, count);
-        outliers::draw(page, &totals.calorimeters, &totals.strips);
+        outliers::draw(page, &totals.calorimeters, &totals.digis, &totals.strips);
         totals.faults.draw(page);
         if let Some(slot) = picked.or(totals.brightest.0.map(|(_, slot)| slot)) {
             event::draw(page, self.file, slot, picked.is_none(), self.option_prefix)?;

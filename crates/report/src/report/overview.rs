@@ -40,6 +40,9 @@ pub fn head(page: &mut Page, metadata: &Metadata, events: u64, runs: impl Iterat
         metadata.program_version,
         metadata.configuration.keys().map(String::as_str).collect::<Vec<_>>().join(" and "),
     ));
+    if let Some(run) = metadata.run {
+        page.text(&format!("The conditions and the era are those of run {run}."));
+    }
     if !metadata.cuts.is_empty() {
         page.text(&format!("The file has only the rows that pass {}.", metadata.cuts.join(" and ")));
     }
@@ -47,6 +50,9 @@ pub fn head(page: &mut Page, metadata: &Metadata, events: u64, runs: impl Iterat
 
 pub fn provenance(page: &mut Page, metadata: &Metadata) {
     page.section("Conditions");
+    if metadata.conditions.is_empty() {
+        return page.text("None were read.");
+    }
     let row = |intervals: &[Provenance]| {
         let sources: BTreeSet<_> = intervals.iter().map(Provenance::sources).collect();
         let validity = match intervals {

@@ -1,4 +1,4 @@
-//! A few ECAL digis with their fits: the samples, the in-time pulse and the pile-up.
+//! A few digis of one event. Those of ECAL come with their fits: the in-time pulse and the pile-up.
 //!
 //! An output has no templates, so the pulses are drawn with the nominal one.
 
@@ -11,9 +11,10 @@ use hitforge_kernels::ecal::multifit::{CROSSINGS, IN_TIME, PEAK_SAMPLE, TEMPLATE
 use hitforge_kernels::ecal::quality::NOT_FITTED;
 use hitforge_kernels::ecal::time::CLOCK_NS;
 use hitforge_kernels::ecal::{EcalId, Frame, SAMPLES};
+use hitforge_kernels::hcal::{ElectronicsId, HcalId};
 use hitforge_runtime::Rows;
 
-use super::rows;
+use super::{frames, rows};
 use crate::page::Page;
 use crate::part::Part;
 use crate::plot::{Axis, Corner, Plot, Series, Style, short};
@@ -24,7 +25,7 @@ const FIRST_SAMPLE: usize = PEAK_SAMPLE - TEMPLATE_PEAK;
 const CANDIDATES: usize = 64;
 
 pub fn reads(name: &str) -> bool {
-    ["DigiEB", "DigiEE", "UncalibEB", "UncalibEE"].contains(&name)
+    ["UncalibEB", "UncalibEE"].contains(&name)
 }
 
 /// A digi at gain 12 and its fit.
@@ -138,29 +139,56 @@ fn examples(mut pulses: Vec<Pulse>) -> Vec<Plot> {
     pulses.iter().take(3).map(Pulse::plot).collect()
 }
 
+/// The frame of an HCAL part that rises highest.
+fn highest_frame(part: Part, digis: &Rows, metadata: &Metadata) -> Option<Plot> {
+    let rise = |frame: &frames::Frame| {
+        frame.levels().fold(f64::MIN, f64::max) - frame.levels().fold(f64::MAX, f64::min)
+    };
+    let frame = frames::of(digis).max_by(|a, b| rise(a).total_cmp(&rise(b)))?;
+    let name = match (HcalId::from_raw(frame.det_id), frame.electronics_id) {
+        (Some(cell), _) => cell.to_string(),
+        (None, id) => id.map_or(part.name().into(), |id| ElectronicsId::from_raw(id).to_string()),
+    };
+    let levels: Vec<_> = frame.levels().collect();
+    Some(frame.layout.plot(format!("Frame of {name}"), &levels, part, metadata))
+}
+
 pub fn draw(page: &mut Page, event: &RecordBatch, metadata: &Metadata, option_prefix: &str) -> Result<()> {
-    page.section("Fitted pulses");
-    let mut origin =
-        format!("Reconstruct with {option_prefix}keep digis to see the ECAL's samples here with their fits.");
-    let mut plots = Vec::new();
-    for part in [Part::Eb, Part::Ee] {
-        let Some(digis) = rows(event, &format!("Digi{}", part.name()))? else { continue };
+    page.section("Pulses");
+    let mut origin = String::new();
+    let mut fitted = Vec::new();
+    let mut highest = Vec::new();
+    for part in Part::ALL {
+        let Some(digis) = rows(event, &part.digis())? else { continue };
+        if !part.is_ecal() {
+            highest.extend(highest_frame(part, &digis, metadata));
+            continue;
+        }
         // The file may have only some of the fields.
-        let Ok(mut pulses) = candidates(&digis) else { continue };
+        let Some(mut pulses) = candidates(&digis).ok().filter(|pulses| !pulses.is_empty()) else { continue };
         let fits = rows(event, &format!("Uncalib{}", part.name()))?;
         if fits.is_some_and(|fits| take_fits(&mut pulses, &fits).is_ok()) {
-            origin = "Large pulses of that event, with the amplitudes that the job fitted and the nominal template."
+            origin = "Large ECAL pulses of that event, with the amplitudes that the job fitted and the nominal template."
                 .to_owned();
         } else {
             fit_again(&mut pulses, metadata)?;
             origin = format!(
-                "Large pulses of that event, fitted again with nominal constants and a free pedestal. Reconstruct \
+                "Large ECAL pulses of that event, fitted again with nominal constants and a free pedestal. Reconstruct \
                  with {option_prefix}keep digis,uncalibrated to see the job's own fits."
             );
         }
-        plots.extend(examples(pulses));
+        fitted.extend(examples(pulses));
     }
-    page.text(&origin);
-    page.plots(plots);
+    if fitted.is_empty() && highest.is_empty() {
+        page.text(&format!("Reconstruct with {option_prefix}keep digis to see pulses, pedestals and noise."));
+    }
+    if !fitted.is_empty() {
+        page.text(&origin);
+        page.plots(fitted);
+    }
+    if !highest.is_empty() {
+        page.text("The highest frame of that event in each part of HCAL.");
+        page.plots(highest);
+    }
     Ok(())
 }

@@ -137,7 +137,7 @@ pub fn draw(page: &mut Page, file: &HitsFile, about: &About, watch: Watch) -> Re
     totals.calorimeters.iter().for_each(|(&part, channels)| draw_part(page, part, channels, events));
     totals.strips.draw(page, events);
     let counts = totals.calorimeters.iter().map(|(&part, channels)| (part, counts(channels))).collect();
-    outliers::draw(page, &counts, &totals.strips);
+    outliers::draw(page, &counts, &BTreeMap::new(), &totals.strips);
 
     page.section("Faults");
     if about.faults.is_empty() {

@@ -111,6 +111,16 @@ impl Encoding {
         }
     }
 
+    /// The chip, as `hcal.qie_types` numbers it: 1 for QIE10, 2 for QIE11, and otherwise 0.
+    #[inline(always)]
+    pub const fn qie_type(self) -> u8 {
+        match self {
+            Self::Qie10 => 1,
+            Self::Qie11He | Self::Qie11Hb => 2,
+            _ => 0,
+        }
+    }
+
     #[inline(always)]
     pub const fn is_trigger(self) -> bool {
         matches!(self, Self::TriggerUhtr | Self::TriggerHtr)

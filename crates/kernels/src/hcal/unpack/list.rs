@@ -110,14 +110,10 @@ impl Reader<'_> {
         }
 
         let (presamples, flag_word) = (self.board.presamples(), self.board.flags(readout));
-        // CMSSW's `HcalDataFrameFilter.cc` (cms-sw/cmssw 05018a2c44be) keeps QIE10 frames, whose anodes are judged later.
-        if self.filter && encoding != Encoding::Qie10 {
-            let found = Frame::new(encoding, &self.words[channel.span.clone()], presamples).flags();
-            if found & flags::LINK_ERROR != 0 {
-                return Fate::Lost(HcalKind::LinkError);
-            } else if found & flags::CAPID_ERROR != 0 {
-                return Fate::Lost(HcalKind::CapidError);
-            }
+        if self.filter
+            && let Some(kind) = filtered(encoding, &self.words[channel.span.clone()], presamples)
+        {
+            return Fate::Lost(kind);
         }
         let format = Format::new(encoding, samples, presamples, flag_word);
         Fate::Listed(Digi { id: 0, readout, start: channel.span.start as u32, format }, place)
@@ -141,6 +137,21 @@ impl Reader<'_> {
             }
         }
         0
+    }
+}
+
+/// Why the data-quality filter drops a frame, if it does. CMSSW's `HcalDataFrameFilter.cc` (cms-sw/cmssw 05018a2c44be)
+/// keeps QIE10 frames, whose anodes are judged later.
+#[inline(always)]
+pub(super) fn filtered(encoding: Encoding, words: &[u16], presamples: u8) -> Option<HcalKind> {
+    if encoding == Encoding::Qie10 {
+        return None;
+    }
+    let found = Frame::new(encoding, words, presamples).flags();
+    if found & flags::LINK_ERROR != 0 {
+        Some(HcalKind::LinkError)
+    } else {
+        (found & flags::CAPID_ERROR != 0).then_some(HcalKind::CapidError)
     }
 }
 

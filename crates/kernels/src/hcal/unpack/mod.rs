@@ -9,6 +9,8 @@
 //! 3. [`MarkHcalClaims`] counts the places that are claimed. If there are more digis, [`SettleHcalRepeats`] lets the
 //!    first in FED and byte order win, and reports the others.
 //! 4. [`GatherHcalDigis`] collects the winners in the order of their places.
+//!
+//! Without a map, [`ListUnmappedFrames`] takes the place of the last three.
 
 mod alike;
 pub mod amc13;
@@ -17,11 +19,13 @@ mod cabling;
 pub mod dcc;
 mod list;
 mod sort;
+mod unmapped;
 
 pub use board::{BOARDS_PER_FED, Board, Channel, Content, IndexHcalBoards};
 pub use cabling::{CablingView, Group, Places};
 pub use list::ListHcalChannels;
 pub use sort::{GatherHcalDigis, MarkHcalClaims, SettleHcalRepeats};
+pub use unmapped::ListUnmappedFrames;
 
 use crate::fed::Fragment;
 use crate::kernel::{In, argument};
