@@ -31,6 +31,7 @@ def settings(job: Job, sums_by: str | None) -> dict[str, Any]:
         "cuts": cuts or None,
         "sums": sums_by,
         "digis": list(job.products) if job.from_digis or job.products else None,
+        "run for the conditions": None if job.run is None else int(job.run),
         "configuration": {
             "preset": changes.preset,
             "sha256": _hash(text.encode() for text in changes.configurations()),

@@ -105,7 +105,12 @@ impl Chain {
     /// That of `D`, for the events to which `snapshot` applies. If records are missing, the error names all of them.
     pub fn new<D: Detector>(config: &D::Config, keep: Keep, snapshot: &Snapshot) -> Result<Self> {
         snapshot.require(&D::records(config, snapshot))?;
-        let chain = Self::around::<D>(Box::new(D::new(config, keep, snapshot)?), snapshot)?;
+        Self::of(D::new(config, keep, snapshot)?, keep, snapshot)
+    }
+
+    /// That of a detector which was made from `snapshot`.
+    pub fn of<D: Detector>(detector: D, keep: Keep, snapshot: &Snapshot) -> Result<Self> {
+        let chain = Self::around::<D>(Box::new(detector), snapshot)?;
         Ok(Self { keeps_digis: keep.digis, ..chain })
     }
 
@@ -176,9 +181,9 @@ impl<D: Detector> AnyDetector for D {
             D::add_extras(&mut digis, out)?;
         }
         // They are stored before the reconstruction, which may change them.
-        let mut later = Collections::default();
+        let mut later = Collections::new(choice.clone());
         if keeps_digis && is_wanted(D::DIGIS) {
-            D::store(queue, &digis, if D::ARE_DIGIS_FIRST { out } else { &mut later })?;
+            self.store(queue, &digis, if D::ARE_DIGIS_FIRST { out } else { &mut later })?;
         }
         if is_wanted(D::HITS) {
             let mut hits = Collections::new(choice.clone());

@@ -52,7 +52,7 @@ pub trait Detector: Sized + Send + Sync + 'static {
         log: &mut FaultLog,
     ) -> Result<Self::Digis<'a>>;
 
-    fn store(queue: &Queue, digis: &Self::Digis<'_>, out: &mut Collections) -> Result<()>;
+    fn store(&self, queue: &Queue, digis: &Self::Digis<'_>, out: &mut Collections) -> Result<()>;
 
     /// Adds what else [`unpack`](Self::unpack) has found for the job's columns.
     fn add_extras(_: &mut Self::Digis<'_>, _: &mut Collections) -> Result<()> {

@@ -5,6 +5,7 @@
 
 mod cabling;
 mod calibration;
+mod charges;
 mod config;
 pub mod containment;
 mod detector;
@@ -16,6 +17,7 @@ mod pedestals;
 mod reconstructor;
 mod records;
 mod tables;
+mod unmapped;
 mod unpack;
 mod windows;
 
@@ -27,4 +29,5 @@ pub use digis::{Collection, DigiList, Digis};
 pub use hits::{HbheHits, HfHits, Hits};
 pub(crate) use pedestals::PedestalMeter;
 pub use reconstructor::Reconstructor;
+pub use unmapped::unpack_without_map;
 pub use unpack::{UnpackConfig, unpack};

@@ -93,7 +93,7 @@ impl Detector for Strip {
         Ok(())
     }
 
-    fn store(queue: &Queue, digis: &Digis, out: &mut Collections) -> Result<()> {
+    fn store(&self, queue: &Queue, digis: &Digis, out: &mut Collections) -> Result<()> {
         digis.add_to(queue, out)
     }
 

@@ -204,6 +204,7 @@ impl<P: Packer> Run<P> {
         let Totals { job, summary, verdict, lost, feed, began, start_up } = &self.totals;
         let mut warnings = job.reconstruction.sources().warnings();
         warnings.extend(verdict.warning());
+        warnings.extend(job.reconstruction.warning());
         warnings.extend(input_warnings(&job.inputs, &feed.selection(), summary.events, job.is_part));
         let digis = feed.products(&job.reconstruction.settings().detectors);
         Outcome {

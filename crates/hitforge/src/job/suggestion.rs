@@ -32,7 +32,7 @@ fn global_tag(job: &Job) -> Option<String> {
     if !first.is_real {
         return Process::history(input).ok()?.into_iter().rev().find_map(|process| process.global_tag);
     }
-    match Era::of_run(first.run)? {
+    match Era::of_run(job.reconstruction.settings().in_run(&first).run)? {
         Era::Run1 | Era::Run2 => Some(UP_TO_RUN_2.into()),
         Era::Run3 => Some(RUN_3.into()),
         Era::Run3From2025 => None,

@@ -24,6 +24,8 @@ mod hcal_records;
 mod hcal_unpack;
 mod hcal_windows;
 mod pedestals;
+mod local_runs;
+mod real_reports;
 mod releases_ecal;
 mod releases_geometry;
 mod releases_hcal;
@@ -63,6 +65,8 @@ fn main() -> std::process::ExitCode {
         hcal_windows::TESTS,
         pedestals::TESTS,
         releases_hcal::TESTS,
+        local_runs::TESTS,
+        real_reports::TESTS,
     ];
     support::harness::run(&modules, std::env::var_os(support::DATA_VARIABLE).is_none())
 }

@@ -43,6 +43,9 @@ pub fn head(page: &mut Page, metadata: &Metadata, events: u64, runs: impl Iterat
         format!("reconstructed by {}, and read by hitforge {version}", metadata.releases())
     };
     page.text(&format!("{events} event{}{runs}, {maker}.", if events == 1 { "" } else { "s" }));
+    if let Some(run) = metadata.run {
+        page.text(&format!("The conditions and the era are those of run {run}."));
+    }
     let subsets = metadata.extracted.iter().filter(|product| product.is_subset);
     for product in subsets {
         page.alert(&format!("{} has only the channels that {} keeps.", product.collection, product.tag));
@@ -60,6 +63,9 @@ pub fn provenance(page: &mut Page, metadata: &Metadata) {
         return page.table(["Collection", "Product", "Release"], metadata.extracted.iter().map(row));
     }
     page.section("Conditions");
+    if metadata.conditions.is_empty() {
+        return page.text("None were read.");
+    }
     let row = |intervals: &[Provenance]| {
         let sources: BTreeSet<_> = intervals.iter().map(Provenance::sources).collect();
         let validity = match intervals {
