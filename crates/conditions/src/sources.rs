@@ -16,6 +16,8 @@ pub struct Sources {
     given: Arc<Given>,
     read: Arc<Read>,
     allow_unmatched: bool,
+    /// The run that every event is taken to be of.
+    run: Option<u32>,
 }
 
 #[derive(Default)]
@@ -82,7 +84,7 @@ impl Sources {
                 given.stacks.entry(layer.kind.name).or_default().push(&source, mode, layer, is_named);
             }
         }
-        Ok(Self { given: Arc::new(given), read: Arc::default(), allow_unmatched: false })
+        Ok(Self { given: Arc::new(given), read: Arc::default(), allow_unmatched: false, run: None })
     }
 
     /// The same sources, with or without the one override for conditions that do not fit: implausible values, the
@@ -90,7 +92,13 @@ impl Sources {
     #[must_use]
     pub fn allow_unmatched(self, allow_unmatched: bool) -> Self {
         let read = if allow_unmatched == self.allow_unmatched { self.read } else { Arc::default() };
-        Self { given: self.given, read, allow_unmatched }
+        Self { read, allow_unmatched, ..self }
+    }
+
+    /// The same sources, which give every event the conditions of `run` if there is one.
+    #[must_use]
+    pub fn in_run(self, run: Option<u32>) -> Self {
+        Self { run, ..self }
     }
 
     /// Whether conditions that do not fit are used all the same.
@@ -100,7 +108,7 @@ impl Sources {
 
     /// The conditions of one event.
     pub fn at(&self, moment: Moment) -> Snapshot {
-        Snapshot::new(self.clone(), moment)
+        Snapshot::new(self.clone(), Moment { run: self.run.unwrap_or(moment.run), ..moment })
     }
 
     /// The preset named by the last source that names one.

@@ -15,6 +15,8 @@ use crate::{http, lock, xrootd};
 const PAUSES_MS: [u64; 7] = [0, 250, 500, 1000, 2000, 4000, 8000];
 /// No attempt starts later than this after the first has failed, since each may wait for its time-out.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// After so many, it may be the asking for several ranges that the server fails on.
+const ATTEMPTS_WITH_MANY: usize = 3;
 
 pub(crate) struct Session {
     address: Address,
@@ -44,14 +46,17 @@ impl Session {
     /// As [`Link::read`], with further attempts. It returns the number of ranges delivered. A transfer that broke after
     /// some of them counts as a success, so that a line which breaks often still gets through.
     pub fn read(&self, ranges: &[Range<u64>], mut deliver: impl FnMut(usize, Vec<u8>)) -> Result<usize> {
-        let mut has_failed = false;
+        let mut attempts = 0;
         persist(true, || {
-            if has_failed {
+            attempts += 1;
+            if attempts > ATTEMPTS_WITH_MANY && ranges.len() > 1 {
+                self.takes_many.store(false, Relaxed);
+            }
+            if attempts > 1 {
                 // A redirector may now choose another server.
                 let opened = connect(&self.address, Some(&self.version))?;
                 let _broken = std::mem::replace(&mut *lock(&self.link), opened.link);
             }
-            has_failed = true;
             let mut delivered = 0;
             let outcome = self.link().read(ranges, &self.takes_many, &mut |bytes| {
                 deliver(delivered, bytes);

@@ -52,10 +52,12 @@ fn a_server_may_refuse_join_reorder_or_shorten_ranges() {
     fn parts(ranges: impl IntoIterator<Item = Range<usize>>) -> Reply {
         Reply::parts(&CONTENTS, &Vec::from_iter(ranges))
     }
-    let answers_to_many: [fn(Vec<Range<usize>>) -> Reply; 7] = [
+    type Answer = fn(Vec<Range<usize>>) -> Reply;
+    let answers_to_many: [Answer; 8] = [
         |_| Reply::new(200, &CONTENTS[..]),
         |_| Reply::new(400, ""),
         |_| Reply::new(416, ""),
+        |_| Reply::new(500, ""),
         |ranges| parts(ranges.into_iter().take(1)),
         |ranges| parts(ranges.into_iter().take(3)),
         |ranges| parts(ranges.into_iter().rev()),
@@ -67,7 +69,7 @@ fn a_server_may_refuse_join_reorder_or_shorten_ranges() {
             ranges => answer(ranges),
         });
         read_scattered(&mock.url()).unwrap();
-        assert!(mock.requests().len() < 60, "{}", mock.requests().len());
+        assert!(mock.requests().len() < 80, "{}", mock.requests().len());
     }
     let short = |range: Range<usize>| range.start..range.end.min(range.start + 100_000);
     read_scattered(&Mock::http(move |request| parts(request.ranges().into_iter().map(short))).url()).unwrap();

@@ -67,7 +67,9 @@ pub(super) fn reader(job: &Job) -> Result<Reader> {
 fn loader(job: &Job, scout: Option<Sender<Moment>>) -> Result<Loader> {
     let settings = job.reconstruction.settings().clone();
     Ok(match scout {
-        Some(scout) => Loader::looking_ahead(reader(job)?, move |id| _ = scout.send(moment(&settings.in_run(id)))),
+        Some(scout) => {
+            Loader::looking_ahead(reader(job)?, move |id| _ = scout.send(moment(&settings.in_run(id))))
+        }
         None => Loader::new(reader(job)?),
     })
 }

@@ -122,10 +122,19 @@ impl Reconstruction {
             settings.changes.apply(preset)?;
         }
         let choice = Arc::new(choice::resolve(&mut settings)?);
+        let sources = sources.in_run(settings.run.map(NonZeroU32::get));
         let extra_hcal_feds = settings.changes.extra_hcal_feds()?;
         let is_unmapped = settings.detectors.contains(&DetectorId::Hcal)
             && unmapped::is_unmapped(&settings, &choice, &sources);
-        Ok(Self { settings, choice, sources, measurements: Vec::new(), extra_hcal_feds, is_unmapped, known: Mutex::default() })
+        Ok(Self {
+            settings,
+            choice,
+            sources,
+            measurements: Vec::new(),
+            extra_hcal_feds,
+            is_unmapped,
+            known: Mutex::default(),
+        })
     }
 
     /// One with the same settings and conditions that takes the detectors of some measurements, and adds to those.
@@ -297,9 +306,10 @@ impl Reconstruction {
             return Ok(interval.clone());
         }
         let id = &events.ids()[event];
-        let snapshot = self.sources.at(moment(&self.settings.in_run(id)));
+        let snapshot = self.sources.at(moment(id));
         let (setting, has_data) = (self.setting(id)?, events.has_data(event));
-        let interval = Interval::new(&self.settings, &self.measurements, setting, has_data, self.is_unmapped, &snapshot);
+        let interval =
+            Interval::new(&self.settings, &self.measurements, setting, has_data, self.is_unmapped, &snapshot);
         let interval = Arc::new(interval?);
         known.has_unmapped_data |= self.is_unmapped && has_data[DetectorId::Hcal as usize];
         known.configs.insert(interval.setting, interval.config.clone());
