@@ -149,16 +149,17 @@ fn add<L: Lanes>(l: L, values: &Values, guide: &ApvGuide, sums: &mut ApvSums) {
         |turn| values[turn] - guide.references[turn],
     );
     let common_mode = Ranking::new(l, &shifts, Set::MAX).at((APV_STRIPS as u32 - 1) / 2);
-    if common_mode.abs() > guide.common_mode_window {
+    if common_mode.wrapping_abs() > guide.common_mode_window {
         return;
     }
     sums[KEPT] += 1;
     sums[COMMON_MODES] += i32::from(common_mode);
-    sums[COMMON_MODE_SQUARES] += i32::from(common_mode).pow(2);
+    sums[COMMON_MODE_SQUARES] += i32::from(common_mode) * i32::from(common_mode);
 
+    // `abs` would bring in the overflow check of the crate that launches this, and with it lose the SIMD.
     let sizes = each(
         #[inline(always)]
-        |turn| (shifts[turn] - common_mode).abs(),
+        |turn| (shifts[turn] - common_mode).wrapping_abs(),
     );
     let residuals = each(
         #[inline(always)]

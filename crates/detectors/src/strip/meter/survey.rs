@@ -1,8 +1,8 @@
 //! From a few events to each strip's reference and window.
 //!
 //! The reference is the median. A spread is the mean of the smaller three quarters of the deviations, so signals in up to a
-//! quarter of the events change neither. Among millions of strips some have more. Signals are positive, so a spread is also
-//! bounded by what the negative deviations allow. Few events give a rough spread, so a window is at least that of its peers.
+//! quarter of the events change neither. Among millions of strips some have more. So a spread counts as over 1.5 times the usual
+//! only if the lower values show it too. Few events give a rough spread, so a window is at least that of its peers.
 
 use std::sync::Arc;
 
@@ -52,27 +52,27 @@ fn guide(frames: &[&Values]) -> ApvGuide {
     let is_constant = |turn: usize| sorted[0][turn] == sorted[sorted.len() - 1][turn];
 
     let mut common_modes = Vec::new();
-    let mut deviations = Vec::new();
-    let mut below: Values = [0; _];
+    let mut residuals = Vec::new();
     for values in frames {
         let shifts = each(|turn| values[turn].wrapping_sub(references[turn]));
         let common_mode =
             median(&mut std::array::from_fn::<_, { APV_STRIPS / STEP }, _>(|i| shifts[STEP * i]));
         common_modes.push(common_mode.abs());
-        let residuals = each(|turn| shifts[turn].wrapping_sub(common_mode));
-        deviations.push(each(|turn| residuals[turn].wrapping_abs()));
-        below = each(|turn| below[turn].wrapping_sub(residuals[turn].min(0)));
+        residuals.push(each(|turn| shifts[turn].wrapping_sub(common_mode)));
     }
+    let mut deviations = Vec::from_iter(residuals.iter().map(|own| each(|turn| own[turn].wrapping_abs())));
     common_modes.sort_unstable();
     sort_each_strip(&mut deviations);
 
     let smaller = 3 * frames.len() / 4;
     let window = |sum: i16| (REACH / GAUSSIAN_SPREAD / smaller as f32 * f32::from(sum)) as i16 + MARGIN;
-    let add = |sums: Values, more: &Values| each(|turn| sums[turn].wrapping_add(more[turn]));
-    let sums = deviations[..smaller].iter().fold([0; _], add);
-    // For Gaussian noise, the two sums are about the same.
-    let sums = each(|turn| sums[turn].min(below[turn].saturating_add(below[turn] / 2)));
+    let sums = sum(deviations[..smaller].iter().copied());
     let usual = median(&mut { sums });
+    let is_noisy = noisy_below(&mut residuals);
+    let sums =
+        each(
+            |turn| if is_noisy[turn] { sums[turn] } else { sums[turn].min(usual.saturating_add(usual / 2)) },
+        );
     ApvGuide {
         common_mode_window: window(common_modes[..smaller].iter().sum()),
         references,
@@ -81,6 +81,20 @@ fn guide(frames: &[&Values]) -> ApvGuide {
             if is_constant(turn) { MAX_WINDOW } else { window(usual.max(sums[turn])).min(MAX_WINDOW) }
         }),
     }
+}
+
+/// The strips whose lower half of residuals is twice as wide as usual. Signals are positive, and do not do that.
+fn noisy_below(residuals: &mut [Values]) -> [bool; APV_STRIPS] {
+    sort_each_strip(residuals);
+    let lower = &residuals[..residuals.len() / 2];
+    let highest = lower[lower.len() - 1];
+    let widths = sum(lower.iter().map(|own| each(|turn| highest[turn].wrapping_sub(own[turn]))));
+    let usual = median(&mut { widths });
+    widths.map(|width| width / 2 > usual)
+}
+
+fn sum(frames: impl Iterator<Item = Values>) -> Values {
+    frames.fold([0; _], |sums, more| each(|turn| sums[turn].wrapping_add(more[turn])))
 }
 
 /// An insertion sort without branches, which takes all strips at once.
