@@ -177,7 +177,7 @@ impl<D: Detector> AnyDetector for D {
             Start::Raw(raw) => (raw.batch.events(), self.unpack(queue, raw, &choice, log)?),
             Start::Digis(stored) => (stored.events, self.load(queue, stored, log)?),
         };
-        if D::EXTRAS.iter().any(|schema| choice.names(schema.names)) {
+        if D::EXTRAS.iter().any(|schema| choice.names_any(schema.names)) {
             D::add_extras(&mut digis, out)?;
         }
         // They are stored before the reconstruction, which may change them.

@@ -42,8 +42,8 @@ impl Choice {
         self.columns.as_ref().is_none_or(|columns| columns.iter().any(|(own, _)| collections.contains(own)))
     }
 
-    /// Whether it does so by name, and not by default.
-    pub fn names(&self, collections: &[&str]) -> bool {
+    /// Whether it asks for a column of any of these collections by name.
+    pub fn names_any(&self, collections: &[&str]) -> bool {
         self.columns.is_some() && self.has(collections)
     }
 

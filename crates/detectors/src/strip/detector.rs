@@ -79,7 +79,7 @@ impl Detector for Strip {
         } else {
             index.digis(queue, log)?
         };
-        if choice.names(<StripCommonModes>::SCHEMA.names) {
+        if choice.names_any(<StripCommonModes>::SCHEMA.names) {
             digis.common_modes = Some(index.common_modes(queue)?);
         }
         Ok(digis)

@@ -44,7 +44,7 @@ pub(crate) fn resolve(settings: &mut Settings) -> Result<Choice> {
     for text in &settings.cuts {
         let (entry, cut) = cut::parse(text)?;
         let is_made = settings.detectors.contains(&entry.detector) && entry.class.is_kept(settings.keep);
-        let is_given = if entry.class == Class::Extra { Choice::names } else { Choice::has };
+        let is_given = if entry.class == Class::Extra { Choice::names_any } else { Choice::has };
         if !is_made || !is_given(&choice, &[entry.name]) {
             return Err(Mistake::CutInVain { cut: text.clone(), collection: entry.name }.into());
         }
