@@ -108,7 +108,7 @@ def test_a_record_that_changes_needs_a_run(tmp_path):
     (tmp_path / "conditions.toml").write_text(manifest)
     conditions = hitforge.Conditions(tmp_path)
     assert conditions.read("ecal.adc_to_gev", run=380000)["adc_to_gev"][0] == np.float32(0.04)
-    with pytest.raises(hitforge.UsageError, match="2 intervals; choose one with the option run"):
+    with pytest.raises(hitforge.UsageError, match="several intervals; choose one with the option run"):
         conditions.read("ecal.adc_to_gev")
     with pytest.raises(hitforge.UsageError, match="run is -1"):
         conditions.read("ecal.adc_to_gev", run=-1)

@@ -60,6 +60,12 @@ impl Extract {
         if !is_raw && !self.feds.is_empty() {
             return refuse("--feds chooses RAW data, so the output's name must end in .raw or .frd");
         }
+        let ending = self.output.extension().map(|ending| ending.to_string_lossy().to_lowercase());
+        if !is_raw && !matches!(ending.as_deref(), Some("parquet" | "arrow" | "root")) {
+            return refuse(
+                "the output's name must end in .raw or .frd for RAW data, or in .parquet or .arrow for hits",
+            );
+        }
         let inputs = Input::resolve(&self.inputs)?;
         let reading = self.events.options()?;
         let summary = if is_raw {

@@ -73,6 +73,12 @@ impl Loader {
         self.ahead.as_mut().map_or_else(|| lock(&self.reader).next(), Ahead::next)
     }
 
+    /// The event with which the next load will begin, if that is sound so far.
+    pub fn peek(&mut self) -> Option<&Handle> {
+        self.next = self.next.take().or_else(|| self.find());
+        self.next.as_ref()?.as_ref().ok()
+    }
+
     /// At least one event, and as many more as fit in `bytes` or were compressed together with the last.
     pub fn load(&mut self, bytes: u64) -> Option<Load> {
         let mut found = Vec::<Found>::new();

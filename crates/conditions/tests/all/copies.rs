@@ -146,7 +146,11 @@ fn a_lone_tag_has_no_effect_unless_it_is_read() {
 #[test]
 fn a_suggested_option_is_one_word_for_the_shell() {
     let file = Cond::new().tag("my tag's", "Run", "EcalCondObjectContainer<float>", &[]);
-    let message = file.files.show(&["@cond.db"], "ecal.intercalibration", Moment::run(1));
-    let (_, option) = message.split_once("as in ").unwrap();
-    assert_eq!(shlex::split(option).unwrap(), ["RECORD=@cond.db#my tag's"]);
+    let snapshot = file.files.open(&["@cond.db"], false).unwrap().at(Moment::run(1));
+    let record = hitforge_conditions::Kind::named("ecal.intercalibration").unwrap();
+    let Err(hitforge_conditions::Error::Undecided { example, .. }) = snapshot.provenance(record) else {
+        panic!("the tag was taken");
+    };
+    let source = format!("{}#my tag's", file.files.path("cond.db").display());
+    assert_eq!(shlex::split(&hitforge_conditions::quoted(&example)).unwrap(), [source]);
 }

@@ -77,16 +77,18 @@ fn loader(job: &Job, scout: Option<Sender<Moment>>) -> Result<Loader> {
 impl Feed {
     /// Parts of RAW data grow from one batch to `part_bytes`. A `scout` is told of their events in advance.
     pub fn new(job: &Job, part_bytes: u64, scout: Option<Sender<Moment>>) -> Result<Self> {
-        let inputs = if job.starts_from_digis() {
+        let mut raw = (!job.must_start_from_digis()).then(|| loader(job, scout));
+        raw.take_if(|loader| job.has_only_digis(loader.as_mut().ok()));
+        let inputs = if let Some(loader) = raw {
+            let sizes =
+                Sizes { batch: job.batch_size(), part: part_bytes, threads: job.threads.get() as u64 };
+            Inputs::Raw(Box::new(loader?), sizes)
+        } else {
             if !job.products.is_empty() && job.inputs.iter().all(|input| input.format.is_table()) {
                 return Err(Refusal::NoEdm.into());
             }
             let request = Request { tags: job.products.clone(), only_digis: true };
             Inputs::Digis(Box::new(DigiFeed::new(&job.inputs, job.reading.clone(), request)))
-        } else {
-            let sizes =
-                Sizes { batch: job.batch_size(), part: part_bytes, threads: job.threads.get() as u64 };
-            Inputs::Raw(Box::new(loader(job, scout)?), sizes)
         };
         Ok(Self(Arc::new(Mutex::new(inputs))))
     }

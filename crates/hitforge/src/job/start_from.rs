@@ -1,17 +1,25 @@
 //! Whether a job starts from RAW data or from digis.
 
-use hitforge_raw::{Batch, Cause, Format, Input, Options, Reader, products};
+use hitforge_raw::{Batch, Cause, Error, Format, Handle, Input, Loader, Options, Reader, products};
 
 use super::Job;
 
 impl Job {
-    /// EDM files give their digis if those were asked for, or if the first has digis and no RAW data to reconstruct.
-    pub(super) fn starts_from_digis(&self) -> bool {
-        let mut others = self.inputs.iter().filter(|input| !input.format.is_table()).peekable();
-        if self.from_digis || !self.products.is_empty() || others.peek().is_none() {
-            return true;
-        }
+    /// Whether it asks for digis, or has only outputs as its inputs.
+    pub(super) fn must_start_from_digis(&self) -> bool {
+        self.from_digis
+            || !self.products.is_empty()
+            || self.inputs.iter().all(|input| input.format.is_table())
+    }
+
+    /// Whether the first EDM file has digis and no RAW data to reconstruct. Where the job's `loader` shows such data,
+    /// no file is opened a second time, which on a server is slow.
+    pub(super) fn has_only_digis(&self, loader: Option<&mut Loader>) -> bool {
+        let mut others = self.inputs.iter().filter(|input| !input.format.is_table());
         if self.reading.raw_label.is_some() || others.clone().any(|input| input.format != Format::Root) {
+            return false;
+        }
+        if loader.and_then(Loader::peek).is_some_and(|event| self.has_feds(event).unwrap_or(false)) {
             return false;
         }
         // A file that cannot be read is for the job itself to report.
@@ -21,16 +29,19 @@ impl Job {
 
     /// A stream of digis may keep the FEDs of the trigger alone.
     fn lacks_feds(&self, input: &Input) -> bool {
-        let mut batch = Batch::new();
         let first =
             Reader::new(vec![input.clone()], Options::default()).ok().and_then(|mut reader| reader.next());
-        match first.map(|event| event?.load(&mut batch)) {
-            Some(Ok(())) => {
-                let detectors = &self.reconstruction.settings().detectors;
-                !batch.fragments().iter().any(|fragment| detectors.iter().any(|own| own.reads(fragment.fed)))
-            }
+        match first.map(|event| self.has_feds(&event?)) {
+            Some(Ok(has_feds)) => !has_feds,
             Some(Err(error)) => matches!(error.cause, Cause::NoRaw(_)),
             None => false,
         }
+    }
+
+    fn has_feds(&self, event: &Handle) -> Result<bool, Error> {
+        let mut batch = Batch::new();
+        event.load(&mut batch)?;
+        let detectors = &self.reconstruction.settings().detectors;
+        Ok(batch.fragments().iter().any(|fragment| detectors.iter().any(|own| own.reads(fragment.fed))))
     }
 }

@@ -18,7 +18,7 @@ crate::tests! {
     host: [earlier_outputs_are_read, earlier_configurations_are_read],
 }
 
-const RELEASES: [&str; 2] = ["0.1", "0.2"];
+const RELEASES: [&str; 3] = ["0.1", "0.2", "0.3"];
 
 /// Each release with each of its outputs.
 fn outputs() -> impl Iterator<Item = (&'static str, PathBuf)> {

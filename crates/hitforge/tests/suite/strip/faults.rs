@@ -145,10 +145,7 @@ fn conditions_that_do_not_fit_together_are_refused() {
     assert!(cabled(&[(0, unknown, 0)]).contains("which strip.modules does not list"));
     assert!(cabled(&[(0, small, 1), (1, small, 2)]).contains("both FED 50 channel 0 and FED 50 channel 1"));
     let missing = message(RecordSet::new("nothing"));
-    assert!(
-        missing.contains("strip.cabling, strip.modules, strip.noise, strip.gain, strip.bad_strips"),
-        "{missing}"
-    );
+    assert!(missing.contains("strip.cabling, strip.modules, strip.noise and 2 more"), "{missing}");
 }
 
 fn settings_that_make_no_sense_are_refused() {
