@@ -12,7 +12,7 @@ use hitforge_raw::EventId;
 
 use super::Modules;
 use super::digis::Unsuppressed;
-use super::suppressor::{Stretch, by_turn};
+use super::suppressor::{Stretch, by_place};
 use crate::{Keep, Result, moment};
 
 pub(super) struct Pedestals {
@@ -52,7 +52,7 @@ impl Pedestals {
         let snapshot = sources.at(moment(event));
         let table = snapshot.derive((), |snapshot: &Snapshot| {
             let record = snapshot.get::<records::Pedestals>()?;
-            Ok(Table(by_turn(&Modules::new(snapshot)?, &record, NO_PEDESTAL, signed_pedestal)))
+            Ok(Table(by_place(&Modules::new(snapshot)?, &record, NO_PEDESTAL, signed_pedestal)))
         })?;
         if event.is_real {
             snapshot.check_real_event()?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use hitforge_conditions::strip::{self as records, Apv, StripSet};
 use hitforge_conditions::{Snapshot, Table};
 use hitforge_kernels::fault::Fault;
-use hitforge_kernels::strip::apv::{Values, turn};
+use hitforge_kernels::strip::apv::Values;
 use hitforge_kernels::strip::calibration::WEIGHT_STRIDE;
 use hitforge_kernels::strip::digi::Spans;
 use hitforge_kernels::strip::fault::StripKind;
@@ -95,12 +95,12 @@ impl Suppressor {
 impl Noise {
     fn build(&self) -> Arc<[Values]> {
         let mut shared =
-            by_turn(&self.modules, &self.tenths, 0, |tenths| tenths.min(MAX_NOISE_TENTHS) as i16);
+            by_place(&self.modules, &self.tenths, 0, |tenths| tenths.min(MAX_NOISE_TENTHS) as i16);
         let table = Arc::make_mut(&mut shared);
         for (id, strips) in self.bad.iter() {
             let Some(module) = self.modules.find(id.raw()) else { continue };
             for strip in usize::from(strips.start)..strips.end.min(self.modules.strips[module]).into() {
-                table[module * MAX_APVS + strip / APV_STRIPS][turn(strip)] |= BAD;
+                table[module * MAX_APVS + strip / APV_STRIPS][strip % APV_STRIPS] |= BAD;
             }
         }
         shared
@@ -122,7 +122,7 @@ impl Stretch {
 }
 
 /// A record as a table of a [`Suppression`]. The APVs that it lacks are all `absent`.
-pub(super) fn by_turn(
+pub(super) fn by_place(
     modules: &Modules,
     record: &Table<Apv, [u16; APV_STRIPS]>,
     absent: i16,
@@ -134,7 +134,7 @@ pub(super) fn by_turn(
     for (place, values) in placed(modules, record) {
         let own = &mut table[place / WEIGHT_STRIDE * MAX_APVS + place % WEIGHT_STRIDE];
         for strip in 0..APV_STRIPS {
-            own[turn(strip)] = convert(values[strip]);
+            own[strip] = convert(values[strip]);
         }
     }
     shared

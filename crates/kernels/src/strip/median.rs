@@ -29,7 +29,7 @@ pub fn plain<L: Lanes>(l: L, values: &Values) -> i16 {
 pub fn iterated<L: Lanes>(l: L, values: &Values, noise_tenths: &Values, good: Set) -> i16 {
     let tenths_less_cut = each(
         #[inline(always)]
-        |turn| 10 * values[turn] - SIGNAL_CUT * noise_tenths[turn],
+        |strip| 10 * values[strip] - SIGNAL_CUT * noise_tenths[strip],
     );
     let mut ranking = Ranking::new(l, values, good);
     let mut twice_median = ranking.twice_median_of_lowest(good.count_ones());

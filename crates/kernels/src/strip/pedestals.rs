@@ -46,7 +46,7 @@ pub const SEEN: usize = 0;
 pub const KEPT: usize = 1;
 pub const COMMON_MODES: usize = 2;
 pub const COMMON_MODE_SQUARES: usize = 3;
-/// For each strip in its [turn](super::apv::turn): `Σe`, `Σe²`, `Σe·c`, and how often `e` was left out.
+/// For each strip: `Σe`, `Σe²`, `Σe·c`, and how often `e` was left out.
 pub const RESIDUALS: usize = 16;
 pub const SQUARES: usize = RESIDUALS + APV_STRIPS;
 pub const PRODUCTS: usize = SQUARES + APV_STRIPS;
@@ -65,13 +65,13 @@ argument! {
 impl Channels<'_> {
     /// The two APVs in a slot, if they are virgin raw.
     #[inline(always)]
-    fn virgin_raw<L: Lanes>(&self, slot: usize) -> Option<[Values; 2]> {
+    fn virgin_raw<L: Lanes>(&self, l: L, slot: usize) -> Option<[Values; 2]> {
         let slot = self.slots[slot];
         if slot.content() != Content::VirginRaw || slot.bytes() == 0 {
             return None;
         }
         let stream = Stream::new(&self.words, slot.is_swapped());
-        Some(read_pair::<L>(stream, Content::VirginRaw, slot.packing(), slot.start()))
+        Some(read_pair(l, stream, Content::VirginRaw, slot.packing(), slot.start()))
     }
 }
 
@@ -88,9 +88,9 @@ impl Kernel for SurveyStrips<'_> {
     const VECTOR: bool = true;
 
     #[inline(always)]
-    fn run<L: Lanes>(&mut self, _: L, items: Range<usize>) {
+    fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         for pair in items {
-            let values = self.channels.virgin_raw::<L>(self.first_slot as usize + pair);
+            let values = self.channels.virgin_raw(l, self.first_slot as usize + pair);
             self.pairs[pair] = values.unwrap_or([[ABSENT; APV_STRIPS]; 2]);
         }
     }
@@ -124,7 +124,7 @@ impl Kernel for SumStripPedestals<'_> {
                 if let Some(later) = later {
                     later.prefetch(l, &self.channels.words);
                 }
-                let values = self.channels.virgin_raw::<L>(slot);
+                let values = self.channels.virgin_raw(l, slot);
                 for side in 0..2 {
                     let apv = 2 * pair + side;
                     if later.is_some() {
@@ -146,7 +146,7 @@ fn add<L: Lanes>(l: L, values: &Values, guide: &ApvGuide, sums: &mut ApvSums) {
     sums[SEEN] += 1;
     let shifts = each(
         #[inline(always)]
-        |turn| values[turn] - guide.references[turn],
+        |strip| values[strip] - guide.references[strip],
     );
     let common_mode = Ranking::new(l, &shifts, Set::MAX).at((APV_STRIPS as u32 - 1) / 2);
     if common_mode.wrapping_abs() > guide.common_mode_window {
@@ -159,17 +159,17 @@ fn add<L: Lanes>(l: L, values: &Values, guide: &ApvGuide, sums: &mut ApvSums) {
     // `abs` would bring in the overflow check of the crate that launches this, and with it lose the SIMD.
     let sizes = each(
         #[inline(always)]
-        |turn| (shifts[turn] - common_mode).wrapping_abs(),
+        |strip| (shifts[strip] - common_mode).wrapping_abs(),
     );
     let residuals = each(
         #[inline(always)]
-        |turn| if sizes[turn] > guide.windows[turn] { 0 } else { shifts[turn] - common_mode },
+        |strip| if sizes[strip] > guide.windows[strip] { 0 } else { shifts[strip] - common_mode },
     );
-    for turn in 0..APV_STRIPS {
-        let residual = i32::from(residuals[turn]);
-        sums[RESIDUALS + turn] += residual;
-        sums[SQUARES + turn] += residual * residual;
-        sums[PRODUCTS + turn] += residual * i32::from(common_mode);
+    for strip in 0..APV_STRIPS {
+        let residual = i32::from(residuals[strip]);
+        sums[RESIDUALS + strip] += residual;
+        sums[SQUARES + strip] += residual * residual;
+        sums[PRODUCTS + strip] += residual * i32::from(common_mode);
     }
     let mut signals = above(l, &sizes, &guide.windows);
     while signals != 0 {

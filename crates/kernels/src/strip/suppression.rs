@@ -13,14 +13,14 @@
 
 use core::ops::Range;
 
-use super::apv::{Set, Values, above, by_strip, each, turn};
+use super::apv::{Set, Values, above, each};
 use super::calibration::SATURATED;
 use super::channel::MAX_ADC;
 use super::digi::{Digi, MODULE_STRIDE};
 use super::mode::Content;
 use super::{APV_STRIPS, MAX_APVS, PAIR_STRIPS, median};
 use crate::kernel::{In, argument};
-use crate::lanes::Lanes;
+use crate::lanes::{Bits, Lanes, MAX_WIDTH};
 
 /// What ten bits wrap at.
 const RANGE: i16 = MAX_ADC as i16 + 1;
@@ -98,7 +98,7 @@ impl<'a> Suppressor<'a> {
 
     /// Writes the digis of the APV whose first strip has this address, and returns their number.
     ///
-    /// `sent` has a bit for each strip that has a value in `adcs`. Only those can be kept, so `out` needs no more room.
+    /// The strips that were `sent` have a value in `adcs`. Only those can be kept, so `out` needs no more room.
     #[inline(always)]
     pub fn suppress<L: Lanes>(
         &mut self,
@@ -106,14 +106,14 @@ impl<'a> Suppressor<'a> {
         content: Content,
         address: usize,
         adcs: &Values,
-        sent: u128,
+        sent: Set,
         out: &mut [Digi],
     ) -> usize {
         let apv = address / MODULE_STRIDE * MAX_APVS + address % MODULE_STRIDE / APV_STRIPS;
         let Some(marked_noise) = self.noise.get(apv) else { return 0 };
         let noise = each(
             #[inline(always)]
-            |turn| marked_noise[turn] & !BAD,
+            |strip| marked_noise[strip] & !BAD,
         );
         let good = above(l, marked_noise, &[-1; APV_STRIPS]);
         let with_noise = above(l, &noise, &[0; APV_STRIPS]);
@@ -128,12 +128,12 @@ impl<'a> Suppressor<'a> {
                 let least = if self.rules.clips { 0 } else { i16::MIN };
                 each(
                     #[inline(always)]
-                    |turn| (adcs[turn] - pedestals[turn]).max(least),
+                    |strip| (adcs[strip] - pedestals[strip]).max(least),
                 )
             }
             (Content::Hybrid, _) => each(
                 #[inline(always)]
-                |turn| 2 * adcs[turn] - RANGE,
+                |strip| 2 * adcs[strip] - RANGE,
             ),
             _ => *adcs,
         };
@@ -145,20 +145,13 @@ impl<'a> Suppressor<'a> {
         // As in CMSSW, a half is rounded towards zero.
         let signals = each(
             #[inline(always)]
-            |turn| (2 * values[turn] - twice_common_mode) / 2,
+            |strip| (2 * values[strip] - twice_common_mode) / 2,
         );
-        let low = by_strip(with_noise & reaching(l, &signals, &noise, self.rules.low_fifths));
-        let high = by_strip(with_noise & reaching(l, &signals, &noise, self.rules.high_fifths));
+        let low = with_noise & reaching(l, &signals, &noise, self.rules.low_fifths);
+        let high = with_noise & reaching(l, &signals, &noise, self.rules.high_fifths);
 
-        let mut kept = sent & kept_strips(&signals, low, high);
-        let mut len = 0;
-        while kept != 0 {
-            let strip = kept.trailing_zeros() as usize;
-            out[len] = Digi::at((address + strip) as u32, truncate(signals[turn(strip)]));
-            len += 1;
-            kept &= kept - 1;
-        }
-        len
+        let kept = sent & kept_strips(l, &signals, low, high);
+        write_digis(l, &signals, kept, address as u32, sent == Set::MAX, out)
     }
 
     /// Gives the number of digis of such an APV.
@@ -176,30 +169,61 @@ impl<'a> Suppressor<'a> {
 fn reaching<L: Lanes>(l: L, signals: &Values, noise_tenths: &Values, fifths: u16) -> Set {
     let just_below = each(
         #[inline(always)]
-        |turn| ((fifths * noise_tenths[turn] as u16 + 25) / 50) as i16 - 1,
+        |strip| ((fifths * noise_tenths[strip] as u16 + 25) / 50) as i16 - 1,
     );
     above(l, signals, &just_below)
 }
 
-/// The strips that pass, given those that are low and high. Bit `i` is strip `i`.
+/// The strips that pass, given those that are low and high.
 #[inline(always)]
-fn kept_strips(signals: &Values, low: u128, high: u128) -> u128 {
+fn kept_strips<L: Lanes>(l: L, signals: &Values, low: Set, high: Set) -> Set {
+    // Beyond each end lies a 0 that is not low.
+    let mut padded = [0; APV_STRIPS + 2];
+    padded[1..=APV_STRIPS].copy_from_slice(signals);
+    let (Some(previous), Some(next)) = (padded.first_chunk(), padded.last_chunk()) else { return 0 };
+    let previous_is_larger = above(l, previous, next);
     let previous_is_low = low << 1;
     let next_is_low = low >> 1;
+    let larger_is_low = previous_is_larger & previous_is_low | !previous_is_larger & next_is_low;
     let is_held_before = high << 1 | previous_is_low & low << 2;
     let is_held_after = high >> 1 | next_is_low & low >> 2;
-    let mut kept = high | low & previous_is_low & next_is_low | !low & is_held_before & is_held_after;
+    high | low & larger_is_low | !low & is_held_before & is_held_after
+}
 
-    let mut with_one_low_neighbour = low & !high & (previous_is_low ^ next_is_low);
-    while with_one_low_neighbour != 0 {
-        let strip = with_one_low_neighbour.trailing_zeros() as usize;
-        let own = with_one_low_neighbour & with_one_low_neighbour.wrapping_neg();
-        let previous = if strip > 0 { signals[turn(strip - 1)] } else { 0 };
-        let next = if strip + 1 < APV_STRIPS { signals[turn(strip + 1)] } else { 0 };
-        kept |= own & core::hint::select_unpredictable(next < previous, previous_is_low, next_is_low);
-        with_one_low_neighbour ^= own;
+/// Writes the digis of the `kept` strips, and returns their number.
+#[inline(always)]
+fn write_digis<L: Lanes>(
+    l: L,
+    signals: &Values,
+    mut kept: Set,
+    address: u32,
+    has_room_for_all: bool,
+    out: &mut [Digi],
+) -> usize {
+    let mut len = 0;
+    if L::WIDTH == 1 || !has_room_for_all {
+        while kept != 0 {
+            let strip = kept.trailing_zeros();
+            out[len] = Digi::at(address + strip, truncate(signals[strip as usize]));
+            len += 1;
+            kept &= kept - 1;
+        }
+        return len;
     }
-    kept
+    let mut codes = [0; APV_STRIPS + MAX_WIDTH];
+    for strip in 0..APV_STRIPS {
+        codes[strip] = truncate(signals[strip]) as u8;
+    }
+    let out: &mut [u32] = bytemuck::cast_slice_mut(&mut out[..APV_STRIPS]);
+    for part in 0..APV_STRIPS / L::WIDTH {
+        let first = part * L::WIDTH;
+        let Some(codes) = codes[first..].first_chunk() else { break };
+        let own = (kept >> first) as u32 & ((1 << L::WIDTH) - 1);
+        let addresses = l.numbers().wrapping_add(l.splat_u32(address + first as u32));
+        Digi::words(addresses, l.load_bytes(codes)).compress(l.mask(own)).store(&mut out[len..]);
+        len += own.count_ones() as usize;
+    }
+    len
 }
 
 /// A signal in the FED's 8-bit code, as in `SiStripFedZeroSuppression.h` (01651249ed15): only 1023 itself is full scale.

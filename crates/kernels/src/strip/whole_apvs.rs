@@ -4,7 +4,7 @@
 use core::ops::Range;
 
 use super::APV_STRIPS;
-use super::apv::{read_pair, turn};
+use super::apv::{Set, read_pair};
 use super::channel::Stream;
 use super::digi::{Digi, Spans};
 use super::fault::StripKind;
@@ -50,12 +50,12 @@ impl Kernel for SuppressStripChannels<'_> {
                         }
                         decoder.begin_whole_pair(slot, number, log);
                         let stream = Stream::new(words, slot.is_swapped());
-                        let pair = read_pair::<L>(stream, slot.content(), slot.packing(), slot.start());
+                        let pair = read_pair(l, stream, slot.content(), slot.packing(), slot.start());
                         for apv in 0..pair.len() {
                             let address = pair_address(number) + apv * APV_STRIPS;
                             let out = &mut decoder.room[decoder.len..];
                             decoder.len +=
-                                suppressor.suppress(l, slot.content(), address, &pair[apv], u128::MAX, out);
+                                suppressor.suppress(l, slot.content(), address, &pair[apv], Set::MAX, out);
                         }
                     }
                 },
@@ -111,7 +111,7 @@ impl Kernel for SuppressStripDigis<'_> {
                 let mut adcs = [0; APV_STRIPS];
                 let mut sent = 0;
                 for digi in &digis[read..read + whole] {
-                    adcs[turn(digi.strip())] = digi.adc() as i16;
+                    adcs[digi.strip() % APV_STRIPS] = digi.adc() as i16;
                     sent |= 1 << (digi.strip() % APV_STRIPS);
                 }
                 let address = first.place() as usize / APV_STRIPS * APV_STRIPS;

@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use hitforge_conditions::Table;
 use hitforge_conditions::strip::{Apv, BadStrips, Noise, Pedestals, RawNoise, StripSet};
-use hitforge_kernels::strip::apv::turn;
 use hitforge_kernels::strip::pedestals::{
     ApvGuide, COMMON_MODE_SQUARES, COMMON_MODES, KEPT, PRODUCTS, RESIDUALS, SEEN, SIGNALS, SQUARES,
 };
@@ -38,20 +37,19 @@ struct Strip {
 
 impl Strip {
     fn new(guide: &ApvGuide, sums: &ApvTotals, strip: usize) -> Self {
-        let turn = turn(strip);
-        let kept = sums[KEPT] - sums[SIGNALS + turn];
+        let kept = sums[KEPT] - sums[SIGNALS + strip];
         let mean = |sum: i64, count: i64| sum as f64 / count.max(1) as f64;
         let common_mode = mean(sums[COMMON_MODES], sums[KEPT]);
-        let residual = mean(sums[RESIDUALS + turn], kept);
+        let residual = mean(sums[RESIDUALS + strip], kept);
         let unbiased = |variance: f64| (variance * mean(kept, kept - 1)).max(0.0).sqrt();
 
         let of_common_mode = mean(sums[COMMON_MODE_SQUARES], sums[KEPT]) - common_mode * common_mode;
-        let of_residual = mean(sums[SQUARES + turn], kept) - residual * residual;
-        let covariance = mean(sums[PRODUCTS + turn], kept) - residual * common_mode;
+        let of_residual = mean(sums[SQUARES + strip], kept) - residual * residual;
+        let covariance = mean(sums[PRODUCTS + strip], kept) - residual * common_mode;
         Self {
             seen: sums[SEEN] as u64,
             kept: kept as u64,
-            pedestal: f64::from(guide.references[turn]) + (common_mode + residual),
+            pedestal: f64::from(guide.references[strip]) + (common_mode + residual),
             noise: unbiased(of_residual),
             raw_noise: unbiased(of_residual + of_common_mode + 2.0 * covariance),
         }

@@ -49,18 +49,18 @@ fn guide(frames: &[&Values]) -> ApvGuide {
     let mut sorted = Vec::from_iter(frames.iter().map(|&&values| values));
     sort_each_strip(&mut sorted);
     let references = sorted[sorted.len() / 2];
-    let is_constant = |turn: usize| sorted[0][turn] == sorted[sorted.len() - 1][turn];
+    let is_constant = |strip: usize| sorted[0][strip] == sorted[sorted.len() - 1][strip];
 
     let mut common_modes = Vec::new();
     let mut residuals = Vec::new();
     for values in frames {
-        let shifts = each(|turn| values[turn].wrapping_sub(references[turn]));
+        let shifts = each(|strip| values[strip].wrapping_sub(references[strip]));
         let common_mode =
             median(&mut std::array::from_fn::<_, { APV_STRIPS / STEP }, _>(|i| shifts[STEP * i]));
         common_modes.push(common_mode.abs());
-        residuals.push(each(|turn| shifts[turn].wrapping_sub(common_mode)));
+        residuals.push(each(|strip| shifts[strip].wrapping_sub(common_mode)));
     }
-    let mut deviations = Vec::from_iter(residuals.iter().map(|own| each(|turn| own[turn].wrapping_abs())));
+    let mut deviations = Vec::from_iter(residuals.iter().map(|own| each(|strip| own[strip].wrapping_abs())));
     common_modes.sort_unstable();
     sort_each_strip(&mut deviations);
 
@@ -71,14 +71,16 @@ fn guide(frames: &[&Values]) -> ApvGuide {
     let is_noisy = noisy_below(&mut residuals);
     let sums =
         each(
-            |turn| if is_noisy[turn] { sums[turn] } else { sums[turn].min(usual.saturating_add(usual / 2)) },
+            |strip| {
+                if is_noisy[strip] { sums[strip] } else { sums[strip].min(usual.saturating_add(usual / 2)) }
+            },
         );
     ApvGuide {
         common_mode_window: window(common_modes[..smaller].iter().sum()),
         references,
         // A strip that is stuck does not follow the common mode, and must be seen to be stuck in every event.
-        windows: each(|turn| {
-            if is_constant(turn) { MAX_WINDOW } else { window(usual.max(sums[turn])).min(MAX_WINDOW) }
+        windows: each(|strip| {
+            if is_constant(strip) { MAX_WINDOW } else { window(usual.max(sums[strip])).min(MAX_WINDOW) }
         }),
     }
 }
@@ -88,13 +90,13 @@ fn noisy_below(residuals: &mut [Values]) -> [bool; APV_STRIPS] {
     sort_each_strip(residuals);
     let lower = &residuals[..residuals.len() / 2];
     let highest = lower[lower.len() - 1];
-    let widths = sum(lower.iter().map(|own| each(|turn| highest[turn].wrapping_sub(own[turn]))));
+    let widths = sum(lower.iter().map(|own| each(|strip| highest[strip].wrapping_sub(own[strip]))));
     let usual = median(&mut { widths });
     widths.map(|width| width / 2 > usual)
 }
 
 fn sum(frames: impl Iterator<Item = Values>) -> Values {
-    frames.fold([0; _], |sums, more| each(|turn| sums[turn].wrapping_add(more[turn])))
+    frames.fold([0; _], |sums, more| each(|strip| sums[strip].wrapping_add(more[strip])))
 }
 
 /// An insertion sort without branches, which takes all strips at once.
