@@ -43,7 +43,7 @@ def test_the_guide_can_be_followed(sample, tmp_path):
         done = subprocess.run([program, "step"], cwd=tmp_path, env=environment, capture_output=True, text=True)
         if code.startswith("hitforge compare"):
             # The stand-in for CMSSW's file has other events.
-            assert (done.returncode, "CMSSW" in done.stdout + done.stderr) == (1, True), done.stderr
+            assert (done.returncode, "no event in common" in done.stdout + done.stderr) == (1, True), done.stderr
         else:
             assert done.returncode == ("exit status 1" in code), f"{code}\n{done.stdout}{done.stderr}"
     for name in ["energy.png", "report.html", "recalibrated.parquet", "fed611.raw", "hits/_manifest.json"]:

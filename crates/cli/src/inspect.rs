@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hitforge_raw::Input;
+use hitforge_raw::{Cause, Input, Process};
 use hitforge_tools::inspect::{FedId, Inspection, Report};
 
 use crate::arguments::{EventArguments, ThreadArguments};
@@ -55,7 +55,14 @@ impl Inspect {
         if let Some(fed) = self.dump {
             return dump(&inspection, fed);
         }
-        let report = inspection.run(watcher())?;
+        let report = inspection.run(watcher());
+        if let Err(hitforge::Error::Input(error)) = &report
+            && matches!(error.cause, Cause::NoRaw(_))
+            && !self.json
+        {
+            inspection.inputs.iter().try_for_each(print_history)?;
+        }
+        let report = report?;
         if self.json {
             print(serde_json::to_string(&report).map_err(system)?)?;
         } else {
@@ -65,6 +72,12 @@ impl Inspect {
         }
         Ok(status(&report))
     }
+}
+
+/// A file of hits has no RAW data to check, but tells how it was made.
+fn print_history(input: &Input) -> Result<()> {
+    let history = Process::history(input).unwrap_or_default();
+    history.iter().try_for_each(|process| print(format_args!("{}: process {process}", input.path.display())))
 }
 
 fn fed_id(text: &str) -> std::result::Result<FedId, &'static str> {

@@ -124,3 +124,15 @@ fn tick_heights_become_the_first_gain_and_a_dead_apv_keeps_its_place() {
         assert_eq!(rows("strip.particle_gain"), "0 1; 1 1; 2 3; 3 2");
     }
 }
+
+#[test]
+fn the_strips_pedestals_come_back_from_their_payload() {
+    let files = Files::new();
+    let global_tag = crate::fixture("global_tag.db.zst");
+    let rows = |source: &str| files.show(&[source], "strip.pedestals", Moment::run(1));
+    let sources = files.open(&[global_tag.to_str().unwrap()], false).unwrap();
+    let written = export(&sources, Form::Database, &["strip.pedestals"], Validity::ALWAYS).unwrap();
+    let expected = rows(global_tag.to_str().unwrap());
+    assert!(expected.contains("369120278"), "{expected}");
+    assert_eq!(written.show(&["@out.db"], "strip.pedestals", Moment::run(1)), expected);
+}

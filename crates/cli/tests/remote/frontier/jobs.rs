@@ -173,6 +173,12 @@ fn a_files_history_tells_its_global_tags() {
         processes[1].starts_with("HLT in CMSSW_7_4") && processes[1].ends_with(" MCRUN2_73_V7"),
         "{text}"
     );
+    let reco = shared("data/releases/cmssw74_mc/step3.root");
+    let text = folder.run(&format!("inspect {}", reco.display())).out;
+    assert!(
+        text.contains("process RECO in CMSSW_7_4_X_2014-12-29-0200, with the global tag MCRUN2_73_V7"),
+        "{text}"
+    );
     folder.run("reco step2.root -o hits.arrow").fails(1, &["Try: hitforge reco INPUT -c MCRUN2_73_V7 -o"]);
 }
 

@@ -153,6 +153,22 @@ macro_rules! integers {
 
 integers!(u8 u16 u32 u64 usize i8 i16 i32 i64);
 
+/// A plain C++ `char`. It is signed where CMSSW runs on x86, and unsigned on Arm.
+#[derive(Clone, Copy, Zeroable)]
+pub struct Char(pub u8);
+
+impl Load for Char {
+    const IS_NUMBER: bool = true;
+
+    #[inline]
+    fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {
+        match archive.integer(name)? {
+            value @ -128..=255 => Ok(Self(value as u8)),
+            value => Err(archive.invalid(format!("{value} is no char"))),
+        }
+    }
+}
+
 impl Load for bool {
     /// The binary form writes true as the letter T.
     fn load(archive: &mut impl Archive, name: Name) -> Result<Self, Invalid> {

@@ -65,6 +65,7 @@ macro_rules! numbers {
 
 numbers! {
     u8 => u8::from;
+    super::Char => |own: super::Char| own.0;
     u16 => u16::from;
     u32 => u32::from;
     u64 => u64::from;

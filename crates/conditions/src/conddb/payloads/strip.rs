@@ -9,6 +9,7 @@ use hitforge_kernels::bits::Field;
 use hitforge_kernels::strip::{APV_STRIPS, ElectronicsId, MAX_PAIRS, MAX_STRIPS, ModuleId};
 
 use super::{Binding, stored, written};
+use crate::conddb::archive::Char;
 use crate::error::invalid;
 use crate::strip::*;
 use crate::{Invalid, Table, payload_class};
@@ -63,7 +64,7 @@ payload_class! {
     }
 
     pub(super) struct SiStripNoises { v_noises: Vec<u8>, indexes: Vec<DetRegistry> }
-    pub(super) struct SiStripPedestals { v_pedestals: Vec<u8>, indexes: Vec<DetRegistry> }
+    pub(super) struct SiStripPedestals { v_pedestals: Vec<Char>, indexes: Vec<DetRegistry> }
     pub(super) struct SiStripBadStrip { v_badstrips: Vec<u32>, indexes: Vec<DetRegistry> }
     /// Where a module's values are in the vector of all of them.
     struct DetRegistry { detid: u32, ibegin: u32, iend: u32 }
@@ -90,7 +91,10 @@ stored! {
         Ok(payload.connected()?.into_iter().map(|(_, module, _, pairs)| (module, 2 * pairs)).collect())
     };
     Noise: SiStripNoises => |payload| by_apv::<NOISE_BITS>("noise", &payload.v_noises, payload.indexes);
-    Pedestals: SiStripPedestals => |payload| by_apv::<PEDESTAL_BITS>("pedestals", &payload.v_pedestals, payload.indexes);
+    Pedestals: SiStripPedestals => |payload| {
+        let bytes: Vec<_> = payload.v_pedestals.into_iter().map(|Char(byte)| byte).collect();
+        by_apv::<PEDESTAL_BITS>("pedestals", &bytes, payload.indexes)
+    };
     Gain, ParticleGain: SiStripApvGain => |SiStripApvGain { v_gains, v_detids, v_ibegin, v_iend }| {
         if v_detids.len() != v_ibegin.len() || v_detids.len() != v_iend.len() {
             return Err(invalid!("its lists of modules and of their ranges differ in length"));
@@ -123,8 +127,8 @@ written! {
     };
     Pedestals => |table| {
         let too_large = |module| invalid!("module {module} has a pedestal above 1023 counts");
-        let (v_pedestals, indexes) = packed::<PEDESTAL_BITS>(table).map_err(too_large)?;
-        Ok(SiStripPedestals { v_pedestals, indexes })
+        let (bytes, indexes) = packed::<PEDESTAL_BITS>(table).map_err(too_large)?;
+        Ok(SiStripPedestals { v_pedestals: bytes.into_iter().map(Char).collect(), indexes })
     };
     Gain, ParticleGain => |table| {
         let (v_gains, registry) = with_registry(whole_modules(table));
