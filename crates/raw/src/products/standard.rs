@@ -31,8 +31,15 @@ pub(super) const QIE11: &str = "QIE11DataFrameHcalDataFrameContainer";
 pub(super) const EB_FLAGS: &str = "EBSrFlagsSorted";
 
 /// How the labels begin of the products that keep only some channels.
-pub(super) const SUBSETS: [&str; 5] =
-    ["reduced", "slimmed", "selectDigi", "ecalTPSkim", "hltEcalPhiSymFilter"];
+pub(super) const SUBSETS: [&str; 7] = [
+    "reduced",
+    "slimmed",
+    "muonReduced",
+    "displacedMuonReduced",
+    "selectDigi",
+    "ecalTPSkim",
+    "hltEcalPhiSymFilter",
+];
 
 const ECAL_DIGIS: &[&str] = &["ecalDigis", "simEcalDigis", "hltEcalPhiSymFilter"];
 const SR_FLAGS: &[&str] = &["ecalDigis", "simEcalDigis"];
@@ -71,7 +78,8 @@ pub(super) static KINDS: [Kind; 17] = [
         "RecHitHBHE",
         "HBHERecHitsSorted",
         Role::Hits,
-        &["hbhereco:", "hbheprereco:", "reducedHcalRecHits", "slimmedHcalRecHits", "reducedEgamma"],
+        // MiniAOD's `slimmedHcalRecHits` has only flagged hits (`HcalHitSelection.cc`, cms-sw/cmssw 0436124f2a56).
+        &["hbhereco:", "hbheprereco:", "reducedHcalRecHits", "reducedEgamma", "slimmedHcalRecHits"],
     ),
     kind("RecHitHF", "HFRecHitsSorted", Role::Hits, &["hfreco:", "reducedHcalRecHits", "slimmedHcalRecHits"]),
     kind("RecHitHO", "HORecHitsSorted", Role::Hits, &["horeco:", "reducedHcalRecHits", "slimmedHcalRecHits"]),
