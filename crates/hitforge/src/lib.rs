@@ -66,14 +66,10 @@ pub use error::{Error, ErrorKind, Remedy, Result};
 pub use hitforge_detectors::config::Changes;
 pub use hitforge_detectors::{DetectorId, Keep, Preset};
 pub use hitforge_runtime::Device;
+use hitforge_runtime::lock;
 pub use job::Job;
 pub use metadata::Metadata;
 pub use reconstruction::{Hits, Reconstruction, Settings};
 use stored::Stored;
 pub use summary::{FaultGroup, Summary};
 pub use time::parse_time;
-
-/// Locks a mutex whatever became of its last holder: a panic on one thread is reported when that thread is joined.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

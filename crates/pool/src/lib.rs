@@ -23,8 +23,9 @@ struct Shelves<B> {
     process: u32,
 }
 
-fn lock<B>(shelves: &Shelves<B>) -> MutexGuard<'_, BTreeMap<usize, Vec<B>>> {
-    shelves.idle.lock().unwrap_or_else(PoisonError::into_inner)
+/// Locks a mutex, even if a thread has panicked with it. That panic reaches the caller by another way.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Idle blocks of type `B`, by size. They are freed with the pool.
@@ -41,14 +42,15 @@ impl<B> Pool<B> {
     pub fn take<E>(&self, bytes: usize, make: impl FnOnce(usize) -> Result<B, E>) -> Result<Lease<B>, E> {
         // Four sizes to each doubling, so that the next batch's slightly larger array is likely to fit too.
         let least = bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 8).max(SMALLEST_BLOCK));
-        let idle =
-            lock(&self.0).range_mut(least..=2 * least).find_map(|(&size, idle)| Some((size, idle.pop()?)));
+        let idle = lock(&self.0.idle)
+            .range_mut(least..=2 * least)
+            .find_map(|(&size, idle)| Some((size, idle.pop()?)));
         let (size, block) = idle.map_or_else(|| make(least).map(|block| (least, block)), Ok)?;
         Ok(Lease { block: Some(block), size, home: Arc::downgrade(&self.0) })
     }
 
     pub fn clear(&self) {
-        lock(&self.0).clear();
+        lock(&self.0.idle).clear();
     }
 }
 
@@ -80,7 +82,7 @@ impl<B> Drop for Lease<B> {
             Ok(shelves) => shelves,
             // In a forked process, the thread that holds the lock is gone.
             Err(_) if home.process != std::process::id() => return,
-            Err(_) => lock(&home),
+            Err(_) => lock(&home.idle),
         };
         shelves.entry(self.size).or_default().extend(self.block.take());
     }

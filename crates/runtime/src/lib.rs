@@ -39,6 +39,7 @@ pub use columns::{Columns, Extent};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use hitforge_cuda::CallersContext;
+pub use hitforge_pool::lock;
 pub use lent::{LentArray, LentCollection, LentField};
 pub use list::List;
 pub use log::{Channels, FaultLog, Findings};

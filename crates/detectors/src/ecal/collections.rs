@@ -8,17 +8,18 @@ use hitforge_kernels::ecal::columns::{
     UncalibratedColumns,
 };
 use hitforge_kernels::ecal::dcc::TowerLosses;
+use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_kernels::ecal::multifit::Fit;
 use hitforge_kernels::ecal::time::Time;
 use hitforge_kernels::ecal::{
     EcalId, Frame, READOUT_TOWERS, READOUT_UNITS, ReadoutUnit, SrFlag, TOWERS, TowerId, TriggerPrimitive,
 };
 use hitforge_kernels::fault::Fault;
-use hitforge_runtime::{Buffer, Collections, Columns, Queue, Table};
+use hitforge_runtime::{Buffer, Collections, Columns, FaultLog, Queue, Table};
 
 use super::hits::Hits;
 use super::{Digis, Trigger, Unpacked};
-use crate::{Error, Result};
+use crate::{Error, Result, StoredDigis};
 
 fn add_coordinates(queue: &Queue, rows: usize, crystals: Crystals<Write>) -> Result<()> {
     Ok(queue.launch(rows, Coordinates { crystals })?)
@@ -64,6 +65,13 @@ impl Unpacked {
         add_coordinates(queue, digis.len(), columns.write().crystal)?;
         out.add(queue.copy(&digis.order.host_offsets)?, columns);
         self.trigger.as_ref().map_or(Ok(()), |trigger| add_trigger(queue, trigger, out))
+    }
+
+    /// The stored digis of a job, which count as channels with data.
+    pub(super) fn load(queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Self> {
+        let unpacked = Self::from_stored(queue, stored.table, stored.faults)?;
+        log.count(EcalKind::Channels, unpacked.digis.len());
+        Ok(unpacked)
     }
 
     /// What [`add_to`](Self::add_to) stored, from `events` with a row each, and their `faults`.

@@ -7,7 +7,6 @@ use hitforge_conditions::{Kind, RecordSet, Snapshot, Table};
 use hitforge_kernels::collection::{Collection, Schema};
 use hitforge_kernels::ecal::columns::{EcalDigis, SrFlags, TriggerPrimitives, Uncalibrated};
 use hitforge_kernels::ecal::dcc::format::DccHeader;
-use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_kernels::ecal::hit::EcalHits;
 use hitforge_kernels::ecal::{Dcc, EcalId};
 use hitforge_kernels::fed::Subdetector;
@@ -89,9 +88,7 @@ impl Detector for Ecal {
     }
 
     fn load<'a>(&self, queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Self::Digis<'a>> {
-        let unpacked = Unpacked::from_stored(queue, stored.table, stored.faults)?;
-        log.count(EcalKind::Channels, unpacked.digis.len());
-        Ok(unpacked)
+        Unpacked::load(queue, stored, log)
     }
 
     fn reconstruct(

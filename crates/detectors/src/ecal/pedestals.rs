@@ -12,7 +12,6 @@ use hitforge_conditions::ecal::{
     is_correlation,
 };
 use hitforge_conditions::{Kind, Record, Snapshot, Table};
-use hitforge_kernels::ecal::fault::EcalKind;
 use hitforge_kernels::ecal::hit::status_code;
 use hitforge_kernels::ecal::pedestals::{
     CHANNELS, COUNTS, FRAMES, GAINS, PRODUCTS, SumEcalPedestals, WORDS, channel,
@@ -73,11 +72,7 @@ impl Meter for PedestalMeter {
     fn digis<'a>(&self, queue: &Queue, start: Start<'a>, log: &mut FaultLog) -> Result<Digis> {
         match start {
             Start::Raw(raw) => Ok(unpack(queue, raw, &self.cabling, Blocks::Crystals, log)?.digis),
-            Start::Digis(stored) => {
-                let digis = Unpacked::from_stored(queue, stored.table, stored.faults)?.digis;
-                log.count(EcalKind::Channels, digis.len());
-                Ok(digis)
-            }
+            Start::Digis(stored) => Ok(Unpacked::load(queue, stored, log)?.digis),
         }
     }
 

@@ -8,7 +8,6 @@ use hitforge_kernels::collection::{Collection, Schema};
 use hitforge_kernels::fed::Subdetector;
 use hitforge_kernels::hcal::collect::{HbheHits, HcalHits, HfHits};
 use hitforge_kernels::hcal::digi_columns::HcalDigis;
-use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::unpack::{amc13, dcc};
 use hitforge_kernels::hcal::{HcalId, Segmentation, Subdetector as Part};
 use hitforge_kernels::position::Position;
@@ -74,9 +73,7 @@ impl Detector for Hcal {
     }
 
     fn load<'a>(&self, queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Digis<'a>> {
-        let digis = Digis::from_stored(queue, stored.table)?;
-        log.count(HcalKind::Channels, digis.hbhe.len() + digis.hf.len() + digis.ho.len());
-        Ok(digis)
+        Digis::load(queue, stored, log)
     }
 
     fn reconstruct(

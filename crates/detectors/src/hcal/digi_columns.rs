@@ -4,14 +4,15 @@ use arrow_array::RecordBatch;
 use hitforge_conditions::hcal::Target;
 use hitforge_kernels::collection::Collection as _;
 use hitforge_kernels::hcal::digi_columns::{CountHcalSamples, HcalDigis, ListHcalDigis};
+use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::frame::{Encoding, Sample};
 use hitforge_kernels::hcal::unpack::Group;
 use hitforge_kernels::hcal::{ElectronicsId, Format};
-use hitforge_runtime::{Collections, Columns, Extent, Queue, Table};
+use hitforge_runtime::{Collections, Columns, Extent, FaultLog, Queue, Table};
 
 use super::charges::Chips;
 use super::{DigiList, Digis};
-use crate::{Error, Result};
+use crate::{Error, Result, StoredDigis};
 
 /// Presamples that put the sample of interest past the end of any QIE8 frame.
 const NO_SOI: u8 = 15;
@@ -46,6 +47,13 @@ impl Digis<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The stored digis of a job, which count as channels with data.
+    pub(super) fn load(queue: &Queue, stored: &StoredDigis, log: &mut FaultLog) -> Result<Self> {
+        let digis = Self::from_stored(queue, stored.table)?;
+        log.count(HcalKind::Channels, digis.hbhe.len() + digis.hf.len() + digis.ho.len());
+        Ok(digis)
     }
 
     /// The digis that [`add_to`](Self::add_to) stored, from `events` with a row each.

@@ -15,7 +15,6 @@ use hitforge_conditions::hcal::{
 };
 use hitforge_conditions::{Kind, Record, RecordSet, Snapshot};
 use hitforge_kernels::hcal::HcalId;
-use hitforge_kernels::hcal::fault::HcalKind;
 use hitforge_kernels::hcal::pedestals::{
     CAPACITORS, CHIPS, CODES, FIRSTS, FRAMES, PAIRS, PARTS_OF_UNIT, POSITIONS, PRODUCTS, Qie, SAMPLES,
     SECONDS, SQUARES, SumHcalPedestals, WORDS, frame_kind, pair, scale,
@@ -99,11 +98,7 @@ impl Meter for PedestalMeter {
     fn digis<'a>(&self, queue: &Queue, start: Start<'a>, log: &mut FaultLog) -> Result<Digis<'a>> {
         match start {
             Start::Raw(raw) => unpack(queue, raw, &self.cabling, &self.unpack, log),
-            Start::Digis(stored) => {
-                let digis = Digis::from_stored(queue, stored.table)?;
-                log.count(HcalKind::Channels, digis.hbhe.len() + digis.hf.len() + digis.ho.len());
-                Ok(digis)
-            }
+            Start::Digis(stored) => Digis::load(queue, stored, log),
         }
     }
 

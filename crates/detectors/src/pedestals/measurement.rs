@@ -1,10 +1,10 @@
 //! One detector's measurement while the threads of a job add to it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use hitforge_conditions::Snapshot;
 use hitforge_raw::EventId;
-use hitforge_runtime::{Collections, Device, FaultLog, Queue};
+use hitforge_runtime::{Collections, Device, FaultLog, Queue, lock};
 
 use super::{Measured, Meter, Share, Wishes};
 use crate::chain::AnyDetector;
@@ -62,13 +62,9 @@ struct Pass<M: Meter> {
 }
 
 impl<M: Meter> State<M> {
-    fn pass(&self) -> MutexGuard<'_, Pass<M>> {
-        self.pass.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn add(&self, meter: &Arc<M>, events: &[EventId], digis: &M::Digis<'_>) -> Result<()> {
         let Some(first) = events.iter().map(|id| (id.run, id.lumi, id.event)).min() else { return Ok(()) };
-        let mut pass = self.pass();
+        let mut pass = lock(&self.pass);
         if pass.earliest.as_ref().is_none_or(|(earliest, _)| first < *earliest) {
             pass.earliest = Some((first, meter.clone()));
         }
@@ -87,7 +83,7 @@ impl<M: Meter> State<M> {
         let queued = meter.add(&mut share, events, digis, number, &guide);
         // Also after an error, no kernel may outlive the batch.
         share.queue.wait()?;
-        self.pass().idle.push(share);
+        lock(&self.pass).idle.push(share);
         queued
     }
 }
@@ -106,7 +102,7 @@ impl<M: Meter> AnyState for State<M> {
     }
 
     fn end_pass(&self, out: &mut Measured) -> Result<()> {
-        let mut pass = self.pass();
+        let mut pass = lock(&self.pass);
         let shares = std::mem::take(&mut pass.idle);
         match pass.earliest.take() {
             Some((_, meter)) if pass.number < M::SURVEYS.len() => {

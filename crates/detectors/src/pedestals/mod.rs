@@ -40,13 +40,14 @@ pub struct Share<S> {
 ///
 /// Passes are numbered from 0, and the surveys come first. Within a pass the batches come in any order, and go to any of
 /// several [`Share`]s. No result may depend on that. The steps that end a pass are those of the earliest event's meter.
+/// They get at least one share, and may use the threads of `rayon`'s current pool.
 pub trait Meter: Sized + Send + Sync + 'static {
     type Detector: Detector;
     /// For each survey, the most events that it reads from the start of the job.
     const SURVEYS: &[u64];
 
     type Digis<'a>;
-    /// What the surveys have told.
+    /// What the surveys have told, and all else that the threads of the next pass share.
     type Guide: Default + Send + Sync;
     /// What a pass adds up, on the device.
     type Sums: Send;

@@ -41,16 +41,21 @@ impl<'a> Index<'a> {
         let spans = cabling.modules.spans(queue);
         let fragments = queue.copy(&list)?;
         let mut slots = queue.zeroed(raw.batch.len() * spans.modules() * MAX_PAIRS)?;
+        let mut may_be_unsuppressed = queue.zeroed(1)?;
         let kernel = IndexStripFeds {
             words: raw.words(),
             fragments: fragments.read(),
             cabling: cabling.view(queue)?,
             policy,
             slots: slots.write(),
+            unsuppressed: may_be_unsuppressed.counters(),
             log: log.view(),
         };
         queue.launch(list.len(), kernel)?;
-        let unsuppressed = survey(&list, raw.batch.words());
+        let unsuppressed = match queue.get(&may_be_unsuppressed, [0])? {
+            [0] => Unsuppressed::default(),
+            _ => survey(&list, raw.batch.words()),
+        };
         Ok(Self { raw, cabling, policy, spans, fragments, bytes, slots, unsuppressed })
     }
 
@@ -77,7 +82,7 @@ impl<'a> Index<'a> {
     }
 }
 
-/// Reads the modes on the host, so that ordinary data cost a GPU no wait.
+/// Reads the modes on the host. That misses the cache at every fragment, so ordinary data are spared it.
 fn survey(fragments: &[Fragment], words: &[u64]) -> Unsuppressed {
     let mut found = Unsuppressed::default();
     for fragment in fragments {

@@ -23,7 +23,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use extraction::{Extracted, Extraction};
-use hitforge_raw::{Batch, Cause, Index, Input, Loader, Options, Selection, products};
+use hitforge_raw::{Batch, Cause, Handle, Index, Input, Loader, Options, Reader, Selection, products};
 use hitforge_runtime::Choice;
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
@@ -150,6 +150,18 @@ impl Job {
         };
         destination.commit()?;
         Ok(outcome)
+    }
+
+    /// Does `work` with the job's number of threads in `rayon`'s pool. In a forked process, the global pool may have lost its own.
+    fn on_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.get()).build();
+        pool.map_err(|cause| Error::Thread(std::io::Error::other(cause)))?.install(work)
+    }
+
+    /// The first event of one of its inputs, whichever events it has chosen.
+    fn first_event(&self, input: &Input) -> Option<Result<Handle, hitforge_raw::Error>> {
+        let options = Options { raw_label: self.reading.raw_label.clone(), ..Options::default() };
+        Reader::new(vec![input.clone()], options).ok()?.next()
     }
 
     /// Starts an output, which must be none of the files that the job reads.

@@ -71,7 +71,9 @@ impl Job {
             };
             let is_part = pass.measurements.len() < all.len() || pass.most_events < u64::MAX;
             outcome = Some(self.read(pass, is_part, watch)?);
-            pass.measurements.iter().try_for_each(|own| own.end_pass(&mut measured))?;
+            self.on_threads(|| {
+                Ok(pass.measurements.iter().try_for_each(|own| own.end_pass(&mut measured))?)
+            })?;
         }
         let mut pedestals =
             Pedestals::new(outcome.expect("there is a last pass"), &measured, sources.allows_unmatched())?;

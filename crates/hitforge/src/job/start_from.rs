@@ -1,6 +1,6 @@
 //! Whether a job starts from RAW data or from digis.
 
-use hitforge_raw::{Batch, Cause, Error, Format, Handle, Input, Loader, Options, Reader, products};
+use hitforge_raw::{Batch, Cause, Error, Format, Handle, Input, Loader, products};
 
 use super::Job;
 
@@ -29,9 +29,7 @@ impl Job {
 
     /// A stream of digis may keep the FEDs of the trigger alone.
     fn lacks_feds(&self, input: &Input) -> bool {
-        let first =
-            Reader::new(vec![input.clone()], Options::default()).ok().and_then(|mut reader| reader.next());
-        match first.map(|event| self.has_feds(&event?)) {
+        match self.first_event(input).map(|event| self.has_feds(&event?)) {
             Some(Ok(has_feds)) => !has_feds,
             Some(Err(error)) => matches!(error.cause, Cause::NoRaw(_)),
             None => false,

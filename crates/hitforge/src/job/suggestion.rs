@@ -1,7 +1,7 @@
 //! Which global tag to suggest to a job that was given no conditions.
 
 use hitforge_conditions::Error as Conditions;
-use hitforge_raw::{Era, Options, Process, Reader};
+use hitforge_raw::{Era, Process};
 
 use super::Job;
 use crate::Error;
@@ -27,8 +27,7 @@ pub(super) fn add(job: &Job, error: Error) -> Error {
 /// For a simulation, that of its last job. The history of real data has only the trigger's tag.
 fn global_tag(job: &Job) -> Option<String> {
     let input = job.inputs.first()?;
-    let options = Options { raw_label: job.reading.raw_label.clone(), ..Options::default() };
-    let first = Reader::new(vec![input.clone()], options).ok()?.next()?.ok()?.id();
+    let first = job.first_event(input)?.ok()?.id();
     if !first.is_real {
         return Process::history(input).ok()?.into_iter().rev().find_map(|process| process.global_tag);
     }

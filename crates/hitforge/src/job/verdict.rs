@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hitforge_conditions::Kind;
-use hitforge_raw::{Input, Options, Reader};
+use hitforge_raw::Input;
 
 use super::Job;
 use crate::error::Refusal;
@@ -97,7 +97,5 @@ fn refuse(job: &Job, mismatch: Option<Refusal>) -> Result<()> {
 
 /// Whether an input's first event is known to take a preset that the job has used already.
 fn begins_as_before(job: &Job, input: &Input) -> bool {
-    let options = Options { raw_label: job.reading.raw_label.clone(), ..Options::default() };
-    let first = Reader::new(vec![input.clone()], options).ok().and_then(|mut reader| reader.next()?.ok());
-    first.is_some_and(|event| !job.reconstruction.takes_new_preset(&event.id()))
+    matches!(job.first_event(input), Some(Ok(event)) if !job.reconstruction.takes_new_preset(&event.id()))
 }

@@ -16,7 +16,7 @@ use super::{ElectronicsId, FED_CHANNELS, MAX_PAIRS, PAIR_STRIPS, UNIT_CHANNELS, 
 use crate::bits::Field;
 use crate::fault::{Fault, Log};
 use crate::fed::Fragment;
-use crate::kernel::{In, Itemwise, Kernel, Out, argument, kernel};
+use crate::kernel::{Counter, Counters, In, Itemwise, Kernel, Out, argument, kernel};
 use crate::lanes::Lanes;
 
 /// What a FED channel is connected to.
@@ -169,6 +169,8 @@ kernel! {
         pub policy: Policy,
         /// The slots of every event, zeroed.
         pub slots: Out<'a, Slot>,
+        /// One word, zeroed. It stays 0 if no channel can have an APV that is yet to be zero-suppressed.
+        pub unsuppressed: Counters<'a>,
         pub log: Log<'a>,
     }
 }
@@ -196,6 +198,7 @@ impl Kernel for IndexStripFeds<'_> {
                 det_ids: self.cabling.det_ids.slice(),
                 policy: self.policy,
                 first_slot: fragment.event as usize * slots_per_event,
+                unsuppressed: &self.unsuppressed[0],
                 log: &mut self.log,
             };
             if let Err(Damage { kind, byte, channel }) =
@@ -215,6 +218,7 @@ struct Fed<'a, 'b> {
     policy: Policy,
     /// That of its event.
     first_slot: usize,
+    unsuppressed: &'a Counter,
     log: &'a mut Log<'b>,
 }
 
@@ -223,6 +227,9 @@ impl Fed<'_, '_> {
     #[inline(always)]
     fn index(&mut self, words: &[u64], slots: &mut Out<Slot>) -> Result<(), Damage> {
         let buffer = FedBuffer::open(words)?;
+        if buffer.mode.content() != Content::ZeroSuppressed || buffer.mode.packing() == Some(Packing::Dense) {
+            self.unsuppressed.add(1);
+        }
         buffer.check()?;
         if self.fragment.has_wrong_crc() || buffer.trailer.crc_modified() {
             // Clusters have no column to be marked in, so real ones that are in doubt are not made in either chain.
@@ -324,6 +331,7 @@ impl Fed<'_, '_> {
         }
         let packing = mode.packing().or(mode.packing_of(channel.packet_code()));
         match packing {
+            Some(Packing::Dense) => _ = self.unsuppressed.add(1),
             Some(_) => {}
             None if mode == Mode::VirginRaw => {
                 self.report(StripKind::RawPacketCode, byte, number);

@@ -97,13 +97,15 @@ impl Kernel for SurveyStrips<'_> {
 }
 
 kernel! {
-    /// Adds some events to the sums. An item is an APV pair, [`MAX_PAIRS`] for each module.
+    /// Adds some events to the sums. An item is an APV pair, from `first_pair` on, with [`MAX_PAIRS`] for each module.
     pub struct SumStripPedestals<'a> {
         pub channels: Channels<'a>,
         pub first_event: u32,
         pub events: u32,
-        /// These two have [`MAX_APVS`] for each module.
+        pub first_pair: u32,
+        /// [`MAX_APVS`] for each module of the tracker.
         pub guides: In<'a, ApvGuide>,
+        /// Two for each item.
         pub sums: Out<'a, ApvSums>,
     }
 }
@@ -117,7 +119,8 @@ impl Kernel for SumStripPedestals<'_> {
     #[inline(always)]
     fn run<L: Lanes>(&mut self, l: L, items: Range<usize>) {
         let pairs = self.guides.len() / MAX_APVS * MAX_PAIRS;
-        for pair in items {
+        for item in items {
+            let pair = self.first_pair as usize + item;
             for event in self.first_event..self.first_event + self.events {
                 let slot = event as usize * pairs + pair;
                 let later = self.channels.slots.get(slot + AHEAD).copied().filter(|later| later.bytes() > 0);
@@ -127,13 +130,14 @@ impl Kernel for SumStripPedestals<'_> {
                 let values = self.channels.virgin_raw(l, slot);
                 for side in 0..2 {
                     let apv = 2 * pair + side;
+                    let own = 2 * item + side;
                     if later.is_some() {
                         let guide = self.guides.as_ptr().wrapping_add(apv + 2 * AHEAD);
                         l.prefetch_bytes(guide.cast(), size_of::<ApvGuide>());
-                        self.sums.prefetch_start(l, apv + 2 * AHEAD, SIGNALS * size_of::<i32>());
+                        self.sums.prefetch_start(l, own + 2 * AHEAD, SIGNALS * size_of::<i32>());
                     }
                     if let Some(values) = &values {
-                        add(l, &values[side], &self.guides[apv], &mut self.sums[apv]);
+                        add(l, &values[side], &self.guides[apv], &mut self.sums[own]);
                     }
                 }
             }

@@ -3,6 +3,7 @@
 //! [`hitforge_kernels::strip::pedestals`] tells what is added up. The sums of the whole tracker are large, so nothing is
 //! allocated for events without virgin raw strips.
 
+mod apv;
 mod batch;
 mod results;
 mod sums;
@@ -20,7 +21,7 @@ use hitforge_raw::EventId;
 use hitforge_runtime::{FaultLog, HostArray, Queue};
 
 use self::batch::Batch;
-use self::sums::{Sums, Totals};
+use self::sums::Sums;
 use super::{Cabling, Modules, Strip};
 use crate::pedestals::{Measured, Meter, Share, Wishes};
 use crate::{Config, Error, Result, Start};
@@ -41,19 +42,23 @@ pub struct Gathered {
     modules: Modules,
     /// The values of each surveyed event.
     events: Vec<HostArray<[Values; 2]>>,
-    sums: Sums,
 }
 
-/// For each APV, and the modules that they belong to. It is empty if the survey met no virgin raw strip.
-#[derive(Default)]
-pub struct Guide(Option<(Modules, Arc<[ApvGuide]>)>);
+/// What the threads of the last pass share.
+pub struct Surveyed {
+    /// Those that the APVs belong to.
+    modules: Modules,
+    guides: Arc<[ApvGuide]>,
+    sums: Sums,
+}
 
 impl Meter for PedestalMeter {
     type Detector = Strip;
     const SURVEYS: &[u64] = &[SURVEYED_EVENTS];
 
     type Digis<'a> = Batch<'a>;
-    type Guide = Guide;
+    /// There is none if the survey met no virgin raw strip.
+    type Guide = Option<Surveyed>;
     type Sums = Gathered;
 
     fn records(_: &Snapshot) -> Vec<Kind> {
@@ -77,7 +82,7 @@ impl Meter for PedestalMeter {
     }
 
     fn start(&self, _: &Queue, _: usize) -> Result<Gathered> {
-        Ok(Gathered { modules: self.cabling.modules.clone(), events: Vec::new(), sums: Sums::default() })
+        Ok(Gathered { modules: self.cabling.modules.clone(), events: Vec::new() })
     }
 
     fn add(
@@ -86,7 +91,7 @@ impl Meter for PedestalMeter {
         events: &[EventId],
         batch: &Batch,
         pass: usize,
-        guide: &Guide,
+        guide: &Self::Guide,
     ) -> Result<()> {
         self.expect_own(&gathered.modules)?;
         if pass < Self::SURVEYS.len() {
@@ -100,30 +105,35 @@ impl Meter for PedestalMeter {
                 )?;
                 gathered.events.push(queue.download(values)?.wait()?);
             }
-        } else if let Some((modules, guides)) = guide.0.as_ref().filter(|_| !batch.virgin_raw.is_empty()) {
+        } else if let Some(Surveyed { modules, guides, sums }) = guide
+            && !batch.virgin_raw.is_empty()
+        {
             self.expect_own(modules)?;
-            gathered.sums.add(queue, batch.view(), events.len(), guides)?;
+            sums.add(queue, batch.view(), events.len(), guides)?;
         }
         Ok(())
     }
 
-    fn refine(&self, shares: Vec<Share<Gathered>>, _: usize, _: &Guide) -> Result<Guide> {
+    fn refine(&self, shares: Vec<Share<Gathered>>, _: usize, _: &Self::Guide) -> Result<Self::Guide> {
         shares.iter().try_for_each(|share| self.expect_own(&share.sums.modules))?;
         let events = shares.iter().flat_map(|share| &share.sums.events);
         let events = Vec::from_iter(events.map(|pairs| pairs.as_flattened()));
-        Ok(Guide((!events.is_empty()).then(|| (self.cabling.modules.clone(), survey::guides(&events)))))
+        Ok(events.first().map(|apvs| Surveyed {
+            modules: self.cabling.modules.clone(),
+            guides: survey::guides(&events),
+            sums: Sums::new(&shares[0].queue, apvs.len() / 2),
+        }))
     }
 
-    fn finish(&self, shares: Vec<Share<Gathered>>, guide: &Guide, out: &mut Measured) -> Result<()> {
-        let Some((modules, guides)) = &guide.0 else {
+    fn finish(&self, shares: Vec<Share<Gathered>>, guide: &Self::Guide, out: &mut Measured) -> Result<()> {
+        let Some(Surveyed { modules, guides, sums }) = guide else {
             out.warnings.push(format!(
                 "the strips were not measured: none of the first {SURVEYED_EVENTS} events has them in virgin raw mode"
             ));
             return Ok(());
         };
         self.expect_own(modules)?;
-        let totals = Totals::new(shares.into_iter().map(|Share { sums, queue }| (sums.sums, queue)))?;
-        results::write(self, guides, &totals, out);
+        results::write(self, guides, &sums.take(&shares[0].queue)?, out);
         Ok(())
     }
 }

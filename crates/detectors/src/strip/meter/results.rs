@@ -1,69 +1,24 @@
-//! From the sums to the constants, and to the dead, stuck and noisy strips.
-//!
-//! The pedestal is `r + mean(c) + mean(e)`. The noise is the standard deviation of `e`, and the raw noise that of `e + c`. A
-//! strip's peers are those of its subdetector, or of its APV if that is quieter.
+//! Gathers the constants of all APVs into records, and lists the dead, stuck and noisy strips.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use hitforge_conditions::Table;
 use hitforge_conditions::strip::{Apv, BadStrips, Noise, Pedestals, RawNoise, StripSet};
-use hitforge_kernels::strip::pedestals::{
-    ApvGuide, COMMON_MODE_SQUARES, COMMON_MODES, KEPT, PRODUCTS, RESIDUALS, SEEN, SIGNALS, SQUARES,
-};
-use hitforge_kernels::strip::suppression::MAX_PEDESTAL;
+use hitforge_kernels::strip::pedestals::ApvGuide;
 use hitforge_kernels::strip::{APV_STRIPS, MAX_APVS, ModuleId, PAIR_STRIPS};
+use rayon::prelude::*;
 
-use super::sums::{ApvTotals, Totals};
+use super::apv::{Judged, Strip};
+use super::sums::Totals;
 use super::survey::LEAST_SURVEYED;
 use super::{PedestalMeter, SURVEYED_EVENTS};
 use crate::DetectorId;
-use crate::pedestals::{Flagged, Flaw, LEAST_EVENTS, Measured, Part, Reading, Usual, heed_signals, median};
+use crate::pedestals::{Flagged, Flaw, LEAST_EVENTS, Measured, Part, Usual, heed_signals, median};
 use crate::strip::detector::part_of;
 
 /// About so many APVs of a subdetector tell what is usual in it.
 const SAMPLE: usize = 200;
-/// One strip in so many tells the same of an APV.
-const APV_STEP: usize = 5;
-
-/// What the run showed of a strip, in ADC counts.
-struct Strip {
-    seen: u64,
-    kept: u64,
-    pedestal: f64,
-    noise: f64,
-    raw_noise: f64,
-}
-
-impl Strip {
-    fn new(guide: &ApvGuide, sums: &ApvTotals, strip: usize) -> Self {
-        let kept = sums[KEPT] - sums[SIGNALS + strip];
-        let mean = |sum: i64, count: i64| sum as f64 / count.max(1) as f64;
-        let common_mode = mean(sums[COMMON_MODES], sums[KEPT]);
-        let residual = mean(sums[RESIDUALS + strip], kept);
-        let unbiased = |variance: f64| (variance * mean(kept, kept - 1)).max(0.0).sqrt();
-
-        let of_common_mode = mean(sums[COMMON_MODE_SQUARES], sums[KEPT]) - common_mode * common_mode;
-        let of_residual = mean(sums[SQUARES + strip], kept) - residual * residual;
-        let covariance = mean(sums[PRODUCTS + strip], kept) - residual * common_mode;
-        Self {
-            seen: sums[SEEN] as u64,
-            kept: kept as u64,
-            pedestal: f64::from(guide.references[strip]) + (common_mode + residual),
-            noise: unbiased(of_residual),
-            raw_noise: unbiased(of_residual + of_common_mode + 2.0 * covariance),
-        }
-    }
-
-    /// As it is judged, in the memory of an earlier `profile`. One that is stuck has the common mode for its noise.
-    fn reading(&self, mut profile: Vec<f64>) -> Reading<()> {
-        profile.clear();
-        profile.push(self.pedestal);
-        let scatter = self.noise.min(self.raw_noise);
-        let noise = (2 * self.kept >= self.seen).then_some(scatter);
-        Reading { id: (), seen: self.seen, kept: self.kept, profile, scatter, noise }
-    }
-}
 
 /// Neighbouring strips with the same flaw. The reason is that of the first.
 struct Flawed {
@@ -151,40 +106,21 @@ impl Results {
             signals: 0.0,
         };
 
-        let mut profile = Vec::new();
+        let judge = |&&(_, place): &&(Apv, usize)| Judged::new(&Vec::from_iter(strips_of(place)), &usual);
         let [mut seen, mut kept] = [0; 2];
-        for &(apv, place) in judged {
-            let [mut pedestals, mut noise, mut raw_noise] = [[0; APV_STRIPS]; 3];
-            let measured_before = part.measured;
-            let strips = Vec::from_iter(strips_of(place));
-            let of_apv = median(strips.iter().step_by(APV_STEP).map(|strip| strip.noise));
-            let usual = usual.among_closer(of_apv.unwrap_or_default());
-            for (number, strip) in strips.iter().enumerate() {
-                let reading = strip.reading(profile);
-                let is_too_high = strip.pedestal >= f64::from(MAX_PEDESTAL) + 0.5;
-                let too_high = || (Flaw::Stuck, format!("reads {:.0} without a signal", strip.pedestal));
-                let found = usual.flaw(&reading).or_else(|| is_too_high.then(too_high));
-                let is_alive = !is_too_high && found.as_ref().is_none_or(|(flaw, _)| *flaw == Flaw::Noisy);
-                pedestals[number] = ((strip.pedestal + 0.5) as u16).min(MAX_PEDESTAL);
-                if reading.measured_noise().is_none() {
-                    part.too_few += 1;
-                } else if is_alive {
-                    noise[number] = Noise::tenths(strip.noise as f32).max(1);
-                    raw_noise[number] = Noise::tenths(strip.raw_noise as f32).max(1);
-                    part.measured += 1;
-                    seen += strip.seen;
-                    kept += strip.kept;
-                }
-                if let Some((flaw, reason)) = found {
-                    let own = (apv.number() * APV_STRIPS + number) as u16;
-                    self.flag(apv.module(), own..own + 1, flaw, reason);
-                }
-                profile = reading.profile;
+        for (&&(apv, _), own) in judged.iter().zip(Vec::from_par_iter(judged.par_iter().map(judge))) {
+            part.measured += own.measured;
+            part.too_few += own.too_few;
+            seen += own.seen;
+            kept += own.kept;
+            for (number, flaw, reason) in own.flawed {
+                let strip = (apv.number() * APV_STRIPS + number) as u16;
+                self.flag(apv.module(), strip..strip + 1, flaw, reason);
             }
-            if part.measured > measured_before {
-                self.pedestals.push((apv, pedestals));
-                self.noise.push((apv, noise));
-                self.raw_noise.push((apv, raw_noise));
+            if own.measured > 0 {
+                self.pedestals.push((apv, own.pedestals));
+                self.noise.push((apv, own.noise));
+                self.raw_noise.push((apv, own.raw_noise));
             }
         }
         Part { signals: (seen - kept) as f64 / seen.max(1) as f64, ..part }

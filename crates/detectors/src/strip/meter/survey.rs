@@ -9,6 +9,7 @@ use std::sync::Arc;
 use hitforge_kernels::strip::APV_STRIPS;
 use hitforge_kernels::strip::apv::{Values, each};
 use hitforge_kernels::strip::pedestals::{ABSENT, ApvGuide, MAX_COMMON_MODE, MAX_WINDOW};
+use rayon::prelude::*;
 
 use super::SURVEYED_EVENTS;
 
@@ -27,17 +28,17 @@ const UNKNOWN: ApvGuide = ApvGuide { common_mode_window: -1, references: [0; _],
 
 /// The guide of each APV, given its values in each event.
 pub(super) fn guides(events: &[&[Values]]) -> Arc<[ApvGuide]> {
-    let mut frames = Vec::new();
-    let mut shared: Arc<[_]> = (0..events[0].len())
-        .map(|apv| {
-            frames.clear();
-            frames.extend(events.iter().map(|event| &event[apv]).filter(|values| values[0] != ABSENT));
-            if frames.len() < LEAST_SURVEYED { UNKNOWN } else { guide(&frames) }
-        })
-        .collect();
+    let mut shared: Arc<[_]> = std::iter::repeat_n(UNKNOWN, events[0].len()).collect();
+    let guides = Arc::make_mut(&mut shared);
+    guides.par_iter_mut().enumerate().for_each(|(apv, own)| {
+        let frames =
+            Vec::from_iter(events.iter().map(|event| &event[apv]).filter(|values| values[0] != ABSENT));
+        if frames.len() >= LEAST_SURVEYED {
+            *own = guide(&frames);
+        }
+    });
 
     let is_known = |window: &i16| *window >= 0;
-    let guides = Arc::make_mut(&mut shared);
     let usual = median(&mut Vec::from_iter(guides.iter().map(|own| own.common_mode_window).filter(is_known)));
     for window in guides.iter_mut().map(|own| &mut own.common_mode_window).filter(|window| is_known(window)) {
         *window = usual.max(*window).min(MAX_COMMON_MODE);
