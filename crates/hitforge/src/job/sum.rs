@@ -53,11 +53,11 @@ impl Job {
         let own = self.reconstruction.to_host().choice;
         let choice = sums::choice(self.reconstruction.settings(), &own)?;
         let [columns, _] = choice::describe(&choice);
-        let adder = Adder::new(self.device.clone(), by);
+        let adder = Adder::new(&self.device, self.threads, by)?;
         let job = Self { batch_bytes: Some(self.batch_size_for(&choice)), ..self.clone() };
         let start = Start::new(&job, 0, Delivery { choice: choice.into(), stays_on_device: true })?;
         let mut outcome = follow(start.run(adder.clone())?, |tables| store.extend(tables), watch)?;
-        let (groups, tables) = adder.finish()?;
+        let (groups, tables) = self.on_threads(|| adder.finish())?;
         store.extend(tables)?;
         outcome.metadata.columns = columns;
         outcome.metadata.configuration = self.reconstruction.configurations();

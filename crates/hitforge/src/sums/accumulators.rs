@@ -40,8 +40,8 @@ struct Channels {
 }
 
 impl Accumulators {
-    pub fn new(device: &Device, key: Key) -> Result<Self> {
-        Ok(Self { queue: device.queue()?, key, events: 0, collections: Vec::new() })
+    pub fn new(device: &Device) -> Result<Self> {
+        Ok(Self { queue: device.queue()?, key: Key::default(), events: 0, collections: Vec::new() })
     }
 
     /// Whether so many more `events` of a group can be added. Other conditions may have other strip modules.
@@ -72,12 +72,14 @@ impl Accumulators {
         queued
     }
 
-    /// Gives the sums so far, and starts again from nothing.
-    pub fn take(&mut self) -> Result<(Key, RecordBatch)> {
-        self.events = 0;
+    /// Gives the sums so far, if it has had an event, and starts again from nothing.
+    pub fn take(&mut self) -> Result<Option<(Key, RecordBatch)>> {
+        if std::mem::take(&mut self.events) == 0 {
+            return Ok(None);
+        }
         let mut builder = Builder::default();
         self.collections.drain(..).flatten().try_for_each(|own| own.download(&self.queue, &mut builder))?;
-        Ok((self.key, builder.finish()))
+        Ok(Some((self.key, builder.finish())))
     }
 }
 

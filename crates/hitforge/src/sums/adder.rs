@@ -1,62 +1,52 @@
 //! Adds the batches of a job's threads to the sums of their groups.
 //!
-//! A set of accumulators takes 33 MB, and adding to it is quick. So the threads share as few sets as keep them from waiting.
+//! A set of accumulators takes 33 MB, and adding to it is quick. So the threads share a few sets.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow_array::RecordBatch;
+use rayon::prelude::*;
 
 use super::accumulators::Accumulators;
 use super::{By, Key};
 use crate::output::Packer;
 use crate::reconstruction::Piece;
-use crate::{Device, Error, Result, lock, table};
+use crate::{Device, Result, lock, table};
+
+/// A thread adds for about a tenth of its time, so few have to wait. Each further set must be cleared, read and merged.
+const THREADS_PER_SET: usize = 4;
 
 /// Sums that have left the device, each with its group.
 type Tables = Vec<(Key, RecordBatch)>;
 
-#[derive(Default)]
-struct Shared {
-    idle: Vec<Accumulators>,
-    events: BTreeMap<Key, u64>,
-}
-
 /// Its clones share their sums.
 #[derive(Clone)]
 pub(crate) struct Adder {
-    device: Device,
     by: By,
-    shared: Arc<Mutex<Shared>>,
+    sets: Arc<[Mutex<Accumulators>]>,
+    events: Arc<Mutex<BTreeMap<Key, u64>>>,
 }
 
 impl Adder {
-    pub fn new(device: Device, by: By) -> Self {
-        Self { device, by, shared: Arc::default() }
+    pub fn new(device: &Device, threads: NonZeroUsize, by: By) -> Result<Self> {
+        let sets = (0..=threads.get() / THREADS_PER_SET).map(|_| Accumulators::new(device).map(Mutex::new));
+        Ok(Self { by, sets: sets.collect::<Result<_>>()?, events: Arc::default() })
     }
 
-    /// An idle set: one of this group, or else that of the earliest, which is least likely to be needed again.
-    fn borrow(&self, key: Key, events: usize) -> Option<Accumulators> {
-        let mut shared = lock(&self.shared);
-        *shared.events.entry(key).or_default() += events as u64;
-        let (place, _) = shared.idle.iter().enumerate().min_by_key(|(_, own)| (own.key != key, own.key))?;
-        Some(shared.idle.remove(place))
+    /// An idle set: one of this group, or else that of the earliest, which is least likely to be needed again. If all
+    /// are busy, `turn` tells which to wait for.
+    fn borrow(&self, key: Key, turn: usize) -> MutexGuard<'_, Accumulators> {
+        let idle = self.sets.iter().filter_map(|set| set.try_lock().ok());
+        let best = idle.min_by_key(|own| (own.key != key, own.key));
+        best.unwrap_or_else(|| lock(&self.sets[turn % self.sets.len()]))
     }
 
     /// The events of each group, and the sums that are still on the device.
     pub fn finish(self) -> Result<(BTreeMap<Key, u64>, Tables)> {
-        let Shared { idle, events } = std::mem::take(&mut *lock(&self.shared));
-        let tables = std::thread::scope(|scope| {
-            let spawn =
-                |mut own: Accumulators| std::thread::Builder::new().spawn_scoped(scope, move || own.take());
-            let threads =
-                idle.into_iter().map(spawn).collect::<Result<Vec<_>, _>>().map_err(Error::Thread)?;
-            let joined = threads.into_iter().map(|thread| thread.join());
-            joined
-                .map(|done| done.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect::<Result<_>>()
-        })?;
-        Ok((events, tables))
+        let tables = self.sets.par_iter().filter_map(|set| lock(set).take().transpose());
+        Ok((std::mem::take(&mut lock(&self.events)), tables.collect::<Result<_>>()?))
     }
 }
 
@@ -76,15 +66,14 @@ impl Packer for Adder {
         let mut end = 0;
         for same in keys.chunk_by(Key::eq) {
             let (key, events) = (same[0], same.len());
-            let mut own =
-                self.borrow(key, events).map_or_else(|| Accumulators::new(&self.device, key), Ok)?;
+            *lock(&self.events).entry(key).or_default() += events as u64;
+            let mut own = self.borrow(key, ids[end].event as usize);
             if !own.can_take(key, events, &made) {
-                tables.push(own.take()?);
+                tables.extend(own.take()?);
                 own.key = key;
             }
             own.add(&made, end..end + events)?;
             end += events;
-            lock(&self.shared).idle.push(own);
         }
         Ok(())
     }
