@@ -16,8 +16,6 @@ pub struct Sources {
     given: Arc<Given>,
     read: Arc<Read>,
     allow_unmatched: bool,
-    /// The run that every event is taken to be of.
-    run: Option<u32>,
 }
 
 #[derive(Default)]
@@ -84,7 +82,7 @@ impl Sources {
                 given.stacks.entry(layer.kind.name).or_default().push(&source, mode, layer, is_named);
             }
         }
-        Ok(Self { given: Arc::new(given), read: Arc::default(), allow_unmatched: false, run: None })
+        Ok(Self { given: Arc::new(given), read: Arc::default(), allow_unmatched: false })
     }
 
     /// The same sources, with or without the one override for conditions that do not fit: implausible values, the
@@ -95,12 +93,6 @@ impl Sources {
         Self { read, allow_unmatched, ..self }
     }
 
-    /// The same sources, which give every event the conditions of `run` if there is one.
-    #[must_use]
-    pub fn in_run(self, run: Option<u32>) -> Self {
-        Self { run, ..self }
-    }
-
     /// Whether conditions that do not fit are used all the same.
     pub fn allows_unmatched(&self) -> bool {
         self.allow_unmatched
@@ -108,7 +100,7 @@ impl Sources {
 
     /// The conditions of one event.
     pub fn at(&self, moment: Moment) -> Snapshot {
-        Snapshot::new(self.clone(), Moment { run: self.run.unwrap_or(moment.run), ..moment })
+        Snapshot::new(self.clone(), moment)
     }
 
     /// The preset named by the last source that names one.

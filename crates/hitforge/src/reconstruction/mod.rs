@@ -122,7 +122,6 @@ impl Reconstruction {
             settings.changes.apply(preset)?;
         }
         let choice = Arc::new(choice::resolve(&mut settings)?);
-        let sources = sources.in_run(settings.run.map(NonZeroU32::get));
         let extra_hcal_feds = settings.changes.extra_hcal_feds()?;
         let is_unmapped = settings.detectors.contains(&DetectorId::Hcal)
             && unmapped::is_unmapped(&settings, &choice, &sources);
@@ -306,7 +305,7 @@ impl Reconstruction {
             return Ok(interval.clone());
         }
         let id = &events.ids()[event];
-        let snapshot = self.sources.at(moment(id));
+        let snapshot = self.sources.at(moment(&self.settings.in_run(id)));
         let (setting, has_data) = (self.setting(id)?, events.has_data(event));
         let interval =
             Interval::new(&self.settings, &self.measurements, setting, has_data, self.is_unmapped, &snapshot);
