@@ -34,7 +34,7 @@ class Sample(NamedTuple):
 
 SAMPLES = {
     "standard": Sample(100, ""),
-    "lzma": Sample(20, "", 0.5),
+    "lzma": Sample(20, ""),
     "quiet": Sample(32, "--occupancy pedestal --detectors ecal,hcal"),
     "raw": Sample(32, "--occupancy pedestal --strip-mode virgin-raw --detectors strip", 0.2),
     "hits": Sample(100, "", 0),
@@ -46,7 +46,7 @@ class Case(NamedTuple):
 
     name: str
     sample: str
-    command: str
+    command: str | None
     python: str | None
     fewest_events: int = 1
 
@@ -56,6 +56,7 @@ CASES = [
     Case("reco, LZMA ROOT to Parquet", "lzma", "reco {job} -o out.parquet", "Job({job}).write('out.parquet')"),
     Case("reco, FRD to Parquet", "standard", "reco {job} -o out.parquet", "Job({job}).write('out.parquet')"),
     Case("reco, FRD to Arrow", "standard", "reco {job} -o out.arrow", "Job({job}).write('out.arrow')"),
+    Case("reco, FRD to ROOT", "hits", None, "Job({job}).write('out.root')"),
     Case(
         "reco, a few columns",
         "standard",
@@ -133,15 +134,17 @@ def prepare(name: str, options: argparse.Namespace) -> int:
 
 
 def programs(case: Case, events: int, device: str, options: argparse.Namespace) -> list[list[str]]:
-    """Give the arguments of the command, and of Python if it has the feature."""
+    """Give the arguments of the command, and those of Python. One that lacks the feature has none."""
     inputs = f"{case.sample}.txt --events {events}"
     job = f"{inputs} -c {case.sample}/conditions --preset run3-hlt --device {device}"
-    found = [[options.command, *case.command.format(inputs=inputs, job=job).split()]]
+    found: list[list[str]] = [[], []]
+    if case.command:
+        found[0] = [options.command, *case.command.format(inputs=inputs, job=job).split()]
     if case.python:
         job = f"'{case.sample}.txt', '{case.sample}/conditions', preset='run3-hlt', device='{device}'"
         call = case.python.format(inputs=f"'{case.sample}.txt'", job=job)
         call = call.replace(")", f", events={events})", 1) if case in CASES else call
-        found.append([sys.executable, "-c", f"import hitforge; hitforge.{call}"])
+        found[1] = [sys.executable, "-c", f"import hitforge; hitforge.{call}"]
     return found
 
 
@@ -163,10 +166,13 @@ def main() -> None:
         os.chdir(folder)
         for case in [case for case in CASES + WHOLE if all(word in case.name for word in options.words)]:
             events = prepare(case.sample, options)
-            for device in (options.device or ["cpu"]) if "{job}" in case.command else ["cpu"]:
+            for device in (options.device or ["cpu"]) if "{job}" in (case.python or "") else ["cpu"]:
                 cells = [case.name, device, str(events)]
                 small, large = (programs(case, count, device, options) for count in [case.fewest_events, events])
                 for few, many in zip(small, large, strict=True):
+                    if not few:
+                        cells += ["", "", ""]
+                        continue
                     seconds, memory = min(run(few) for _ in range(options.repeats + 1))
                     if case in WHOLE:
                         cells += [f"{seconds:.2f}", "", f"{memory:.0f}"]
