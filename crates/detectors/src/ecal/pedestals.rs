@@ -16,9 +16,10 @@ use hitforge_kernels::ecal::hit::status_code;
 use hitforge_kernels::ecal::pedestals::{
     CHANNELS, COUNTS, FRAMES, GAINS, PRODUCTS, SumEcalPedestals, WORDS, channel,
 };
-use hitforge_kernels::ecal::{CHANNELS_PER_TOWER, EcalId, SAMPLES};
+use hitforge_kernels::ecal::{CHANNELS_PER_TOWER, CRYSTALS, EcalId, SAMPLES};
 use hitforge_raw::EventId;
 use hitforge_runtime::{Buffer, FaultLog, Queue};
+use rayon::prelude::*;
 
 use super::{Blocks, Cabling, Digis, Ecal, Unpacked, unpack};
 use crate::pedestals::{
@@ -110,7 +111,7 @@ impl Meter for PedestalMeter {
                 let crystals =
                     EcalId::all().filter(|&id| Part::of(id) == part && !codes.contains_key(&id.raw()));
                 let (readings, moments): (Vec<_>, Vec<_>) =
-                    crystals.filter_map(|id| read(&totals, id, gain)).unzip();
+                    Vec::from_iter(crystals).into_par_iter().filter_map(|id| read(&totals, id, gain)).unzip();
                 let name = format!("{} gain {}", part.name(), GAIN_NAMES[gain]);
                 let gets_constants = judge(&name, &readings, &mut flags, out);
                 let mut sound = Vec::new();
@@ -151,9 +152,10 @@ fn crystal(det_id: u32) -> EcalId {
 impl PedestalMeter {
     /// Flags the crystals that sent nothing, or nothing in gain 12, and gives their status codes by id.
     fn flag_silent(&self, totals: &Totals, flags: &mut Flags, out: &mut Measured) -> BTreeMap<u32, u16> {
-        let frames = |det_id: u32| -> [u64; GAINS] {
-            from_fn(|gain| totals.get::<1>(channel(crystal(det_id).index(), gain), FRAMES)[0] as u64)
-        };
+        let in_each_gain =
+            |index: usize| from_fn(|gain| totals.get::<1>(channel(index, gain), FRAMES)[0] as u64);
+        let frames: Vec<[u64; GAINS]> = (0..CRYSTALS).into_par_iter().map(in_each_gain).collect();
+        let frames = |det_id: u32| frames[crystal(det_id).index()];
         let is_fed = |group: &Group| matches!(group, Group::Fed(_));
         let attendance = Attendance::new(&self.wiring, is_fed, |det_id| frames(det_id).iter().sum());
         attendance.object(DetectorId::Ecal, "FEDs", out);

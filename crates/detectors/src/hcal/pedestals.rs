@@ -22,6 +22,7 @@ use hitforge_kernels::hcal::pedestals::{
 use hitforge_kernels::hcal::qie::Scale;
 use hitforge_raw::EventId;
 use hitforge_runtime::{Buffer, FaultLog, Queue};
+use rayon::prelude::*;
 
 use super::hardware::is_absence;
 use super::{Cabling, Digis, Hcal, UnpackConfig, unpack};
@@ -139,7 +140,8 @@ impl Meter for PedestalMeter {
             .for_each(|&det_id| flags.add(cell(det_id), Flaw::Dead, "sent no sound frame".into()));
 
         let mut parts = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
-        for (reading, own) in HcalId::all().filter_map(|id| self.read(&totals, id)) {
+        let cells = Vec::from_iter(HcalId::all()).into_par_iter();
+        for (reading, own) in Vec::from_par_iter(cells.filter_map(|id| self.read(&totals, id))) {
             parts.entry((own.id.subdetector().name(), own.chip)).or_default().extend([(reading, own)]);
         }
         let mut measured = Vec::new();

@@ -6,6 +6,7 @@ use hitforge_kernels::pedestals::{Pass, SURVEY_WORDS, Window, stir};
 use hitforge_kernels::sums::Series;
 use hitforge_raw::EventId;
 use hitforge_runtime::{Buffer, HostArray, Queue, Upload};
+use rayon::prelude::*;
 
 use super::Share;
 use crate::Result;
@@ -52,7 +53,7 @@ impl Windows {
             }
             window(&Vec::from_iter(words.as_chunks().0.iter().filter_map(|&slot| Window::in_slot(slot))))
         };
-        Ok(Self((0..layout.channels).map(of_channel).collect()))
+        Ok(Self((0..layout.channels).into_par_iter().map(of_channel).collect()))
     }
 
     /// Gives `launch` the pass that adds to a share. The digis have `offsets` that go through the `events` once or more.
