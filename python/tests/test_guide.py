@@ -4,38 +4,26 @@ import subprocess
 import sys
 from pathlib import Path
 
-import hitforge
-
 ROOT = Path(__file__).parents[2]
-
-
-def add_stand_ins(folder, sample):
-    """Put simulated files under the names that the guide uses. A file is taken before a global tag of its name."""
-    hitforge.simulate(folder / "quiet", 32, detectors="ecal,hcal", occupancy="pedestal")
-    links = {
-        "RAW.root": sample / "events.raw",
-        "106X_dataRun2_v37": sample / "conditions",
-        "pedestal_run.root": folder / "quiet/events.raw",
-        "RECO.root": ROOT / "crates/raw/tests/fixtures/products/aod.root",
-    }
-    for name, target in links.items():
-        (folder / name).symlink_to(target)
-    damaged = bytearray((sample / "events.raw").read_bytes())
-    damaged[len(damaged) // 3] ^= 1
-    (folder / "damaged.raw").write_bytes(damaged)
-    (folder / "files.txt").write_text("RAW.root\n")
+# What the guide tells a reader without data to write, and stand-ins for the files that only CMS has.
+NAMES = {
+    r"root://\S+|RAW\.root": "sim/events.raw",
+    "106X_dataRun2_v37": "sim/conditions",
+    r"RECO\.root": str(ROOT / "crates/raw/tests/fixtures/products/aod.root"),
+}
 
 
 def steps():
     """The guide's commands and scripts, in order."""
     text = (ROOT / "docs/getting-started.md").read_text().replace("\\\n", "")
+    for name, stand_in in NAMES.items():
+        text = re.sub(name, stand_in, text)
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
         for step in code.splitlines() if language == "sh" else [code]:
-            yield language, re.sub(r"root://\S+", "RAW.root", step)
+            yield language, step
 
 
-def test_the_guide_can_be_followed(sample, tmp_path):
-    add_stand_ins(tmp_path, sample)
+def test_the_guide_can_be_followed(tmp_path):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for language, code in steps():
         (tmp_path / "step").write_text(code)
