@@ -5,6 +5,7 @@
 It simulates its events into FOLDER, and fails if the calibration does not close.
 """
 
+import argparse
 import sys
 from pathlib import Path
 
@@ -13,7 +14,9 @@ import numpy as np
 
 import hitforge
 
-folder = Path(sys.argv[1] if len(sys.argv) > 1 else "calibration_closure")
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("folder", nargs="?", type=Path, default="calibration_closure", help="where its files go")
+folder = parser.parse_args().folder
 hitforge.simulate(folder, events=100, detectors="ecal")
 truth = ak.from_parquet(folder / "truth.parquet").TrueEcal
 truth = truth[truth.energy > 5]

@@ -6,7 +6,7 @@ It simulates its events into FOLDER, and writes FOLDER/hits. Run it again, and i
 only the cluster differs: see docs/python.md.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import awkward as ak
@@ -16,7 +16,9 @@ import hitforge
 
 # The workers are processes that import this file.
 if __name__ == "__main__":
-    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "dataset")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", nargs="?", type=Path, default="dataset", help="where its files go")
+    folder = parser.parse_args().folder
     # One seed is one detector, so a single set of conditions serves both files.
     for occupancy in ("standard", "empty"):
         hitforge.simulate(folder / occupancy, events=12, occupancy=occupancy, detectors="ecal,hcal")

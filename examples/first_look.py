@@ -5,7 +5,7 @@
 It simulates its events into FOLDER, and draws FOLDER/first_look.png. It needs matplotlib.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import awkward as ak
@@ -14,7 +14,9 @@ from matplotlib.figure import Figure
 
 import hitforge
 
-folder = Path(sys.argv[1] if len(sys.argv) > 1 else "first_look")
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("folder", nargs="?", type=Path, default="first_look", help="where its files go")
+folder = parser.parse_args().folder
 hitforge.simulate(folder, events=5)
 
 job = hitforge.reconstruct(folder / "events.raw", conditions=folder / "conditions")

@@ -6,6 +6,7 @@ It simulates its events into FOLDER, and writes FOLDER/table.parquet. With torch
 the card.
 """
 
+import argparse
 import dataclasses
 import importlib.util
 import sys
@@ -17,7 +18,9 @@ import pyarrow.parquet as pq
 
 import hitforge
 
-folder = Path(sys.argv[1] if len(sys.argv) > 1 else "hits_for_learning")
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("folder", nargs="?", type=Path, default="hits_for_learning", help="where its files go")
+folder = parser.parse_args().folder
 hitforge.simulate(folder, events=20, detectors="ecal,hcal")
 PARTS = ["RecHitEB", "RecHitEE", "RecHitHBHE", "RecHitHF"]
 FEATURES = ["energy", "time", "x", "y", "z"]

@@ -6,6 +6,7 @@ Collisions favour no azimuth, so all supermodules must see the same flow of ener
 and fails if the miscalibration is not found.
 """
 
+import argparse
 import sys
 from pathlib import Path
 
@@ -14,7 +15,9 @@ import pyarrow.parquet as pq
 
 import hitforge
 
-folder = Path(sys.argv[1] if len(sys.argv) > 1 else "phi_symmetry")
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("folder", nargs="?", type=Path, default="phi_symmetry", help="where its files go")
+folder = parser.parse_args().folder
 hitforge.simulate(folder, events=1200, detectors="ecal")
 SUPERMODULES = 36
 # Above the noise, and below the rare showers that would dominate the sums.
