@@ -16,6 +16,11 @@ const MADE_UP: &[(&str, &str)] = &[
     (strip::Modules::NAME, "d7cd224107ac90bae7ae50574aa7e0a786ce9e5c"),
 ];
 
+/// What constants know of real events if they were measured in simulated ones.
+pub(crate) fn known_to_simulation() -> Validity {
+    Validity::lumis([0, 0]..=[0, 0])
+}
+
 pub(crate) fn is_made_up(kind: Kind, data: &Erased) -> bool {
     let mut known = MADE_UP.iter().filter(|(record, _)| *record == kind.name);
     known.any(|(_, fingerprint)| kind.fingerprint(data).is_ok_and(|own| own == *fingerprint))
@@ -38,6 +43,10 @@ impl Fitness {
         let cause = match moment.time {
             _ if self.is_made_up => format!(
                 "it is the simulator's made-up map, but run {} is real data; give the detector's own map",
+                moment.run
+            ),
+            _ if lumis == known_to_simulation().lumis => format!(
+                "it was measured in simulated events, but run {} is real data; measure it in a real run",
                 moment.run
             ),
             _ if !self.known.contains_lumi(moment) => format!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::folder::{Stored, Writer, check_replaceable};
 use crate::layer::{Supply, layers};
+use crate::real_events::known_to_simulation;
 use crate::record::Erased;
 use crate::source::Offer;
 use crate::{Arrays, Invalid, Kind, Moment, Record, Result, Snapshot, Sources, Validity};
@@ -15,13 +16,21 @@ pub struct RecordSet {
     name: String,
     preset: Option<String>,
     is_patch: bool,
+    /// The real events that its folder can serve.
+    known: Validity,
     records: Vec<(Kind, Validity, Arc<Erased>)>,
 }
 
 impl RecordSet {
     /// An empty set. `name` is the origin that its records report.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), preset: None, is_patch: false, records: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            preset: None,
+            is_patch: false,
+            known: Validity::ALWAYS,
+            records: Vec::new(),
+        }
     }
 
     /// The origin that its records report.
@@ -37,6 +46,11 @@ impl RecordSet {
     /// Makes its records patch those of earlier sources, and not replace them.
     pub fn make_patch(&mut self) {
         self.is_patch = true;
+    }
+
+    /// Says that its constants were measured in simulated events, so that real ones refuse its folder.
+    pub fn mark_simulated(&mut self) {
+        self.known = known_to_simulation();
     }
 
     /// The record of each of its intervals.
@@ -79,7 +93,11 @@ impl RecordSet {
         let mut writer = Writer::create(folder, &[], self.preset.as_deref(), None)?;
         writer.set_patch(self.is_patch);
         for (kind, validity, data) in &self.records {
-            writer.add(*kind, *validity, &Stored::plain(&**data, &self.name))?;
+            writer.add(
+                *kind,
+                *validity,
+                &Stored { known: self.known, ..Stored::plain(&**data, &self.name) },
+            )?;
         }
         writer.finish().map(drop)
     }

@@ -40,9 +40,11 @@ struct Stack {
     /// Whether the first layer is the whole record, rather than a patch like the others.
     has_base: bool,
     layers: Vec<Layer>,
-    /// The sources among those that name this record, as in `RECORD=FILE`.
-    named: Vec<Source>,
-    /// A source that names this record, and a later one that replaces it.
+    /// The last source that names this record, as in `RECORD=FILE`, even a hidden one.
+    named: Option<Source>,
+    /// The last source among the layers that is there to change this record: one that names it, or a patch.
+    change: Option<Source>,
+    /// Such a source, and a later one that replaces it.
     hidden: Option<[Source; 2]>,
 }
 
@@ -50,12 +52,18 @@ impl Stack {
     fn push(&mut self, source: &Source, mode: Mode, layer: Layer, is_named: bool) {
         if mode == Mode::Replace {
             // A script that replaces a record from memory means to do just that.
-            let hidden = self.named.pop().filter(|_| !source.is_in_memory());
+            let hidden = self.change.take().filter(|_| !source.is_in_memory());
             let hidden = hidden.map(|earlier| [earlier, source.clone()]).or(self.hidden.take());
-            *self = Self { has_base: true, hidden, ..Self::default() };
+            let named = self.named.take().filter(|_| hidden.is_some());
+            *self = Self { has_base: true, named, hidden, ..Self::default() };
         }
         self.layers.push(layer);
-        self.named.extend(is_named.then(|| source.clone()));
+        if is_named {
+            self.named = Some(source.clone());
+        }
+        if is_named || mode == Mode::Patch {
+            self.change = Some(source.clone());
+        }
     }
 }
 
@@ -201,10 +209,8 @@ impl Sources {
         }
     }
 
-    /// A source that names the record, even a hidden one.
     fn named(&self, kind: Kind) -> Option<&Source> {
-        let stack = self.stack(kind)?;
-        stack.named.last().or(stack.hidden.as_ref().map(|[earlier, _]| earlier))
+        self.stack(kind)?.named.as_ref()
     }
 
     fn stack(&self, kind: Kind) -> Option<&Stack> {

@@ -1,5 +1,7 @@
 //! `hitforge pedestals`, and the folder that it writes.
 
+use hitforge_conditions::{Moment, Source, Sources, hcal};
+
 use crate::support::{Folder, Ran};
 
 fn pedestal_run() -> Folder {
@@ -42,6 +44,25 @@ fn the_folder_serves_a_job_at_once_and_has_a_status_only_on_request() {
         used.iter()
             .any(|own| own.record == "hcal.effective_pedestals" && own.sources().contains("new/pedestals"))
     );
+}
+
+#[test]
+fn a_folder_that_would_have_no_effect_or_a_wrong_one_is_refused() {
+    let folder = pedestal_run();
+    measure(&folder, "-o pedestals").succeeds();
+    let job = "reco sim/events.raw --detectors hcal --events 1 -o hits.parquet";
+    folder
+        .run(&format!("{job} -c pedestals sim/conditions"))
+        .fails(2, &["pedestals has no effect: the later source sim/conditions replaces"]);
+
+    folder.run("conditions export -c sim/conditions pedestals -o exported").fails(0, &["wrote"]);
+    for source in ["pedestals", "exported"] {
+        let sources = Sources::open([Source::path(folder.path(source))], false).unwrap();
+        let snapshot = sources.at(Moment::run(380_000));
+        snapshot.get::<hcal::Pedestals>().unwrap();
+        let refusal = snapshot.check_real_event().unwrap_err().to_string();
+        assert!(refusal.contains("measured in simulated events, but run 380000 is real"), "{refusal}");
+    }
 }
 
 #[test]

@@ -88,7 +88,12 @@ impl Manifest {
 pub(crate) fn open(folder: &Path) -> Result<Offer> {
     let path = folder.join(MANIFEST);
     if !path.exists() {
-        let cause = format!("it has no {MANIFEST}; give single files as RECORD=FILE");
+        let cause = match folder.join("conditions") {
+            inner if inner.join(MANIFEST).exists() => {
+                format!("it has no {MANIFEST}; did you mean {}?", inner.display())
+            }
+            _ => format!("it has no {MANIFEST}; give single files as RECORD=FILE"),
+        };
         return Err(Error::bad_source(folder.display(), cause));
     }
     let manifest = Manifest::parse(Text::decode(&file::read(&path)?).as_str())

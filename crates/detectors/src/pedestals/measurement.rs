@@ -31,7 +31,13 @@ impl Measurement {
     }
 
     fn of<M: Meter>(detector: DetectorId, wishes: Wishes, device: Device) -> Self {
-        let pass = Pass::<M> { number: 0, guide: Arc::default(), idle: Vec::new(), earliest: None };
+        let pass = Pass::<M> {
+            number: 0,
+            guide: Arc::default(),
+            idle: Vec::new(),
+            earliest: None,
+            has_simulation: false,
+        };
         Self { detector, surveys: M::SURVEYS, state: Arc::new(State { wishes, device, pass: pass.into() }) }
     }
 
@@ -59,6 +65,7 @@ struct Pass<M: Meter> {
     idle: Vec<Share<M::Sums>>,
     /// The lowest run, luminosity block and event so far, with its meter.
     earliest: Option<((u32, u32, u64), Arc<M>)>,
+    has_simulation: bool,
 }
 
 impl<M: Meter> State<M> {
@@ -68,6 +75,7 @@ impl<M: Meter> State<M> {
         if pass.earliest.as_ref().is_none_or(|(earliest, _)| first < *earliest) {
             pass.earliest = Some((first, meter.clone()));
         }
+        pass.has_simulation |= events.iter().any(|id| !id.is_real);
         let number = pass.number;
         let guide = pass.guide.clone();
         let idle = pass.idle.pop();
@@ -110,6 +118,9 @@ impl<M: Meter> AnyState for State<M> {
             }
             Some((_, meter)) => meter.finish(shares, &pass.guide, out)?,
             None => {}
+        }
+        if pass.has_simulation {
+            out.records.mark_simulated();
         }
         pass.number += 1;
         Ok(())
