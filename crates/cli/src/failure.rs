@@ -61,6 +61,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::RangeOfTimes => ". Limit it with --from-time and --to-time".into(),
         Remedy::RawLabel => ". Choose one with --raw-label".into(),
         Remedy::Product => ". Choose with --product [COLLECTION=]LABEL[:INSTANCE[:PROCESS]]".into(),
+        Remedy::Salvage => ". With --salvage, reco takes the events that are sound".into(),
         Remedy::Cpu => "; use `--device cpu` to run without a GPU".into(),
         Remedy::FewerThreads => ", or use fewer --threads".into(),
     }

@@ -92,11 +92,20 @@ impl Command {
 /// Runs the command line, whose first argument is the program's name. It returns the exit status: 0 when done, 1 when
 /// failed, and 2 for wrong usage. Without `root`, it writes no ROOT files.
 pub fn run(arguments: impl IntoIterator<Item = OsString>, root: Option<RootLibrary>) -> u8 {
-    let command = match Command::try_parse_from(arguments) {
+    let arguments = Vec::from_iter(arguments);
+    let command = match Command::try_parse_from(&arguments) {
         Ok(command) => command,
         // It may quote a file's name, from a pattern that the shell expanded.
         Err(message) if message.use_stderr() => {
-            terminal::note(message.to_string().trim_end());
+            let message = message.to_string();
+            terminal::note(message.trim_end());
+            if message.contains("\n  <INPUT>")
+                && arguments.iter().any(|word| word == "-c" || word == "--conditions")
+            {
+                terminal::note(
+                    "All the names after -c are taken for conditions, so put the inputs before it.",
+                );
+            }
             return WRONG_USAGE;
         }
         Err(help) => {

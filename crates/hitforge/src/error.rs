@@ -156,6 +156,8 @@ pub enum Remedy<'a> {
     RawLabel,
     /// Choose one of CMSSW's products.
     Product,
+    /// Go on past damage in a file.
+    Salvage,
     /// Run on the CPU.
     Cpu,
     /// Use fewer threads.
@@ -191,6 +193,7 @@ impl Error {
                 ApproximateClusters(_) => vec![Remedy::Only(&[DetectorId::Ecal, DetectorId::Hcal])],
                 NoProduct(_) => vec![Remedy::Product],
                 Database => vec![Remedy::Supply(&[])],
+                _ if error.cause.is_damage() => vec![Remedy::Salvage],
                 _ => vec![],
             },
             Self::Detector(Detector::StoredDigis { .. }) => vec![Remedy::KeepDigis],

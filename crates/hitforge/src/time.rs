@@ -1,6 +1,6 @@
 //! Times as users write them, and as CMS stores them.
 
-use chrono::DateTime;
+use chrono::{DateTime, FixedOffset};
 use hitforge_kernels::clock;
 
 use crate::Result;
@@ -12,6 +12,7 @@ use crate::error::Refusal;
 ///
 /// ```
 /// assert_eq!(hitforge::parse_time("2024-06-30T14:00:00+02:00")?, 1_719_748_800 << 32);
+/// assert_eq!(hitforge::parse_time("2024-06-30 12:00:00 UTC")?, 1_719_748_800 << 32);
 /// assert_eq!(hitforge::parse_time("1719748800")?, 1_719_748_800 << 32);
 /// assert!(hitforge::parse_time("2024-06-30 12:00:00").is_err());
 /// # Ok::<_, hitforge::Error>(())
@@ -19,7 +20,7 @@ use crate::error::Refusal;
 pub fn parse_time(text: &str) -> Result<u64> {
     let text = text.trim();
     let written = || {
-        let time = DateTime::parse_from_rfc3339(text).ok()?;
+        let time = text.parse::<DateTime<FixedOffset>>().ok()?;
         Some([u32::try_from(time.timestamp()).ok()?, time.timestamp_subsec_micros()])
     };
     let in_seconds = text.parse::<u32>().ok().map(|seconds| [seconds, 0]);

@@ -58,6 +58,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::RangeOfTimes => ". Limit the times".into(),
         Remedy::RawLabel => ". Choose one with raw_label=".into(),
         Remedy::Product => ". Choose with products=\"[COLLECTION=]LABEL[:INSTANCE[:PROCESS]]\"".into(),
+        Remedy::Salvage => ". With salvage=True, a job takes the events that are sound".into(),
         Remedy::Cpu => "; use `device=\"cpu\"` to run without a GPU".into(),
         Remedy::FewerThreads => ", or pass a smaller number as threads=".into(),
     }

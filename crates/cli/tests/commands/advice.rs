@@ -80,11 +80,22 @@ fn inputs_that_do_not_suit_the_job_get_its_options() {
 }
 
 #[test]
+fn a_newcomers_slips_are_told_the_next_step() {
+    let folder = Folder::empty();
+    folder.run("simulate --events 2 --detectors hcal -o sim").succeeds();
+    folder.run("reco -c sim/conditions sim/events.raw -o hits.arrow").fails(2, &["put the inputs before it"]);
+    folder.run("reco sim/events.raw -c sim -o hits.arrow").fails(1, &["did you mean sim/conditions?"]);
+    let events = folder.read("sim/events.raw");
+    folder.write("cut.raw", &events[..events.len() - 8]);
+    folder.run("reco cut.raw -c sim/conditions -o hits.arrow").fails(1, &["truncated", "With --salvage"]);
+}
+
+#[test]
 fn a_job_without_conditions_is_told_a_command() {
     let folder = Folder::new();
     for (run, name) in [(160_957, "106X_dataRun2_v37"), (380_000, "140X_dataRun3_v20"), (1, "GLOBAL_TAG")] {
         folder.write_runs("run.raw", &[run]);
-        let ran = folder.run("reco run.raw --preset run3 -o hits.arrow");
+        let ran = folder.run("reco run.raw -o hits.arrow");
         let line =
             format!("error: no conditions were given. Try: hitforge reco INPUT -c {name} -o hits.parquet\n");
         assert_eq!((ran.status, ran.err), (1, line));

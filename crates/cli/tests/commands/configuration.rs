@@ -72,7 +72,9 @@ fn a_run_of_no_era_needs_a_preset_from_somewhere() {
     assert!(
         folder.reco("test_stand.raw -o hits.arrow --allow-unmatched").succeeds().contains("Preset: run3\n")
     );
-    folder.run("reco test_stand.raw --detectors ecal -o hits.arrow").fails(2, &["run 55", "--preset"]);
+    folder.write("scale.txt", "EB 0.04\nEE 0.06\n");
+    let job = "reco test_stand.raw --detectors ecal -c ecal.adc_to_gev=scale.txt -o hits.arrow";
+    folder.run(job).fails(2, &["run 55", "--preset"]);
 }
 
 #[test]

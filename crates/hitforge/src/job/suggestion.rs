@@ -12,10 +12,12 @@ use crate::error::Refusal;
 const UP_TO_RUN_2: &str = "106X_dataRun2_v37";
 const RUN_3: &str = "140X_dataRun3_v20";
 
-/// Puts one short refusal in the place of the list of all records.
+/// Puts one short refusal in the place of the list of all records, or of the question for an era that conditions would tell.
 pub(super) fn add(job: &Job, error: Error) -> Error {
     let is_missing = match &error {
-        Error::Other { cause, .. } => matches!(cause.downcast_ref(), Some(Refusal::Incomplete { .. })),
+        Error::Other { cause, .. } => {
+            matches!(cause.downcast_ref(), Some(Refusal::Incomplete { .. } | Refusal::NoEra { .. }))
+        }
         other => matches!(other, Error::Conditions(Conditions::Missing { .. })),
     };
     if is_missing && job.reconstruction.sources().is_empty() {

@@ -29,16 +29,16 @@ pub(crate) enum Misuse {
     #[error("the job has no detector to measure")]
     NoDetector,
     #[error(
-        "nothing was measured in {0} events: a channel needs sound frames in {LEAST_EVENTS} of them, without a pulse. \
-         Give a longer pedestal run, with no zero suppression"
+        "nothing was measured in {events} events: a channel needs sound frames in {LEAST_EVENTS} of them, without a pulse. {}",
+        alert.as_ref().map_or("Give a longer pedestal run, with no zero suppression".into(), |own| format!("They have {own}"))
     )]
-    TooFewEvents(u64),
+    TooFewEvents { events: u64, alert: Option<String> },
 }
 
 impl From<Misuse> for Error {
     fn from(misuse: Misuse) -> Self {
         let kind =
-            if matches!(misuse, Misuse::TooFewEvents(_)) { ErrorKind::Input } else { ErrorKind::Usage };
+            if matches!(misuse, Misuse::TooFewEvents { .. }) { ErrorKind::Input } else { ErrorKind::Usage };
         Self::Other { kind, cause: misuse.into() }
     }
 }
@@ -64,7 +64,8 @@ impl Pedestals {
             return Err(first.into());
         }
         if measured.parts.iter().all(|part| part.measured == 0) && measured.flagged.is_empty() {
-            return Err(Misuse::TooFewEvents(outcome.summary.events).into());
+            let alert = outcome.summary.alerts().into_iter().next();
+            return Err(Misuse::TooFewEvents { events: outcome.summary.events, alert }.into());
         }
         outcome.alerts.extend(objections.map(|objection| objection.to_string()));
         outcome.alerts.extend(measured.alerts.iter().cloned());
