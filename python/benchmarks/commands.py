@@ -167,7 +167,7 @@ def main() -> None:
         for case in [case for case in CASES + WHOLE if all(word in case.name for word in options.words)]:
             events = prepare(case.sample, options)
             for device in (options.device or ["cpu"]) if "{job}" in (case.python or "") else ["cpu"]:
-                cells = [case.name, device, str(events)]
+                cells = [case.name, device, "" if case in WHOLE else str(events)]
                 small, large = (programs(case, count, device, options) for count in [case.fewest_events, events])
                 for few, many in zip(small, large, strict=True):
                     if not few:

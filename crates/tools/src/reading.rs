@@ -2,12 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use hitforge::job::Progress;
 use hitforge::{Error, Result};
 use hitforge_raw::{Input, Load, Loader, Reader, Selection};
-use hitforge_runtime::ordered;
+use hitforge_runtime::{lock, ordered};
 
 /// The fragments that a thread takes at a time. More would push them out of the cache.
 const BATCH_BYTES: u64 = 2 << 20;
@@ -41,8 +41,4 @@ pub(crate) fn in_order<T: Send + 'static, W: FnMut(Load) -> Result<T> + Send + '
     let reader = loader.reader();
     let formats = reader.formats().map(|(input, format)| (input.clone(), format)).collect();
     Ok(Finished { formats, selection: reader.selection().clone() })
-}
-
-fn lock(loader: &Mutex<Loader>) -> MutexGuard<'_, Loader> {
-    loader.lock().unwrap_or_else(PoisonError::into_inner)
 }
