@@ -125,7 +125,13 @@ impl Findings {
 
     /// Adds what [`Log::count_channels`] counted.
     fn add_feds(&mut self, counts: &[u32]) {
-        for (fed, &[seen, unknown]) in (0..).zip(counts.as_chunks().0).filter(|(_, [seen, _])| *seen > 0) {
+        // Few FED ids are in use. To look at each would take a tenth as long as unpacking ECAL.
+        const STRETCH: usize = 32;
+        let stretches = counts.as_chunks().0.chunks(STRETCH).zip((0..).step_by(STRETCH));
+        let used =
+            stretches.filter(|(own, _)| own.as_flattened().iter().fold(0, |any, count| any | count) != 0);
+        let feds = used.flat_map(|(own, first)| (first..).zip(own));
+        for (fed, &[seen, unknown]) in feds.filter(|(_, [seen, _])| *seen > 0) {
             let [channels, uncabled] = match Subdetector::of(fed) {
                 Subdetector::Strip => [StripKind::Channels, StripKind::Uncabled].map(Kind::from),
                 _ => [HcalKind::Channels, HcalKind::Uncabled].map(Kind::from),
