@@ -39,10 +39,17 @@ fn unpack(l: impl Lanes, input: &Input, takes_quads: bool) -> (Vec<u8>, Reports)
     let (count, mut reports) = (spans.per_event(), Reports::default());
 
     let (mut slots, mut starts, mut lens) = (zeroed(FED_CHANNELS), zeroed(count + 1), zeroed(count + 1));
-    launch(
-        1,
-        IndexStripFeds { words, fragments, cabling, policy, slots: write(&mut slots), log: reports.log() },
-    );
+    let mut unsuppressed = [0];
+    let kernel = IndexStripFeds {
+        words,
+        fragments,
+        cabling,
+        policy,
+        slots: write(&mut slots),
+        unsuppressed: write(&mut unsuppressed).into(),
+        log: reports.log(),
+    };
+    launch(1, kernel);
     launch(count, MeasureStripSpans { spans, slots: read(&slots), room: write(&mut starts) });
     let mut quads = zeroed::<Quad>(total(&mut starts) / Quad::LEN);
     let digis: &mut [Digi] = bytemuck::cast_slice_mut(&mut quads);
