@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use hitforge::DetectorId;
-use hitforge::job::{Extraction, Progress};
+use hitforge::job::{Extraction, Progress, thread_pool};
 use hitforge::output::HitsFile;
 use hitforge_raw::{Input, Options, Pick, Selection};
 use hitforge_sim::Simulation;
@@ -186,11 +186,8 @@ pub fn simulate(
     let strip_mode = strip_mode.parse().map_err(usage)?;
     let options = hitforge_sim::Options { seed, occupancy, ecal, hcal, strip, strip_mode };
     watched(py, &progress, |watch| {
-        // In a forked process, the global pool may have lost its threads.
-        let pool = rayon::ThreadPoolBuilder::new()
-            .build()
-            .map_err(|cause| hitforge::Error::Thread(std::io::Error::other(cause)))?;
-        pool.install(|| Simulation::new(options))
+        thread_pool(None)?
+            .install(|| Simulation::new(options))
             .write(&folder, expected_events, |events| watch(Progress { events, expected_events }))
     })
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::RecordBatch;
-use hitforge::job::Progress;
+use hitforge::job::{Progress, thread_pool};
 use hitforge::output::HitsFile;
 use hitforge::table::{ID_COLUMNS, read_ids};
 use hitforge::{Error, Result};
@@ -21,8 +21,8 @@ pub fn on_threads<T: Send>(
     blocks: usize,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(blocks.clamp(1, threads.get())).build();
-    pool.map_err(|cause| Error::Thread(std::io::Error::other(cause)))?.install(work)
+    let needed = NonZeroUsize::new(blocks).unwrap_or(NonZeroUsize::MIN);
+    thread_pool(Some(threads.min(needed)))?.install(work)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

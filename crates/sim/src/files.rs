@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use hitforge::Error;
+use hitforge::job::thread_pool;
 use hitforge_destination::{Destination, Kind};
 use hitforge_kernels::clock;
 use hitforge_raw::{Batch, EventId, FrdWriter, Input, Reader};
@@ -67,10 +68,7 @@ impl Simulation {
             .map_err(Error::writing(folder))?;
         let mut writers = Writers::new(events_file, truth_file).map_err(&in_folder)?;
 
-        // In a forked process, the global pool may have lost its threads.
-        let pool = rayon::ThreadPoolBuilder::new()
-            .build()
-            .map_err(|cause| Error::Thread(io::Error::other(cause)))?;
+        let pool = thread_pool(None)?;
         let step = EVENTS_PER_THREAD * pool.current_num_threads() as u64;
         let mut made = Vec::new();
         let mut written = 0;

@@ -13,6 +13,7 @@ mod start_from;
 mod stream;
 mod suggestion;
 mod sum;
+mod threads;
 mod verdict;
 mod worker;
 
@@ -28,6 +29,7 @@ use hitforge_runtime::Choice;
 pub use run::{Outcome, Progress};
 use run::{Run, Start};
 pub use stream::{Events, Stream};
+pub use threads::thread_pool;
 use worker::Unpacked;
 
 use crate::output::{
@@ -150,12 +152,6 @@ impl Job {
         };
         destination.commit()?;
         Ok(outcome)
-    }
-
-    /// Does `work` with the job's number of threads in `rayon`'s pool. In a forked process, the global pool may have lost its own.
-    fn on_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.get()).build();
-        pool.map_err(|cause| Error::Thread(std::io::Error::other(cause)))?.install(work)
     }
 
     /// The first event of one of its inputs, whichever events it has chosen.

@@ -71,7 +71,7 @@ impl Job {
             };
             let is_part = pass.measurements.len() < all.len() || pass.most_events < u64::MAX;
             outcome = Some(self.read(pass, is_part, watch)?);
-            self.on_threads(|| {
+            super::thread_pool(Some(self.threads))?.install(|| -> Result<()> {
                 Ok(pass.measurements.iter().try_for_each(|own| own.end_pass(&mut measured))?)
             })?;
         }

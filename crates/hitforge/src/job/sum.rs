@@ -57,7 +57,7 @@ impl Job {
         let job = Self { batch_bytes: Some(self.batch_size_for(&choice)), ..self.clone() };
         let start = Start::new(&job, 0, Delivery { choice: choice.into(), stays_on_device: true })?;
         let mut outcome = follow(start.run(adder.clone())?, |tables| store.extend(tables), watch)?;
-        let (groups, tables) = self.on_threads(|| adder.finish())?;
+        let (groups, tables) = super::thread_pool(Some(self.threads))?.install(|| adder.finish())?;
         store.extend(tables)?;
         outcome.metadata.columns = columns;
         outcome.metadata.configuration = self.reconstruction.configurations();
