@@ -8,7 +8,7 @@ use crate::layer::{Supply, layers};
 use crate::real_events::known_to_simulation;
 use crate::record::Erased;
 use crate::source::Offer;
-use crate::{Arrays, Invalid, Kind, Moment, Record, Result, Snapshot, Sources, Validity};
+use crate::{Arrays, Invalid, Kind, Moment, NominalChannels, Record, Result, Snapshot, Sources, Validity};
 
 /// Records in memory. They can be a [`Source`](crate::Source), or be written as a conditions folder.
 #[derive(Clone)]
@@ -93,11 +93,14 @@ impl RecordSet {
         let mut writer = Writer::create(folder, &[], self.preset.as_deref(), None)?;
         writer.set_patch(self.is_patch);
         for (kind, validity, data) in &self.records {
-            writer.add(
-                *kind,
-                *validity,
-                &Stored { known: self.known, ..Stored::plain(&**data, &self.name) },
-            )?;
+            let stored = Stored {
+                data: &**data,
+                origin: self.name.clone(),
+                is_nominal: false,
+                nominal: NominalChannels::default(),
+                known: self.known,
+            };
+            writer.add(*kind, *validity, &stored)?;
         }
         writer.finish().map(drop)
     }

@@ -25,14 +25,6 @@ pub(crate) struct Stored<'a> {
     pub known: Validity,
 }
 
-impl<'a> Stored<'a> {
-    /// Constants that are neither nominal nor from a global tag.
-    pub fn plain(data: &'a Erased, origin: &str) -> Self {
-        let nominal = NominalChannels::default();
-        Self { data, origin: origin.to_owned(), is_nominal: false, nominal, known: Validity::ALWAYS }
-    }
-}
-
 /// Writes a conditions folder, one record at a time. Nothing appears in it before [`finish`](Self::finish).
 pub(crate) struct Writer {
     folder: PathBuf,
