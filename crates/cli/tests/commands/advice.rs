@@ -95,9 +95,11 @@ fn a_job_without_conditions_is_told_a_command() {
     let folder = Folder::new();
     for (run, name) in [(160_957, "106X_dataRun2_v37"), (380_000, "140X_dataRun3_v20"), (1, "GLOBAL_TAG")] {
         folder.write_runs("run.raw", &[run]);
-        let ran = folder.run("reco run.raw -o hits.arrow");
         let line =
             format!("error: no conditions were given. Try: hitforge reco INPUT -c {name} -o hits.parquet\n");
-        assert_eq!((ran.status, ran.err), (1, line));
+        for job in ["reco run.raw -o hits.arrow", "reco run.raw --preset run3 -o hits.arrow"] {
+            let ran = folder.run(job);
+            assert_eq!((ran.status, &ran.err), (1, &line), "{job}");
+        }
     }
 }
