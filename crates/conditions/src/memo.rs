@@ -1,8 +1,12 @@
 //! Remembers values for as long as they are valid, in bounded memory.
+//!
+//! Everything behind this crate's locks is sound between any two statements, so a panic elsewhere is harmless.
 
 use std::any::TypeId;
 use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use hitforge_pool::lock;
 
 use crate::real_events::Fitness;
 use crate::record::Erased;
@@ -61,9 +65,4 @@ impl Memo {
         recent.push_front(entry.clone());
         Ok(entry)
     }
-}
-
-/// Everything behind these locks is sound between any two statements, so a panic elsewhere is harmless.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

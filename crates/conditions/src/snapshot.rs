@@ -5,8 +5,10 @@ use std::fmt::Debug;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
+use hitforge_pool::lock;
+
 use crate::layer::{Contribution, Layer};
-use crate::memo::{Basis, lock};
+use crate::memo::Basis;
 use crate::plausible::{self, Scope};
 use crate::real_events::{Fitness, is_made_up};
 use crate::record::{Erased, downcast};

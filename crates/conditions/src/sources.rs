@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use hitforge_pool::lock;
+
 use crate::frontier::Frontier;
 use crate::layer::Layer;
-use crate::memo::{Memo, lock};
+use crate::memo::Memo;
 use crate::source::some_of;
 use crate::{Error, Kind, Mode, Moment, Provenance, Result, Snapshot, Source};
 

@@ -7,9 +7,10 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
+use hitforge_pool::lock;
 use hitforge_remote::Claim;
 
-use crate::load::{Found, lock};
+use crate::load::Found;
 use crate::storage::Storage;
 use crate::{EventId, Handle, Reader};
 

@@ -1,6 +1,8 @@
 //! Cuts the events of a reader into batches, which any thread may then read.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use hitforge_pool::lock;
 
 use crate::ahead::Ahead;
 use crate::{Batch, Error, EventId, Handle, Reader};
@@ -26,10 +28,6 @@ impl Load {
         }
         Ok(())
     }
-}
-
-pub(crate) fn lock(reader: &Mutex<Reader>) -> MutexGuard<'_, Reader> {
-    reader.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Gives the events of a reader as [`Load`]s.

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use hitforge_pool::lock;
+
 use crate::error::{Error, Result};
-use crate::lock;
 use crate::pieces::Piece;
 use crate::session::Session;
 

@@ -5,11 +5,12 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
+use hitforge_pool::lock;
+
 use crate::address::Address;
 use crate::error::Result;
 use crate::fetcher::Fetcher;
 use crate::link::Version;
-use crate::lock;
 use crate::pieces::{Claim, Piece, Pieces};
 use crate::session::Session;
 

@@ -28,14 +28,8 @@ mod pieces;
 mod session;
 mod xrootd;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use address::{Address, without_secrets};
 pub use error::Error;
 pub use file::File;
 pub use link::Version;
 pub use pieces::Claim;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

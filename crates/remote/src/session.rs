@@ -6,10 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use hitforge_pool::lock;
+
 use crate::address::{Address, Protocol};
 use crate::error::{Error, Result};
 use crate::link::{Link, Opened, Version};
-use crate::{http, lock, xrootd};
+use crate::{http, xrootd};
 
 /// The pause before each further attempt, in milliseconds. The first is for a connection that had only been idle too long.
 const PAUSES_MS: [u64; 7] = [0, 250, 500, 1000, 2000, 4000, 8000];

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Mutex;
 
+use hitforge_pool::lock;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, OptionalExtension, Params, Row};
 
 use super::copy::CopyEnd;
@@ -10,7 +11,6 @@ use super::groups::Groups;
 use super::store::{GlobalTag, Mapping, Start, Store, Tag, check_hash};
 use crate::error::invalid;
 use crate::file::{self, MAX_BYTES};
-use crate::memo::lock;
 use crate::{Error, Invalid, Result, Validity};
 
 pub(crate) const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";

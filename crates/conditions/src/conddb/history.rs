@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use hitforge_pool::lock;
+
 use super::Binding;
 use super::copy::{has_lost_times, recipe};
 use super::groups::Groups;
 use super::store::{Axis, GlobalTag, Store};
 use crate::intervals::Intervals;
 use crate::layer::Supply;
-use crate::memo::lock;
 use crate::source::quoted;
 use crate::{Error, Result, Validity};
 

@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
+use hitforge_pool::lock;
 use ureq::http::Uri;
 use ureq::{Agent, Proxy, Timeout};
 
@@ -16,7 +17,6 @@ use super::query::Query;
 use super::reply::{Reply, Table, too_large};
 use crate::Invalid;
 use crate::error::invalid;
-use crate::memo::lock;
 
 /// For the operators' logs. The official client adds the user's name and host.
 const IDENTITY: &str = concat!("hitforge ", env!("CARGO_PKG_VERSION"));

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
+use hitforge_pool::lock;
+
 use super::Cache;
 use super::client::Client;
 use super::query::Query;
@@ -11,7 +13,6 @@ use super::text;
 use crate::Invalid;
 use crate::conddb::check_hash;
 use crate::error::invalid;
-use crate::memo::lock;
 
 /// A payload's type and data.
 type Payload = (String, Vec<u8>);

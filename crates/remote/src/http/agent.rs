@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use hitforge_pool::lock;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{Connector, DefaultConnector};
@@ -12,7 +13,6 @@ use ureq::{Agent, Proxy, Timeout};
 
 use super::capitals::Capitals;
 use crate::error::Error;
-use crate::lock;
 
 /// The wait for a host's address, and that for a connection to it.
 const CONNECTING: Duration = Duration::from_secs(5);

@@ -16,6 +16,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
+use hitforge_pool::lock;
 use ureq::http::StatusCode;
 use ureq::http::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, LAST_MODIFIED};
 
@@ -25,7 +26,6 @@ use self::url::Url;
 use crate::error::{Error, Result};
 use crate::fetcher::GAP_BYTES;
 use crate::link::{HEAD_BYTES, Link, Marks, Opened, Stamp};
-use crate::lock;
 
 /// Pieces that are closer than this share a range, since each part of a reply has a header of its own.
 const PART_GAP_BYTES: u64 = 256;

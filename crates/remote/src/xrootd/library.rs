@@ -50,7 +50,7 @@ impl Library {
     pub fn shared(settings: &[(&CStr, i32)]) -> Result<&'static Self, String> {
         static LIBRARY: OnceLock<Library> = OnceLock::new();
         static LOADING: Mutex<()> = Mutex::new(());
-        let _loading = crate::lock(&LOADING);
+        let _loading = hitforge_pool::lock(&LOADING);
         match LIBRARY.get() {
             Some(library) => Ok(library),
             None => Self::load(settings).map(|library| LIBRARY.get_or_init(|| library)),
