@@ -107,6 +107,8 @@ impl QieType {
     pub const QIE10: Self = Self(1);
     /// HE since 2018, and HB in Run 3.
     pub const QIE11: Self = Self(2);
+    /// The chips' names, in the order of their numbers.
+    pub const NAMES: [&str; 3] = ["QIE8", "QIE10", "QIE11"];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]

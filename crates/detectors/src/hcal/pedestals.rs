@@ -34,7 +34,6 @@ use crate::wiring::{Group, Wiring};
 use crate::{Config, Detector, DetectorId, Result, Start};
 
 const LAYOUT: Layout = Layout { channels: HcalId::COUNT, words: WORDS };
-const CHIP_NAMES: [&str; CHIPS] = ["QIE8", "QIE10", "QIE11"];
 /// Each capacitor needs so many samples.
 const LEAST_SAMPLES: i128 = LEAST_EVENTS as i128 / 4;
 
@@ -147,7 +146,7 @@ impl Meter for PedestalMeter {
         let mut measured = Vec::new();
         for ((subdetector, chip), (readings, constants)) in parts {
             let gets_constants =
-                judge(&format!("{subdetector} {}", CHIP_NAMES[chip]), &readings, &mut flags, out);
+                judge(&format!("{subdetector} {}", QieType::NAMES[chip]), &readings, &mut flags, out);
             measured.extend(
                 constants.into_iter().zip(gets_constants).filter_map(|(own, gets)| gets.then_some(own)),
             );

@@ -2,6 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use hitforge::Metadata;
+use hitforge_conditions::hcal::QieType;
 use hitforge_kernels::hcal::frame::Encoding;
 use hitforge_kernels::hcal::qie::Scale;
 use hitforge_runtime::{Rows, numbers};
@@ -58,7 +59,7 @@ impl Frame<'_> {
 
 impl Layout {
     pub fn chip(self) -> &'static str {
-        ["QIE8", "QIE10", "QIE11"][usize::from(Encoding::from_code(self.encoding).qie_type())]
+        QieType::NAMES[usize::from(Encoding::from_code(self.encoding).qie_type())]
     }
 
     /// The same, with one encoding for each chip.
