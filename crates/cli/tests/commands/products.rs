@@ -232,3 +232,12 @@ fn a_stream_of_digis_is_reconstructed() {
     reco("digis.parquet -o again.arrow");
     assert_eq!(folder.digest("again.arrow"), folder.digest("phi.arrow"));
 }
+
+#[test]
+fn the_raw_data_of_an_extra_fed_come_before_digis() {
+    let folder = folder();
+    let job = "reco phi.root --detectors hcal --keep digis -o phi.arrow";
+    assert!(folder.run(job).succeeds().contains("no event has data of hcal"));
+    let summary = folder.run(&format!("{job} --set hcal.extra_feds=[1404]")).succeeds();
+    assert!(summary.contains("hcal FedFraming, 6 in 6 events; FED 1404"), "{summary}");
+}

@@ -39,7 +39,6 @@ impl Job {
     fn has_feds(&self, event: &Handle) -> Result<bool, Error> {
         let mut batch = Batch::new();
         event.load(&mut batch)?;
-        let detectors = &self.reconstruction.settings().detectors;
-        Ok(batch.fragments().iter().any(|fragment| detectors.iter().any(|own| own.reads(fragment.fed))))
+        Ok(self.reconstruction.has_data_in(&mut batch))
     }
 }
