@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from hitforge import _native
@@ -72,7 +71,7 @@ def extract(
     `"hcal"`. `products` are taken in place of the standard ones, each as `"[COLLECTION=]LABEL[:INSTANCE[:PROCESS]]"`.
     The other options are those of `Job`.
     """
-    is_raw = Path(output).suffix.lower() in (".raw", ".frd")
+    is_raw = _native.is_of_raw_data(output)
     if is_raw and products:
         raise UsageError("products= chooses hits and digis, so the output's name must end in .parquet or .arrow")
     if not is_raw and feds is not None:

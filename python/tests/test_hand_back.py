@@ -30,6 +30,8 @@ def test_a_mistaken_extraction_writes_nothing(ecal_job, tmp_path):
     for feds in ([], "ecl", -1, 6.5, 700):
         with pytest.raises(hitforge.UsageError, match=r"FED|feds"):
             hitforge.extract(ecal_job.inputs, tmp_path / "few.raw", feds=feds)
+    with pytest.raises(hitforge.UsageError, match=r"\.raw or \.frd for RAW data, or in \.parquet"):
+        hitforge.extract(ecal_job.inputs, tmp_path / "few.txt")
     assert not list(tmp_path.iterdir())
     with pytest.warns(hitforge.HitforgeWarning, match="picked events were not found"):
         hitforge.extract(ecal_job.inputs, tmp_path / "few.raw", pick=[(1, 1, 1), (7, 7, 7)])

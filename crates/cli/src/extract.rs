@@ -7,7 +7,7 @@ use hitforge::job::Extraction;
 use hitforge::output::RootLibrary;
 use hitforge::{Error, ErrorKind};
 use hitforge_raw::{Feds, Input};
-use hitforge_tools::extract::RawExtraction;
+use hitforge_tools::extract::{RawExtraction, is_of_raw_data};
 
 use crate::arguments::{EventArguments, ThreadArguments};
 use crate::terminal::{print, watcher};
@@ -50,7 +50,7 @@ pub struct Extract {
 
 impl Extract {
     pub fn run(self, root: Option<RootLibrary>) -> Result {
-        let is_raw = RawExtraction::is_output(&self.output);
+        let is_raw = is_of_raw_data(&self.output)?;
         let refuse = |cause: &str| Err(Error::Other { kind: ErrorKind::Usage, cause: cause.into() });
         if is_raw && !self.products.tags.is_empty() {
             return refuse(
@@ -59,12 +59,6 @@ impl Extract {
         }
         if !is_raw && !self.feds.is_empty() {
             return refuse("--feds chooses RAW data, so the output's name must end in .raw or .frd");
-        }
-        let ending = self.output.extension().map(|ending| ending.to_string_lossy().to_lowercase());
-        if !is_raw && !matches!(ending.as_deref(), Some("parquet" | "arrow" | "root")) {
-            return refuse(
-                "the output's name must end in .raw or .frd for RAW data, or in .parquet or .arrow for hits",
-            );
         }
         let inputs = Input::resolve(&self.inputs)?;
         let reading = self.events.options()?;

@@ -2,12 +2,18 @@
 
 use std::path::PathBuf;
 
-use hitforge_tools::extract::RawExtraction;
+use hitforge_tools::extract::{self, RawExtraction};
 use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::error::{Result, usage};
 use crate::job::{Fields, watched};
+
+/// Whether an extraction to `path` is of RAW data.
+#[pyfunction]
+pub fn is_of_raw_data(path: PathBuf) -> Result<bool> {
+    Ok(extract::is_of_raw_data(&path)?)
+}
 
 /// Writes the RAW data of a job's inputs, and returns the fields of `hitforge.ExtractedRaw`.
 #[pyfunction]

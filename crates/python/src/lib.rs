@@ -31,7 +31,7 @@ mod _native {
     #[pymodule_export]
     use crate::dlpack::DeviceArray;
     #[pymodule_export]
-    use crate::extract_raw::extract_raw;
+    use crate::extract_raw::{extract_raw, is_of_raw_data};
     #[pymodule_export]
     use crate::ids::{
         decode_ecal, decode_hcal, decode_strip, encode_eb, encode_ee, encode_hcal, encode_strip, position,

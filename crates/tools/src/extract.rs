@@ -27,6 +27,18 @@ use crate::{reading, wrong_usage};
 
 const EXTRACTION: Kind = Kind { name: "earlier extraction of hitforge", recognises: is_extraction };
 
+/// Whether an extraction to `path` is of RAW data, and not of CMSSW's products. The name's ending tells.
+pub fn is_of_raw_data(path: &Path) -> Result<bool> {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("raw" | "frd") => Ok(true),
+        Some("parquet" | "arrow" | "root") => Ok(false),
+        _ => Err(wrong_usage(format!(
+            "{}: the output's name must end in .raw or .frd for RAW data, or in .parquet or .arrow for hits",
+            path.display()
+        ))),
+    }
+}
+
 /// Which RAW data to copy.
 #[derive(Clone, Debug)]
 pub struct RawExtraction {
@@ -58,16 +70,10 @@ impl RawExtraction {
         Self { inputs, reading: Options::default(), feds: None, threads: default_threads() }
     }
 
-    /// Whether a name is that of an FRD file.
-    pub fn is_output(path: &Path) -> bool {
-        path.extension()
-            .is_some_and(|own| ["raw", "frd"].iter().any(|ending| own.eq_ignore_ascii_case(ending)))
-    }
-
     /// The file appears only when it is complete, and replaces only an earlier extraction. `watch` is called as events
     /// are written, and can stop the work.
     pub fn write(&self, path: &Path, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<ExtractedRaw> {
-        if !Self::is_output(path) {
+        if !matches!(is_of_raw_data(path), Ok(true)) {
             return Err(wrong_usage(format!(
                 "{}: the name of an FRD file must end in .raw or .frd",
                 path.display()
