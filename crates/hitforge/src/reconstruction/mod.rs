@@ -186,8 +186,7 @@ impl Reconstruction {
     /// Whether one of its detectors has a fragment in `batch`.
     pub(crate) fn has_data_in(&self, batch: &mut Batch) -> bool {
         batch.give_to_hcal(&self.extra_hcal_feds);
-        let is_read = |system| self.settings.detectors.iter().any(|detector| detector.feds() == system);
-        batch.fragments().iter().any(|fragment| is_read(fragment.subdetector()))
+        self.settings.detectors.iter().any(|detector| batch.fragments_of(detector.feds()).next().is_some())
     }
 
     /// Does what is to be done on the host before the chains run, but for the CRCs.
