@@ -1,12 +1,12 @@
 //! An ordered queue of copies and kernels on one GPU.
 
 use std::cell::{Cell, RefCell};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use cudarc::driver::{CudaStream, result};
 use hitforge_kernels::kernel::{In, Kernel};
-use hitforge_pool::{Lease, Pool};
+use hitforge_pool::{Lease, Pool, lock};
 
 use crate::gpu::Resident;
 use crate::memory::Block;
@@ -101,7 +101,7 @@ impl Stream {
 
     /// The card's copy of `table`. The first stream to ask uploads it, and it is freed some time after the table.
     pub fn resident<'a, T: Pod + Send + Sync>(&self, table: &'a Arc<[T]>) -> Result<In<'a, T>, Error> {
-        let mut residents = self.gpu.residents.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut residents = lock(&self.gpu.residents);
         let key = table.as_ptr() as usize;
         if !residents.contains_key(&key) {
             // A kernel that was queued while a table lived may not have run yet. The wait covers only the tables that

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use arrow_array::RecordBatch;
 use hitforge::job;
+use hitforge_runtime::lock;
 use pyo3::prelude::*;
 
 use crate::dlpack::{self, Collection};
@@ -30,7 +31,7 @@ impl Stream {
                 "this stream's threads stayed in the parent when the process forked: start it again",
             ));
         }
-        Ok(self.job.lock().unwrap_or_else(PoisonError::into_inner))
+        Ok(lock(&self.job))
     }
 
     /// Does `work` on the job, without the GIL.

@@ -2,8 +2,10 @@
 
 use std::io;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+
+use hitforge_pool::lock;
 
 /// The results of [`map`]. Dropping it stops the threads, once they have finished what they are working on.
 pub struct Ordered<T, E> {
@@ -37,7 +39,7 @@ pub fn map<W: 'static, T: Send + 'static, E: Send + 'static>(
     let dispenser = Arc::new(Mutex::new(Dispenser { work: work.fuse(), promises }));
     let spawn = |mut worker: Box<dyn FnMut(W) -> Result<T, E> + Send>| {
         let dispenser = dispenser.clone();
-        let next = move || dispenser.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = move || lock(&dispenser).next();
         std::thread::Builder::new().spawn(move || {
             while let Some((work, result)) = next() {
                 if result.send(worker(work)).is_err() {

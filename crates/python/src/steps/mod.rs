@@ -4,10 +4,11 @@ mod ecal;
 mod hcal;
 mod strip;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 pub use ecal::Multifit;
 pub use hcal::{Mahi, qie_bins};
+use hitforge_runtime::lock;
 use pyo3::prelude::*;
 pub use strip::{Clusterizer, strip_constants};
 
@@ -30,7 +31,7 @@ impl Queue {
         py: Python<'_>,
         work: impl FnOnce(&hitforge_runtime::Queue) -> Result<T> + Send,
     ) -> Result<T> {
-        py.detach(|| work(&self.queue.lock().unwrap_or_else(PoisonError::into_inner)))
+        py.detach(|| work(&lock(&self.queue)))
     }
 }
 

@@ -9,8 +9,9 @@ mod objects;
 mod standard;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use hitforge_pool::lock;
 use serde::{Deserialize, Serialize};
 
 pub use self::block::Block;
@@ -152,7 +153,7 @@ impl ProductFile {
     }
 
     fn id(&self, entry: u64) -> Result<EventId> {
-        let mut ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut ids = lock(&self.ids);
         contain_panic(|| ids.read(&self.storage, entry))
     }
 
